@@ -1,0 +1,23 @@
+/** What the build gives to the scripts that it bundles. */
+
+/** index.html with its gaps still open. Only in the page's script. */
+declare const PAGE_TEMPLATE: string;
+
+/** Only in recompute-tax.mjs. */
+declare const WASM_BASE64: string;
+
+/** What the service worker keeps. Only there. */
+declare const RELEASE: {
+  version: string;
+  wasm: { url: string; integrity: string };
+  extras: string[];
+};
+
+/** wasm-bindgen's glue for the `page` binary. */
+declare module "#wasm-bindings" {
+  export function initSync(options: { module: WebAssembly.Module }): unknown;
+  export function mount(host: { embedded: string | undefined; savedPage(fragment: string): Promise<string> }): void;
+  export function check(input: unknown): unknown;
+  export function estimate(input: unknown): unknown;
+  export function plan(input: unknown): unknown;
+}

@@ -1,0 +1,72 @@
+/**
+ * Trunk's post-build hook: turns its output into the site, the single file and the module for programs.
+ *
+ * The page carries its style and script inline, allowed by their hashes, and names the wasm by its content.
+ * So no cache can pair the script of one build with the wasm of another.
+ */
+
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { hostedPage, singleFile } from "../host/template.js";
+import { bundle, source } from "./bundle.mjs";
+import { shrink } from "./wasm.mjs";
+
+const staging = process.env.TRUNK_STAGING_DIR;
+if (!staging) throw new Error("Trunk runs this script: use ./dev build");
+process.chdir(staging);
+
+/** @param {string | Buffer} content */
+const integrity = (content) => `sha256-${createHash("sha256").update(content).digest("base64")}`;
+
+/** @param {(string | Buffer)[]} contents */
+const shortHash = (contents) => createHash("sha256").update(contents.map(integrity).join()).digest("hex").slice(0, 16);
+
+function readTemplate() {
+  const icon = `data:image/svg+xml,${encodeURIComponent(readFileSync(source("icon.svg"), "utf8").trim())}`;
+  return readFileSync("index.html", "utf8")
+    .replace("{{icon}}", icon)
+    .replace(/\s*\n\s*/g, "\n");
+}
+
+/**
+ * @param {string} bindings
+ * @returns {Promise<import("../host/template.js").Code>}
+ */
+async function pageCode(bindings) {
+  const template = readTemplate();
+  const style = await bundle("styles.css");
+  // esbuild escapes `</script`, but after `<!--` a browser would read past the real end of the script.
+  const script = await bundle("boot.js", { bindings, constants: { PAGE_TEMPLATE: template } });
+  if (script.includes("<!--")) throw new Error("index.html and the page's script must hold no HTML comment");
+  const policy = [
+    "default-src 'none'",
+    `script-src '${integrity(script)}' 'wasm-unsafe-eval'`,
+    `style-src '${integrity(style)}'`,
+    "img-src data:",
+    "base-uri 'none'",
+    "form-action 'none'",
+  ].join("; ");
+  return { template, policy, style, script };
+}
+
+const bindings = `${process.cwd()}/page.js`;
+const { wasm, glue } = shrink("page_bg.wasm", bindings);
+writeFileSync(bindings, glue);
+
+const code = await pageCode(bindings);
+const base64 = wasm.toString("base64");
+const wasmUrl = `page-${shortHash([wasm])}.wasm`;
+const extras = ["measure.py", ...readdirSync("schema").map((name) => `schema/${name}`)];
+const kept = [source("service-worker.js"), ...extras].map((path) => readFileSync(path));
+const version = shortHash([...Object.values(code), wasm, ...kept]);
+const release = { version, wasm: { url: wasmUrl, integrity: integrity(wasm) }, extras };
+
+const files = {
+  "index.html": hostedPage(code, wasmUrl, version),
+  [wasmUrl]: wasm,
+  "service-worker.js": await bundle("service-worker.js", { constants: { RELEASE: release }, format: "iife" }),
+  "recompute-tax.html": singleFile(code, base64, ""),
+  "recompute-tax.mjs": await bundle("api.js", { bindings, constants: { WASM_BASE64: base64 } }),
+};
+for (const name of ["page.js", "page_bg.wasm", "snippets"]) rmSync(name, { recursive: true, force: true });
+for (const [name, content] of Object.entries(files)) writeFileSync(name, content);
