@@ -13,7 +13,15 @@ const FEATURES = [
   "sign-ext",
 ].map((feature) => `--enable-${feature}`);
 
-const PASSES = ["-Oz", "--strip-debug", "--strip-producers", "--strip-target-features"];
+const PASSES = [
+  "-Oz",
+  // Inlining large functions and merging similar ones save raw bytes, but break up the repeats that gzip feeds on.
+  "--one-caller-inline-max-function-size=16",
+  "--skip-pass=merge-similar-functions",
+  "--strip-debug",
+  "--strip-producers",
+  "--strip-target-features",
+];
 
 /** Renames the imports and exports, puts all imports in the module `a`, and prints `old => new` for each. */
 const RENAME = "--minify-imports-and-exports-and-modules";
