@@ -1,0 +1,32 @@
+//! From a scenario to its memory, FLOPs and rough time.
+//!
+//! `operators` and `blocks` describe the model as graphs; `region` turns a policy into a part of one; `walk` runs a
+//! graph forward and back; `training` and `prefill` add the blocks up.
+
+mod blocks;
+mod builder;
+mod estimate;
+mod graph;
+mod memory;
+mod operators;
+mod prefill;
+mod region;
+mod stage;
+mod time;
+mod training;
+mod walk;
+mod weights;
+
+pub use estimate::{Comparison, Estimate, Fit, KeptTensor, Mix, Moment, Share};
+pub use stage::{Choice, Stage};
+pub use time::HOST_LINK_GB_PER_S;
+pub use training::Step;
+
+use crate::scenario::{Mode, Scenario};
+
+pub fn estimate(scenario: &Scenario) -> Estimate {
+    match scenario.mode {
+        Mode::Training => Step::new(scenario).estimate(&scenario.training.policies),
+        Mode::Prefill => prefill::estimate(scenario),
+    }
+}

@@ -1,0 +1,12 @@
+//! Bytes to a document that keeps key order, duplicates and number spelling, and back.
+
+mod bridge;
+mod decode;
+mod parse;
+mod repair;
+mod value;
+mod write;
+
+pub use parse::{Document, MAX_BYTES, MAX_DEPTH, Unreadable};
+pub use repair::repaired;
+pub use value::Json;

@@ -1,0 +1,163 @@
+//! Names the cause of a syntax error, and mends those that have one obvious repair.
+
+use std::ops::Range;
+
+use jsonc_parser::errors::{ParseError, ParseErrorKind as Kind};
+
+use super::parse::parse;
+use crate::words::quoted;
+
+pub(super) struct Fault {
+    pub code: &'static str,
+    pub at: usize,
+    pub message: String,
+    pub repair: Option<(Range<usize>, String)>,
+}
+
+impl Fault {
+    pub fn new(at: usize, message: &str) -> Self {
+        Self { code: "not-json", at, message: message.into(), repair: None }
+    }
+
+    fn mended(span: Range<usize>, replacement: &str, message: &str) -> Self {
+        Self { repair: Some((span.clone(), replacement.into())), ..Self::new(span.start, message) }
+    }
+
+    pub fn bad_number(text: &str, at: usize) -> Self {
+        let advice = match text.ends_with(['y', 'N']) {
+            true => "Write a finite number, or null if it is unknown",
+            false => "Write it like 0.5 or 12, with no leading zero",
+        };
+        Self::new(at, &format!("{} is not a JSON number. {advice}.", quoted(text)))
+    }
+
+    /// The parser lets through raw control characters in text and Unicode spaces between values; JSON does not.
+    pub fn stray_character(text: &str) -> Option<Self> {
+        let (mut in_text, mut escaped) = (false, false);
+        for (at, character) in text.char_indices() {
+            let span = at..at + character.len_utf8();
+            let code = u32::from(character);
+            match character {
+                _ if std::mem::take(&mut escaped) => {}
+                '"' => in_text = !in_text,
+                '\\' => escaped = true,
+                ..' ' if in_text => {
+                    let message = format!("Text holds a raw line break or control character. Write \\u{code:04x}.");
+                    return Some(Self::mended(span, &format!("\\u{code:04x}"), &message));
+                }
+                ' '..='~' | '\t' | '\n' | '\r' => {}
+                _ if !in_text => return Some(Self::invisible(span, character)),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn invisible(span: Range<usize>, character: char) -> Self {
+        let code = u32::from(character);
+        Self::mended(span, " ", &format!("An invisible character (U+{code:04X}) is not JSON. Use a plain space."))
+    }
+}
+
+const CURLY: [char; 3] = ['“', '”', '„'];
+
+pub(super) fn diagnose(text: &str, error: &ParseError) -> Fault {
+    let at = text.floor_char_boundary(error.range().start);
+    let (before, rest) = text.split_at(at);
+    let before = before.trim_end();
+    let next = rest.chars().next().unwrap_or(' ');
+    let word = &rest[..rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len())];
+    let after_number = before.ends_with(|c: char| c.is_ascii_digit());
+    let until = |end: &str| rest.find(end).map_or(text.len(), |index| at + index);
+    match error.kind() {
+        _ if rest.starts_with("/*") => {
+            let end = (until("*/") + 2).min(text.len());
+            Fault::mended(at..end, "", "JSON has no comments. Remove the comment, or move it into a key.")
+        }
+        _ if rest.starts_with("//") || next == '#' && !before.is_empty() => {
+            Fault::mended(at..until("\n"), "", "JSON has no comments. Remove the comment, or move it into a key.")
+        }
+        _ if rest.starts_with("```") => {
+            Fault::mended(at..until("\n"), "", "A Markdown code fence is not JSON. Remove the line.")
+        }
+        Kind::TrailingCommasNotAllowed if next == ',' => {
+            Fault::mended(at..at + 1, "", "JSON allows no trailing comma. Remove it.")
+        }
+        _ if CURLY.contains(&next) || matches!(next, '\'' | '‘' | '’') => straightened(rest, at),
+        _ if next.is_whitespace() && !next.is_ascii() || matches!(next, '\u{200B}' | '\u{FEFF}' | '\0' | '\u{1A}') => {
+            Fault::invisible(at..at + next.len_utf8(), next)
+        }
+        _ if next == '−' => Fault::mended(at..at + next.len_utf8(), "-", "A typographic minus is not JSON. Write -."),
+        _ if next.is_ascii_digit() && before.len() == at && before.strip_suffix(',').is_some_and(ends_in_digit) => {
+            comma_in_number(word, at)
+        }
+        Kind::MultipleRootJsonValues => {
+            Fault::new(at, "More follows the first JSON value. Keep one object in each file, and nothing after it.")
+        }
+        Kind::UnterminatedArray | Kind::UnterminatedObject => {
+            Fault::new(at, "The JSON ends before this bracket is closed. The file may be cut short.")
+        }
+        _ if rest.trim().is_empty() => Fault::new(at, "The JSON ends too early. The file may be cut short."),
+        _ if matches!(word, "True" | "False" | "None") => {
+            let json = if word == "None" { "null".into() } else { word.to_ascii_lowercase() };
+            Fault::mended(at..at + word.len(), &json, &format!("{word} is Python's spelling. Write {json}."))
+        }
+        _ if before.is_empty() && !matches!(next, '{' | '[' | '"') => {
+            let start = quoted(rest.lines().next().unwrap_or(rest));
+            Fault::new(at, &format!("This is not JSON: it starts with {start}. It must be one object, in {{ }}."))
+        }
+        _ if after_number && (next.is_alphabetic() || next == '%') => {
+            Fault::new(at, "A number is followed by a unit or a word. Write the number alone.")
+        }
+        Kind::ExpectedComma => Fault::new(at, "A comma is missing, or a quote inside text lacks its backslash."),
+        Kind::ExpectedStringObjectProperty if !word.is_empty() => {
+            Fault::mended(at..at + word.len(), &format!("\"{word}\""), "A key needs double quotes. Add them.")
+        }
+        kind => {
+            let found = quoted(rest.lines().next().unwrap_or(rest));
+            Fault::new(at, &format!("{kind}, at {found}. Correct it to standard JSON."))
+        }
+    }
+}
+
+fn ends_in_digit(text: &str) -> bool {
+    text.ends_with(|c: char| c.is_ascii_digit())
+}
+
+/// `12,5` has one reading; `1,500` has two.
+fn comma_in_number(digits: &str, at: usize) -> Fault {
+    match digits.len() {
+        3 => Fault::new(at - 1, "A number holds a comma. Remove a thousands separator; write a decimal comma as a point."),
+        _ => Fault::mended(at - 1..at, ".", "A number holds a decimal comma. Write a point, as in 12.5."),
+    }
+}
+
+fn straightened(rest: &str, at: usize) -> Fault {
+    let curly = !rest.starts_with('\'');
+    let message = format!("{} quotes are not JSON. Write straight double quotes (\").", if curly { "Curly" } else { "Single" });
+    let closers: &[char] = if rest.starts_with(CURLY) { &['“', '”', '"'] } else { &['\'', '’'] };
+    let mut characters = rest.char_indices().skip(1);
+    let start = characters.clone().next().map_or(rest.len(), |(index, _)| index);
+    match characters.find(|(_, character)| closers.contains(character)) {
+        Some((end, closer)) => {
+            Fault::mended(at..at + end + closer.len_utf8(), &format!("\"{}\"", &rest[start..end]), &message)
+        }
+        None => Fault::new(at, &message),
+    }
+}
+
+/// The text with every obvious repair applied, if that makes it JSON.
+pub fn repaired(text: &str) -> Option<String> {
+    let mut text = text.to_owned();
+    // Each repair parses the text again, so a long text gets few.
+    for _ in 0..(super::MAX_BYTES / text.len().max(1)).clamp(2, 500) {
+        match parse(&text) {
+            Ok(_) => return Some(text),
+            Err(fault) => {
+                let (span, replacement) = fault.repair?;
+                text.replace_range(span, &replacement);
+            }
+        }
+    }
+    None
+}

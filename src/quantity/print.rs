@@ -1,0 +1,92 @@
+//! Estimates as people read them. Exact figures print themselves.
+
+use super::{GB, GIB, TERA};
+
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub enum Unit {
+    #[default]
+    Gib,
+    Gb,
+}
+
+impl Unit {
+    pub fn size(self) -> f64 {
+        if self == Self::Gib { GIB } else { GB }
+    }
+
+    pub fn name(self) -> &'static str {
+        if self == Self::Gib { "GiB" } else { "GB" }
+    }
+
+    pub fn bytes(self, bytes: f64) -> String {
+        let (step, smaller) = if self == Self::Gib { (1024.0, ["MiB", "KiB"]) } else { (1000.0, ["MB", "kB"]) };
+        let value = bytes / self.size();
+        let (value, name) = match value.abs() {
+            size if size >= 0.1 || size == 0.0 => (value, self.name()),
+            size if size * step >= 0.1 => (value * step, smaller[0]),
+            _ => (value * step * step, smaller[1]),
+        };
+        format!("{} {name}", figure(value))
+    }
+}
+
+/// A whole number with thousands separators.
+pub fn count(value: f64) -> String {
+    let digits = format!("{:.0}", value.abs());
+    let mut text = String::from(if value <= -0.5 { "−" } else { "" });
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// About three significant digits.
+pub fn figure(value: f64) -> String {
+    let size = value.abs();
+    let sign = if value < 0.0 { "−" } else { "" };
+    let places = match size {
+        _ if size == 0.0 || size >= 999.95 => return count(value),
+        10.0.. => 1,
+        0.1.. => 2,
+        _ => (1.0 - size.log10().floor()).min(9.0) as usize,
+    };
+    format!("{sign}{size:.places$}")
+}
+
+pub fn percent(value: f64) -> String {
+    format!("{} %", figure(value))
+}
+
+pub fn flops(value: f64) -> String {
+    format!("{} TFLOP", figure(value / TERA))
+}
+
+pub fn parameters(value: f64) -> String {
+    if value >= 1e9 { format!("{} B", figure(value / 1e9)) } else { format!("{} M", figure(value / 1e6)) }
+}
+
+pub fn duration(seconds: f64) -> String {
+    let (scale, name) = match seconds {
+        ..1.0 => (0.001, "ms"),
+        ..120.0 => (1.0, "s"),
+        ..7200.0 => (60.0, "min"),
+        _ => (3600.0, "h"),
+    };
+    format!("{} {name}", figure(seconds / scale))
+}
+
+/// A length as it may be typed: `32k`, `1M`.
+pub fn short_tokens(tokens: f64) -> String {
+    match [(1_048_576.0, "M"), (1024.0, "k")].into_iter().find(|(size, _)| tokens >= *size && tokens % size == 0.0) {
+        Some((size, suffix)) => format!("{}{suffix}", tokens / size),
+        None => count(tokens),
+    }
+}
+
+/// `1 layer`, `2 layers`.
+pub fn several(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number as f64), if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,19 @@
+//! Lengths as people type them.
+
+pub const MAX_TOKENS: u32 = 1 << 27;
+
+/// Reads `32768`, `32,768`, `32k` or `1.5M`; k is 1,024. The caller judges range and wholeness.
+pub fn parse_tokens(text: &str) -> Option<f64> {
+    let text = text.trim();
+    let (number, scale) = match (text.strip_suffix(['k', 'K']), text.strip_suffix(['m', 'M'])) {
+        (Some(number), _) => (number.trim_end(), 1024.0),
+        (_, Some(number)) => (number.trim_end(), 1_048_576.0),
+        _ => (text, 1.0),
+    };
+    let groups: Vec<&str> = number.split([',', '_']).collect();
+    let grouped = groups.len() == 1 || (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|g| g.len() == 3);
+    // Without a suffix, "32.000" could be thirty-two thousand.
+    let allowed = |byte: u8| byte.is_ascii_digit() || byte == b'.' && scale > 1.0;
+    let digits = groups.concat();
+    (grouped && digits.bytes().all(allowed)).then(|| digits.parse::<f64>().ok()).flatten().map(|value| value * scale)
+}
