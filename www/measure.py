@@ -29,6 +29,7 @@ import functools
 import gc
 import json
 import math
+import os
 import re
 import statistics
 import sys
@@ -62,6 +63,8 @@ def progress(message: str) -> None:
 if __name__ == "__main__":
     parse_arguments()  # --help and usage errors should not wait for, or need, the imports below.
 
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Otherwise the profiler logs each start and stop, and a missing GPU.
+
 try:
     import psutil
     import torch
@@ -92,6 +95,11 @@ class Refusal(Exception):
 
 POLICIES = ("none", "core-attention", "attention", "mlp", "keep-matmuls", "keep-attention", "full")
 WHOLE_LAYER_POLICIES = ("keep-matmuls", "keep-attention", "full")
+# The model types that the estimator knows, for which it pays no heed to treat_as.
+FAMILIES = (
+    *("llama", "mistral", "qwen2", "qwen3", "gemma2", "gemma3_text", "phi3", "gpt_neox", "gpt2", "mixtral"),
+    *("qwen3_moe", "gpt_oss", "deepseek_v2", "deepseek_v3"),
+)
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 LARGEST_COUNT = 2**27
 
@@ -200,7 +208,7 @@ def is_number(value: Any) -> bool:
 def read_choice(key: str, value: Any, choices: tuple[str, ...]) -> str:
     if value not in choices:
         raise Refusal(f"cannot run {key} {shown(value)}; the choices here are {', '.join(choices)}.")
-    return value
+    return str(value)
 
 
 def read_count(key: str, value: Any) -> int:
@@ -224,7 +232,7 @@ def read_config(model: Any, treat_as: Any) -> Any:
     # Quantisation is not applied, and code that a config points to is never fetched.
     fields = {k: copy.deepcopy(v) for k, v in language_model.items() if k not in ("quantization_config", "auto_map")}
     stated = fields.pop("model_type", model.get("model_type"))
-    family = treat_as or stated
+    family = stated if stated in FAMILIES else treat_as or stated
     if not isinstance(family, str):
         raise Refusal("model has no model_type. Add it, or name a family in treat_as.")
     if family not in transformers.CONFIG_MAPPING or (
@@ -235,9 +243,15 @@ def read_config(model: Any, treat_as: Any) -> Any:
             "Name a family with the same layers in treat_as."
         )
     with failures_explained("transformers rejects the model's config"):
+        # JSON does not tell 30 from 30.0, and transformers refuses the first where it declares a float.
+        for field in dataclasses.fields(transformers.CONFIG_MAPPING[family]):
+            declared = set(re.findall(r"\w+", str(field.type)))
+            if type(fields.get(field.name)) is int and "float" in declared and "int" not in declared:
+                fields[field.name] = float(fields[field.name])
         config = transformers.AutoConfig.for_model(family, **fields).get_text_config()
     for dimension in ("num_hidden_layers", "hidden_size", "vocab_size"):
         read_count(f"the model's {dimension}", getattr(config, dimension, None))
+    config.pad_token_id = None  # Nothing is padded, and a family's default can lie outside a smaller vocabulary.
     return config
 
 
@@ -378,7 +392,7 @@ def attention_of(layer: torch.nn.Module) -> Any:
     return part_of(layer, "self_attn", "attn", "attention")
 
 
-def add_adapters(model: Model, scenario: Scenario) -> None:
+def add_adapters(model: Model, rank: int, scenario: Scenario) -> None:
     import peft  # Slow to import, and only LoRA needs it.
 
     targets: str | list[str] = "all-linear"
@@ -386,7 +400,7 @@ def add_adapters(model: Model, scenario: Scenario) -> None:
         projections = {module for layer in decoder_layers(model) for module in attention_of(layer).children()}
         linear = (torch.nn.Linear, transformers.pytorch_utils.Conv1D)
         targets = [name for name, module in model.named_modules() if module in projections and type(module) in linear]
-    config = peft.LoraConfig(r=scenario.lora_rank, lora_dropout=scenario.lora_dropout, target_modules=targets)
+    config = peft.LoraConfig(r=rank, lora_dropout=scenario.lora_dropout, target_modules=targets)
     peft.get_peft_model(model, config)  # Changes the model in place.
 
 
@@ -420,7 +434,7 @@ def build_model(scenario: Scenario, tensors: Tensors) -> Model:
             attn_implementation=FUSED_KERNEL if scenario.attention == "flash" else scenario.attention,
         )
         if scenario.lora_rank:
-            add_adapters(model, scenario)
+            add_adapters(model, scenario.lora_rank, scenario)
     if tensors == "fake":
         make_fake(model)
     # Past the end of a learned position table, a GPU fails with an assertion that names no cause.
@@ -432,7 +446,7 @@ def build_model(scenario: Scenario, tensors: Tensors) -> Model:
 def recomputed(function: Callable[..., Any], keep: Iterable[str] = (), offload: bool = False) -> Callable[..., Any]:
     """`function`, run again in the backward pass except for the operators named in `keep`."""
     kept = [getattr(aten, name).default for name in keep]
-    selective = {"context_fn": lambda: create_selective_checkpoint_contexts(kept)} if kept else {}
+    selective: Json = {"context_fn": lambda: create_selective_checkpoint_contexts(kept)} if kept else {}
 
     def run(*args: Any, **kwargs: Any) -> Any:
         with torch.autograd.graph.save_on_cpu(pin_memory=True) if offload else contextlib.nullcontext():
@@ -523,7 +537,7 @@ class CpuMemory:
     def __init__(self, resident_bytes: int) -> None:
         self.start = self.peak = resident_bytes
         self.held = 0
-        self.profile = torch.autograd.profiler.profile(profile_memory=True, use_kineto=True)
+        self.profile: Any = torch.autograd.profiler.profile(profile_memory=True, use_kineto=True)
 
     def __enter__(self) -> Self:
         self.profile.__enter__()
@@ -654,7 +668,8 @@ def chunked_loss(model: Model, tokens: torch.Tensor, chunk_tokens: int) -> torch
     states = model.base_model(input_ids=tokens, use_cache=False).last_hidden_state
     labels = functional.pad(tokens[:, 1:], (0, 1), value=IGNORED_LABEL)
     chunks = zip(states.flatten(0, 1).split(chunk_tokens), labels.flatten().split(chunk_tokens), strict=True)
-    return sum(recomputed(summed_loss)(*chunk) for chunk in chunks) / max(1, tokens[:, 1:].numel())
+    loss: Any = sum(recomputed(summed_loss)(*chunk) for chunk in chunks)
+    return loss / max(1, tokens[:, 1:].numel())
 
 
 def filled_cache(model: Model, tokens: torch.Tensor, scenario: Scenario) -> Any:
@@ -897,7 +912,7 @@ def run_both(scenario: Scenario, tensors: Tensors) -> tuple[Figures, Json, Tenso
     figures = if_it_fits(lambda: run_scenario(scenario, tensors))
     if figures is None:
         raise Refusal("the scenario does not fit this GPU. `recompute-tax plan` finds one that does, if any does.")
-    progress(f"held {figures.held_bytes / 1e9:.2f} GB, peak {figures.peak_bytes / 1e9:.2f} GB; running the baseline")
+    progress(f"held {figures.held_bytes / 1e9:.4g} GB, peak {figures.peak_bytes / 1e9:.4g} GB; running the baseline")
     baseline = if_it_fits(lambda: baseline_bytes(scenario.baseline(), tensors))
     if baseline is not None:
         return figures, baseline, tensors
@@ -917,7 +932,7 @@ def audit_record(document: Json, tensors: Tensors, max_tax: float | None = None,
 
     written = given | {"attention_flops": "dense"}
     stated = "h100-sxm" if given.get("gpu") is None else given["gpu"]
-    gpu = {"name": stated} | read_gpu(stated)
+    gpu: Json = {"name": stated} | read_gpu(stated)
     if tensors == "cuda":
         gpu = written["gpu"] = real_gpu(gpu)
     vram = round(gpu["vram_gib"] * 2**30 / 1e9, 6)
