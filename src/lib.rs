@@ -1,5 +1,35 @@
-#![allow(dead_code, unused_imports)]
-mod cost; mod json; mod model; mod problem; mod quantity; mod scenario; mod words;
-pub fn tmp(b:&[u8]) { use json::Json; let d=json::Document::read(b).unwrap(); let s=scenario::read(&d.value).unwrap().scenario; let e=cost::estimate(&s); let m=e.memory();
-eprintln!("{:?} {:?}", m.moment, m.peak);
-println!("{}",Json::object([("parameters",Json::whole(e.weights.parameters)),("memory",Json::object([("held_bytes",Json::whole(m.held)),("peak_bytes",Json::whole(e.peak())),("layer_activation_bytes",Json::whole(m.layers_held)),("kv_cache_bytes",Json::whole(m.kv_cache))])),("flops",Json::object([("forward",Json::whole(e.forward.total())),("recompute",Json::whole(e.recompute.total())),("backward",Json::whole(e.backward))]))]).compact()); }
+//! Audits and explores what activation recomputation saves in GPU memory and costs in FLOPs.
+//!
+//! Each function takes the bytes of a JSON file, and answers as the command of the same name does with `--json`.
+//!
+//! ```
+//! let answer = recompute_tax::estimate(br#"{"model": "llama-3.1-8b", "sequence_length": "32k", "policy": "full"}"#);
+//! assert_eq!(answer.exit_code(), 0);
+//! assert!(answer.to_string().contains(r#""parameters":8030261248"#));
+//! ```
+
+// The page uses more of the core than the command does, so it is the wasm build that finds dead code.
+#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, unused_imports))]
+
+mod answer;
+mod audit;
+#[cfg(not(target_arch = "wasm32"))]
+mod command;
+mod cost;
+mod json;
+mod model;
+mod plan;
+mod problem;
+mod quantity;
+mod record;
+mod report;
+mod scenario;
+mod share;
+#[cfg(target_arch = "wasm32")]
+mod web;
+mod words;
+
+pub use answer::{Answer, check, estimate, plan};
+#[cfg(not(target_arch = "wasm32"))]
+#[doc(hidden)]
+pub use command::main as command_main;

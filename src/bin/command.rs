@@ -1,1 +1,3 @@
-fn main(){use std::io::Read;let mut b=vec![];std::io::stdin().read_to_end(&mut b).unwrap();recompute_tax::tmp(&b)}
+fn main() -> std::process::ExitCode {
+    recompute_tax::command_main()
+}

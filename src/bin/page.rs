@@ -1,1 +1,6 @@
-fn main(){}
+//! Links the library's exports into the page's wasm. The page starts when its script calls `mount`, so that the same
+//! wasm can serve programs that have no page.
+
+use recompute_tax as _;
+
+fn main() {}

@@ -105,8 +105,8 @@ pub enum Kind {
     Free,
     /// A linear layer's product.
     Linear,
-    /// One of eager attention's two products.
-    Scores,
+    /// A batched product, such as eager attention's two. `keep-matmuls` does not keep it.
+    Batched,
     FusedAttention,
 }
 

@@ -145,7 +145,7 @@ impl<'a> Walk<'a> {
         let graph = self.graph;
         let written: f64 = op.outputs.iter().filter(|&&id| graph[id].role != Role::View).map(|&id| graph[id].bytes).sum();
         self.profile.executed += op.flops * self.visited(op);
-        if matches!(op.kind, Kind::Elementwise | Kind::Scores) {
+        if matches!(op.kind, Kind::Elementwise | Kind::Batched) {
             let read: f64 = op.inputs.iter().filter(|&&id| graph[id].role != Role::Weight).map(|&id| graph[id].bytes).sum();
             self.profile.traffic += read + written + 2.0 * op.scratch;
         }
@@ -296,7 +296,7 @@ impl<'a> Walk<'a> {
         let mut incoming = Ids::default();
         op.outputs.iter().filter_map(|&id| self.slots[usize::from(id)].gradient.take()).for_each(|g| incoming.push(g));
         let mut done = [std::mem::take(&mut self.saved[index]), incoming];
-        if op.inputs.is_empty() && gradients_stay {
+        if op.inputs.is_empty() {
             return;
         }
         if op.gradient == Gradient::Kept {
@@ -321,7 +321,14 @@ impl<'a> Walk<'a> {
             }
         }
         done.iter().flat_map(|list| list.iter()).for_each(|&storage| self.memory.release(storage));
-        receivers().zip(made.iter()).for_each(|(id, &gradient)| self.accumulate(id, gradient));
+        for (id, &gradient) in receivers().zip(made.iter()) {
+            self.accumulate(id, gradient);
+            // Autograd adds a weight's gradient to the resident one as soon as it is complete.
+            let earlier = || graph.ops[..index].iter().rev().take_while(|op| !op.outputs.contains(&id));
+            if !gradients_stay && graph[id].role == Role::Weight && !earlier().any(|op| op.inputs.contains(&id)) {
+                self.slot(id).gradient.take().into_iter().for_each(|storage| self.memory.release(storage));
+            }
+        }
     }
 
     fn new_gradient(&mut self, id: Id) -> Storage {

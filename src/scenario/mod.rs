@@ -34,6 +34,8 @@ pub struct Scenario {
     pub weight_type: Option<WeightType>,
     pub layout: Layout,
     pub utilisation: f64,
+    /// No key sets this: see `cost::peak_with_workspace`.
+    pub counts_workspace: bool,
     pub training: Training,
     pub prefill: Prefill,
 }
@@ -99,6 +101,14 @@ impl Scenario {
         // vLLM always chunks, so there "all at once" is a chunk as large as the request.
         self.prefill.chunk = (self.stack == Stack::Vllm).then_some(self.length * self.batch);
         self
+    }
+
+    /// Takes another GPU, and with it that GPU's default reserve if the present one has its own.
+    pub fn move_to(&mut self, gpu: Gpu) {
+        if self.reserve_gib == read::default_reserve_gib(&self.gpu) {
+            self.reserve_gib = read::default_reserve_gib(&gpu);
+        }
+        self.gpu = gpu;
     }
 
     pub fn with_policy(&self, policy: Policy) -> Self {

@@ -233,6 +233,7 @@ fn assemble(values: &Values, model: Model, gpu: Gpu, mut policies: Vec<Policy>, 
         precision: values.choice("precision", Precision::ALL),
         weight_type: values.optional("weight_dtype").filter(|_| frozen).map(|index| WeightType::ALL[index as usize]),
         utilisation: values.number("utilisation"),
+        counts_workspace: false,
         layout: Layout {
             data: values.number("data_parallel"),
             zero_stage: values.number("zero_stage") as u32,

@@ -136,7 +136,7 @@ impl Builder<'_> {
         let shape = [self.span.sequences * local_heads, self.rows(), self.keys(window)];
         let product = |builder: &mut Self, name, left, right, shape, size: f64| {
             let (left, right) = (builder.factor(left), builder.factor(right));
-            builder.op(Kind::Scores, &[left, right]).saves_factors(left, right).product_flops(per_value * size, left, right);
+            builder.op(Kind::Batched, &[left, right]).saves_factors(left, right).product_flops(per_value * size, left, right);
             builder.last().extent = Extent::Pairs;
             builder.output(name, shape, dtype)
         };
@@ -156,6 +156,9 @@ impl Builder<'_> {
             scores = self.cast("fp32 scores", scores, Dtype::Fp32);
         }
         let probabilities = self.map_keeping_output("softmax", scores);
+        // On CUDA, the backward kernel first multiplies the gradient by the output.
+        let temporary = if self.scenario.counts_workspace && !self.fused { self.bytes(probabilities) } else { 0.0 };
+        self.scratch(0.0, temporary);
         self.still_named(&[masked]);
         let narrow = self.cast("probabilities", probabilities, if family.fp32_softmax { self.dtype(heads.query) } else { dtype });
         self.still_named(&[masked]);

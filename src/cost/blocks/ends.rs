@@ -13,11 +13,14 @@ pub fn embedding(scenario: &Scenario, span: Span) -> Graph {
     let mut builder = Builder::new(scenario, span);
     let model = builder.model;
     builder.module = "embedding";
-    // transformers splits the table between GPUs only when the head shares it.
-    let rows = if builder.fused || model.tied_embeddings { builder.share(model.vocabulary) } else { model.vocabulary };
-    let table = builder.weight(Use::Plain, model.vocabulary * model.hidden, rows * model.hidden);
+    let table = builder.table();
     let (shape, dtype) = (builder.stream_shape(), builder.stream);
     let mut x = builder.op(Kind::Elementwise, &[table]).output("embeddings", shape, dtype);
+    // PyTorch's tensor parallel makes the gradient of the whole table on every GPU.
+    if !builder.fused && builder.needs_gradient(table) {
+        let others = builder.bytes(table) * (scenario.layout.tensor - 1.0);
+        builder.scratch(0.0, others);
+    }
     if model.family.positions == Positions::Learned {
         let size = model.max_length.unwrap_or(0.0) * model.hidden;
         let positions = builder.weight(Use::Plain, size, size);
@@ -45,6 +48,7 @@ pub fn head(scenario: &Scenario, span: Span) -> Graph {
     let normed = builder.norm("final norm", x, builder.model.hidden);
     builder.graph.weights_before_table = builder.graph.weights;
     (builder.place, builder.module) = (Place::Head, "loss");
+    let normed = builder.gathered(normed);
     let output = match scenario.training.loss {
         _ if !builder.training => builder.served_logits(normed),
         Loss::Plain => builder.plain_loss(normed),
@@ -75,7 +79,7 @@ impl Builder<'_> {
         if self.fused && self.training { self.share(self.model.vocabulary) } else { self.model.vocabulary }
     }
 
-    fn head_weight(&mut self) -> Id {
+    fn table(&mut self) -> Id {
         let (vocabulary, hidden) = (self.model.vocabulary, self.model.hidden);
         self.weight(Use::Plain, vocabulary * hidden, self.share(vocabulary) * hidden)
     }
@@ -101,7 +105,7 @@ impl Builder<'_> {
 
     fn served_logits(&mut self, x: Id) -> Id {
         let tokens = if self.scenario.prefill.all_logits { self.tokens() } else { self.span.sequences };
-        let weight = self.head_weight();
+        let weight = self.table();
         let logits = self.logits(x, weight, tokens);
         if !self.scenario.prefill.all_logits {
             self.last().flops = self.head_flops(tokens);
@@ -112,7 +116,7 @@ impl Builder<'_> {
     }
 
     fn plain_loss(&mut self, x: Id) -> Id {
-        let weight = self.head_weight();
+        let weight = self.table();
         let logits = self.logits(x, weight, self.tokens());
         let logits = self.capped(logits);
         let loss = self.cross_entropy(logits);
@@ -141,9 +145,10 @@ impl Builder<'_> {
     fn chunked_loss(&mut self, x: Id) -> Id {
         let (tokens, hidden) = (self.tokens(), self.model.hidden);
         let chunk = self.scenario.training.loss_chunk.min(tokens);
-        let rows = |tokens: f64| [1.0, (tokens / self.scenario.layout.sequence_split()).ceil(), hidden];
+        let here = self.shape(x)[1] / self.rows();
+        let rows = |tokens: f64| [1.0, (tokens * here).ceil(), hidden];
         let [first, others] = self.split(x, [("first chunk", rows(chunk)), ("other chunks", rows(tokens - chunk))]);
-        let weight = self.head_weight();
+        let weight = self.table();
         self.place = Place::LossChunk;
         let weight = self.cast("16-bit copy of a weight", weight, self.compute);
         let logits = self.logits(first, weight, chunk);
@@ -161,7 +166,7 @@ impl Builder<'_> {
 
     /// Makes each chunk's logits, turns them into gradients in place, and keeps the gradients.
     fn fused_loss(&mut self, x: Id) -> Id {
-        let weight = self.head_weight();
+        let weight = self.table();
         let chunk = self.scenario.training.loss_chunk.min(self.tokens());
         let trains = self.needs_gradient(weight);
         let scratch = chunk * self.logit_columns() * self.compute.bytes() + if trains { self.bytes(weight) } else { 0.0 };

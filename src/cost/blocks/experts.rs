@@ -13,19 +13,23 @@ const WEIGHTING_CHUNK: f64 = 268_435_456.0;
 impl Builder<'_> {
     pub(super) fn experts(&mut self, x: Id, experts: Experts) -> Id {
         let weights = self.route(x, experts);
-        let [sequences, rows, hidden] = self.shape(x);
-        let routed = [sequences, rows * self.scenario.layout.sequence_split() * experts.per_token, hidden];
+        let [sequences, _, hidden] = self.shape(x);
+        let up = Linear { usage: Use::Expert, ..self.columns("experts' gate and up", 2.0 * experts.width, false) };
+        let down = Linear { usage: Use::Expert, ..Linear::new("experts' results", hidden, Split::Rows, false) };
+        let down_weight = self.stacked_weight([experts.width, hidden], [self.share(experts.width), hidden], 1.0, experts);
+        let up_weight = self.stacked_weight([hidden, up.width], [hidden, self.share(up.width)], 2.0, experts);
+        let routed = [sequences, self.rows() * experts.per_token, hidden];
         let dtype = self.dtype(x);
         let backward = self.bytes(x);
         let sorted = self.op(Kind::Elementwise, &[x]).scratch(0.0, backward).output("tokens sorted by expert", routed, dtype);
         self.kept_output("sorting order", [routed[0], routed[1], 2.0], Dtype::Int64);
 
-        let (both, first_bias) = self.grouped(sorted, self.columns("experts' gate and up", 2.0 * experts.width, false), experts);
+        let (both, first_bias) = self.grouped(sorted, up, up_weight, experts);
         let gated = if self.model.family.router == Router::TopKFirst && !self.fused { self.clamped_gate(both) } else { self.gate(both) };
         self.still_named(first_bias.as_slice());
-        let (results, second_bias) = self.grouped(gated, Linear::new("experts' results", hidden, Split::Rows, false), experts);
+        let (results, second_bias) = self.grouped(gated, down, down_weight, experts);
         let mixed = if self.fused { self.fused_mix(results, weights, x) } else { self.mix(results, weights, x) };
-        self.still_named(&[sorted]);
+        self.still_named(&[sorted, up_weight, down_weight]);
         self.still_named(second_bias.as_slice());
         if experts.shared == 0.0 {
             return mixed;
@@ -38,16 +42,18 @@ impl Builder<'_> {
     /// Each token's weights for its chosen experts.
     fn route(&mut self, x: Id, experts: Experts) -> Id {
         let style = self.model.family.router;
-        let router = Linear { usage: Use::Plain, ..Linear::new("router logits", experts.count, Split::Whole, style == Router::TopKFirst) };
-        let logits = if style == Router::Fp32 && !self.fused {
-            let size = experts.count * self.model.hidden;
-            let (wide, weight) = (self.cast("fp32 copy for the router", x, Dtype::Fp32), self.weight(Use::Plain, size, size));
-            let weight = self.cast("fp32 copy of the router", weight, Dtype::Fp32);
-            let flops = 2.0 * self.span.sequences * self.rows() * self.scenario.layout.context * size;
-            self.product(router, wide, weight, None, self.with_columns(x, experts.count), flops)
-        } else {
-            self.linear(x, router)
-        };
+        let size = experts.count * self.model.hidden;
+        let weight = self.weight(Use::Plain, size, size);
+        let mut weight = self.adapted(weight, Use::Adapter, [1.0; 2], [self.model.hidden, experts.count], 1.0);
+        let bias = (style == Router::TopKFirst).then(|| self.weight(Use::Plain, experts.count, experts.count));
+        let mut input = x;
+        if style == Router::Fp32 && !self.fused {
+            input = self.cast("fp32 copy for the router", x, Dtype::Fp32);
+            weight = self.cast("fp32 copy of the router", weight, Dtype::Fp32);
+        }
+        let router = Linear { usage: Use::Plain, ..Linear::new("router logits", experts.count, Split::Whole, false) };
+        let flops = 2.0 * self.span.sequences * self.rows() * self.scenario.layout.context * size;
+        let logits = self.product(router, input, weight, bias, self.with_columns(x, experts.count), flops);
         let scores = if style == Router::TopKFirst {
             logits
         } else {
@@ -61,23 +67,48 @@ impl Builder<'_> {
         if style == Router::SoftmaxCastBack { self.cast("routing weights", weights, self.dtype(logits)) } else { weights }
     }
 
+    /// One weight for all of this GPU's experts, which stands for `fused` linear layers of each.
+    fn stacked_weight(&mut self, whole: [f64; 2], local: [f64; 2], fused: f64, experts: Experts) -> Id {
+        let here = experts.count / self.scenario.layout.expert;
+        let weight = self.weight(Use::Expert, experts.count * whole[0] * whole[1], here * local[0] * local[1]);
+        self.adapted(weight, Use::ExpertAdapter, [experts.count, here], whole, fused)
+    }
+
+    /// PEFT adapts a router or a stack of experts by adding the update to a full copy of the weight, in every pass.
+    /// It leaves gpt-oss's alone.
+    fn adapted(&mut self, weight: Id, usage: Use, [matrices, here]: [f64; 2], [inputs, outputs]: [f64; 2], fused: f64) -> Id {
+        let lora = self.scenario.training.lora.filter(|lora| !lora.attention_only);
+        let Some(lora) = lora.filter(|_| self.model.family.router != Router::TopKFirst) else { return weight };
+        let rank = lora.rank * fused;
+        let [down, up] = [inputs, outputs].map(|width| {
+            let factor = self.weight(usage, matrices * rank * width, here * rank * width);
+            let (shape, dtype) = (self.shape(factor), self.stream);
+            self.op(Kind::Elementwise, &[factor]).output("cast adapter", shape, dtype)
+        });
+        let (shape, dtype) = (self.shape(weight), self.dtype(weight));
+        let flops = 2.0 * matrices * inputs * outputs * rank;
+        self.op(Kind::Batched, &[down, up]).saves_factors(down, up).product_flops(flops, down, up);
+        // PyTorch runs it once more, to check it, as PEFT registers it.
+        self.last().flops *= 2.0;
+        self.output("weights with the adapter's update", shape, dtype)
+    }
+
     /// The product, and the rows' biases, which the caller's variable keeps alive.
-    fn grouped(&mut self, x: Id, linear: Linear, experts: Experts) -> (Id, Option<Id>) {
+    fn grouped(&mut self, x: Id, linear: Linear, weight: Id, experts: Experts) -> (Id, Option<Id>) {
         let layout = self.scenario.layout;
         let [sequences, rows, inputs] = self.shape(x);
         let (whole_inputs, columns) = match linear.split {
             Split::Columns(columns) => (inputs, columns),
             _ => (experts.width, linear.width),
         };
-        let (here, each) = (experts.count / layout.expert, whole_inputs * linear.width);
-        let weight = self.weight(Use::Expert, experts.count * each, here * inputs * columns);
-        let (shape, flops) = ([sequences, rows, columns], 2.0 * sequences * rows * layout.context * each);
+        let here = experts.count / layout.expert;
+        let (shape, flops) = ([sequences, rows, columns], 2.0 * sequences * rows * layout.context * whole_inputs * linear.width);
         let bias = (self.model.family.router == Router::TopKFirst).then(|| {
             let bias = self.weight(Use::ExpertBias, experts.count * linear.width, here * columns);
             let dtype = self.dtype(bias);
             if self.fused { bias } else { self.op(Kind::Elementwise, &[bias]).output("each row's bias", shape, dtype) }
         });
-        let y = self.product(Linear { usage: Use::Expert, ..linear }, x, weight, None, shape, flops);
+        let y = self.product(linear, x, weight, None, shape, flops);
         let Some(bias) = bias else { return (y, None) };
         // Added in place.
         let dtype = self.dtype(y);
@@ -108,7 +139,7 @@ impl Builder<'_> {
         let unsorted = self.map_keeping_input("experts' results in token order", results);
         let wide = self.dtype(unsorted).widest(self.dtype(weights));
         let product = self.bytes(unsorted) / self.dtype(unsorted).bytes() * wide.bytes();
-        let (shape, dtype) = (self.shape(x), self.dtype(x));
+        let (shape, dtype) = (self.stream_shape(), self.dtype(x));
         let scratch = match self.training && product > WEIGHTING_CHUNK {
             // The chunks' gradients all exist while they are joined.
             true => (WEIGHTING_CHUNK.max(self.bytes(x)), self.bytes(unsorted)),

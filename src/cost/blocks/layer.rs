@@ -30,6 +30,7 @@ impl Builder<'_> {
     fn attention_branch(&mut self, x: Id, kind: LayerKind) -> (Id, Option<Id>) {
         let normed = self.norm("norm before attention", x, self.model.hidden);
         (self.place, self.module) = (Place::Attention, "attention");
+        let normed = self.gathered(normed);
         let (y, probabilities) = self.attention(normed, kind.window);
         (self.leave_module(normed, y, "norm after attention"), probabilities)
     }
@@ -38,6 +39,7 @@ impl Builder<'_> {
         let normed = self.norm("norm before the MLP", x, self.model.hidden);
         self.place = Place::Mlp;
         self.module = if kind.sparse { "experts" } else { "MLP" };
+        let normed = self.gathered(normed);
         let y = match self.model.experts.filter(|_| kind.sparse) {
             Some(experts) => self.experts(normed, experts),
             None => self.mlp(normed, self.model.mlp_width),

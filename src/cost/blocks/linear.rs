@@ -40,6 +40,16 @@ impl Builder<'_> {
         Linear::new(name, width, Split::Columns(self.share(width)), bias)
     }
 
+    /// Under sequence parallel, PyTorch gathers a module's input once, and keeps all of it. Megatron-LM keeps its own
+    /// share, and gathers inside each product.
+    pub(super) fn gathered(&mut self, x: Id) -> Id {
+        if self.fused || self.scenario.layout.sequence_split() == 1.0 {
+            return x;
+        }
+        let ([sequences, _, columns], rows, dtype) = (self.shape(x), self.rows(), self.dtype(x));
+        self.op(Kind::Elementwise, &[x]).output("gathered input", [sequences, rows, columns], dtype)
+    }
+
     pub(super) fn linear(&mut self, x: Id, linear: Linear) -> Id {
         let base = self.projection(x, linear);
         let in_attention = self.place == Place::Attention;
@@ -63,28 +73,24 @@ impl Builder<'_> {
     fn projection(&mut self, x: Id, linear: Linear) -> Id {
         let layout = self.scenario.layout;
         let [sequences, rows, inputs] = self.shape(x);
-        let tokens = layout.sequence_split();
-        let (whole_inputs, all_rows, shape) = match linear.split {
-            Split::Whole => (inputs, rows * tokens, [sequences, rows, linear.width]),
-            Split::Columns(columns) => (inputs, rows * tokens, [sequences, rows * tokens, columns]),
-            Split::Rows => (inputs * layout.tensor, rows, [sequences, (rows / tokens).ceil(), linear.width]),
+        let all_rows = rows.max(self.rows());
+        let (whole_inputs, shape) = match linear.split {
+            Split::Whole => (inputs, [sequences, rows, linear.width]),
+            Split::Columns(columns) => (inputs, [sequences, all_rows, columns]),
+            Split::Rows => (inputs * layout.tensor, [sequences, (rows / layout.sequence_split()).ceil(), linear.width]),
         };
         let (whole, local) = (whole_inputs * linear.width, inputs * shape[2]);
         let weight = self.weight(linear.usage, whole, local);
         let bias = linear.bias.then(|| self.weight(Use::Plain, linear.width, shape[2]));
         let flops = 2.0 * sequences * all_rows * layout.context * whole;
         let y = self.product(linear, x, weight, bias, shape, flops);
-        // Collectives need a buffer for all the tokens; a sum that keeps its size reuses the product's.
-        match linear.split {
-            Split::Columns(_) if tokens > 1.0 => {
-                let gathered = self.bytes(x) * tokens;
-                self.scratch(gathered, 2.0 * gathered);
-            }
-            Split::Rows if tokens > 1.0 => {
-                let unscattered = self.bytes(y) * tokens;
-                self.scratch(unscattered, unscattered);
-            }
-            _ => {}
+        // Gathering and scattering need a buffer for all the tokens.
+        if shape[1] > rows {
+            let gathered = self.bytes(x) * shape[1] / rows;
+            self.scratch(gathered, 2.0 * gathered);
+        } else if shape[1] < rows {
+            let unscattered = self.bytes(y) * rows / shape[1];
+            self.scratch(unscattered, unscattered);
         }
         y
     }
