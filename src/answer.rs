@@ -44,7 +44,11 @@ pub(crate) fn scenario_json(bytes: &[u8]) -> Result<Json, Problem> {
     match record::kind_of(&json) {
         Kind::Config => Ok(Json::object([("model", json)])),
         Kind::Record if has_figures => record::scenario_in(&json).ok_or_else(|| {
-            Problem::new("missing-key", "scenario", "This is an audit record with no scenario. Give a scenario, or use check.".into())
+            Problem::new(
+                "missing-key",
+                "scenario",
+                "This is an audit record with no scenario. Give a scenario, or use check.".into(),
+            )
         }),
         _ => Ok(json),
     }

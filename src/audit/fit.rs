@@ -17,12 +17,19 @@ pub fn check(audit: &Audit) -> Check {
     let in_gb = |bytes: f64| Exact::of_estimate(bytes / GB);
     let reserve = estimate.capacity - estimate.budget;
     let (needed, capacity) = (in_gb(estimate.peak() + reserve), in_gb(estimate.capacity));
-    let digits = (4..12).find(|&digits| needed.text(digits, Rounding::Nearest) != capacity.text(digits, Rounding::Nearest)).unwrap_or(4);
-    let [peak, reserve, sum, whole] = [&in_gb(estimate.peak()), &in_gb(reserve), &needed, &capacity].map(|gb| gb.text(digits, Rounding::Nearest));
+    let digits = (4..12)
+        .find(|&digits| needed.text(digits, Rounding::Nearest) != capacity.text(digits, Rounding::Nearest))
+        .unwrap_or(4);
+    let [peak, reserve, sum, whole] =
+        [&in_gb(estimate.peak()), &in_gb(reserve), &needed, &capacity].map(|gb| gb.text(digits, Rounding::Nearest));
     let formula = |sign| format!("peak {peak} + reserve {reserve} = {sum} GB {sign} {whole} GB");
     let margin = gap(&needed, &capacity);
     if estimate.fits() {
-        let tight = if estimate.fit() == crate::cost::Fit::Tight { " It is tight: the peak is above 80 % of the capacity." } else { "" };
+        let tight = if estimate.fit() == crate::cost::Fit::Tight {
+            " It is tight: the peak is above 80 % of the capacity."
+        } else {
+            ""
+        };
         return check.passed(formula("≤"), format!("{margin} GB to spare.{tight}"));
     }
     let memory = estimate.memory();

@@ -23,16 +23,26 @@ pub struct Derived {
 
 fn tolerance(audit: &Audit) -> Option<Exact> {
     let invalid = audit.record.problems.iter().any(|problem| problem.field == TOLERANCE);
-    (!invalid).then(|| audit.record.figure(TOLERANCE).map_or(Exact::whole(DEFAULT_TOLERANCE), |given| given.exact.clone()))
+    (!invalid)
+        .then(|| audit.record.figure(TOLERANCE).map_or(Exact::whole(DEFAULT_TOLERANCE), |given| given.exact.clone()))
 }
 
 pub fn derive(audit: &Audit) -> Vec<Derived> {
-    let (Some(comparison), Run::Read { reading, names_gpu }) = (&audit.comparison, &audit.record.run) else { return Vec::new() };
+    let (Some(comparison), Run::Read { reading, names_gpu }) = (&audit.comparison, &audit.record.run) else {
+        return Vec::new();
+    };
     let tolerance = tolerance(audit);
     let compare = |(key, value): (&'static str, f64)| {
         let text = derive::figure(value).compact();
         let derived = Exact::parse(&text).ok()?;
-        let mut row = Derived { field: fields::find(key)?, claimed: None, derived: text, difference: None, outcome: Outcome::Unknown, slip: None };
+        let mut row = Derived {
+            field: fields::find(key)?,
+            claimed: None,
+            derived: text,
+            difference: None,
+            outcome: Outcome::Unknown,
+            slip: None,
+        };
         let Some(claimed) = audit.record.figure(key) else { return Some(row) };
         row.claimed = Some(claimed.text.clone());
         let Some(tolerance) = &tolerance else { return Some(row) };
@@ -44,8 +54,15 @@ pub fn derive(audit: &Audit) -> Vec<Derived> {
         };
         let apart = claimed.exact.distance(&derived);
         let fires = apart > tolerance.times(&derived).shifted(-2) && apart >= Exact::of_estimate(floor);
-        let sign = if apart.is_zero() { "" } else if claimed.exact > derived { "+" } else { "−" };
-        row.difference = (!derived.is_zero()).then(|| format!("{sign}{} %", apart.percent_of(&derived).text_apart_from(tolerance, 3)));
+        let sign = if apart.is_zero() {
+            ""
+        } else if claimed.exact > derived {
+            "+"
+        } else {
+            "−"
+        };
+        row.difference = (!derived.is_zero())
+            .then(|| format!("{sign}{} %", apart.percent_of(&derived).text_apart_from(tolerance, 3)));
         row.outcome = if fires { Outcome::Review } else { Outcome::Pass };
         row.slip = fires.then(|| slips::explain(key, claimed.exact.to_f64(), &reading.scenario, comparison)).flatten();
         Some(row)
@@ -72,13 +89,21 @@ pub fn check(audit: &Audit) -> Check {
         );
         Problem::new(CODE, key, message)
     };
-    let findings: Vec<Problem> = audit.derived.iter().filter(|row| row.outcome == Outcome::Review).map(finding).collect();
+    let findings: Vec<Problem> =
+        audit.derived.iter().filter(|row| row.outcome == Outcome::Review).map(finding).collect();
     if !findings.is_empty() {
         let detail = findings.iter().map(|finding| finding.message.as_str()).collect::<Vec<_>>().join(" ");
-        return Check { outcome: Outcome::Review, formula, detail: detail + " To pass, correct the figures or the scenario.", findings, ..check };
+        return Check {
+            outcome: Outcome::Review,
+            formula,
+            detail: detail + " To pass, correct the figures or the scenario.",
+            findings,
+            ..check
+        };
     }
     match audit.derived.iter().find(|row| row.outcome == Outcome::Unknown) {
         Some(row) => check.unknown(&format!("It needs {}.", row.field.key)),
-        None => check.passed(formula, "Each figure is within the tolerance, or its difference is too small to matter.".into()),
+        None => check
+            .passed(formula, "Each figure is within the tolerance, or its difference is too small to matter.".into()),
     }
 }

@@ -71,11 +71,21 @@ impl Audit {
 
     pub fn of(document: &Document) -> Self {
         let record = Record::read(document);
-        let tax = record.figure(RECOMPUTE).zip(record.figure(FORWARD)).map(|(part, whole)| part.exact.percent_of(&whole.exact));
+        let tax = record
+            .figure(RECOMPUTE)
+            .zip(record.figure(FORWARD))
+            .map(|(part, whole)| part.exact.percent_of(&whole.exact));
         let mut audit = Self { record, tax, checks: Vec::new(), comparison: None, derived: Vec::new() };
         audit.comparison = audit.scenario().map(Comparison::of);
         audit.derived = mismatch::derive(&audit);
-        let checks = [tax_limit::check, recompute_bound::check, saving_bound::check, stated_tax::check, mismatch::check, fit::check];
+        let checks = [
+            tax_limit::check,
+            recompute_bound::check,
+            saving_bound::check,
+            stated_tax::check,
+            mismatch::check,
+            fit::check,
+        ];
         audit.checks = checks.iter().map(|check| check(&audit)).collect();
         audit
     }
@@ -100,7 +110,9 @@ impl Audit {
     pub fn notes(&self) -> Vec<String> {
         match &self.record.run {
             Run::Read { reading, .. } => [&self.record.notes[..], &reading.warnings, &reading.notes].concat(),
-            Run::Unsupported(reason) => [&self.record.notes[..], &[format!("The scenario is not checked: {reason}")]].concat(),
+            Run::Unsupported(reason) => {
+                [&self.record.notes[..], &[format!("The scenario is not checked: {reason}")]].concat()
+            }
             _ => self.record.notes.clone(),
         }
     }
@@ -135,7 +147,14 @@ impl Audit {
 
 impl Check {
     fn new(code: &'static str, title: &'static str) -> Self {
-        Self { code, title, outcome: Outcome::Unknown, formula: String::new(), detail: String::new(), findings: Vec::new() }
+        Self {
+            code,
+            title,
+            outcome: Outcome::Unknown,
+            formula: String::new(),
+            detail: String::new(),
+            findings: Vec::new(),
+        }
     }
 
     fn unknown(self, reason: &str) -> Self {

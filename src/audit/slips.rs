@@ -30,21 +30,31 @@ pub fn explain(key: &str, claimed: f64, scenario: &Scenario, comparison: &Compar
     if key == SAVED && scenario.prefill.idle_policy { general } else { closest.map(|(_, words)| words).or(general) }
 }
 
-fn flop_slips(scenario: &Scenario, estimate: &Estimate, part: &dyn Fn(&Estimate) -> f64, forward: bool) -> (f64, Vec<(f64, String)>) {
+fn flop_slips(
+    scenario: &Scenario,
+    estimate: &Estimate,
+    part: &dyn Fn(&Estimate) -> f64,
+    forward: bool,
+) -> (f64, Vec<(f64, String)>) {
     let other = if scenario.counting == Counting::Causal { Counting::Dense } else { Counting::Causal };
     let recounted = cost::estimate(&scenario.changed(&|s| s.counting = other));
     let (ours, theirs) = (scenario.counting.name(), other.name());
-    let convention = format!("It matches {theirs} counting of attention, where the scenario's attention_flops is {ours}.");
+    let convention =
+        format!("It matches {theirs} counting of attention, where the scenario's attention_flops is {ours}.");
     let mut slips = vec![(part(&recounted), convention)];
     if forward && scenario.mode == Mode::Training {
         for (estimate, counted) in [(estimate, String::new()), (&recounted, format!(", with {theirs} counting"))] {
             let (forward, step) = (estimate.forward.total(), estimate.forward.total() + estimate.backward);
-            let words = format!("It matches a whole step, forward and backward{counted}; the field is the forward pass alone.");
+            let words =
+                format!("It matches a whole step, forward and backward{counted}; the field is the forward pass alone.");
             slips.extend([step, 3.0 * forward, step + estimate.recompute.total()].map(|flops| (flops, words.clone())));
         }
     }
     if let Some(rate) = scenario.gpu.tflops.filter(|_| forward) {
-        slips.push((rate * TERA, "It matches the GPU's rate in TFLOP/s; the field is an amount of work, not a rate.".into()));
+        slips.push((
+            rate * TERA,
+            "It matches the GPU's rate in TFLOP/s; the field is an amount of work, not a rate.".into(),
+        ));
     }
     let gpus = scenario.layout.gpus_per_micro_batch();
     slips.push((part(estimate) * gpus, format!("It matches the total over {gpus} GPUs; a record is for one GPU.")));
@@ -57,12 +67,16 @@ fn eager(scenario: &Scenario) -> Comparison {
 
 fn saving_slips(scenario: &Scenario) -> Vec<(f64, String)> {
     let words = "It matches the saving under eager attention. The scenario's fused kernel never stores the scores.";
-    (scenario.attention != Attention::Eager).then(|| (eager(scenario).saving() / GB, words.into())).into_iter().collect()
+    (scenario.attention != Attention::Eager)
+        .then(|| (eager(scenario).saving() / GB, words.into()))
+        .into_iter()
+        .collect()
 }
 
 /// Explanations that hold without an exact match.
 fn general(key: &str, claimed: f64, derived: f64, scenario: &Scenario) -> Option<String> {
-    let selective = scenario.attention != Attention::Eager && scenario.training.policies.contains(&Policy::CoreAttention);
+    let selective =
+        scenario.attention != Attention::Eager && scenario.training.policies.contains(&Policy::CoreAttention);
     let plausible_rate = scenario.gpu.tflops.is_some_and(|rate| (0.2 * rate..=rate).contains(&claimed));
     match key {
         SAVED | RECOMPUTE if scenario.prefill.idle_policy && claimed > derived => Some(

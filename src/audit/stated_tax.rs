@@ -26,7 +26,10 @@ pub fn check(audit: &Audit) -> Check {
     let right = tax.text(4, Rounding::Nearest);
     let as_fraction = stated.exact.shifted(2).distance(&tax) <= allowed.shifted(2) && !stated.exact.is_zero();
     let hint = if as_fraction { " It looks like a fraction, where a percentage is meant." } else { "" };
-    let detail = format!("The stated tax is {} points from the recomputed one.{hint} To pass, state {right}, or remove {STATED_TAX}.", gap(&stated.exact, &tax));
+    let detail = format!(
+        "The stated tax is {} points from the recomputed one.{hint} To pass, state {right}, or remove {STATED_TAX}.",
+        gap(&stated.exact, &tax)
+    );
     let fixes = vec![Fix::Set(STATED_TAX.into(), Json::typed(&right)), Fix::Remove(STATED_TAX.into())];
     check.failed(STATED_TAX, formula(">"), detail, fixes)
 }

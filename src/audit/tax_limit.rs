@@ -20,6 +20,8 @@ pub fn check(audit: &Audit) -> Check {
     }
     let allowed = limit.exact.times(&forward.exact).shifted(-2).text(6, Rounding::Down);
     let enough = tax.text(4, Rounding::Up);
-    let detail = format!("The tax is {margin} points over the limit. To pass, recompute at most {allowed} TFLOP, or allow {enough} %.");
+    let detail = format!(
+        "The tax is {margin} points over the limit. To pass, recompute at most {allowed} TFLOP, or allow {enough} %."
+    );
     check.failed(RECOMPUTE, formula, detail, Vec::new())
 }

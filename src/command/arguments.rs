@@ -16,20 +16,38 @@ const EXAMPLES: &str = "Examples:
 Exit status: 0 pass; 1 review, or nothing fits; 2 invalid input or bad usage.";
 
 pub fn command() -> Command {
-    let json = || Arg::new("json").long("json").action(ArgAction::SetTrue).help("Print one JSON object for each input, a line each");
-    let option = |name: &'static str, value: &'static str, help: &'static str| Arg::new(name).long(name).value_name(value).help(help);
+    let json = || {
+        Arg::new("json")
+            .long("json")
+            .action(ArgAction::SetTrue)
+            .help("Print one JSON object for each input, a line each")
+    };
+    let option = |name: &'static str, value: &'static str, help: &'static str| {
+        Arg::new(name).long(name).value_name(value).help(help)
+    };
     let file = |help: &'static str| Arg::new("file").value_name("FILE").value_parser(value_parser!(PathBuf)).help(help);
     let records = || file("A record; - is standard input").required(true);
-    let unit = || option("unit", "UNIT", "The unit of memory").value_parser(["gib", "gb"]).ignore_case(true).default_value("gib");
-    let framework = || option("framework", "NAME", "The framework [default: the scenario's stack]").value_parser(Framework::ALL.map(Framework::name));
+    let unit = || {
+        option("unit", "UNIT", "The unit of memory").value_parser(["gib", "gb"]).ignore_case(true).default_value("gib")
+    };
+    let framework = || {
+        option("framework", "NAME", "The framework [default: the scenario's stack]")
+            .value_parser(Framework::ALL.map(Framework::name))
+    };
     let on_scenario = |name: &'static str, about: &'static str, own: Vec<Arg>| {
         let file = file("A scenario, a record that holds one, or a config.json; - is standard input");
         Command::new(name).about(about).arg(file).args(own).arg(json()).args(KEYS.iter().map(scenario_flag))
     };
-    let format = option("format", "FORMAT", "markdown is a report to paste into a review").value_parser(["text", "markdown", "json"]);
-    let explain = Arg::new("explain").long("explain").action(ArgAction::SetTrue).help("List the FLOPs by part, and every kept tensor");
+    let format = option("format", "FORMAT", "markdown is a report to paste into a review")
+        .value_parser(["text", "markdown", "json"]);
+    let explain = Arg::new("explain")
+        .long("explain")
+        .action(ArgAction::SetTrue)
+        .help("List the FLOPs by part, and every kept tensor");
     let record_options = vec![
-        option("max-tax", "PERCENT", "The FLOP tax limit, in percent of the forward pass").required(true).allow_negative_numbers(true),
+        option("max-tax", "PERCENT", "The FLOP tax limit, in percent of the forward pass")
+            .required(true)
+            .allow_negative_numbers(true),
         option("population", "TEXT", "What the figures describe [default: a description of the scenario]"),
         option("observed-at", "DATE", "The record's date [default: today, in UTC]"),
     ];
@@ -40,15 +58,25 @@ pub fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands([
-            Command::new("check").about("Audit records").args([records().num_args(1..), json(), format.conflicts_with("json")]),
+            Command::new("check").about("Audit records").args([
+                records().num_args(1..),
+                json(),
+                format.conflicts_with("json"),
+            ]),
             on_scenario("estimate", "Estimate the memory and FLOPs of a scenario", vec![explain, unit()]),
             on_scenario("plan", "Compare the policies, and find the cheapest that fits", vec![framework(), unit()]),
             on_scenario("record", "Print the audit record of a scenario", record_options),
             on_scenario("settings", "Print what to type in a framework for a scenario", vec![framework()]),
             Command::new("compare").about("Show how two records and their findings differ").arg(records().num_args(2)),
-            Command::new("link").about("Print a link that holds a record").args([records(), option("page", "URL", "The address where the app is hosted")]),
-            Command::new("read-link").about("Print the record in a link").arg(Arg::new("link").value_name("LINK").required(true).help("A link or its fragment; - is standard input")),
-            Command::new("schema").about("Print a JSON Schema").arg(Arg::new("of").value_parser(["record", "scenario"]).default_value("record")),
+            Command::new("link")
+                .about("Print a link that holds a record")
+                .args([records(), option("page", "URL", "The address where the app is hosted")]),
+            Command::new("read-link").about("Print the record in a link").arg(
+                Arg::new("link").value_name("LINK").required(true).help("A link or its fragment; - is standard input"),
+            ),
+            Command::new("schema")
+                .about("Print a JSON Schema")
+                .arg(Arg::new("of").value_parser(["record", "scenario"]).default_value("record")),
             Command::new("presets").about("List the preset models and GPUs"),
         ])
 }
@@ -67,18 +95,23 @@ fn scenario_flag(key: &Key) -> Arg {
     let help = format!("{}{takes}{default}", key.help.replace("Blank:", "Absent:"));
     let flag = Arg::new(key.name).long(flag_name(key)).help(help).help_heading("Scenario (a flag overrides the file)");
     match key.kind {
-        Kind::Switch => flag.value_name("true|false").num_args(0..=1).require_equals(true).default_missing_value("true"),
+        Kind::Switch => {
+            flag.value_name("true|false").num_args(0..=1).require_equals(true).default_missing_value("true")
+        }
         _ => flag.value_name("VALUE").allow_negative_numbers(true),
     }
 }
 
 /// Joins `--offload false` into one word. A switch takes no other word, so that a file may follow it.
 pub fn with_switch_values(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let is_switch = |word: &OsString| KEYS.iter().any(|key| key.kind == Kind::Switch && *word == *format!("--{}", flag_name(key)));
+    let is_switch =
+        |word: &OsString| KEYS.iter().any(|key| key.kind == Kind::Switch && *word == *format!("--{}", flag_name(key)));
     let mut joined: Vec<OsString> = Vec::new();
     for word in words {
         match joined.last_mut() {
-            Some(last) if (word == "true" || word == "false") && is_switch(last) => last.extend(["=".as_ref(), word.as_os_str()]),
+            Some(last) if (word == "true" || word == "false") && is_switch(last) => {
+                last.extend(["=".as_ref(), word.as_os_str()])
+            }
             _ => joined.push(word),
         }
     }

@@ -36,7 +36,8 @@ pub fn scenario(matches: &ArgMatches) -> Result<Reading, Vec<Problem>> {
             None => Json::object([]),
         };
         let given = KEYS.iter().filter_map(|key| Some((key, arguments::text(matches, key.name)?)));
-        let changes = given.map(|(key, text)| Ok((key.name, flag_value(key, text)?))).collect::<Result<Vec<_>, Problem>>()?;
+        let changes =
+            given.map(|(key, text)| Ok((key.name, flag_value(key, text)?))).collect::<Result<Vec<_>, Problem>>()?;
         Ok(if json.is_object() { scenario::edited(&json, &changes) } else { json })
     };
     scenario::read(&read().map_err(|problem: Problem| vec![problem])?)

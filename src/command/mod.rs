@@ -24,14 +24,18 @@ pub fn main() -> ExitCode {
     let wants_json = words.iter().any(|word| word == "--json");
     let outcome = match arguments::command().try_get_matches_from(words) {
         Ok(matches) => run(&matches),
-        Err(error) if error.use_stderr() && wants_json => Err(vec![Problem::new("bad-usage", "", error.to_string().trim().into())]),
+        Err(error) if error.use_stderr() && wants_json => {
+            Err(vec![Problem::new("bad-usage", "", error.to_string().trim().into())])
+        }
         Err(error) => error.exit(),
     };
     ExitCode::from(outcome.unwrap_or_else(|problems| {
         if wants_json {
             print(&format!("{}\n", Answer::refusing(&problems)));
         } else {
-            problems.iter().for_each(|problem| eprintln!("error ({}): {}", problem.code, printable(&problem.located())));
+            problems
+                .iter()
+                .for_each(|problem| eprintln!("error ({}): {}", problem.code, printable(&problem.located())));
         }
         2
     }))

@@ -39,13 +39,18 @@ pub fn check(matches: &ArgMatches) -> u8 {
     }
     if many && format == "text" {
         let [pass, review, invalid] = counts;
-        print(&format!("{}: {pass} pass, {review} review, {invalid} invalid\n", several(pass + review + invalid, "record")));
+        print(&format!(
+            "{}: {pass} pass, {review} review, {invalid} invalid\n",
+            several(pass + review + invalid, "record")
+        ));
     }
     counts.iter().rposition(|&count| count > 0).unwrap_or(Status::Invalid as usize) as u8
 }
 
 fn documents(matches: &ArgMatches) -> Result<Vec<(String, Document)>, Vec<Problem>> {
-    let named = |path: &std::path::PathBuf| Ok((path.display().to_string(), input::document(path).map_err(|problem| vec![problem])?));
+    let named = |path: &std::path::PathBuf| {
+        Ok((path.display().to_string(), input::document(path).map_err(|problem| vec![problem])?))
+    };
     arguments::files(matches).map(named).collect()
 }
 

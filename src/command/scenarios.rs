@@ -14,14 +14,23 @@ use crate::report::{self, Block, section, text};
 use crate::scenario::{Reading, Scenario};
 
 fn unit(matches: &ArgMatches) -> Unit {
-    if arguments::text(matches, "unit").is_some_and(|unit| unit.eq_ignore_ascii_case("gb")) { Unit::Gb } else { Unit::Gib }
+    if arguments::text(matches, "unit").is_some_and(|unit| unit.eq_ignore_ascii_case("gb")) {
+        Unit::Gb
+    } else {
+        Unit::Gib
+    }
 }
 
 fn framework(matches: &ArgMatches, scenario: &Scenario) -> Result<Framework, Vec<Problem>> {
-    let named = Framework::ALL.into_iter().find(|framework| arguments::text(matches, "framework") == Some(framework.name()));
+    let named =
+        Framework::ALL.into_iter().find(|framework| arguments::text(matches, "framework") == Some(framework.name()));
     let framework = named.unwrap_or(Framework::of(scenario.stack));
     let message = || format!("{} has no {} mode. Use transformers.", framework.name(), scenario.mode.name());
-    if framework.works_in(scenario.mode) { Ok(framework) } else { Err(vec![Problem::new("wrong-mode", "framework", message())]) }
+    if framework.works_in(scenario.mode) {
+        Ok(framework)
+    } else {
+        Err(vec![Problem::new("wrong-mode", "framework", message())])
+    }
 }
 
 fn answered(answer: Answer) -> Outcome {
@@ -48,7 +57,11 @@ pub fn estimate(matches: &ArgMatches) -> Outcome {
     let (current, unit) = (Candidate::of(reading.scenario.clone()), unit(matches));
     let figures = report::estimate::figures(&current, unit).into_iter();
     let mut blocks = vec![
-        Block::Heading(format!("Estimate for {}: {}", reading.scenario.describe_run(), current.estimate().fit().name())),
+        Block::Heading(format!(
+            "Estimate for {}: {}",
+            reading.scenario.describe_run(),
+            current.estimate().fit().name()
+        )),
         Block::Paragraph(report::estimate::model_line(&current)),
         Block::List(figures.map(|figure| format!("{}: {} = {}", figure.label, figure.text, figure.formula)).collect()),
     ];
@@ -72,8 +85,12 @@ pub fn plan(matches: &ArgMatches) -> Outcome {
         Block::Paragraph(report::plan::answer(scenario, best.as_ref(), None, unit)),
     ];
     match &best {
-        Some(best) => blocks.extend(report::plan::simpler(scenario, best, framework, unit).map(|(words, _)| Block::Paragraph(words))),
-        None => blocks.extend(section("Any one of these would do", plan::remedies(scenario).into_iter().map(|remedy| remedy.label).collect())),
+        Some(best) => blocks
+            .extend(report::plan::simpler(scenario, best, framework, unit).map(|(words, _)| Block::Paragraph(words))),
+        None => blocks.extend(section(
+            "Any one of these would do",
+            plan::remedies(scenario).into_iter().map(|remedy| remedy.label).collect(),
+        )),
     }
     blocks.push(report::plan::side_by_side(scenario, None, unit));
     blocks.extend(best.iter().flat_map(|best| report::plan::what_to_type(&best.scenario, framework)));
@@ -85,7 +102,8 @@ pub fn record(matches: &ArgMatches) -> Outcome {
     let reading = input::scenario(matches)?;
     let today = time::OffsetDateTime::now_utc().date().to_string();
     let limit = Json::typed(arguments::text(matches, "max-tax").unwrap_or_default().trim_end_matches('%'));
-    let mut record = derive::record(&reading.scenario, arguments::text(matches, "observed-at").unwrap_or(&today), limit);
+    let mut record =
+        derive::record(&reading.scenario, arguments::text(matches, "observed-at").unwrap_or(&today), limit);
     if let Some(population) = arguments::text(matches, "population") {
         record.set(fields::POPULATION, population.into());
     }
@@ -94,7 +112,11 @@ pub fn record(matches: &ArgMatches) -> Outcome {
     if !problems.is_empty() {
         return Err(problems);
     }
-    reading.warnings.iter().chain(&reading.notes).for_each(|remark| eprintln!("note: {}", crate::words::printable(remark)));
+    reading
+        .warnings
+        .iter()
+        .chain(&reading.notes)
+        .for_each(|remark| eprintln!("note: {}", crate::words::printable(remark)));
     done(&if matches.get_flag("json") { document.value.compact() + "\n" } else { document.text })
 }
 

@@ -88,7 +88,16 @@ impl<'a> Builder<'a> {
     fn tensor(&mut self, name: &'static str, shape: Shape, dtype: Dtype, role: Role, needs_gradient: bool) -> Id {
         let bytes = shape[0] * shape[1] * shape[2] * dtype.bytes();
         let last_use = self.graph.ops.len().saturating_sub(1) as u16;
-        self.graph.tensors.push(Tensor { module: self.module, name, shape, dtype, role, needs_gradient, bytes, last_use });
+        self.graph.tensors.push(Tensor {
+            module: self.module,
+            name,
+            shape,
+            dtype,
+            role,
+            needs_gradient,
+            bytes,
+            last_use,
+        });
         self.graph.tensors.len() as Id - 1
     }
 

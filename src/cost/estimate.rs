@@ -104,9 +104,18 @@ pub struct Comparison {
 
 impl Estimate {
     pub(super) fn new(scenario: &Scenario, weights: Weights, stages: Vec<StageMemory>) -> Self {
-        let higher = |best: usize, index: usize| if stages[index].peak.total() > stages[best].peak.total() { index } else { best };
+        let higher = |best: usize, index: usize| {
+            if stages[index].peak.total() > stages[best].peak.total() { index } else { best }
+        };
         let fullest = (0..stages.len()).fold(0, higher);
-        Self { weights, stages, fullest, capacity: scenario.gpu.capacity(), budget: scenario.budget(), ..Self::default() }
+        Self {
+            weights,
+            stages,
+            fullest,
+            capacity: scenario.gpu.capacity(),
+            budget: scenario.budget(),
+            ..Self::default()
+        }
     }
 
     pub fn memory(&self) -> &StageMemory {

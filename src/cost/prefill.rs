@@ -106,7 +106,8 @@ impl<'a> Prefill<'a> {
     /// The cache that decoding needs after `tokens` tokens.
     fn kv_cache(&self, layers: &[usize], tokens: f64) -> f64 {
         let model = &self.scenario.model;
-        layers.iter().map(|&index| model.layers[index].window.map_or(tokens, |window| window.min(tokens))).sum::<f64>() * self.token_bytes
+        layers.iter().map(|&index| model.layers[index].window.map_or(tokens, |window| window.min(tokens))).sum::<f64>()
+            * self.token_bytes
     }
 
     /// What vLLM sets aside: whole pages, and for a window the chunks in flight and one page more.
@@ -114,7 +115,8 @@ impl<'a> Prefill<'a> {
         let Scenario { length, model, layout, .. } = self.scenario;
         let whole = (length / PAGE).ceil();
         let windowed = |window: f64| ((window - 1.0 + (layout.pipeline + 1.0) * self.chunk) / PAGE).ceil() + 1.0;
-        let pages = layers.iter().map(|&index| model.layers[index].window.map_or(whole, |window| windowed(window).min(whole)));
+        let pages =
+            layers.iter().map(|&index| model.layers[index].window.map_or(whole, |window| windowed(window).min(whole)));
         pages.sum::<f64>() * PAGE * self.token_bytes
     }
 
@@ -123,12 +125,15 @@ impl<'a> Prefill<'a> {
         let layers = scenario.layers_on_stage(rank);
         let has_head = rank + 1 == scenario.layout.pipeline as usize;
         let block = |index: usize| &pass.layers[self.kind_of[index]];
-        let mut weights = blocks::end_weights(scenario, (rank == 0).then_some(embedding), has_head.then_some(&pass.head.0));
+        let mut weights =
+            blocks::end_weights(scenario, (rank == 0).then_some(embedding), has_head.then_some(&pass.head.0));
         layers.iter().for_each(|&index| weights += block(index).0.weights);
         let paged = if scenario.stack == Stack::Vllm { self.pages(&layers) } else { 0.0 };
         let resident = Mix::default().with(Share::Weights, weights.stored).with(Share::Cache, paged);
 
-        let given = |graph: &Graph, role: Role| graph.given[1..].iter().map(|&id| &graph[id]).filter(|t| t.role == role).map(|t| t.bytes).sum::<f64>();
+        let given = |graph: &Graph, role: Role| {
+            graph.given[1..].iter().map(|&id| &graph[id]).filter(|t| t.role == role).map(|t| t.bytes).sum::<f64>()
+        };
         let earlier: Vec<f64> = pass.layers.iter().map(|(graph, _)| given(graph, Role::Activation)).collect();
         let mut masks = [0.0; 2];
         for (kind, (graph, _)) in self.kinds.iter().zip(&pass.layers) {
@@ -155,7 +160,14 @@ impl<'a> Prefill<'a> {
             visit(Moment::Head, resident.with(Share::Cache, cache).with(Share::Loss, pass.head.1.forward_peak));
         }
         let held = cache + paged;
-        StageMemory { held, layers_held: held, peak, moment, in_flight: 1.0, kv_cache: self.kv_cache(&layers, scenario.length) }
+        StageMemory {
+            held,
+            layers_held: held,
+            peak,
+            moment,
+            in_flight: 1.0,
+            kv_cache: self.kv_cache(&layers, scenario.length),
+        }
     }
 
     fn totals(&self, from: f64, to: f64, window: Option<f64>) -> Totals {
@@ -182,14 +194,18 @@ impl<'a> Prefill<'a> {
         let rates = Rates::of(self.scenario);
         let (mut flops, mut time) = (Parts::default(), Time::default());
         let mut spend = |arithmetic: f64, reading: f64, times: f64| {
-            let seconds = rates.map_or((0.0, 0.0), |rates| (arithmetic * share / rates.flops, reading / layout.pipeline / rates.bytes));
+            let seconds = rates.map_or((0.0, 0.0), |rates| {
+                (arithmetic * share / rates.flops, reading / layout.pipeline / rates.bytes)
+            });
             time.add_roofline(seconds.0 * times, seconds.1 * times);
         };
-        let counted = |totals: &Totals| if counting == Counting::Dense { totals.dense_pairs } else { totals.causal_pairs };
+        let counted =
+            |totals: &Totals| if counting == Counting::Dense { totals.dense_pairs } else { totals.causal_pairs };
         let passes = (length - from) / queries * groups;
         let chunks = self.totals(from, length, None).chunks * groups;
         for (kind, (graph, profile)) in pass.layers.iter().enumerate() {
-            let (window, layers) = (self.kinds[kind].window, self.kind_of.iter().filter(|&&other| other == kind).count() as f64);
+            let (window, layers) =
+                (self.kinds[kind].window, self.kind_of.iter().filter(|&&other| other == kind).count() as f64);
             let (all, one) = (self.totals(from, length, window), self.totals(past, past + queries, window));
             let (mut products, mut pairs) = (0.0, 0.0);
             for op in graph.ops.iter().filter(|op| op.flops > 0.0) {
@@ -220,7 +236,8 @@ impl<'a> Prefill<'a> {
 
     /// The weights that `tokens` tokens touch.
     fn read_bytes(&self, weights: &Weights, tokens: f64) -> f64 {
-        let touched = self.scenario.model.experts.map_or(1.0, |experts| (tokens * experts.per_token / experts.count).min(1.0));
+        let touched =
+            self.scenario.model.experts.map_or(1.0, |experts| (tokens * experts.per_token / experts.count).min(1.0));
         weights.stored - weights.stored_experts * (1.0 - touched)
     }
 

@@ -48,10 +48,12 @@ impl<'a> Stage<'a> {
         let layout = scenario.layout;
         let layers = scenario.layers_on_stage(rank);
         let (has_embedding, has_head) = (rank == 0, rank + 1 == layout.pipeline as usize);
-        let ends = blocks::end_weights(scenario, has_embedding.then_some(&step.embedding.0), has_head.then_some(&step.head.0));
+        let ends =
+            blocks::end_weights(scenario, has_embedding.then_some(&step.embedding.0), has_head.then_some(&step.head.0));
         let mut all = ends;
         layers.iter().for_each(|&index| all += *step.weights(index));
-        let largest = |size: fn(&Weights) -> f64| layers.iter().map(|&index| size(step.weights(index))).fold(0.0, f64::max);
+        let largest =
+            |size: fn(&Weights) -> f64| layers.iter().map(|&index| size(step.weights(index))).fold(0.0, f64::max);
 
         let appear = |weights: &Weights| if gradients_resident(scenario) { 0.0 } else { weights.stored_gradients };
         let mut gradients = match has_head {
@@ -122,7 +124,8 @@ impl<'a> Stage<'a> {
     /// The head's needs, forward and backward.
     fn head_needs(&self) -> Option<[Mix; 2]> {
         let Profile { forward_peak, backward_peak: peak, .. } = self.step.head.1;
-        let backward = self.gathering(1.0).with(Share::Gradients, peak.gradients).with(Share::Loss, peak.kept + peak.working);
+        let backward =
+            self.gathering(1.0).with(Share::Gradients, peak.gradients).with(Share::Loss, peak.kept + peak.working);
         self.has_head.then(|| [self.gathering(1.0).with(Share::Loss, forward_peak), backward])
     }
 
@@ -130,14 +133,20 @@ impl<'a> Stage<'a> {
     fn closing(&self) -> [(Moment, Mix); 2] {
         let scenario = self.step.scenario;
         let embedding = if self.has_embedding { self.step.embedding.1 } else { Profile::default() };
-        let before = self.gathering(0.0).with(Share::Buffers, self.reduced_layer).with(Share::Gradients, self.gradients_after);
+        let before =
+            self.gathering(0.0).with(Share::Buffers, self.reduced_layer).with(Share::Gradients, self.gradients_after);
         let peak = embedding.backward_peak;
         let made = before.with(Share::Gradients, peak.gradients).with(Share::Working, peak.kept + peak.working);
         // A tied table's two gradients are summed into a third.
-        let summed = before.with(Share::Gradients, embedding.gradients * if head_is_embedding(scenario) { 2.0 } else { 1.0 });
+        let summed =
+            before.with(Share::Gradients, embedding.gradients * if head_is_embedding(scenario) { 2.0 } else { 1.0 });
         let all_gradients = self.all.stored_gradients - self.resident[Share::Gradients];
-        let update = self.resident.with(Share::Gradients, all_gradients).with(Share::Working, self.all.optimizer_scratch);
-        [(Moment::EndOfBackward, if made.total() > summed.total() { made } else { summed }), (Moment::Optimizer, update)]
+        let update =
+            self.resident.with(Share::Gradients, all_gradients).with(Share::Working, self.all.optimizer_scratch);
+        [
+            (Moment::EndOfBackward, if made.total() > summed.total() { made } else { summed }),
+            (Moment::Optimizer, update),
+        ]
     }
 
     pub fn choice(&self, position: usize, policy: Policy) -> Choice {
@@ -167,7 +176,8 @@ impl<'a> Stage<'a> {
 
     pub(super) fn timeline(&self, policies: &[Policy], visit: &mut dyn FnMut(Moment, Mix)) -> (f64, f64) {
         const ALL_MASKS: usize = 3;
-        let profiles: Vec<&Profile> = self.layers.iter().map(|&index| self.step.profile(index, policies[index])).collect();
+        let profiles: Vec<&Profile> =
+            self.layers.iter().map(|&index| self.step.profile(index, policies[index])).collect();
         // What the layers before each one have kept, and which masks.
         let mut before = vec![(0.0, 0)];
         for (&index, profile) in self.layers.iter().zip(&profiles) {
@@ -192,7 +202,10 @@ impl<'a> Stage<'a> {
         }
         for (position, profile) in profiles.iter().enumerate().rev() {
             let kept = steady(profile.held).unwrap_or(before[position].0 + self.shared(before[position + 1].1));
-            visit(Moment::Backward(self.layers[position]), self.backward_need(position, profile).with(Share::Activations, kept));
+            visit(
+                Moment::Backward(self.layers[position]),
+                self.backward_need(position, profile).with(Share::Activations, kept),
+            );
         }
         self.closing().into_iter().for_each(|(moment, mix)| visit(moment, mix));
         (self.in_flight * layers_held, everything + if self.has_head { self.step.head.1.held } else { 0.0 })

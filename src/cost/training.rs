@@ -38,8 +38,10 @@ struct Layer {
 impl<'a> Step<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
         let span = Span::whole(scenario);
-        let describe = |kind, input_needs_gradient| {
-            Layer { kind, graph: blocks::layer(scenario, span, kind, input_needs_gradient), profiles: Default::default() }
+        let describe = |kind, input_needs_gradient| Layer {
+            kind,
+            graph: blocks::layer(scenario, span, kind, input_needs_gradient),
+            profiles: Default::default(),
         };
         let (distinct, kind_of) = scenario.model.distinct_layers();
         let mut masks = [0.0; 2];
@@ -96,7 +98,8 @@ impl<'a> Step<'a> {
         let mut weights = self.embedding.0.weights;
         weights += blocks::head_counted_once(scenario, &self.head.0);
         (0..policies.len()).for_each(|index| weights += *self.weights(index));
-        let mut estimate = Estimate::new(scenario, weights, stages.iter().map(|stage| stage.memory(policies)).collect());
+        let mut estimate =
+            Estimate::new(scenario, weights, stages.iter().map(|stage| stage.memory(policies)).collect());
 
         let share = 1.0 / scenario.layout.gpus_per_micro_batch();
         let (mut executed, mut traffic) = (0.0, 0.0);
@@ -116,7 +119,8 @@ impl<'a> Step<'a> {
             let one = Time { arithmetic: executed / rates.flops, traffic: (traffic / rates.bytes + copies) / stages };
             let mut step = one.times(micro_batches + (stages - 1.0) / scenario.layout.virtual_stages);
             // The update reads and writes its state and the weights that train, and reads their gradients.
-            let updated = if weights.optimizer > 0.0 { 2.0 * weights.optimizer + 3.0 * weights.stored_gradients } else { 0.0 };
+            let updated =
+                if weights.optimizer > 0.0 { 2.0 * weights.optimizer + 3.0 * weights.stored_gradients } else { 0.0 };
             step.traffic += updated / stages / rates.bytes;
             step
         });

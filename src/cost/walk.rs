@@ -143,10 +143,12 @@ impl<'a> Walk<'a> {
     /// Adds an operator's run to the time's inputs, and returns the bytes that it wrote.
     fn spend(&mut self, op: &Op) -> f64 {
         let graph = self.graph;
-        let written: f64 = op.outputs.iter().filter(|&&id| graph[id].role != Role::View).map(|&id| graph[id].bytes).sum();
+        let written: f64 =
+            op.outputs.iter().filter(|&&id| graph[id].role != Role::View).map(|&id| graph[id].bytes).sum();
         self.profile.executed += op.flops * self.visited(op);
         if matches!(op.kind, Kind::Elementwise | Kind::Batched) {
-            let read: f64 = op.inputs.iter().filter(|&&id| graph[id].role != Role::Weight).map(|&id| graph[id].bytes).sum();
+            let read: f64 =
+                op.inputs.iter().filter(|&&id| graph[id].role != Role::Weight).map(|&id| graph[id].bytes).sum();
             self.profile.traffic += read + written + 2.0 * op.scratch;
         }
         if op.kind == Kind::Free { 0.0 } else { written }
@@ -308,7 +310,9 @@ impl<'a> Walk<'a> {
             let output = &graph[op.outputs[0]];
             let mut written = 0.0;
             for id in receivers() {
-                let passed = op.gradient == Gradient::Passed && graph[id].dtype == output.dtype && graph[id].role != Role::Weight;
+                let passed = op.gradient == Gradient::Passed
+                    && graph[id].dtype == output.dtype
+                    && graph[id].role != Role::Weight;
                 made.push(if passed { self.memory.retain(first) } else { self.new_gradient(id) });
                 written += if passed { 0.0 } else { graph[id].bytes };
             }

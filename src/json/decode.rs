@@ -11,7 +11,9 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded, String> {
         let (pairs, rest) = bytes.as_chunks::<2>();
         let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
         match text {
-            Ok(text) if rest.is_empty() => Ok(Decoded { text, note: Some("The file is UTF-16, and was read as such.") }),
+            Ok(text) if rest.is_empty() => {
+                Ok(Decoded { text, note: Some("The file is UTF-16, and was read as such.") })
+            }
             _ => Err("The file looks like UTF-16 but is damaged or cut short. Save it again as UTF-8.".to_owned()),
         }
     };
@@ -19,7 +21,9 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded, String> {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] | [1..=255, 0, 0, 0, ..] | [0, 0, 0, 1..=255, ..] => {
             Err("The file is UTF-32 or binary. Save it as UTF-8 JSON.".into())
         }
-        [0x1F, 0x8B, ..] | [b'P', b'K', 3, 4, ..] => Err("The file is compressed (gzip or zip). Unpack it first.".into()),
+        [0x1F, 0x8B, ..] | [b'P', b'K', 3, 4, ..] => {
+            Err("The file is compressed (gzip or zip). Unpack it first.".into())
+        }
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
@@ -32,7 +36,10 @@ fn utf8(bytes: &[u8]) -> Result<Decoded, String> {
     match std::str::from_utf8(bytes) {
         Ok(text) => {
             let bare = text.trim_start_matches('\u{FEFF}');
-            Ok(Decoded { text: bare.into(), note: (bare.len() < text.len()).then_some("A byte-order mark was skipped.") })
+            Ok(Decoded {
+                text: bare.into(),
+                note: (bare.len() < text.len()).then_some("A byte-order mark was skipped."),
+            })
         }
         Err(error) => {
             let before = &bytes[..error.valid_up_to()];

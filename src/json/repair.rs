@@ -127,14 +127,18 @@ fn ends_in_digit(text: &str) -> bool {
 /// `12,5` has one reading; `1,500` has two.
 fn comma_in_number(digits: &str, at: usize) -> Fault {
     match digits.len() {
-        3 => Fault::new(at - 1, "A number holds a comma. Remove a thousands separator; write a decimal comma as a point."),
+        3 => Fault::new(
+            at - 1,
+            "A number holds a comma. Remove a thousands separator; write a decimal comma as a point.",
+        ),
         _ => Fault::mended(at - 1..at, ".", "A number holds a decimal comma. Write a point, as in 12.5."),
     }
 }
 
 fn straightened(rest: &str, at: usize) -> Fault {
     let curly = !rest.starts_with('\'');
-    let message = format!("{} quotes are not JSON. Write straight double quotes (\").", if curly { "Curly" } else { "Single" });
+    let message =
+        format!("{} quotes are not JSON. Write straight double quotes (\").", if curly { "Curly" } else { "Single" });
     let closers: &[char] = if rest.starts_with(CURLY) { &['“', '”', '"'] } else { &['\'', '’'] };
     let mut characters = rest.char_indices().skip(1);
     let start = characters.clone().next().map_or(rest.len(), |(index, _)| index);

@@ -26,7 +26,8 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
     let either = |key: &str| config.get(key).or(outer.get(key));
     let model_type = either("model_type").and_then(Json::as_text);
     let mut notes = Vec::new();
-    let (family, saved_type) = choose_family(config, model_type, treat_as, &mut notes).map_err(|problem| vec![problem])?;
+    let (family, saved_type) =
+        choose_family(config, model_type, treat_as, &mut notes).map_err(|problem| vec![problem])?;
     if outer.get("text_config").or(outer.get("vision_config")).is_some() {
         notes.push("This is a multimodal model. Only its language model is counted.".into());
     }
@@ -35,13 +36,18 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
     }
     let name = outer.get("name").or(outer.get("_name_or_path")).and_then(Json::as_text).filter(|name| !name.is_empty());
     let name = shortened(name.unwrap_or(saved_type), 80);
-    let mut keys = Keys::new(config, family, Json::object([("name", name.as_str().into()), ("model_type", saved_type.into())]));
+    let mut keys =
+        Keys::new(config, family, Json::object([("name", name.as_str().into()), ("model_type", saved_type.into())]));
     let model = read_shape(&mut keys, family);
     if !keys.problems.is_empty() {
         return Err(keys.problems.into_iter().map(|problem| problem.under("model")).collect());
     }
     if !keys.defaulted.is_empty() {
-        notes.push(format!("The config leaves these to {}'s own defaults: {}.", family.name, keys.defaulted.join(", ")));
+        notes.push(format!(
+            "The config leaves these to {}'s own defaults: {}.",
+            family.name,
+            keys.defaulted.join(", ")
+        ));
     }
     Ok(Model { name, config: keys.used, notes, ..model })
 }
@@ -67,7 +73,8 @@ fn choose_family<'a>(
             listed(&FAMILY_NAMES, "or")
         )));
     };
-    let has_experts = ["num_local_experts", "num_experts", "n_routed_experts"].iter().any(|key| config.get(key).is_some());
+    let has_experts =
+        ["num_local_experts", "num_experts", "n_routed_experts"].iter().any(|key| config.get(key).is_some());
     if has_experts && family.router == Router::None {
         return Err(refusal(format!("{shown} has experts, and {} has none. Choose another treat_as.", family.name)));
     }
@@ -98,8 +105,13 @@ fn read_shape(keys: &mut Keys, family: &'static Family) -> Model {
     let mlp_width = if gpt2 { keys.size_or("n_inner", 4.0 * hidden) } else { keys.size("intermediate_size") };
     let heads_key = spelt("num_attention_heads", "n_head");
     let heads = keys.size(heads_key);
-    let kv_heads = if family.gated && family.router != Router::Fp32 { keys.size_or("num_key_value_heads", heads) } else { heads };
-    keys.require(heads % kv_heads == 0.0, "num_key_value_heads", &format!("({kv_heads}) must divide the {heads} heads"));
+    let kv_heads =
+        if family.gated && family.router != Router::Fp32 { keys.size_or("num_key_value_heads", heads) } else { heads };
+    keys.require(
+        heads % kv_heads == 0.0,
+        "num_key_value_heads",
+        &format!("({kv_heads}) must divide the {heads} heads"),
+    );
     let (head_size, rotary_size, latent) = read_heads(keys, family, hidden / heads);
     keys.require(head_size.fract() == 0.0, heads_key, &format!("({heads}) must divide the hidden size, {hidden}"));
     let vocabulary = keys.size("vocab_size");
@@ -206,7 +218,11 @@ fn read_layers(keys: &mut Keys, family: &Family, count: usize) -> Vec<LayerKind>
     };
     let window = windowed.then(|| keys.optional_size("sliding_window")).flatten();
     let types = window.and_then(|_| keys.list("layer_types"));
-    keys.require(types.is_none_or(|types| types.len() >= count), "layer_types", &format!("must list all {count} layers"));
+    keys.require(
+        types.is_none_or(|types| types.len() >= count),
+        "layer_types",
+        &format!("must list all {count} layers"),
+    );
     let (first_windowed, full_every) = match name {
         _ if window.is_none() || types.is_some() => (0, usize::MAX),
         "qwen2" | "qwen3" => (keys.count("max_window_layers") as usize, usize::MAX),
@@ -226,7 +242,8 @@ fn read_layers(keys: &mut Keys, family: &Family, count: usize) -> Vec<LayerKind>
             Some(listed) => listed.as_text() == Some("sliding_attention"),
             None => index >= first_windowed && !(index + 1).is_multiple_of(full_every),
         };
-        let sparse = index >= first_sparse && (index + 1).is_multiple_of(sparse_every) && !dense.contains(&(index as f64));
+        let sparse =
+            index >= first_sparse && (index + 1).is_multiple_of(sparse_every) && !dense.contains(&(index as f64));
         LayerKind { window: window.filter(|_| slides), sparse }
     };
     (0..count).map(kind).collect()

@@ -16,14 +16,20 @@ pub fn advice(current: &Candidate, unit: Unit) -> Vec<String> {
         advice.push(format!("The weights alone, {weights}, do not fit. No policy can help: shard or quantise them."));
     } else if state > estimate.budget {
         let state = unit.bytes(state);
-        advice.push(format!("The weights and optimizer state, {state}, do not fit. No policy can help: shard them, or use LoRA."));
+        advice.push(format!(
+            "The weights and optimizer state, {state}, do not fit. No policy can help: shard them, or use LoRA."
+        ));
     }
     if scenario.mode == Mode::Prefill {
         if scenario.prefill.evicted > 0.0 {
-            advice.push("Eviction frees memory for other requests while this one waits. It does not help a single prompt fit.".into());
+            advice.push(
+                "Eviction frees memory for other requests while this one waits. It does not help a single prompt fit."
+                    .into(),
+            );
         }
         if peak[Share::Loss] > peak[Share::Cache] && scenario.prefill.all_logits {
-            advice.push(format!("The logits of every position, {}, outweigh the cache.", unit.bytes(peak[Share::Loss])));
+            advice
+                .push(format!("The logits of every position, {}, outweigh the cache.", unit.bytes(peak[Share::Loss])));
         }
         return advice;
     }
@@ -31,7 +37,11 @@ pub fn advice(current: &Candidate, unit: Unit) -> Vec<String> {
     advice.extend(workspace_warning(current, unit));
     if scenario.attention != Attention::Eager && training.policies.contains(&Policy::CoreAttention) {
         let without = scenario.changed(&|s| {
-            s.training.policies.iter_mut().filter(|policy| **policy == Policy::CoreAttention).for_each(|policy| *policy = Policy::None);
+            s.training
+                .policies
+                .iter_mut()
+                .filter(|policy| **policy == Policy::CoreAttention)
+                .for_each(|policy| *policy = Policy::None);
         });
         let without = cost::estimate(&without);
         let saved = 100.0 * (1.0 - estimate.memory().held / without.memory().held);
@@ -47,17 +57,26 @@ pub fn advice(current: &Candidate, unit: Unit) -> Vec<String> {
     }
     let moving = [Share::Activations, Share::Working, Share::Gradients];
     if training.loss == Loss::Plain && moving.iter().all(|&share| peak[Share::Loss] > peak[share]) {
-        let rank = if peak.largest() == Share::Loss { "the largest term" } else { "the largest term after the model's own state" };
+        let rank = if peak.largest() == Share::Loss {
+            "the largest term"
+        } else {
+            "the largest term after the model's own state"
+        };
         let loss = unit.bytes(peak[Share::Loss]);
-        advice.push(format!("The loss, {loss}, is {rank} at the peak, and no layer policy touches it. Use the chunked loss."));
+        advice.push(format!(
+            "The loss, {loss}, is {rank} at the peak, and no layer policy touches it. Use the chunked loss."
+        ));
     }
     if scenario.uniform_policy() == Some(Policy::Full) && !training.offload && peak.largest() == Share::Activations {
         let held = unit.bytes(estimate.memory().layers_held);
         advice.push(format!("full still holds every layer's input, {held}. Offload or context parallel removes that."));
     }
-    if matches!(estimate.memory().moment, Moment::EndOfBackward | Moment::Optimizer) && current.comparison.saving() > 0.0 {
+    if matches!(estimate.memory().moment, Moment::EndOfBackward | Moment::Optimizer)
+        && current.comparison.saving() > 0.0
+    {
         let moment = estimate.memory().moment.described();
-        advice.push(format!("The peak falls {moment}, when the activations are gone, so holding less cannot lower it."));
+        advice
+            .push(format!("The peak falls {moment}, when the activations are gone, so holding less cannot lower it."));
     }
     if training.lora.is_some() && estimate.recompute.total() > 0.0 {
         advice.push(format!(
@@ -74,5 +93,7 @@ pub fn workspace_warning(candidate: &Candidate, unit: Unit) -> Option<String> {
     let higher = cost::peak_with_workspace(&candidate.scenario, estimate.peak())?;
     let outcome = if estimate.fits() && higher > estimate.budget { ", which would not fit" } else { "" };
     let higher = unit.bytes(higher);
-    Some(format!("On CUDA, eager attention's softmax kernel takes a workspace that the peak leaves out. Expect {higher}{outcome}."))
+    Some(format!(
+        "On CUDA, eager attention's softmax kernel takes a workspace that the peak leaves out. Expect {higher}{outcome}."
+    ))
 }

@@ -56,13 +56,32 @@ pub fn cheapest(stage: &Stage, budget: f64) -> Option<Vec<Policy>> {
         }
     }
     let under = |limit: f64| {
-        let spread = |choice: Choice| Choice { held: in_flight * choice.held, cached: 0.0, forward_need: f64::MIN, backward_need: f64::MIN, ..choice };
-        let allowed = |choices: &Vec<(Policy, Choice)>| {
-            choices.iter().filter(|(_, choice)| excess(choice) <= limit).map(|&(policy, choice)| (policy, spread(choice))).collect()
+        let spread = |choice: Choice| Choice {
+            held: in_flight * choice.held,
+            cached: 0.0,
+            forward_need: f64::MIN,
+            backward_need: f64::MIN,
+            ..choice
         };
-        Problem { layers: layers.iter().map(allowed).collect(), head: Choice { backward_need: limit, ..spread(head) }, budgets }.solve()
+        let allowed = |choices: &Vec<(Policy, Choice)>| {
+            choices
+                .iter()
+                .filter(|(_, choice)| excess(choice) <= limit)
+                .map(|&(policy, choice)| (policy, spread(choice)))
+                .collect()
+        };
+        Problem {
+            layers: layers.iter().map(allowed).collect(),
+            head: Choice { backward_need: limit, ..spread(head) },
+            budgets,
+        }
+        .solve()
     };
-    limits.into_iter().filter_map(under).reduce(|best, next| if next.0 < best.0 { next } else { best }).map(|(_, policies)| policies)
+    limits
+        .into_iter()
+        .filter_map(under)
+        .reduce(|best, next| if next.0 < best.0 { next } else { best })
+        .map(|(_, policies)| policies)
 }
 
 fn useful_choices(stage: &Stage, position: usize) -> Vec<(Policy, Choice)> {
@@ -77,7 +96,9 @@ fn useful_choices(stage: &Stage, position: usize) -> Vec<(Policy, Choice)> {
     };
     let beaten = |index: usize| {
         let choice = &all[index].1;
-        all.iter().enumerate().any(|(other, (_, rival))| other != index && no_worse(rival, choice) && (other < index || !no_worse(choice, rival)))
+        all.iter().enumerate().any(|(other, (_, rival))| {
+            other != index && no_worse(rival, choice) && (other < index || !no_worse(choice, rival))
+        })
     };
     (0..all.len()).filter(|&index| !beaten(index)).map(|index| all[index]).collect()
 }
@@ -116,7 +137,10 @@ impl Problem {
             for (_, choice) in choices {
                 here.most = here.most.max((widest - choice.backward_need).min(later.most - choice.held));
                 here.safe = here.safe.min(narrowest - choice.backward_need).min(later.safe - choice.held);
-                here.safe_forward = here.safe_forward.min(narrowest - choice.forward_need).min(later.safe_forward - choice.held - choice.cached);
+                here.safe_forward = here
+                    .safe_forward
+                    .min(narrowest - choice.forward_need)
+                    .min(later.safe_forward - choice.held - choice.cached);
             }
             (outlooks[position], later) = (here, here);
         }
@@ -125,7 +149,8 @@ impl Problem {
 
     fn solve(&self) -> Option<((f64, f64), Vec<Policy>)> {
         let outlooks = self.outlooks();
-        let start = Partial { flops: 0.0, moved: 0.0, held: 0.0, forward_held: 0.0, masks: 0, parent: 0, policy: Policy::None };
+        let start =
+            Partial { flops: 0.0, moved: 0.0, held: 0.0, forward_held: 0.0, masks: 0, parent: 0, policy: Policy::None };
         let mut plans = vec![vec![start]];
         for (choices, outlook) in self.layers.iter().zip(&outlooks[1..]) {
             let mut next = Vec::new();
@@ -151,7 +176,8 @@ impl Problem {
             plans.push(next);
         }
         let fits = |plan: &&Partial| {
-            (plan.held + self.head.backward_need).max(plan.forward_held + self.head.forward_need) <= self.budgets[plan.masks]
+            (plan.held + self.head.backward_need).max(plan.forward_held + self.head.forward_need)
+                <= self.budgets[plan.masks]
         };
         let mut plan = plans.last()?.iter().find(fits)?;
         let (cost, mut policies) = ((plan.flops, plan.moved), vec![Policy::None; self.layers.len()]);

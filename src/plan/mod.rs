@@ -47,7 +47,8 @@ pub fn policies(scenario: &Scenario) -> Vec<Alternative> {
     let step = (scenario.mode == Mode::Training).then(|| Step::new(scenario));
     let alternative = |&policy: &Policy| {
         let scenario = if step.is_some() { scenario.with_policy(policy) } else { scenario.clone() };
-        let estimate = step.as_ref().map_or_else(|| cost::estimate(&scenario), |step| step.estimate(&scenario.training.policies));
+        let estimate =
+            step.as_ref().map_or_else(|| cost::estimate(&scenario), |step| step.estimate(&scenario.training.policies));
         labelled(policy.name().into(), scenario, estimate, &baseline)
     };
     Policy::ALL.iter().map(alternative).collect()
@@ -60,13 +61,18 @@ pub fn levers(scenario: &Scenario) -> Vec<Alternative> {
     let mut settings = vec![("all at once".into(), scenario.clone().unchunked())];
     settings.extend([32768.0, 8192.0, 2048.0, 512.0].into_iter().filter(|&size| size < scenario.length).map(chunk));
     let fp8 = !scenario.prefill.fp8_cache;
-    settings.push((if fp8 { "fp8 cache" } else { "full-width cache" }.into(), scenario.changed(&|s| s.prefill.fp8_cache = fp8)));
+    settings.push((
+        if fp8 { "fp8 cache" } else { "full-width cache" }.into(),
+        scenario.changed(&|s| s.prefill.fp8_cache = fp8),
+    ));
     for share in [0.0, 0.25, 0.5].into_iter().filter(|&share| share > 0.0 || scenario.prefill.evicted > 0.0) {
         settings.push((format!("evict {}", percent(100.0 * share)), scenario.changed(&|s| s.prefill.evicted = share)));
     }
     let alternative = |(label, scenario): (String, Scenario)| {
         let estimate = cost::estimate(&scenario);
-        labelled(label, scenario, estimate, &baseline)
+        // The cache's type is no recomputation, so the baseline has it too.
+        let own = (scenario.prefill.fp8_cache == fp8).then(|| cost::estimate(&scenario.baseline()));
+        labelled(label, scenario, estimate, own.as_ref().unwrap_or(&baseline))
     };
     settings.into_iter().map(alternative).collect()
 }

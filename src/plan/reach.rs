@@ -29,7 +29,8 @@ fn longest(scenario: &Scenario, margin_now: f64, margin: &dyn Fn(&Estimate) -> f
             break;
         }
         let halfway = if fits == 0.0 { 1.0 } else { (fits * fails).sqrt().floor().max(fits + 1.0) };
-        let units = if step < 12 && (fits..=fails).contains(&guess) { guess.clamp(fits + 1.0, fails - 1.0) } else { halfway };
+        let units =
+            if step < 12 && (fits..=fails).contains(&guess) { guess.clamp(fits + 1.0, fails - 1.0) } else { halfway };
         probe.length = units * unit;
         let now = (units, margin(&cost::estimate(&probe)));
         guess = (now.0 - now.1 * (now.0 - latest.0) / (now.1 - latest.1)).floor();

@@ -74,12 +74,19 @@ fn in_runs(step: &Step, scenario: &Scenario, policies: Vec<Policy>) -> Vec<Polic
         let on_stage = scenario.layers_on_stage(rank);
         for kind in 0..kinds.len() {
             let layers = || on_stage.iter().copied().filter(|&layer| kind_of[layer] == kind);
-            let sorted = Policy::ALL.iter().rev().flat_map(|policy| layers().map(|layer| policies[layer]).filter(move |p| p == policy));
+            let sorted = Policy::ALL
+                .iter()
+                .rev()
+                .flat_map(|policy| layers().map(|layer| policies[layer]).filter(move |p| p == policy));
             layers().zip(sorted).for_each(|(layer, policy)| ordered[layer] = policy);
         }
     }
     let (before, after) = (step.estimate(&policies), step.estimate(&ordered));
-    if after.fits() && price(&after).0 <= price(&before).0 * (1.0 + 1e-12) && price(&after).1 <= price(&before).1 { ordered } else { policies }
+    if after.fits() && price(&after).0 <= price(&before).0 * (1.0 + 1e-12) && price(&after).1 <= price(&before).1 {
+        ordered
+    } else {
+        policies
+    }
 }
 
 /// The cheapest plan that `framework` can run with settings alone, and no code.
@@ -106,7 +113,8 @@ fn fastest_prefill(scenario: &Scenario) -> Option<Scenario> {
         let chunked = CHUNKS.iter().filter(|&&size| size < scenario.length * scenario.batch);
         let chunked = chunked.map(|&size| scenario.changed(&|s| s.prefill.chunk = Some(size)));
         let settings = [scenario.clone(), scenario.clone().unchunked()].into_iter().chain(chunked);
-        let fitting = settings.map(|setting| (cost::estimate(&setting), setting)).filter(|(estimate, _)| estimate.fits());
+        let fitting =
+            settings.map(|setting| (cost::estimate(&setting), setting)).filter(|(estimate, _)| estimate.fits());
         let timed = fitting.map(|(estimate, setting)| (estimate.seconds().unwrap_or(0.0), setting));
         timed.reduce(|best, next| if next.0 < best.0 * SAME_TIME { next } else { best }).map(|(_, setting)| setting)
     };
@@ -120,7 +128,8 @@ pub fn leanest(scenario: &Scenario) -> Scenario {
         Mode::Training => {
             s.training.policies.fill(Policy::Full);
             s.training.offload |= training.allow_offload;
-            s.training.loss = if training.allow_fused_loss || training.loss == Loss::Fused { Loss::Fused } else { Loss::Chunked };
+            s.training.loss =
+                if training.allow_fused_loss || training.loss == Loss::Fused { Loss::Fused } else { Loss::Chunked };
         }
         Mode::Prefill => (s.prefill.chunk, s.prefill.fp8_cache) = (CHUNKS.last().copied(), true),
     })

@@ -16,7 +16,10 @@ pub fn policies_by_length(scenario: &Scenario, lengths: &[f64]) -> Vec<Vec<Estim
         let scenario = scenario.changed(&|s| s.length = length);
         let step = Step::new(&scenario);
         let stages = step.stages();
-        Policy::ALL.iter().map(|&policy| step.estimate_on(&stages, &vec![policy; scenario.model.layers.len()])).collect()
+        Policy::ALL
+            .iter()
+            .map(|&policy| step.estimate_on(&stages, &vec![policy; scenario.model.layers.len()]))
+            .collect()
     };
     lengths.iter().map(at).collect()
 }
@@ -36,7 +39,9 @@ pub fn frontier(scenario: &Scenario) -> Vec<(Vec<Policy>, Estimate)> {
     // From each policy, go to the one that frees memory at the least tax a byte.
     loop {
         let rate = |to: &&(Policy, f64, f64)| (to.2 - from.2) / (from.1 - to.1);
-        let Some(&to) = uniform.iter().filter(|to| to.1 < from.1).min_by(|a, b| rate(a).total_cmp(&rate(b))) else { break };
+        let Some(&to) = uniform.iter().filter(|to| to.1 < from.1).min_by(|a, b| rate(a).total_cmp(&rate(b))) else {
+            break;
+        };
         for part in 1..=STEPS.min(layers) {
             let mut policies = vec![from.0; layers];
             for stage in &stages {

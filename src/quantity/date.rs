@@ -12,7 +12,17 @@ pub enum Reading {
 }
 
 const MONTHS: [&str; 12] = [
-    "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november",
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
     "december",
 ];
 
@@ -81,7 +91,9 @@ fn is_time(text: &str) -> bool {
         }
         _ => rest,
     };
-    clock(&time[..5]) && &time[6..] <= "60" && (matches!(zone, "Z" | "z") || zone.strip_prefix(['+', '-']).is_some_and(clock))
+    clock(&time[..5])
+        && &time[6..] <= "60"
+        && (matches!(zone, "Z" | "z") || zone.strip_prefix(['+', '-']).is_some_and(clock))
 }
 
 /// Whether `text` has a digit wherever `pattern` has a 0, and the pattern's other characters.

@@ -47,7 +47,8 @@ pub fn write_figures(record: &mut Json, scenario: &Scenario) {
     fields::put(record, BASIS, "estimated".into());
     figures(&comparison).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
     let freed = comparison.estimate.serving.freed;
-    let parts = [comparison.difference - freed, freed].map(|bytes| (scenario.mode == Mode::Prefill).then(|| figure(bytes.max(0.0) / GB)));
+    let parts = [comparison.difference - freed, freed]
+        .map(|bytes| (scenario.mode == Mode::Prefill).then(|| figure(bytes.max(0.0) / GB)));
     PARTS.into_iter().zip(parts).for_each(|(key, part)| fields::put(record, key, part.into()));
     fields::put(record, DELTA, (comparison.difference < 0.0).then(|| figure(comparison.difference / GB)).into());
 }

@@ -43,7 +43,14 @@ pub const UNITS: [&str; 6] = ["_gb", "_gib", "_ms", "_percent", "_tflops", "_tok
 /// A key with one of these words may be negative.
 pub const SIGNED_WORDS: [&str; 3] = ["delta", "drift", "gain"];
 
-const fn field(key: &'static str, label: &'static str, unit: &'static str, kind: Kind, required: bool, help: &'static str) -> Field {
+const fn field(
+    key: &'static str,
+    label: &'static str,
+    unit: &'static str,
+    kind: Kind,
+    required: bool,
+    help: &'static str,
+) -> Field {
     Field { key, label, unit, kind, required, help }
 }
 

@@ -14,10 +14,14 @@ pub enum Kind {
 
 pub fn kind_of(json: &Json) -> Kind {
     let has = |keys: &[&str]| keys.iter().any(|key| json.member(key).is_some());
-    let is_ours = |(key, value): &(String, Json)| fields::find(key).is_some_and(|field| field.required || field.key == SCENARIO && value.is_object());
+    let is_ours = |(key, value): &(String, Json)| {
+        fields::find(key).is_some_and(|field| field.required || field.key == SCENARIO && value.is_object())
+    };
     match () {
         () if json.members().iter().any(is_ours) => Kind::Record,
-        () if has(&["model_type", "text_config", "architectures", "hidden_size", "n_embd"]) && !has(&["model"]) => Kind::Config,
+        () if has(&["model_type", "text_config", "architectures", "hidden_size", "n_embd"]) && !has(&["model"]) => {
+            Kind::Config
+        }
         () if has(&["model", "sequence_length"]) => Kind::Scenario,
         () => Kind::Record,
     }

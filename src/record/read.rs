@@ -27,7 +27,10 @@ pub enum Run {
     Malformed,
     /// Why the model cannot be estimated.
     Unsupported(String),
-    Read { reading: Box<Reading>, names_gpu: bool },
+    Read {
+        reading: Box<Reading>,
+        names_gpu: bool,
+    },
 }
 
 #[derive(Debug, Clone, Default)]
@@ -49,7 +52,8 @@ impl Record {
 
     pub fn read(document: &Document) -> Self {
         let json = &document.value;
-        let mut record = Self { notes: document.encoding_note.map(String::from).into_iter().collect(), ..Self::default() };
+        let mut record =
+            Self { notes: document.encoding_note.map(String::from).into_iter().collect(), ..Self::default() };
         if !json.is_object() {
             let message = format!("A record must be one JSON object, in {{ }}, but this is {}.", json.described());
             record.problems.push(Problem::new("not-an-object", "", message));
@@ -83,10 +87,16 @@ impl Record {
         }
         match (field.kind, value) {
             (_, Json::Null) if field.required => {
-                return Err(Problem::new("missing-key", key, format!("{key} is null, but it is required. Give its value.")));
+                return Err(Problem::new(
+                    "missing-key",
+                    key,
+                    format!("{key} is null, but it is required. Give its value."),
+                ));
             }
             (_, Json::Null) => {}
-            (Kind::Text, Json::Text(text)) if text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{200B}' | '\u{FEFF}')) => {
+            (Kind::Text, Json::Text(text))
+                if text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{200B}' | '\u{FEFF}')) =>
+            {
                 return Err(Problem::new("blank", key, format!("{key} is blank. Say what the figures describe.")));
             }
             (Kind::Text, Json::Text(text)) => self.population = Some(text.clone()),
@@ -103,7 +113,9 @@ impl Record {
                 self.basis = Some(basis.ok_or_else(|| Problem::not_a_choice(key, value, &fields::BASES))?);
             }
             (Kind::Scenario, Json::Object(_)) => self.take_scenario(value, json),
-            (Kind::Scenario, Json::Text(_)) => self.notes.push("scenario is text, so nothing is derived from it.".into()),
+            (Kind::Scenario, Json::Text(_)) => {
+                self.notes.push("scenario is text, so nothing is derived from it.".into())
+            }
             (Kind::Scenario, _) => return Err(Problem::wrong_type(key, "an object", value)),
             (Kind::Version, _) => check_version(key, &values::number(key, key, value)?)?,
             (Kind::Positive | Kind::NotNegative, _) => {
@@ -148,16 +160,27 @@ impl Record {
                     let problem = missing(&format!("Did you mean it where the record has {}?", quoted(slip)));
                     // Another unit is no slip of spelling: renaming the key would change what its value means.
                     let unit = |key: &str| fields::UNITS.iter().position(|unit| key.ends_with(unit));
-                    let same_unit = unit(slip).is_none_or(|other| unit(key) == Some(other)) && !slip.ends_with("_mb") && !slip.ends_with("_gflops");
-                    self.problems.push(if same_unit { problem.with(Fix::Rename(slip.into(), key.into())) } else { problem });
+                    let same_unit = unit(slip).is_none_or(|other| unit(key) == Some(other))
+                        && !slip.ends_with("_mb")
+                        && !slip.ends_with("_gflops");
+                    self.problems.push(if same_unit {
+                        problem.with(Fix::Rename(slip.into(), key.into()))
+                    } else {
+                        problem
+                    });
                 }
                 (true, None) => self.problems.push(missing(&format!("Add it. {}", field.help))),
-                (false, Some(slip)) => self.notes.push(format!("The key {} is not checked. Did you mean {key}?", quoted(slip))),
+                (false, Some(slip)) => {
+                    self.notes.push(format!("The key {} is not checked. Did you mean {key}?", quoted(slip)))
+                }
                 (false, None) => {}
             }
         }
         if input::kind_of(json) != input::Kind::Record {
-            self.notes.push("This looks like a scenario or a model's config. `recompute-tax record` makes a record from one.".into());
+            self.notes.push(
+                "This looks like a scenario or a model's config. `recompute-tax record` makes a record from one."
+                    .into(),
+            );
         }
     }
 }

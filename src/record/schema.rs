@@ -23,11 +23,15 @@ fn any_of(schemas: Vec<Json>) -> Json {
 
 fn described(title: &str, help: &str, optional: bool, schema: Json) -> Json {
     let schema = if optional { any_of(vec![schema, of_type("null", vec![])]) } else { schema };
-    Json::Object([Json::object([("title", title.into()), ("description", help.into())]).members(), schema.members()].concat())
+    Json::Object(
+        [Json::object([("title", title.into()), ("description", help.into())]).members(), schema.members()].concat(),
+    )
 }
 
 fn published(title: &str, schema: &Json) -> Json {
-    Json::Object([Json::object([("$schema", DRAFT.into()), ("title", title.into())]).members(), schema.members()].concat())
+    Json::Object(
+        [Json::object([("$schema", DRAFT.into()), ("title", title.into())]).members(), schema.members()].concat(),
+    )
 }
 
 pub fn record() -> Json {
@@ -47,7 +51,10 @@ pub fn record() -> Json {
     let rules = vec![
         ("required", Json::array(FIELDS.iter().filter(|field| field.required).map(|field| field.key))),
         ("properties", Json::object(FIELDS.iter().map(property))),
-        ("patternProperties", Json::object([(with_unit.as_str(), any_of(vec![of_type("number", vec![]), of_type("null", vec![])]))])),
+        (
+            "patternProperties",
+            Json::object([(with_unit.as_str(), any_of(vec![of_type("number", vec![]), of_type("null", vec![])]))]),
+        ),
     ];
     published("Recompute Tax audit record", &of_type("object", rules))
 }
@@ -89,7 +96,10 @@ fn key_schema(key: &Key) -> Json {
         }
         Kind::Policy => {
             let run = Json::object([("policy", one_of(Policy::NAMES)), ("layers", range("integer", 0.0, 1024.0))]);
-            any_of(vec![one_of(Policy::NAMES), of_type("array", vec![("items", closed_object(&["policy", "layers"], run))])])
+            any_of(vec![
+                one_of(Policy::NAMES),
+                of_type("array", vec![("items", closed_object(&["policy", "layers"], run))]),
+            ])
         }
         Kind::Tokens => {
             let typed = of_type("string", vec![("pattern", r"^[\d,_.]+ ?[kKmM]?$".into())]);

@@ -55,11 +55,15 @@ pub fn other(key: &str, value: &Json) -> Result<(), Problem> {
     let lower = key.to_ascii_lowercase();
     match value {
         Json::Null => Ok(()),
-        Json::Number(text) if text.starts_with('-') && !may_be_negative(key) && Exact::parse(text).is_ok_and(|n| n.is_negative()) => {
+        Json::Number(text)
+            if text.starts_with('-') && !may_be_negative(key) && Exact::parse(text).is_ok_and(|n| n.is_negative()) =>
+        {
             Err(negative(key, &quoted(key), text))
         }
         Json::Number(_) => Ok(()),
-        _ if UNITS.iter().any(|unit| lower.ends_with(unit)) => number(key, &format!("{}, which ends in a unit,", quoted(key)), value).map(drop),
+        _ if UNITS.iter().any(|unit| lower.ends_with(unit)) => {
+            number(key, &format!("{}, which ends in a unit,", quoted(key)), value).map(drop)
+        }
         _ => Ok(()),
     }
 }
@@ -80,13 +84,16 @@ fn may_be_negative(key: &str) -> bool {
 
 /// The date in its standard spelling.
 pub fn date(key: &str, value: &Json) -> Result<String, Problem> {
-    let text = value.as_text().ok_or_else(|| Problem::wrong_type(key, "a date in quotes, like \"2026-10-08\"", value))?;
+    let text =
+        value.as_text().ok_or_else(|| Problem::wrong_type(key, "a date in quotes, like \"2026-10-08\"", value))?;
     let refusal = |why: &str| Problem::new("bad-date", key, format!("{key} is {}, {why}.", quoted(text)));
     match date::read(text.trim()) {
         Reading::Standard => Ok(text.trim().into()),
         Reading::Interpreted(day) => Ok(day),
         Reading::Ambiguous(one, other) => {
-            Err(refusal(&format!("which could be {one} or {other}. Write the one that is meant")).or_set(one.into()).or_set(other.into()))
+            Err(refusal(&format!("which could be {one} or {other}. Write the one that is meant"))
+                .or_set(one.into())
+                .or_set(other.into()))
         }
         Reading::NoSuchDay => Err(refusal("which is no day in the calendar. Correct it")),
         Reading::Unreadable => Err(refusal("which is not a date. Write it like 2026-10-08, or 2026-10-08T14:30:00Z")),

@@ -18,9 +18,9 @@ pub fn summary(audit: &Audit) -> String {
 }
 
 pub fn tax_against_limit(audit: &Audit) -> String {
-    let tax = audit.tax_text(4).map_or("unknown".into(), |tax| format!("{tax} %"));
+    let tax = audit.tax_text(4).map_or("unknown".into(), |tax| format!("{tax} % of the forward pass"));
     let limit = audit.record.figure(LIMIT).map_or("unknown".into(), |limit| format!("{} %", limit.text));
-    format!("{tax} of the forward pass; limit {limit}")
+    format!("{tax}; limit {limit}")
 }
 
 fn facts(audit: &Audit) -> Block {
@@ -34,12 +34,19 @@ fn facts(audit: &Audit) -> Block {
 }
 
 fn problems(audit: &Audit) -> Vec<Block> {
-    section("Problems", audit.record.problems.iter().map(|problem| format!("{}: {}", problem.code, problem.located())).collect())
+    section(
+        "Problems",
+        audit.record.problems.iter().map(|problem| format!("{}: {}", problem.code, problem.located())).collect(),
+    )
 }
 
 fn checks(audit: &Audit) -> Vec<Block> {
     let line = |check: &crate::audit::Check| {
-        let outcome = if check.outcome == Outcome::Review { format!("review, {}", check.code) } else { check.outcome.name().into() };
+        let outcome = if check.outcome == Outcome::Review {
+            format!("review, {}", check.code)
+        } else {
+            check.outcome.name().into()
+        };
         let formula = if check.formula.is_empty() { String::new() } else { format!(" {}.", check.formula) };
         format!("{} ({outcome}).{formula} {}", check.title, check.detail)
     };
@@ -47,7 +54,8 @@ fn checks(audit: &Audit) -> Vec<Block> {
 }
 
 pub fn claimed_against_derived(audit: &Audit) -> Option<Block> {
-    let title = format!("Claimed against derived (an estimate; {} counting of attention)", audit.scenario()?.counting.name());
+    let title =
+        format!("Claimed against derived (an estimate; {} counting of attention)", audit.scenario()?.counting.name());
     let mut table = Table::new(&title, &["Figure", "Claimed", "Derived", "Difference", "Result"], 1);
     for row in &audit.derived {
         let with_unit = |figure: &str| format!("{figure} {}", row.field.unit);
@@ -63,7 +71,11 @@ pub fn measured_against_estimated(audit: &Audit, record: &crate::json::Json, uni
     let (measurement, comparison) = (record.get("measurement")?, audit.comparison.as_ref()?);
     let estimate = &comparison.estimate;
     let device = measurement.get("device").map_or("an unknown device".into(), |device| device.plain());
-    let mut table = Table::new(&format!("Measured against estimated, on {device}"), &["Figure", "Source", "Measured", "Estimated", "Error"], 2);
+    let mut table = Table::new(
+        &format!("Measured against estimated, on {device}"),
+        &["Figure", "Source", "Measured", "Estimated", "Error"],
+        2,
+    );
     let in_training = audit.scenario()?.mode == crate::scenario::Mode::Training;
     let figures = [
         ("held_bytes", "Held", Some(estimate.memory().held)),
@@ -75,8 +87,17 @@ pub fn measured_against_estimated(audit: &Audit, record: &crate::json::Json, uni
         let measured = measurement.get(key).and_then(|value| value.as_f64()).filter(|&value| value > 0.0);
         let Some((measured, estimated)) = measured.zip(estimated) else { continue };
         let print = |value: f64| if key.ends_with("_ms") { duration(value / 1000.0) } else { unit.bytes(value) };
-        let source = measurement.get("sources").and_then(|sources| sources.get(key)).map_or("unknown".into(), |source| source.plain());
-        table.row(&[label, &source, &print(measured), &print(estimated), &percent((1e4 * (estimated / measured - 1.0)).round() / 100.0)]);
+        let source = measurement
+            .get("sources")
+            .and_then(|sources| sources.get(key))
+            .map_or("unknown".into(), |source| source.plain());
+        table.row(&[
+            label,
+            &source,
+            &print(measured),
+            &print(estimated),
+            &percent((1e4 * (estimated / measured - 1.0)).round() / 100.0),
+        ]);
     }
     (!table.rows.is_empty()).then_some(Block::Table(table))
 }
@@ -97,7 +118,9 @@ pub fn full(audit: &Audit, exported: Option<&crate::json::Document>) -> Vec<Bloc
     let mut blocks = [vec![heading, facts(audit)], problems(audit), checks(audit)].concat();
     blocks.extend(claimed_against_derived(audit));
     blocks.extend(exported.and_then(|document| measured_against_estimated(audit, &document.value, Unit::Gb)));
-    let assumptions = audit.scenario().map(|scenario| [estimate::assumptions(scenario, Unit::Gb), super::evidence(scenario)].concat());
+    let assumptions = audit
+        .scenario()
+        .map(|scenario| [estimate::assumptions(scenario, Unit::Gb), super::evidence(scenario)].concat());
     blocks.extend(section("Assumptions", assumptions.unwrap_or_default()));
     blocks.extend(section("Notes", audit.notes()));
     blocks.push(Block::Paragraph(format!("Scope: {SCOPE}")));

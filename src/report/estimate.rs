@@ -25,17 +25,37 @@ pub fn figures(current: &Candidate, unit: Unit) -> Vec<Figure> {
     let (scenario, estimate) = (&current.scenario, current.estimate());
     let (memory, bytes) = (estimate.memory(), |value: f64| unit.bytes(value));
     let in_bytes = |key, label, value: f64, formula| shown(key, label, Some(value.round()), bytes(value), formula);
-    let parts: Vec<String> = Share::ALL.iter().filter(|&&share| memory.peak[share] > 0.0).map(|&share| format!("{} {}", share.names().1, bytes(memory.peak[share]))).collect();
+    let parts: Vec<String> = Share::ALL
+        .iter()
+        .filter(|&&share| memory.peak[share] > 0.0)
+        .map(|&share| format!("{} {}", share.names().1, bytes(memory.peak[share])))
+        .collect();
     let (forward, recompute) = (flops(estimate.forward.total()), flops(estimate.recompute.total()));
     let reserve = bytes(estimate.capacity - estimate.budget);
-    let tax = format!("100 × recomputed {recompute} / forward {forward}, with {} counting of attention", scenario.counting.name());
+    let tax = format!(
+        "100 × recomputed {recompute} / forward {forward}, with {} counting of attention",
+        scenario.counting.name()
+    );
     let time = estimate.time.map_or("The GPU's rate or bandwidth is unknown for this precision".into(), |time| {
         let [arithmetic, traffic] = [time.arithmetic, time.traffic].map(Some).map(time_or_unknown);
-        format!("arithmetic {arithmetic} at {} utilisation + moving bytes {traffic}", percent(100.0 * scenario.utilisation))
+        format!(
+            "arithmetic {arithmetic} at {} utilisation + moving bytes {traffic}",
+            percent(100.0 * scenario.utilisation)
+        )
     });
     let mut figures = vec![
-        in_bytes("peak_bytes", "Peak", estimate.peak(), format!("{}, {}", parts.join(" + "), memory.moment.described())),
-        in_bytes("headroom_bytes", "Headroom", estimate.headroom(), format!("capacity {} − reserve {reserve} − peak {}", bytes(estimate.capacity), bytes(estimate.peak()))),
+        in_bytes(
+            "peak_bytes",
+            "Peak",
+            estimate.peak(),
+            format!("{}, {}", parts.join(" + "), memory.moment.described()),
+        ),
+        in_bytes(
+            "headroom_bytes",
+            "Headroom",
+            estimate.headroom(),
+            format!("capacity {} − reserve {reserve} − peak {}", bytes(estimate.capacity), bytes(estimate.peak())),
+        ),
     ];
     let tax = shown("estimated_flop_tax", "FLOP tax", Some(estimate.tax()), percent(estimate.tax()), tax);
     if scenario.mode == Mode::Prefill {
@@ -46,11 +66,40 @@ pub fn figures(current: &Candidate, unit: Unit) -> Vec<Figure> {
     let (before, difference) = (current.comparison.baseline_held, current.comparison.difference);
     let extra = format!("100 × recomputed {recompute} / (forward {forward} + backward {})", flops(estimate.backward));
     figures.extend([
-        in_bytes("held_bytes", "Held", memory.held, format!("after the forward pass: layers {} + loss and shared tensors {}", bytes(memory.layers_held), bytes(memory.held - memory.layers_held))),
-        in_bytes("saved_bytes", "Saved", current.comparison.saving(), format!("held with no recomputation {} − held now {}", bytes(before), bytes(before - difference))),
+        in_bytes(
+            "held_bytes",
+            "Held",
+            memory.held,
+            format!(
+                "after the forward pass: layers {} + loss and shared tensors {}",
+                bytes(memory.layers_held),
+                bytes(memory.held - memory.layers_held)
+            ),
+        ),
+        in_bytes(
+            "saved_bytes",
+            "Saved",
+            current.comparison.saving(),
+            format!("held with no recomputation {} − held now {}", bytes(before), bytes(before - difference)),
+        ),
         tax,
-        shown("extra_step_flops_percent", "Extra step FLOPs", Some(estimate.extra_step_flops()), percent(estimate.extra_step_flops()), extra),
-        in_bytes("moved_bytes", "Rewritten", estimate.rebuilt + estimate.offloaded, format!("made again {} + sent to the host {}, for each micro-batch", bytes(estimate.rebuilt), bytes(estimate.offloaded))),
+        shown(
+            "extra_step_flops_percent",
+            "Extra step FLOPs",
+            Some(estimate.extra_step_flops()),
+            percent(estimate.extra_step_flops()),
+            extra,
+        ),
+        in_bytes(
+            "moved_bytes",
+            "Rewritten",
+            estimate.rebuilt + estimate.offloaded,
+            format!(
+                "made again {} + sent to the host {}, for each micro-batch",
+                bytes(estimate.rebuilt),
+                bytes(estimate.offloaded)
+            ),
+        ),
         shown("step_seconds", "Step, roughly", estimate.seconds(), time_or_unknown(estimate.seconds()), time),
     ]);
     figures
@@ -60,25 +109,74 @@ fn prefill_figures(current: &Candidate, unit: Unit, time: String) -> Vec<Figure>
     let (scenario, estimate) = (&current.scenario, current.estimate());
     let (memory, serving, bytes) = (estimate.memory(), estimate.serving, |value: f64| unit.bytes(value));
     let tokens = |length: Option<f64>| length.map_or("none".into(), |length| format!("{} tokens", count(length)));
-    let (longest, at_once) = (plan::longest_context(scenario, estimate.headroom()), plan::prompts_at_once(scenario, estimate));
-    let cache = format!("what decoding needs, each layer trimmed to its window; {} holds {} after prefill", scenario.stack.name(), bytes(memory.held));
-    let room = format!("{} + headroom {} / {} of cache for each, rounded down", count(scenario.batch), bytes(estimate.headroom()), bytes(memory.held / scenario.batch));
-    let saving = format!("spared by chunking {} + freed by eviction {}", bytes(current.comparison.difference - serving.freed), bytes(serving.freed));
+    let (longest, at_once) =
+        (plan::longest_context(scenario, estimate.headroom()), plan::prompts_at_once(scenario, estimate));
+    let cache = format!(
+        "what decoding needs, each layer trimmed to its window; {} holds {} after prefill",
+        scenario.stack.name(),
+        bytes(memory.held)
+    );
+    let room = format!(
+        "{} + headroom {} / {} of cache for each, rounded down",
+        count(scenario.batch),
+        bytes(estimate.headroom()),
+        bytes(memory.held / scenario.batch)
+    );
+    let saving = format!(
+        "spared by chunking {} + freed by eviction {}",
+        bytes(current.comparison.difference - serving.freed),
+        bytes(serving.freed)
+    );
     let mut figures = vec![
         shown("kv_cache_bytes", "KV cache", Some(memory.kv_cache.round()), bytes(memory.kv_cache), cache),
-        shown("first_token_seconds", "First token, roughly", estimate.seconds(), time_or_unknown(estimate.seconds()), format!("{time}, in {}", several(serving.chunks.ceil() as usize, "chunk"))),
-        shown("per_token_seconds", "Each later token", serving.seconds_per_token, time_or_unknown(serving.seconds_per_token), "(the active weights + the cache) / the GPU's bandwidth: a lower bound".into()),
-        shown("longest_prompt_tokens", "Longest prompt", longest, tokens(longest), format!("the last length whose peak is within {}", bytes(estimate.budget))),
+        shown(
+            "first_token_seconds",
+            "First token, roughly",
+            estimate.seconds(),
+            time_or_unknown(estimate.seconds()),
+            format!("{time}, in {}", several(serving.chunks.ceil() as usize, "chunk")),
+        ),
+        shown(
+            "per_token_seconds",
+            "Each later token",
+            serving.seconds_per_token,
+            time_or_unknown(serving.seconds_per_token),
+            "(the active weights + the cache) / the GPU's bandwidth: a lower bound".into(),
+        ),
+        shown(
+            "longest_prompt_tokens",
+            "Longest prompt",
+            longest,
+            tokens(longest),
+            format!("the last length whose peak is within {}", bytes(estimate.budget)),
+        ),
         shown("prompts_at_once", "Prompts at once", Some(at_once), count(at_once), room),
-        shown("saved_bytes", "Saved", Some(current.comparison.saving().round()), bytes(current.comparison.saving()), saving),
+        shown(
+            "saved_bytes",
+            "Saved",
+            Some(current.comparison.saving().round()),
+            bytes(current.comparison.saving()),
+            saving,
+        ),
     ];
     if scenario.prefill.evicted > 0.0 {
-        let formula = format!("the last {} of the prompt goes through the layers again: {}", percent(100.0 * scenario.prefill.evicted), flops(estimate.recompute.total()));
-        figures.push(shown("resume_seconds", "Added on resuming", serving.resume_seconds, time_or_unknown(serving.resume_seconds), formula));
+        let formula = format!(
+            "the last {} of the prompt goes through the layers again: {}",
+            percent(100.0 * scenario.prefill.evicted),
+            flops(estimate.recompute.total())
+        );
+        figures.push(shown(
+            "resume_seconds",
+            "Added on resuming",
+            serving.resume_seconds,
+            time_or_unknown(serving.resume_seconds),
+            formula,
+        ));
     }
     if let Some(budget) = scenario.prefill.latency_budget_ms.filter(|_| estimate.time.is_some()) {
         let longest = plan::longest_within_latency(scenario, estimate);
-        let formula = format!("the last length whose first token comes within {}", time_or_unknown(Some(budget / 1000.0)));
+        let formula =
+            format!("the last length whose first token comes within {}", time_or_unknown(Some(budget / 1000.0)));
         figures.push(shown("longest_within_budget_tokens", "Longest in time", longest, tokens(longest), formula));
     }
     figures
@@ -87,7 +185,11 @@ fn prefill_figures(current: &Candidate, unit: Unit, time: String) -> Vec<Figure>
 pub fn model_line(current: &Candidate) -> String {
     let (model, weights) = (&current.scenario.model, current.estimate().weights);
     let active = model.experts.map_or(String::new(), |_| format!(", {} active", parameters(weights.active_parameters)));
-    let adapters = current.scenario.training.lora.map_or(String::new(), |_| format!(", and {} in adapters", parameters(weights.adapter_parameters)));
+    let adapters = current
+        .scenario
+        .training
+        .lora
+        .map_or(String::new(), |_| format!(", and {} in adapters", parameters(weights.adapter_parameters)));
     format!("{} parameters{active}{adapters}; {}", count(weights.parameters), several(model.layers.len(), "layer"))
 }
 
@@ -102,9 +204,15 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
             training.loss.name(),
             training.accumulation,
             if training.reentrant || scenario.stack == Stack::Megatron { "" } else { "not " },
-            training.lora.map_or(String::new(), |lora| format!(", LoRA of rank {} on {}", lora.rank, if lora.attention_only { "attention" } else { "every linear layer" }))
+            training.lora.map_or(String::new(), |lora| format!(
+                ", LoRA of rank {} on {}",
+                lora.rank,
+                if lora.attention_only { "attention" } else { "every linear layer" }
+            ))
         ),
-        Mode::Prefill => format!("logits for {}", if prefill.all_logits { "every position" } else { "the last position" }),
+        Mode::Prefill => {
+            format!("logits for {}", if prefill.all_logits { "every position" } else { "the last position" })
+        }
     };
     let mut lines = vec![
         format!("The run: {}; {}.", scenario.describe_run(), scenario.describe_plan()),
@@ -121,7 +229,13 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
         let sequence = if layout.sequence { " with sequence parallel" } else { "" };
         lines.push(format!(
             "Layout: data {} (ZeRO {}), tensor {}{sequence}, context {}, pipeline {} × {} virtual, expert {}.",
-            layout.data, layout.zero_stage, layout.tensor, layout.context, layout.pipeline, layout.virtual_stages, layout.expert
+            layout.data,
+            layout.zero_stage,
+            layout.tensor,
+            layout.context,
+            layout.pipeline,
+            layout.virtual_stages,
+            layout.expert
         ));
     }
     if training.offload {
@@ -135,7 +249,8 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
     let (scenario, estimate) = (&current.scenario, current.estimate());
     let mut blocks = Vec::new();
     if estimate.stages.len() > 1 {
-        let mut table = Table::new("Pipeline stages; the fullest is judged", &["Stage", "In flight", "Held", "Peak"], 1);
+        let mut table =
+            Table::new("Pipeline stages; the fullest is judged", &["Stage", "In flight", "Held", "Peak"], 1);
         for (rank, stage) in estimate.stages.iter().enumerate() {
             let name = format!("{rank}{}", if rank == estimate.fullest { " (fullest)" } else { "" });
             table.row(&[&name, &figure(stage.in_flight), &unit.bytes(stage.held), &unit.bytes(stage.peak.total())]);
@@ -149,7 +264,10 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
             (format!("capacity × {share}"), estimate.capacity * share),
             ("− weights".into(), peak[Share::Weights]),
             ("− activation peak".into(), peak[Share::Working] + peak[Share::Loss]),
-            ("− the reserve (CUDA graphs, memory outside PyTorch, margin)".into(), estimate.capacity * share - estimate.budget),
+            (
+                "− the reserve (CUDA graphs, memory outside PyTorch, margin)".into(),
+                estimate.capacity * share - estimate.budget,
+            ),
             ("= room for the KV cache".into(), estimate.headroom() + peak[Share::Cache]),
             ("this request's pages".into(), peak[Share::Cache]),
         ];
@@ -163,7 +281,11 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
 pub fn working(current: &Candidate, unit: Unit) -> Vec<Block> {
     let (scenario, estimate) = (&current.scenario, current.estimate());
     let (forward, again) = (estimate.forward, estimate.recompute);
-    let mut table = Table::new(&format!("FLOPs by part, with {} counting of attention", scenario.counting.name()), &["Part", "Forward", "Recomputed"], 1);
+    let mut table = Table::new(
+        &format!("FLOPs by part, with {} counting of attention", scenario.counting.name()),
+        &["Part", "Forward", "Recomputed"],
+        1,
+    );
     let parts = [
         ("attention's projections", forward.projections, again.projections),
         ("attention's core", forward.core, again.core),
@@ -176,11 +298,16 @@ pub fn working(current: &Candidate, unit: Unit) -> Vec<Block> {
         return blocks;
     }
     let (step, policies) = (Step::new(scenario), &scenario.training.policies);
-    let class = |index: usize| (scenario.model.layers[index], policies[index], index == 0 && scenario.training.lora.is_some());
+    let class =
+        |index: usize| (scenario.model.layers[index], policies[index], index == 0 && scenario.training.lora.is_some());
     for first in (0..policies.len()).filter(|&index| (0..index).all(|earlier| class(earlier) != class(index))) {
         let alike = (first..policies.len()).filter(|&index| class(index) == class(first)).count();
         let window = class(first).0.window.map_or(String::new(), |window| format!(", window {}", count(window)));
-        let title = format!("Kept by layer {first} ({}{window}); {} like it", policies[first].name(), several(alike - 1, "other"));
+        let title = format!(
+            "Kept by layer {first} ({}{window}); {} like it",
+            policies[first].name(),
+            several(alike - 1, "other")
+        );
         blocks.push(tensors(&title, &step.kept_by_layer(first, policies[first]), unit));
     }
     blocks.push(tensors("Kept by the embedding, the head and the loss", &step.kept_by_ends(), unit));

@@ -8,18 +8,30 @@ pub fn evidence(scenario: &Scenario) -> Vec<String> {
     let (transformers, in_training) = (*stack == Stack::Transformers, scenario.mode == Mode::Training);
     let paper_layer = model.family.name == "gpt2";
     let mut lines = vec![String::from(match stack {
-        Stack::Transformers => "Measured: one GPU's figures are held against PyTorch traces, and against runs on an H100.",
+        Stack::Transformers => {
+            "Measured: one GPU's figures are held against PyTorch traces, and against runs on an H100."
+        }
         Stack::Megatron if paper_layer => {
             "Published formula: the layers' memory under tensor, sequence and pipeline parallel is that of Korthikanti et \
              al. The peak is our reasoning."
         }
-        Stack::Megatron => "Our reasoning: the formulas of Korthikanti et al., extended to this layer from Megatron-LM's source.",
-        Stack::Vllm => "Published figures: the cache and one memory budget match vLLM's logs. The working memory is our reasoning.",
+        Stack::Megatron => {
+            "Our reasoning: the formulas of Korthikanti et al., extended to this layer from Megatron-LM's source."
+        }
+        Stack::Vllm => {
+            "Published figures: the cache and one memory budget match vLLM's logs. The working memory is our reasoning."
+        }
     })];
-    let named = |parts: &[(bool, &'static str)]| parts.iter().filter(|part| part.0).map(|part| part.1).collect::<Vec<_>>();
+    let named =
+        |parts: &[(bool, &'static str)]| parts.iter().filter(|part| part.0).map(|part| part.1).collect::<Vec<_>>();
     let two_processes = transformers && in_training;
     let (ddp, fsdp) = (layout.data > 1.0 && layout.zero_stage == 0 && in_training, layout.is_fully_sharded());
-    let measured = named(&[(ddp, "data parallel"), (fsdp, "FSDP"), (layout.tensor > 1.0, "tensor parallel"), (layout.sequence, "sequence parallel")]);
+    let measured = named(&[
+        (ddp, "data parallel"),
+        (fsdp, "FSDP"),
+        (layout.tensor > 1.0, "tensor parallel"),
+        (layout.sequence, "sequence parallel"),
+    ]);
     if two_processes && !measured.is_empty() {
         lines.push(format!("Measured on a small dense model, on two CPU processes: {}.", listed(&measured, "and")));
     }
@@ -38,7 +50,8 @@ pub fn evidence(scenario: &Scenario) -> Vec<String> {
         (prefill.evicted > 0.0, "eviction"),
     ]);
     if !reasoned.is_empty() {
-        lines.push(format!("Only our reasoning, with no trace or measurement behind it: {}.", listed(&reasoned, "and")));
+        lines
+            .push(format!("Only our reasoning, with no trace or measurement behind it: {}.", listed(&reasoned, "and")));
     }
     if layout.gpus() > 1.0 {
         lines.push("Communication time is not modelled.".into());

@@ -11,7 +11,8 @@ use crate::scenario::{Mode, Reading};
 
 fn problem(problem: &Problem) -> Json {
     let field = (!problem.field.is_empty()).then_some(problem.field.as_str());
-    let mut json = Json::object([("code", problem.code.into()), ("field", field.into()), ("message", problem.located().into())]);
+    let mut json =
+        Json::object([("code", problem.code.into()), ("field", field.into()), ("message", problem.located().into())]);
     if let Some((line, column)) = problem.position {
         json.set("line", (line as u32).into());
         json.set("column", (column as u32).into());
@@ -27,7 +28,12 @@ pub fn audit(audit: &Audit) -> Json {
     let check = |check: &crate::audit::Check| {
         let formula = (!check.formula.is_empty()).then_some(check.formula.as_str());
         let (outcome, detail) = (check.outcome.name(), check.detail.as_str());
-        Json::object([("code", check.code.into()), ("outcome", outcome.into()), ("formula", formula.into()), ("detail", detail.into())])
+        Json::object([
+            ("code", check.code.into()),
+            ("outcome", outcome.into()),
+            ("formula", formula.into()),
+            ("detail", detail.into()),
+        ])
     };
     let derived = audit.derived.iter().map(|row| (row.field.key, Json::Number(row.derived.clone())));
     Json::object([
@@ -60,7 +66,10 @@ fn figures(candidate: &Candidate) -> Json {
     let mut bytes = wholes(&[
         ("held_bytes", memory.held),
         ("peak_bytes", estimate.peak()),
-        ("peak_with_workspace_bytes", crate::cost::peak_with_workspace(scenario, estimate.peak()).unwrap_or(estimate.peak())),
+        (
+            "peak_with_workspace_bytes",
+            crate::cost::peak_with_workspace(scenario, estimate.peak()).unwrap_or(estimate.peak()),
+        ),
         ("layer_activation_bytes", memory.layers_held),
         ("kv_cache_bytes", memory.kv_cache),
         ("saved_bytes", candidate.comparison.saving()),
@@ -74,8 +83,15 @@ fn figures(candidate: &Candidate) -> Json {
     bytes.set("peak_parts", mix(&memory.peak));
     bytes.set("stage_peak_bytes", Json::array(estimate.stages.iter().map(|stage| Json::whole(stage.peak.total()))));
     let forward = estimate.forward;
-    let mut flops = wholes(&[("forward", forward.total()), ("recompute", estimate.recompute.total()), ("backward", estimate.backward)]);
-    flops.set("forward_parts", wholes(&[("attention", forward.projections + forward.core), ("mlp", forward.mlp), ("head", forward.head)]));
+    let mut flops = wholes(&[
+        ("forward", forward.total()),
+        ("recompute", estimate.recompute.total()),
+        ("backward", estimate.backward),
+    ]);
+    flops.set(
+        "forward_parts",
+        wholes(&[("attention", forward.projections + forward.core), ("mlp", forward.mlp), ("head", forward.head)]),
+    );
     flops.set("convention", scenario.counting.name().into());
     let time = match scenario.mode {
         Mode::Training => Json::object([("step_ms", milliseconds(estimate.seconds()))]),
@@ -124,16 +140,23 @@ pub fn plan(reading: &Reading) -> Json {
     let scenario = &reading.scenario;
     let rows = |key: &str, alternatives: Vec<Alternative>| {
         Json::array(alternatives.into_iter().map(|row| {
-            let mut json = Json::Object([Json::object([(key, row.label.into())]).members(), figures(&row.candidate).members()].concat());
+            let mut json = Json::Object(
+                [Json::object([(key, row.label.into())]).members(), figures(&row.candidate).members()].concat(),
+            );
             json.set("longest_context_tokens", row.longest_context.into());
             json
         }))
     };
-    let chosen = |candidate: &Candidate| Json::object([("scenario", candidate.scenario.to_json()), ("estimate", figures(candidate))]);
+    let chosen = |candidate: &Candidate| {
+        Json::object([("scenario", candidate.scenario.to_json()), ("estimate", figures(candidate))])
+    };
     let best = plan::best(scenario);
     let remedies = if best.is_none() { plan::remedies(scenario) } else { Vec::new() };
     let remedy = |remedy: plan::Remedy| {
-        Json::object([("label", remedy.label.into()), ("changes", Json::object(remedy.scenario.changes_from(scenario)))])
+        Json::object([
+            ("label", remedy.label.into()),
+            ("changes", Json::object(remedy.scenario.changes_from(scenario))),
+        ])
     };
     let mut json = Json::object([
         ("policies", rows("policy", plan::policies(scenario))),

@@ -17,7 +17,8 @@ pub fn render(blocks: &[Block]) -> String {
 
 fn table_of(table: &Table) -> String {
     let line = |cells: &[String]| cells.iter().map(|cell| format!("| {} ", escaped(cell))).collect::<String>() + "|\n";
-    let rule: String = (0..table.columns.len()).map(|column| if column < table.figures_from { "|---" } else { "|--:" }).collect();
+    let rule: String =
+        (0..table.columns.len()).map(|column| if column < table.figures_from { "|---" } else { "|--:" }).collect();
     let rows: String = table.rows.iter().map(|row| line(&row.cells)).collect();
     format!("**{}**\n\n{}{rule}|\n{rows}", escaped(&table.title), line(&table.columns))
 }

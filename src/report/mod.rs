@@ -52,7 +52,12 @@ pub struct Row {
 
 impl Table {
     pub fn new(title: &str, columns: &[&str], figures_from: usize) -> Self {
-        Self { title: title.into(), columns: columns.iter().map(|&name| name.into()).collect(), figures_from, rows: Vec::new() }
+        Self {
+            title: title.into(),
+            columns: columns.iter().map(|&name| name.into()).collect(),
+            figures_from,
+            rows: Vec::new(),
+        }
     }
 
     pub fn row(&mut self, cells: &[&str]) {

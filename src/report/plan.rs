@@ -26,16 +26,22 @@ pub fn answer(scenario: &Scenario, best: Option<&Candidate>, limit: Option<f64>,
     };
     let estimate = best.estimate();
     let tight = if estimate.fit() == Fit::Tight { " (tight)" } else { "" };
-    let (plan, peak, capacity) = (best.scenario.describe_plan(), unit.bytes(estimate.peak()), unit.bytes(estimate.capacity));
+    let (plan, peak, capacity) =
+        (best.scenario.describe_plan(), unit.bytes(estimate.peak()), unit.bytes(estimate.capacity));
     if scenario.mode == Mode::Prefill {
-        let budget = scenario.prefill.latency_budget_ms.zip(estimate.seconds()).map_or(String::new(), |(budget, seconds)| {
-            let side = if 1000.0 * seconds <= budget { "within" } else { "over" };
-            format!(", {side} the budget of {}", time_or_unknown(Some(budget / 1000.0)))
+        let budget =
+            scenario.prefill.latency_budget_ms.zip(estimate.seconds()).map_or(String::new(), |(budget, seconds)| {
+                let side = if 1000.0 * seconds <= budget { "within" } else { "over" };
+                format!(", {side} the budget of {}", time_or_unknown(Some(budget / 1000.0)))
+            });
+        let time = estimate.seconds().map_or("its time is unknown".into(), |seconds| {
+            format!("the first token comes after roughly {}", time_or_unknown(Some(seconds)))
         });
-        let time = estimate.seconds().map_or("its time is unknown".into(), |seconds| format!("the first token comes after roughly {}", time_or_unknown(Some(seconds))));
         return format!("Fastest that fits: {plan}. It peaks at {peak} of {capacity}{tight}, and {time}{budget}.");
     }
-    let over = limit.filter(|&limit| estimate.tax() > limit).map_or(String::new(), |limit| format!(" That is over the limit of {limit} %."));
+    let over = limit
+        .filter(|&limit| estimate.tax() > limit)
+        .map_or(String::new(), |limit| format!(" That is over the limit of {limit} %."));
     let workspace = plan::workspace_warning(best, unit).map_or(String::new(), |warning| format!(" {warning}"));
     format!(
         "Cheapest that fits: {plan}. It peaks at {peak} of {capacity}{tight}, for a FLOP tax of {} of the forward pass, \
@@ -51,17 +57,47 @@ pub fn side_by_side(scenario: &Scenario, limit: Option<f64>, unit: Unit) -> Bloc
     let counting = scenario.counting.name();
     let (title, alternatives, columns) = match scenario.mode {
         Mode::Training => (
-            format!("Each policy on every layer, with the {} loss (estimates; {counting} counting)", scenario.training.loss.name()),
+            format!(
+                "Each policy on every layer, with the {} loss (estimates; {counting} counting)",
+                scenario.training.loss.name()
+            ),
             plan::policies(scenario),
-            ["Policy", "Held", "Saved", "Peak", "Headroom", "Tax", "Extra step FLOPs", "Rewritten", "Step, roughly", "Longest context", "Fit"],
+            [
+                "Policy",
+                "Held",
+                "Saved",
+                "Peak",
+                "Headroom",
+                "Tax",
+                "Extra step FLOPs",
+                "Rewritten",
+                "Step, roughly",
+                "Longest context",
+                "Fit",
+            ],
         ),
         Mode::Prefill => (
             format!("Each lever, with the other settings as they are (estimates; {counting} counting)"),
             plan::levers(scenario),
-            ["Lever", "Cache", "Saved", "Peak", "Headroom", "Tax", "On resuming", "Freed", "First token, roughly", "Longest prompt", "Fit"],
+            [
+                "Lever",
+                "Cache",
+                "Saved",
+                "Peak",
+                "Headroom",
+                "Tax",
+                "On resuming",
+                "Freed",
+                "First token, roughly",
+                "Longest prompt",
+                "Fit",
+            ],
         ),
     };
-    let columns = columns.iter().enumerate().map(|(index, name)| if matches!(index, 1..=4 | 7) { sized(name) } else { name.to_string() });
+    let columns = columns
+        .iter()
+        .enumerate()
+        .map(|(index, name)| if matches!(index, 1..=4 | 7) { sized(name) } else { name.to_string() });
     let row = |Alternative { label, candidate, longest_context }: Alternative| {
         let estimate = candidate.estimate();
         let over = if limit.is_some_and(|limit| estimate.tax() > limit) { "over limit: " } else { "" };
@@ -84,11 +120,21 @@ pub fn side_by_side(scenario: &Scenario, limit: Option<f64>, unit: Unit) -> Bloc
         ];
         Row { cells, changes: Some(candidate.scenario.changes_from(scenario)) }
     };
-    Block::Table(Table { title, columns: columns.collect(), figures_from: 1, rows: alternatives.into_iter().map(row).collect() })
+    Block::Table(Table {
+        title,
+        columns: columns.collect(),
+        figures_from: 1,
+        rows: alternatives.into_iter().map(row).collect(),
+    })
 }
 
 /// The simplest plan for `framework`, and a sentence on what its simplicity costs. None if that is the best plan.
-pub fn simpler(scenario: &Scenario, best: &Candidate, framework: Framework, unit: Unit) -> Option<(String, Option<Candidate>)> {
+pub fn simpler(
+    scenario: &Scenario,
+    best: &Candidate,
+    framework: Framework,
+    unit: Unit,
+) -> Option<(String, Option<Candidate>)> {
     if scenario.mode == Mode::Prefill {
         return None;
     }
@@ -111,7 +157,10 @@ pub fn what_to_type(scenario: &Scenario, framework: Framework) -> Vec<Block> {
     let settings = framework.settings(scenario);
     let mut blocks = vec![Block::Paragraph(format!("For {}: {}.", framework.version(), scenario.describe_plan()))];
     if !settings.missing.is_empty() {
-        blocks.push(Block::Paragraph(format!("It cannot express {}. What follows leaves that out.", listed(&settings.missing, "or"))));
+        blocks.push(Block::Paragraph(format!(
+            "It cannot express {}. What follows leaves that out.",
+            listed(&settings.missing, "or")
+        )));
     }
     blocks.extend([settings.launch, settings.code].into_iter().filter(|code| !code.is_empty()).map(Block::Code));
     if !settings.notes.is_empty() {

@@ -11,7 +11,9 @@ pub fn render(blocks: &[Block]) -> String {
         match block {
             Block::Heading(text) => out += &format!("{}\n", printable(text)),
             Block::Paragraph(text) => out += &(wrapped(text, "", "") + "\n"),
-            Block::List(items) => out += &(items.iter().map(|item| wrapped(item, "  - ", "    ")).collect::<String>() + "\n"),
+            Block::List(items) => {
+                out += &(items.iter().map(|item| wrapped(item, "  - ", "    ")).collect::<String>() + "\n")
+            }
             Block::Table(table) => out += &(aligned(table) + "\n"),
             Block::Code(code) => out += &format!("{code}\n"),
             Block::Details(title, inner) => out += &format!("{}\n{}", printable(title), render(inner)),
@@ -31,10 +33,11 @@ fn aligned(table: &Table) -> String {
     let widest = |column: usize| rows.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0).min(WIDTH);
     let widths: Vec<usize> = (0..table.columns.len()).map(widest).collect();
     let line = |cells: &Vec<String>| {
-        let padded = cells.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| match column < table.figures_from {
-            true => format!("  {cell:width$}"),
-            false => format!("  {cell:>width$}"),
-        });
+        let padded =
+            cells.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| match column < table.figures_from {
+                true => format!("  {cell:width$}"),
+                false => format!("  {cell:>width$}"),
+            });
         padded.collect::<String>().trim_end().to_owned() + "\n"
     };
     format!("{}\n{}", printable(&table.title), rows.iter().map(line).collect::<String>())

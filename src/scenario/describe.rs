@@ -18,7 +18,8 @@ impl Scenario {
     pub fn describe_plan(&self) -> String {
         if self.mode == Mode::Prefill {
             let chunk = self.prefill.chunk.filter(|&chunk| chunk < self.length * self.batch);
-            let chunks = chunk.map_or("the whole prompt at once".into(), |chunk| format!("chunks of {} tokens", count(chunk)));
+            let chunks =
+                chunk.map_or("the whole prompt at once".into(), |chunk| format!("chunks of {} tokens", count(chunk)));
             return chunks + if self.prefill.fp8_cache { " and an fp8 cache" } else { "" };
         }
         let offloads = self.training.offload && self.training.policies.iter().any(|policy| policy.spans_layer());
@@ -30,13 +31,15 @@ impl Scenario {
 }
 
 pub fn describe_policies(policies: &[Policy]) -> String {
-    let counts = Policy::ALL.iter().rev().map(|policy| (*policy, policies.iter().filter(|other| *other == policy).count()));
+    let counts =
+        Policy::ALL.iter().rev().map(|policy| (*policy, policies.iter().filter(|other| *other == policy).count()));
     let used: Vec<_> = counts.filter(|&(policy, layers)| layers > 0 && policy != Policy::None).collect();
     match used[..] {
         [] => "no layer recomputed".into(),
         [(policy, layers)] if layers == policies.len() => format!("{} on every layer", policy.name()),
         _ => {
-            let parts = used.iter().map(|(policy, layers)| format!("{} on {}", policy.name(), several(*layers, "layer")));
+            let parts =
+                used.iter().map(|(policy, layers)| format!("{} on {}", policy.name(), several(*layers, "layer")));
             listed(&parts.collect::<Vec<_>>(), "and")
         }
     }

@@ -15,7 +15,10 @@ pub fn edited(json: &Json, changes: &[(&str, Json)]) -> Json {
     let gpu = Gpu::read(json.get("gpu").unwrap_or(&crate::model::gpu::DEFAULT.into()));
     if let (Ok(gpu), true) = (gpu, changes_any(&["gpu", "stack", "mode"])) {
         let vllm = json.get("stack").and_then(Json::as_text) == Some(Stack::Vllm.name());
-        let defaults = [("reserve_gib", Some(default_reserve_gib(&gpu))), ("chunk_tokens", vllm.then(|| vllm_default_chunk(&gpu)))];
+        let defaults = [
+            ("reserve_gib", Some(default_reserve_gib(&gpu))),
+            ("chunk_tokens", vllm.then(|| vllm_default_chunk(&gpu))),
+        ];
         for (name, default) in defaults {
             if json.get(name).and_then(Json::as_f64) == default {
                 json.remove(name);
@@ -32,7 +35,8 @@ pub fn edited(json: &Json, changes: &[(&str, Json)]) -> Json {
 pub fn spelt_out(json: &Json) -> Option<Json> {
     let mut full = read(json).ok()?.scenario.to_json();
     for (name, given) in json.members() {
-        let expanded = keys::find(name).is_some_and(|key| matches!(key.kind, keys::Kind::Model | keys::Kind::Gpu | keys::Kind::Tokens));
+        let expanded = keys::find(name)
+            .is_some_and(|key| matches!(key.kind, keys::Kind::Model | keys::Kind::Gpu | keys::Kind::Tokens));
         if *given != Json::Null && !(expanded && full.get(name).is_some()) {
             full.set(name, given.clone());
         }

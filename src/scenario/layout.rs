@@ -81,7 +81,8 @@ pub fn problems(scenario: &Scenario) -> Vec<Problem> {
     let multiple = layout.context * layout.sequence_split();
     if problems.is_empty() && length % multiple != 0.0 && scenario.mode == Mode::Training {
         let nearest = (length / multiple).round().max(1.0) * multiple;
-        let message = format!("sequence_parallel needs a sequence_length that {multiple} divides. The nearest is {nearest}.");
+        let message =
+            format!("sequence_parallel needs a sequence_length that {multiple} divides. The nearest is {nearest}.");
         problems.push(Problem::new("bad-layout", "sequence_length", message).or_set(nearest.into()));
     }
     if layout.virtual_stages > 1.0 && layout.pipeline == 1.0 {

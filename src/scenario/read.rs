@@ -47,7 +47,8 @@ pub fn read(json: &Json) -> Result<Reading, Vec<Problem>> {
     let mut problems = key_problems(json);
     let (values, idle) = read_values(json, &mut problems);
     let treat_as = values.optional("treat_as").map(|index| model::FAMILY_NAMES[index as usize]);
-    let model = json.get("model").and_then(|model| model::read(model, treat_as).map_err(|all| problems.extend(all)).ok());
+    let model =
+        json.get("model").and_then(|model| model::read(model, treat_as).map_err(|all| problems.extend(all)).ok());
     let gpu = Gpu::read(json.get("gpu").unwrap_or(&model::gpu::DEFAULT.into())).map_err(|p| problems.push(p)).ok();
     let runs = json.get("policy").map_or(Ok(Runs::All(Policy::None)), read_runs).map_err(|p| problems.push(p)).ok();
     let (Some(model), Some(gpu), Some(runs), true) = (model, gpu, runs, problems.is_empty()) else {
@@ -70,16 +71,20 @@ fn key_problems(json: &Json) -> Vec<Problem> {
         let closest = nearest(name, &names).map_or("", |(closest, _)| closest);
         let message = format!("{} is not a scenario key. The nearest is {closest}.", quoted(name));
         let problem = Problem::new("unknown-key", name, message);
-        let problem = if json.member(closest).is_none() { problem.with(Fix::Rename(name.clone(), closest.into())) } else { problem };
+        let problem = if json.member(closest).is_none() {
+            problem.with(Fix::Rename(name.clone(), closest.into()))
+        } else {
+            problem
+        };
         problem.with(Fix::Remove(name.clone()))
     });
     let missing = ["model", "sequence_length"].into_iter().filter(|name| json.get(name).is_none()).map(|name| {
         let example = if name == "model" { "llama-3.1-8b" } else { "32k" };
         Problem::new("missing-key", name, format!("The scenario has no {name}. Give one, such as {example}."))
     });
-    let repeated = json.repeated_key().map(|path| {
-        Problem::new("duplicate-key", &path, format!("The key {} stands twice. Keep one.", quoted(&path)))
-    });
+    let repeated = json
+        .repeated_key()
+        .map(|path| Problem::new("duplicate-key", &path, format!("The key {} stands twice. Keep one.", quoted(&path))));
     unknown.chain(missing).chain(repeated).collect()
 }
 
@@ -149,7 +154,10 @@ impl Key {
             Kind::Model => "a preset's name, or the object in a config.json".into(),
             Kind::Gpu => "a preset's name, or an object with vram_gib, tflops and bandwidth_gb_per_s".into(),
             Kind::Policy => format!("{}; or runs of layers", Policy::NAMES.join(", ")),
-            Kind::Tokens => format!("a whole number of tokens from 1 to {} (2^27), or like 32k or 1M", print::count(MAX_TOKENS.into())),
+            Kind::Tokens => format!(
+                "a whole number of tokens from 1 to {} (2^27), or like 32k or 1M",
+                print::count(MAX_TOKENS.into())
+            ),
             Kind::Whole(least, most) => format!("a whole number from {least} to {}", print::count(most.into())),
             Kind::Number(least, most) if most > 1.0 => format!("a number from {least} to {most:e}"),
             Kind::Number(least, most) => format!("a number from {least} to {most}"),
@@ -160,7 +168,10 @@ impl Key {
 }
 
 fn choose(field: &str, given: &Json, names: &[&str]) -> Result<usize, Problem> {
-    names.iter().position(|name| given.as_text() == Some(name)).ok_or_else(|| Problem::not_a_choice(field, given, names))
+    names
+        .iter()
+        .position(|name| given.as_text() == Some(name))
+        .ok_or_else(|| Problem::not_a_choice(field, given, names))
 }
 
 enum Runs {
@@ -184,7 +195,8 @@ fn read_runs(given: &Json) -> Result<Runs, Problem> {
         }
         _ => {
             let found = crate::words::shortened(&run.compact(), 60);
-            let message = format!("Each run in policy must be like {{\"policy\": \"full\", \"layers\": 24}}, not {found}.");
+            let message =
+                format!("Each run in policy must be like {{\"policy\": \"full\", \"layers\": 24}}, not {found}.");
             Err(Problem::new("wrong-type", "policy", message))
         }
     };
@@ -194,11 +206,16 @@ fn read_runs(given: &Json) -> Result<Runs, Problem> {
 impl Runs {
     fn per_layer(&self, layers: usize, every: usize) -> Result<Vec<Policy>, Problem> {
         match self {
-            Self::All(policy) => Ok((0..layers).map(|index| if index % every == 0 { *policy } else { Policy::None }).collect()),
+            Self::All(policy) => {
+                Ok((0..layers).map(|index| if index % every == 0 { *policy } else { Policy::None }).collect())
+            }
             Self::Listed(runs) => {
                 let total: f64 = runs.iter().map(|run| run.1).sum();
                 if total > layers as f64 {
-                    let message = format!("The runs in policy cover {} layers, but the model has {layers}. Shorten them to {layers}.", print::count(total));
+                    let message = format!(
+                        "The runs in policy cover {} layers, but the model has {layers}. Shorten them to {layers}.",
+                        print::count(total)
+                    );
                     return Err(Problem::new("out-of-range", "policy", message));
                 }
                 let listed = runs.iter().flat_map(|&(policy, count)| std::iter::repeat_n(policy, count as usize));
@@ -208,7 +225,13 @@ impl Runs {
     }
 }
 
-fn assemble(values: &Values, model: Model, gpu: Gpu, mut policies: Vec<Policy>, treat_as: Option<&'static str>) -> Scenario {
+fn assemble(
+    values: &Values,
+    model: Model,
+    gpu: Gpu,
+    mut policies: Vec<Policy>,
+    treat_as: Option<&'static str>,
+) -> Scenario {
     let (mode, stack) = (values.choice("mode", Mode::ALL), values.choice("stack", Stack::ALL));
     let idle_policy = mode == Mode::Prefill && policies.iter().any(|policy| *policy != Policy::None);
     if mode == Mode::Prefill {
@@ -291,6 +314,7 @@ fn stack_problem(scenario: &Scenario) -> Option<Problem> {
         _ => return None,
     };
     let (stack, mode) = (scenario.stack.name(), scenario.mode.name());
-    let message = format!("stack {stack} is for {purpose}, and mode is {mode}. Use transformers or {}.", nearest.name());
+    let message =
+        format!("stack {stack} is for {purpose}, and mode is {mode}. Use transformers or {}.", nearest.name());
     Some(Problem::new("wrong-mode", "stack", message).or_set("transformers".into()).or_set(nearest.name().into()))
 }

@@ -46,7 +46,8 @@ pub fn notes(scenario: &Scenario, json: &Json, idle: &[&str]) -> Vec<String> {
     }
     let above_one = |key: &str| json.get(key).and_then(Json::as_f64).is_some_and(|value| value > 1.0);
     let below_one = |key: &str| json.get(key).and_then(Json::as_f64).is_some_and(|value| value < 1.0);
-    let quantised = json.get("weight_dtype").and_then(Json::as_text).is_some_and(|name| super::WeightType::NAMES.contains(&name));
+    let quantised =
+        json.get("weight_dtype").and_then(Json::as_text).is_some_and(|name| super::WeightType::NAMES.contains(&name));
     let in_training = scenario.mode == Mode::Training;
     let remarks = [
         (
@@ -70,8 +71,14 @@ pub fn notes(scenario: &Scenario, json: &Json, idle: &[&str]) -> Vec<String> {
             quantised && scenario.weight_type.is_none(),
             "weight_dtype has no effect: it is for frozen weights, and without lora_rank every weight trains.",
         ),
-        (above_one("expert_parallel") && layout.expert == 1.0, "expert_parallel has no effect: the model has no experts."),
-        (layout.zero_stage > 0 && layout.replicas() == 1.0, "zero_stage has no effect: there is one GPU to shard over."),
+        (
+            above_one("expert_parallel") && layout.expert == 1.0,
+            "expert_parallel has no effect: the model has no experts.",
+        ),
+        (
+            layout.zero_stage > 0 && layout.replicas() == 1.0,
+            "zero_stage has no effect: there is one GPU to shard over.",
+        ),
         (layout.sequence && layout.tensor == 1.0, "sequence_parallel has no effect without tensor_parallel."),
         (
             layout.expert > layout.data * layout.context,

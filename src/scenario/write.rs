@@ -39,7 +39,9 @@ impl Scenario {
             "sequence_length" => self.length.into(),
             "micro_batch" => self.batch.into(),
             "gpu" => self.gpu.to_json(),
-            "policy" => self.regular_policy().map_or_else(|| runs(&training.policies), |(policy, _)| policy.name().into()),
+            "policy" => {
+                self.regular_policy().map_or_else(|| runs(&training.policies), |(policy, _)| policy.name().into())
+            }
             "loss" => training.loss.name().into(),
             "attention" => self.attention.name().into(),
             "stack" => self.stack.name().into(),

@@ -23,7 +23,8 @@ pub fn fragment(text: &str) -> String {
 /// The record's bytes, from a whole link or its fragment.
 pub fn open(link: &str) -> Result<Vec<u8>, Problem> {
     let refusal = |code, message: &str| Problem::new(code, "", message.into());
-    let damaged = || refusal("damaged-link", "The link is damaged or cut short. Ask the sender for it again, or for the file.");
+    let damaged =
+        || refusal("damaged-link", "The link is damaged or cut short. Ask the sender for it again, or for the file.");
     let too_large = || refusal("too-large", "The link unpacks to more than the limit of 4 MiB.");
     let fragment = link.rsplit('#').next().unwrap_or(link);
     if fragment.len() > 2 * MAX_BYTES {
@@ -34,8 +35,18 @@ pub fn open(link: &str) -> Result<Vec<u8>, Problem> {
     let mut parts = fragment.trim_end_matches(['.', ',', ')', '>', '=']).splitn(3, '.');
     match parts.next().and_then(|tag| tag.strip_prefix('r')).and_then(|version| version.parse::<u32>().ok()) {
         Some(1) => {}
-        Some(2..) => return Err(refusal("unsupported-version", "The link is in a newer format. Open it with a newer Recompute Tax.")),
-        _ => return Err(refusal("damaged-link", "The link holds no record, or its start is damaged: it should have #r1. in it.")),
+        Some(2..) => {
+            return Err(refusal(
+                "unsupported-version",
+                "The link is in a newer format. Open it with a newer Recompute Tax.",
+            ));
+        }
+        _ => {
+            return Err(refusal(
+                "damaged-link",
+                "The link holds no record, or its start is damaged: it should have #r1. in it.",
+            ));
+        }
     }
     let (checksum, data) = parts.next().zip(parts.next()).ok_or_else(damaged)?;
     let packed = URL_SAFE_NO_PAD.decode(data).map_err(|_| damaged())?;

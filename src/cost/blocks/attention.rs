@@ -31,7 +31,8 @@ impl Builder<'_> {
         let (family, size, bias) = (model.family, model.head_size, model.qkv_bias);
         let whole = [model.heads, model.kv_heads, model.kv_heads].map(|heads| heads * size);
         let local = [self.share(model.heads), self.local_kv_heads(), self.local_kv_heads()].map(|heads| heads * size);
-        let normed = |builder: &mut Self, module, x| if family.query_key_norms { builder.norm(module, x, size) } else { x };
+        let normed =
+            |builder: &mut Self, module, x| if family.query_key_norms { builder.norm(module, x, size) } else { x };
         let mut named = Vec::new();
         let [query, key, value] = if family.fused_qkv || self.fused {
             let split = Split::Columns(local.iter().sum());

@@ -34,7 +34,11 @@ impl Builder<'_> {
             // Its pages are allocated beforehand, and counted apart. Only latent attention works on a copy of them.
             return new.map(|x| {
                 let ([sequences, _, columns], dtype) = (self.shape(x), self.dtype(x));
-                let rows = if self.model.latent.is_some() { visible.min(self.rows().max(LATENT_WORKSPACE)) } else { self.rows() };
+                let rows = if self.model.latent.is_some() {
+                    visible.min(self.rows().max(LATENT_WORKSPACE))
+                } else {
+                    self.rows()
+                };
                 self.op(Kind::Free, &[x]).output_as(Role::View, "cache", [sequences, rows, columns], dtype)
             });
         }

@@ -49,7 +49,8 @@ impl Builder<'_> {
         let dense = queries * self.keys(window);
         let causal = unmasked_pairs(past + queries, window) - unmasked_pairs(past, window);
         let counted = if self.scenario.counting == Counting::Dense { dense } else { causal };
-        let skips_masked = self.scenario.attention != Attention::Eager && !self.graph.tensors.iter().any(|t| t.role == Role::Mask);
+        let skips_masked =
+            self.scenario.attention != Attention::Eager && !self.graph.tensors.iter().any(|t| t.role == Role::Mask);
         self.graph.visited_share = if skips_masked { causal } else { dense } / counted;
         2.0 * sequences * self.model.heads * counted
     }
@@ -96,7 +97,8 @@ impl Builder<'_> {
             value = self.op(Kind::Elementwise, &[value]).output("padded values", shape, dtype);
         }
         let dtype = self.compute;
-        let inputs = [("cast query", query), ("cast key", key), ("cast value", value)].map(|(name, x)| self.cast(name, x, dtype));
+        let inputs = [("cast query", query), ("cast key", key), ("cast value", value)]
+            .map(|(name, x)| self.cast(name, x, dtype));
         let bias = mask.map(|mask| {
             let [_, rows, keys] = self.shape(mask);
             let shape = [self.span.sequences, rows, keys];
@@ -136,7 +138,11 @@ impl Builder<'_> {
         let shape = [self.span.sequences * local_heads, self.rows(), self.keys(window)];
         let product = |builder: &mut Self, name, left, right, shape, size: f64| {
             let (left, right) = (builder.factor(left), builder.factor(right));
-            builder.op(Kind::Batched, &[left, right]).saves_factors(left, right).product_flops(per_value * size, left, right);
+            builder.op(Kind::Batched, &[left, right]).saves_factors(left, right).product_flops(
+                per_value * size,
+                left,
+                right,
+            );
             builder.last().extent = Extent::Pairs;
             builder.output(name, shape, dtype)
         };
@@ -160,7 +166,11 @@ impl Builder<'_> {
         let temporary = if self.scenario.counts_workspace && !self.fused { self.bytes(probabilities) } else { 0.0 };
         self.scratch(0.0, temporary);
         self.still_named(&[masked]);
-        let narrow = self.cast("probabilities", probabilities, if family.fp32_softmax { self.dtype(heads.query) } else { dtype });
+        let narrow = self.cast(
+            "probabilities",
+            probabilities,
+            if family.fp32_softmax { self.dtype(heads.query) } else { dtype },
+        );
         self.still_named(&[masked]);
         let dropped = self.dropout(self.model.attention_dropout, narrow);
         if family.attention_sinks {
@@ -177,12 +187,20 @@ impl Builder<'_> {
     fn all_keys(&mut self, name: &'static str, x: Id) -> Id {
         let x = self.repeated(name, x);
         let ([sequences, rows, columns], dtype, gpus) = (self.shape(x), self.dtype(x), self.scenario.layout.context);
-        if gpus == 1.0 { x } else { self.op(Kind::Elementwise, &[x]).output(name, [sequences, rows * gpus, columns], dtype) }
+        if gpus == 1.0 {
+            x
+        } else {
+            self.op(Kind::Elementwise, &[x]).output(name, [sequences, rows * gpus, columns], dtype)
+        }
     }
 
     /// A batched product copies a view whose sequences and heads it cannot merge.
     fn factor(&mut self, x: Id) -> Id {
         let x = self.cast("cast factor", x, self.compute);
-        if self.graph[x].role == Role::View && self.span.sequences > 1.0 { self.copy("contiguous factor", x) } else { x }
+        if self.graph[x].role == Role::View && self.span.sequences > 1.0 {
+            self.copy("contiguous factor", x)
+        } else {
+            x
+        }
     }
 }

@@ -44,7 +44,13 @@ pub fn position_table_bytes(scenario: &Scenario, span: Span) -> f64 {
 pub fn head(scenario: &Scenario, span: Span) -> Graph {
     let mut builder = Builder::new(scenario, span);
     builder.module = "final norm";
-    let x = builder.given("last layer's output", builder.stream_shape(), builder.stream, Role::Activation, builder.training);
+    let x = builder.given(
+        "last layer's output",
+        builder.stream_shape(),
+        builder.stream,
+        Role::Activation,
+        builder.training,
+    );
     let normed = builder.norm("final norm", x, builder.model.hidden);
     builder.graph.weights_before_table = builder.graph.weights;
     (builder.place, builder.module) = (Place::Head, "loss");
@@ -169,9 +175,13 @@ impl Builder<'_> {
         let weight = self.table();
         let chunk = self.scenario.training.loss_chunk.min(self.tokens());
         let trains = self.needs_gradient(weight);
-        let scratch = chunk * self.logit_columns() * self.compute.bytes() + if trains { self.bytes(weight) } else { 0.0 };
+        let scratch =
+            chunk * self.logit_columns() * self.compute.bytes() + if trains { self.bytes(weight) } else { 0.0 };
         let flops = self.head_flops(self.tokens() * self.scenario.layout.context);
-        self.op(Kind::Linear, &[x, weight]).product_flops(flops, x, weight).scratch(scratch, 0.0).gradient(Gradient::Kept);
+        self.op(Kind::Linear, &[x, weight])
+            .product_flops(flops, x, weight)
+            .scratch(scratch, 0.0)
+            .gradient(Gradient::Kept);
         let loss = self.output("loss", SCALAR, Dtype::Fp32);
         self.kept_output("gradient of the hidden states", self.shape(x), self.dtype(x));
         if trains {

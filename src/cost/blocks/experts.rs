@@ -16,16 +16,22 @@ impl Builder<'_> {
         let [sequences, _, hidden] = self.shape(x);
         let up = Linear { usage: Use::Expert, ..self.columns("experts' gate and up", 2.0 * experts.width, false) };
         let down = Linear { usage: Use::Expert, ..Linear::new("experts' results", hidden, Split::Rows, false) };
-        let down_weight = self.stacked_weight([experts.width, hidden], [self.share(experts.width), hidden], 1.0, experts);
+        let down_weight =
+            self.stacked_weight([experts.width, hidden], [self.share(experts.width), hidden], 1.0, experts);
         let up_weight = self.stacked_weight([hidden, up.width], [hidden, self.share(up.width)], 2.0, experts);
         let routed = [sequences, self.rows() * experts.per_token, hidden];
         let dtype = self.dtype(x);
         let backward = self.bytes(x);
-        let sorted = self.op(Kind::Elementwise, &[x]).scratch(0.0, backward).output("tokens sorted by expert", routed, dtype);
+        let sorted =
+            self.op(Kind::Elementwise, &[x]).scratch(0.0, backward).output("tokens sorted by expert", routed, dtype);
         self.kept_output("sorting order", [routed[0], routed[1], 2.0], Dtype::Int64);
 
         let (both, first_bias) = self.grouped(sorted, up, up_weight, experts);
-        let gated = if self.model.family.router == Router::TopKFirst && !self.fused { self.clamped_gate(both) } else { self.gate(both) };
+        let gated = if self.model.family.router == Router::TopKFirst && !self.fused {
+            self.clamped_gate(both)
+        } else {
+            self.gate(both)
+        };
         self.still_named(first_bias.as_slice());
         let (results, second_bias) = self.grouped(gated, down, down_weight, experts);
         let mixed = if self.fused { self.fused_mix(results, weights, x) } else { self.mix(results, weights, x) };
@@ -64,7 +70,11 @@ impl Builder<'_> {
         let top = self.op(Kind::Elementwise, &[scores]).output("top scores", chosen, dtype);
         self.kept_output("chosen experts", chosen, Dtype::Int64);
         let weights = self.map_keeping_input("routing weights", top);
-        if style == Router::SoftmaxCastBack { self.cast("routing weights", weights, self.dtype(logits)) } else { weights }
+        if style == Router::SoftmaxCastBack {
+            self.cast("routing weights", weights, self.dtype(logits))
+        } else {
+            weights
+        }
     }
 
     /// One weight for all of this GPU's experts, which stands for `fused` linear layers of each.
@@ -76,7 +86,14 @@ impl Builder<'_> {
 
     /// PEFT adapts a router or a stack of experts by adding the update to a full copy of the weight, in every pass.
     /// It leaves gpt-oss's alone.
-    fn adapted(&mut self, weight: Id, usage: Use, [matrices, here]: [f64; 2], [inputs, outputs]: [f64; 2], fused: f64) -> Id {
+    fn adapted(
+        &mut self,
+        weight: Id,
+        usage: Use,
+        [matrices, here]: [f64; 2],
+        [inputs, outputs]: [f64; 2],
+        fused: f64,
+    ) -> Id {
         let lora = self.scenario.training.lora.filter(|lora| !lora.attention_only);
         let Some(lora) = lora.filter(|_| self.model.family.router != Router::TopKFirst) else { return weight };
         let rank = lora.rank * fused;
@@ -102,7 +119,8 @@ impl Builder<'_> {
             _ => (experts.width, linear.width),
         };
         let here = experts.count / layout.expert;
-        let (shape, flops) = ([sequences, rows, columns], 2.0 * sequences * rows * layout.context * whole_inputs * linear.width);
+        let (shape, flops) =
+            ([sequences, rows, columns], 2.0 * sequences * rows * layout.context * whole_inputs * linear.width);
         let bias = (self.model.family.router == Router::TopKFirst).then(|| {
             let bias = self.weight(Use::ExpertBias, experts.count * linear.width, here * columns);
             let dtype = self.dtype(bias);
@@ -143,7 +161,10 @@ impl Builder<'_> {
         let scratch = match self.training && product > WEIGHTING_CHUNK {
             // The chunks' gradients all exist while they are joined.
             true => (WEIGHTING_CHUNK.max(self.bytes(x)), self.bytes(unsorted)),
-            false => (product + if wide == dtype { 0.0 } else { self.bytes(x) }, product * if wide == dtype { 1.0 } else { 2.0 }),
+            false => (
+                product + if wide == dtype { 0.0 } else { self.bytes(x) },
+                product * if wide == dtype { 1.0 } else { 2.0 },
+            ),
         };
         self.op(Kind::Elementwise, &[unsorted, weights]).saves_factors(unsorted, weights).scratch(scratch.0, scratch.1);
         self.output("mixed results", shape, dtype)

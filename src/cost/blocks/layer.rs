@@ -7,7 +7,8 @@ use crate::scenario::Scenario;
 pub fn layer(scenario: &Scenario, span: Span, kind: LayerKind, input_needs_gradient: bool) -> Graph {
     let mut builder = Builder::new(scenario, span);
     builder.module = "residual stream";
-    let input = builder.given("layer input", builder.stream_shape(), builder.stream, Role::Activation, input_needs_gradient);
+    let input =
+        builder.given("layer input", builder.stream_shape(), builder.stream, Role::Activation, input_needs_gradient);
     let (attended, probabilities) = builder.attention_branch(input, kind);
     let output = if scenario.model.parallel_residual {
         let fed = builder.mlp_branch(input, kind);

@@ -59,9 +59,11 @@ impl Builder<'_> {
         // PEFT runs its adapters in fp32, on their own copy of the input.
         let wide = self.cast("fp32 copy for an adapter", x, Dtype::Fp32);
         let dropped = self.dropout(lora.dropout > 0.0, wide);
-        let (down, up) = if linear.split == Split::Rows { (Split::Rows, Split::Whole) } else { (Split::Whole, linear.split) };
+        let (down, up) =
+            if linear.split == Split::Rows { (Split::Rows, Split::Whole) } else { (Split::Whole, linear.split) };
         let adapter = Linear { usage: Use::Adapter, bias: false, ..linear };
-        let narrow = self.projection(dropped, Linear { name: "adapter's narrow result", width: lora.rank, split: down, ..adapter });
+        let narrow = self
+            .projection(dropped, Linear { name: "adapter's narrow result", width: lora.rank, split: down, ..adapter });
         let update = self.projection(narrow, Linear { name: "adapter's result", split: up, ..adapter });
         let update = self.map("scaled adapter's result", update);
         let sum = self.add(linear.name, base, update);
@@ -95,7 +97,15 @@ impl Builder<'_> {
         y
     }
 
-    pub(super) fn product(&mut self, linear: Linear, x: Id, weight: Id, bias: Option<Id>, shape: Shape, flops: f64) -> Id {
+    pub(super) fn product(
+        &mut self,
+        linear: Linear,
+        x: Id,
+        weight: Id,
+        bias: Option<Id>,
+        shape: Shape,
+        flops: f64,
+    ) -> Id {
         let quantised = self.scenario.weight_type.is_some() && matches!(linear.usage, Use::Linear | Use::Expert);
         // Autocast does not know grouped products, which follow their weights' type instead.
         let autocast = self.scenario.precision.is_autocast() && linear.usage != Use::Expert;

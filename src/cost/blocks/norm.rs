@@ -10,7 +10,11 @@ impl Builder<'_> {
         let style = self.model.family.norm;
         let parameters = if style == Norm::Layer { 2.0 * width } else { width };
         let weight = self.weight(Use::Plain, parameters, parameters);
-        let y = if self.fused || style == Norm::Layer { self.fused_norm(x, weight) } else { self.rms_norm(x, weight, style) };
+        let y = if self.fused || style == Norm::Layer {
+            self.fused_norm(x, weight)
+        } else {
+            self.rms_norm(x, weight, style)
+        };
         self.module = outer;
         y
     }
@@ -30,7 +34,8 @@ impl Builder<'_> {
         let per_row = self.with_columns(x, self.shape(x)[2] / self.shape(weight)[2]);
         let bytes = self.bytes(wide);
         // Square, mean and root. Going back, the mean's gradient is spread out and the square's takes two steps.
-        let scale = self.op(Kind::Elementwise, &[wide]).scratch(bytes, 3.0 * bytes).output("1 / RMS", per_row, Dtype::Fp32);
+        let scale =
+            self.op(Kind::Elementwise, &[wide]).scratch(bytes, 3.0 * bytes).output("1 / RMS", per_row, Dtype::Fp32);
         self.saves(&[wide, scale]);
         let normal = self.multiply("normalised", wide, scale);
         if style == Norm::Rms {

@@ -7,7 +7,9 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
         Some(Policy::None) => out.line("gradient_checkpointing: false"),
         Some(policy @ (Policy::Full | Policy::KeepAttention)) => {
             let reentrant = training.reentrant && policy == Policy::Full;
-            out.line(&format!("gradient_checkpointing: true\ngradient_checkpointing_kwargs:\n  use_reentrant: {reentrant}"));
+            out.line(&format!(
+                "gradient_checkpointing: true\ngradient_checkpointing_kwargs:\n  use_reentrant: {reentrant}"
+            ));
             match (policy, scenario.model.layers.iter().any(|layer| layer.window.is_some())) {
                 (Policy::Full, _) => {}
                 (_, false) => out.line("selective_checkpointing: true"),
@@ -20,16 +22,22 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
         _ => out.lacks_policies(scenario),
     }
     let accumulation = training.accumulation;
-    out.line(&format!("sequence_len: {length}\nmicro_batch_size: {batch}\ngradient_accumulation_steps: {accumulation}"));
+    out.line(&format!(
+        "sequence_len: {length}\nmicro_batch_size: {batch}\ngradient_accumulation_steps: {accumulation}"
+    ));
     let kernel = if scenario.attention == Attention::Flash { "flash_attention_2" } else { scenario.attention.name() };
     out.line(&format!("attn_implementation: {kernel}"));
     match training.loss {
         Loss::Plain => {}
         Loss::Chunked => {
             out.lacks("the chunked loss");
-            out.note("Its chunked_cross_entropy still builds all the logits. The fused loss is the nearest that it has.");
+            out.note(
+                "Its chunked_cross_entropy still builds all the logits. The fused loss is the nearest that it has.",
+            );
         }
-        Loss::Fused => out.line("plugins:\n  - axolotl.integrations.liger.LigerPlugin\nliger_fused_linear_cross_entropy: true"),
+        Loss::Fused => {
+            out.line("plugins:\n  - axolotl.integrations.liger.LigerPlugin\nliger_fused_linear_cross_entropy: true")
+        }
     }
     if let Some(lora) = training.lora {
         out.line(match scenario.weight_type {
@@ -38,7 +46,11 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
             _ => "adapter: lora",
         });
         out.line(&format!("lora_r: {0}\nlora_alpha: {0}\nlora_dropout: {1}", lora.rank, lora.dropout));
-        out.line(if lora.attention_only { "lora_target_modules: [q_proj, k_proj, v_proj, o_proj]" } else { "lora_target_linear: true" });
+        out.line(if lora.attention_only {
+            "lora_target_modules: [q_proj, k_proj, v_proj, o_proj]"
+        } else {
+            "lora_target_linear: true"
+        });
     }
     if scenario.weight_type == Some(WeightType::Fp8) {
         out.lacks("frozen fp8 weights");
@@ -46,11 +58,16 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
     match layout.zero_stage {
         _ if layout.replicas() == 1.0 => {}
         0 => {}
-        3 => out.line("fsdp_version: 2\nfsdp_config:\n  auto_wrap_policy: TRANSFORMER_BASED_WRAP\n  reshard_after_forward: true"),
+        3 => out.line(
+            "fsdp_version: 2\nfsdp_config:\n  auto_wrap_policy: TRANSFORMER_BASED_WRAP\n  reshard_after_forward: true",
+        ),
         stage => out.note(&format!("For ZeRO {stage}, set deepspeed to a DeepSpeed configuration of that stage.")),
     }
     let sizes = [("tensor", layout.tensor), ("context", layout.context), ("expert", layout.expert)];
-    sizes.iter().filter(|(_, size)| *size > 1.0).for_each(|(name, size)| out.line(&format!("{name}_parallel_size: {size}")));
+    sizes
+        .iter()
+        .filter(|(_, size)| *size > 1.0)
+        .for_each(|(name, size)| out.line(&format!("{name}_parallel_size: {size}")));
     if layout.pipeline > 1.0 {
         out.lacks("a pipeline");
     }

@@ -10,25 +10,36 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
     let Scenario { layout, training, length, batch, .. } = scenario;
     let chunk = layers_per_chunk(scenario);
     let block = training.policies.iter().take(chunk).take_while(|policy| **policy == Policy::Full).count();
-    let in_blocks = (0..).zip(&training.policies).all(|(i, policy)| *policy == if i % chunk < block { Policy::Full } else { Policy::None });
+    let in_blocks = (0..)
+        .zip(&training.policies)
+        .all(|(i, policy)| *policy == if i % chunk < block { Policy::Full } else { Policy::None });
     match scenario.uniform_policy() {
         Some(Policy::None) => {}
-        Some(Policy::Full) => out.flag("--recompute-granularity full --recompute-method uniform --recompute-num-layers 1"),
+        Some(Policy::Full) => {
+            out.flag("--recompute-granularity full --recompute-method uniform --recompute-num-layers 1")
+        }
         Some(Policy::CoreAttention) => out.flag("--recompute-granularity selective --recompute-modules core_attn"),
         Some(Policy::Mlp) => {
             let experts = if scenario.model.experts.is_some() { " moe" } else { "" };
             out.flag(&format!("--recompute-granularity selective --recompute-modules mlp{experts}"));
         }
-        _ if in_blocks => out.flag(&format!("--recompute-granularity full --recompute-method block --recompute-num-layers {block}")),
+        _ if in_blocks => {
+            out.flag(&format!("--recompute-granularity full --recompute-method block --recompute-num-layers {block}"))
+        }
         _ => out.lacks_policies(scenario),
     }
     let global = batch * layout.replicas() / layout.context * training.accumulation;
     out.flag(&format!("--seq-length {length} --micro-batch-size {batch} --global-batch-size {global}"));
-    out.flag(if scenario.attention == Attention::Eager { "--attention-backend unfused" } else { "--attention-backend flash" });
+    out.flag(if scenario.attention == Attention::Eager {
+        "--attention-backend unfused"
+    } else {
+        "--attention-backend flash"
+    });
     if scenario.precision != Precision::Fp32 {
         out.flag(if scenario.precision.is_bf16() { "--bf16" } else { "--fp16" });
     }
-    for (name, active) in [("hidden", scenario.model.residual_dropout), ("attention", scenario.model.attention_dropout)] {
+    for (name, active) in [("hidden", scenario.model.residual_dropout), ("attention", scenario.model.attention_dropout)]
+    {
         if !active {
             out.flag(&format!("--{name}-dropout 0"));
         }
@@ -48,7 +59,9 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
         1 => out.flag("--use-distributed-optimizer"),
         stage => {
             let strategy = if stage == 2 { "optim_grads" } else { "optim_grads_params" };
-            out.flag(&format!("--use-megatron-fsdp --data-parallel-sharding-strategy {strategy} --ckpt-format fsdp_dtensor"));
+            out.flag(&format!(
+                "--use-megatron-fsdp --data-parallel-sharding-strategy {strategy} --ckpt-format fsdp_dtensor"
+            ));
         }
     }
     out.lacks_extras(training);

@@ -35,7 +35,8 @@ impl Framework {
     }
 
     pub fn version(self) -> &'static str {
-        ["transformers 5.27.1", "Megatron-LM (core 0.21.0)", "torchtitan 0.2.2", "Axolotl 0.21.0", "vLLM 0.35.0"][self as usize]
+        ["transformers 5.27.1", "Megatron-LM (core 0.21.0)", "torchtitan 0.2.2", "Axolotl 0.21.0", "vLLM 0.35.0"]
+            [self as usize]
     }
 
     pub fn of(stack: Stack) -> Self {
@@ -47,12 +48,16 @@ impl Framework {
     }
 
     pub fn settings(self, scenario: &Scenario) -> Settings {
-        let write = [transformers::write, megatron::write, torchtitan::write, axolotl::write, vllm::write][self as usize];
+        let write =
+            [transformers::write, megatron::write, torchtitan::write, axolotl::write, vllm::write][self as usize];
         let mut settings = Settings::default();
         write(scenario, &mut settings);
         if self != Self::of(scenario.stack) {
             let stack = scenario.stack.name();
-            settings.notes.push(format!("The estimate is for the {stack} stack, so the fit is unverified for {}.", self.version()));
+            settings.notes.push(format!(
+                "The estimate is for the {stack} stack, so the fit is unverified for {}.",
+                self.version()
+            ));
         }
         settings
     }
@@ -65,11 +70,15 @@ impl Framework {
     /// The policies that a setting alone gives, in lists that run from the least recomputation to the most.
     pub(super) fn policy_settings(self, scenario: &Scenario) -> Vec<Vec<Vec<Policy>>> {
         let layers = scenario.model.layers.len();
-        let full_where = |chosen: &dyn Fn(usize) -> bool| (0..layers).map(|i| if chosen(i) { Policy::Full } else { Policy::None }).collect();
+        let full_where = |chosen: &dyn Fn(usize) -> bool| {
+            (0..layers).map(|i| if chosen(i) { Policy::Full } else { Policy::None }).collect()
+        };
         let chunk = megatron::layers_per_chunk(scenario);
         let (uniform, partial): (&[Policy], Vec<Vec<Policy>>) = match self {
             Self::Transformers => (&[], (1..=layers).rev().map(|every| full_where(&|i| i % every == 0)).collect()),
-            Self::Megatron => (&[Policy::CoreAttention, Policy::Mlp], (1..=chunk).map(|n| full_where(&|i| i % chunk < n)).collect()),
+            Self::Megatron => {
+                (&[Policy::CoreAttention, Policy::Mlp], (1..=chunk).map(|n| full_where(&|i| i % chunk < n)).collect())
+            }
             Self::Axolotl => (&[Policy::KeepAttention, Policy::Full], Vec::new()),
             Self::Torchtitan | Self::Vllm => (&[Policy::Full], Vec::new()),
         };

@@ -21,7 +21,9 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
     let local = if pipelined { batch * training.accumulation } else { *batch };
     let data = layout.replicas() / layout.context;
     let global = batch * data * training.accumulation;
-    out.flag(&format!("--training.seq_len {length} --training.local_batch_size {local} --training.global_batch_size {global}"));
+    out.flag(&format!(
+        "--training.seq_len {length} --training.local_batch_size {local} --training.global_batch_size {global}"
+    ));
     let (replicated, sharded) = if layout.zero_stage > 0 { (1.0, data) } else { (data, 1.0) };
     out.flag(&format!("--parallelism.data_parallel_shard_degree {sharded}"));
     out.size_flags(&[
@@ -36,7 +38,10 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
     }
     if layout.virtual_stages > 1.0 {
         out.flag("--parallelism.pipeline_parallel_schedule Interleaved1F1B");
-        out.flag(&format!("--parallelism.pipeline_parallel_layers_per_stage {}", super::megatron::layers_per_chunk(scenario)));
+        out.flag(&format!(
+            "--parallelism.pipeline_parallel_layers_per_stage {}",
+            super::megatron::layers_per_chunk(scenario)
+        ));
     }
     if matches!(layout.zero_stage, 1 | 2) {
         out.lacks(&format!("ZeRO {} (the flags shard everything)", layout.zero_stage));

@@ -55,7 +55,11 @@ const CAP: &str = "
 const ATTENTION_KERNELS: &str = r#""scaled_dot_product", "flash_attn""#;
 
 pub fn write(scenario: &Scenario, out: &mut Settings) {
-    if scenario.mode == Mode::Prefill { prefill(scenario, out) } else { training(scenario, out) }
+    if scenario.mode == Mode::Prefill {
+        prefill(scenario, out)
+    } else {
+        training(scenario, out)
+    }
     out.code = out.code.trim_start().into();
     launch(scenario, out);
 }
@@ -104,7 +108,9 @@ fn wrapped_layers(scenario: &Scenario, out: &mut Settings) {
             Policy::CoreAttention => format!("{attention}.recompute_core = True"),
             Policy::Attention => wrap(attention, ""),
             Policy::Mlp => wrap("layer.mlp", ""),
-            Policy::KeepMatmuls => wrap("layer", &format!(r#", keep=({ATTENTION_KERNELS}, ".mm.", ".addmm.", "._grouped_mm."){offload}"#)),
+            Policy::KeepMatmuls => {
+                wrap("layer", &format!(r#", keep=({ATTENTION_KERNELS}, ".mm.", ".addmm.", "._grouped_mm."){offload}"#))
+            }
             Policy::KeepAttention => wrap("layer", &format!(", keep=({ATTENTION_KERNELS}){offload}")),
             Policy::Full => wrap("layer", &format!(", reentrant={}{offload}", python(training.reentrant))),
         };
@@ -160,17 +166,25 @@ fn launch(scenario: &Scenario, out: &mut Settings) {
     };
     let mut load = format!("dtype=\"{dtype}\", attn_implementation=\"{kernel}\"");
     let sizes = [("tp", layout.tensor), ("pp", layout.pipeline), ("ep", layout.expert)];
-    let sizes: Vec<String> = sizes.iter().filter(|(_, size)| *size > 1.0).map(|(name, size)| format!("{name}_size={size}")).collect();
+    let sizes: Vec<String> =
+        sizes.iter().filter(|(_, size)| *size > 1.0).map(|(name, size)| format!("{name}_size={size}")).collect();
     if !sizes.is_empty() {
         load += &format!(",\n    distributed_config=transformers.DistributedConfig({})", sizes.join(", "));
     }
     let mut lines = vec![format!("model = transformers.AutoModelForCausalLM.from_pretrained(\n    MODEL, {load})")];
     if let Some(lora) = training.lora {
-        let targets = if lora.attention_only { r#"r".*\.(self_attn|attention|attn)\.(\w+_proj\w*|query_key_value|dense|c_attn)""# } else { "\"all-linear\"" };
+        let targets = if lora.attention_only {
+            r#"r".*\.(self_attn|attention|attn)\.(\w+_proj\w*|query_key_value|dense|c_attn)""#
+        } else {
+            "\"all-linear\""
+        };
         lines.push(format!("model = peft.get_peft_model(model, peft.LoraConfig(\n    r={}, lora_dropout={}, target_modules={targets}))", lora.rank, lora.dropout));
     }
     if scenario.mode == Mode::Training {
-        lines.push(format!("arguments = transformers.TrainingArguments(\n    {})", trainer_arguments(scenario).join(",\n    ")));
+        lines.push(format!(
+            "arguments = transformers.TrainingArguments(\n    {})",
+            trainer_arguments(scenario).join(",\n    ")
+        ));
     }
     if layout.gpus() > 1.0 {
         lines.push(format!("# Start {} processes with torchrun, one for each GPU.", layout.gpus()));
@@ -183,7 +197,9 @@ fn launch(scenario: &Scenario, out: &mut Settings) {
     ];
     unsupported.iter().filter(|(asked, _)| *asked).for_each(|(_, what)| out.lacks(what));
     if matches!(layout.zero_stage, 1 | 2) || precision.has_master_copy() {
-        out.note("ZeRO 1 and 2 and a master copy of the weights come from DeepSpeed: pass its configuration as deepspeed=.");
+        out.note(
+            "ZeRO 1 and 2 and a master copy of the weights come from DeepSpeed: pass its configuration as deepspeed=.",
+        );
     }
     if let Some(weights) = scenario.weight_type {
         out.note(&format!("Load the model with a quantization_config for {}.", weights.name()));
@@ -192,7 +208,10 @@ fn launch(scenario: &Scenario, out: &mut Settings) {
 
 fn trainer_arguments(scenario: &Scenario) -> Vec<String> {
     let Scenario { layout, training, precision, .. } = scenario;
-    let mut arguments = vec![format!("per_device_train_batch_size={}, gradient_accumulation_steps={}", scenario.batch, training.accumulation)];
+    let mut arguments = vec![format!(
+        "per_device_train_batch_size={}, gradient_accumulation_steps={}",
+        scenario.batch, training.accumulation
+    )];
     if precision.is_autocast() {
         arguments.push(if precision.is_bf16() { "bf16=True" } else { "fp16=True" }.into());
     }
@@ -200,7 +219,10 @@ fn trainer_arguments(scenario: &Scenario) -> Vec<String> {
         arguments.push(r#"fsdp=True, fsdp_config={"version": 2, "reshard_after_forward": True}"#.into());
     }
     if layout.context > 1.0 {
-        arguments.push(format!("parallelism_config=accelerate.ParallelismConfig(cp_size={}, dp_shard_size={})", layout.context, layout.data));
+        arguments.push(format!(
+            "parallelism_config=accelerate.ParallelismConfig(cp_size={}, dp_shard_size={})",
+            layout.context, layout.data
+        ));
     }
     if training.loss == Loss::Fused {
         let config = r#"{"fused_linear_cross_entropy": True, "rms_norm": False, "swiglu": False, "rope": False}"#;
