@@ -47,7 +47,7 @@ pub fn estimate(scenario: &Scenario) -> Estimate {
     // The cache only grows, so the peak is in the last chunk or, if that is short, the one before.
     let last = prefill.pass(chunks - 1.0);
     let before_last = (length % chunk != 0.0).then(|| prefill.pass(chunks - 2.0));
-    let embedding = blocks::embedding(scenario, last.span);
+    let embedding = blocks::embedding(scenario, last.span, false);
     let stage = |rank: usize| {
         let memory = prefill.stage(rank, &embedding, &last);
         let earlier = before_last.as_ref().map(|pass| prefill.stage(rank, &embedding, pass));

@@ -54,7 +54,7 @@ impl<'a> Step<'a> {
         };
         Self {
             scenario,
-            embedding: walked(blocks::embedding(scenario, span), true),
+            embedding: walked(blocks::embedding(scenario, span, false), true),
             head: walked(blocks::head(scenario, span), gradients_stay(scenario) || head_is_embedding(scenario)),
             frozen_first: scenario.training.lora.map(|_| describe(scenario.model.layers[0], false)),
             kinds: distinct.into_iter().map(|kind| describe(kind, true)).collect(),
@@ -65,9 +65,18 @@ impl<'a> Step<'a> {
     }
 
     fn layer(&self, index: usize, policy: Policy) -> &Layer {
-        // transformers makes the embeddings require a gradient when it turns full checkpointing on.
         let frozen = self.frozen_first.as_ref().filter(|_| index == 0 && policy != Policy::Full);
         frozen.unwrap_or(&self.kinds[self.kind_of[index]])
+    }
+
+    /// transformers makes frozen embeddings need a gradient when it turns full checkpointing on. What they then keep
+    /// follows from the first layer's policy, and so counts as that layer's.
+    fn kept_before(&self, index: usize, policy: Policy) -> Vec<KeptTensor> {
+        let Self { scenario, frozen_first, .. } = self;
+        if index > 0 || policy != Policy::Full || frozen_first.is_none() {
+            return Vec::new();
+        }
+        kept(&blocks::embedding(scenario, Span::whole(scenario), true), &Region::default())
     }
 
     pub(super) fn weights(&self, index: usize) -> &Weights {
@@ -79,9 +88,17 @@ impl<'a> Step<'a> {
     }
 
     pub(super) fn profile(&self, index: usize, policy: Policy) -> &Profile {
-        let Layer { graph, profiles, .. } = self.layer(index, policy);
-        profiles[policy as usize].get_or_init(|| {
-            walk::profile(graph, &Region::of_policy(graph, policy, self.scenario), gradients_stay(self.scenario))
+        // Under LoRA the first layer has profiles of its own, whichever graph it runs.
+        self.layer(index, Policy::None).profiles[policy as usize].get_or_init(|| {
+            let (scenario, graph) = (self.scenario, &self.layer(index, policy).graph);
+            let mut profile =
+                walk::profile(graph, &Region::of_policy(graph, policy, scenario), gradients_stay(scenario));
+            for tensor in self.kept_before(index, policy) {
+                profile.held += tensor.bytes;
+                profile.forward_peak += tensor.bytes;
+                profile.backward_peak.kept += tensor.bytes;
+            }
+            profile
         })
     }
 
@@ -136,7 +153,9 @@ impl<'a> Step<'a> {
 
     pub fn kept_by_layer(&self, index: usize, policy: Policy) -> Vec<KeptTensor> {
         let graph = &self.layer(index, policy).graph;
-        kept(graph, &Region::of_policy(graph, policy, self.scenario))
+        let mut tensors = self.kept_before(index, policy);
+        tensors.extend(kept(graph, &Region::of_policy(graph, policy, self.scenario)));
+        tensors
     }
 
     pub fn kept_by_ends(&self) -> Vec<KeptTensor> {

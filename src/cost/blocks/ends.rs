@@ -9,7 +9,8 @@ use crate::scenario::{Loss, Scenario};
 
 const SCALAR: [f64; 3] = [1.0; 3];
 
-pub fn embedding(scenario: &Scenario, span: Span) -> Graph {
+/// With `as_leaf`, frozen embeddings are made to need a gradient, and autograd keeps them for it.
+pub fn embedding(scenario: &Scenario, span: Span, as_leaf: bool) -> Graph {
     let mut builder = Builder::new(scenario, span);
     let model = builder.model;
     builder.module = "embedding";
@@ -21,7 +22,13 @@ pub fn embedding(scenario: &Scenario, span: Span) -> Graph {
         let others = builder.bytes(table) * (scenario.layout.tensor - 1.0);
         builder.scratch(0.0, others);
     }
-    if model.family.positions == Positions::Learned {
+    let learned = model.family.positions == Positions::Learned;
+    builder.graph.tensors[usize::from(x)].needs_gradient |= as_leaf;
+    // Otherwise they are the first layer's input, which that layer keeps itself.
+    if as_leaf && (learned || model.embedding_dropout || scenario.training.offload) {
+        builder.last().saves.push(x);
+    }
+    if learned {
         let size = model.max_length.unwrap_or(0.0) * model.hidden;
         let positions = builder.weight(Use::Plain, size, size);
         x = builder.op(Kind::Elementwise, &[x, positions]).output("embeddings with positions", shape, dtype);
