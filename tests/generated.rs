@@ -1,0 +1,277 @@
+//! Files made from the code and the fixtures. `UPDATE=1 cargo test --test generated` writes them again.
+
+#[path = "support/reference.rs"]
+mod reference;
+#[path = "support/scenarios.rs"]
+mod scenarios;
+
+use std::{env, fs, path::Path, process::Command};
+
+use reference::{Case, cases};
+use scenarios::{GIB, items, peak};
+use serde_json::Value;
+
+const REGENERATE: &str = "UPDATE=1 cargo test --test generated";
+
+fn assert_current(file: &str, text: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+    let current = fs::read_to_string(&path).is_ok_and(|found| found == text);
+    if !current && env::var_os("UPDATE").is_some() {
+        fs::write(path, text).expect("a writable file");
+    } else {
+        assert!(current, "{file} is stale. Run: {REGENERATE}");
+    }
+}
+
+fn schema(name: &str) -> String {
+    let output = Command::new(env!("CARGO_BIN_EXE_recompute-tax")).args(["schema", name]).output().expect("a run");
+    assert!(output.status.success());
+    String::from_utf8(output.stdout).expect("UTF-8")
+}
+
+fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, rule: &str) -> String {
+    let rules = format!("---|{}", format!("{rule}|").repeat(header.len() - 1));
+    let rows: String = rows.into_iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect();
+    format!("| {} |\n|{rules}\n{rows}", header.join(" | "))
+}
+
+#[test]
+fn the_schemas_are_current() {
+    for name in ["record", "scenario"] {
+        assert_current(&format!("www/schema/{name}.schema.json"), &schema(name));
+    }
+}
+
+#[test]
+fn the_reference_page_is_current() {
+    let [record, scenario] = ["record", "scenario"].map(|name| keys(&schema(name)));
+    let page = format!(
+        "# Record fields and scenario keys\n\n\
+         These tables follow the schemas in [`www/schema`](../www/schema), which `recompute-tax schema record` and \
+         `recompute-tax schema scenario` print. `{REGENERATE}` writes this page.\n\n\
+         ## The audit record\n\n\
+         One JSON object. `null` in a field that is not required means unknown. Any other key is kept unchanged, and \
+         must be a number if it ends in a unit such as `_gb`.\n\n{record}\n\
+         ## The scenario\n\n\
+         One JSON object, alone in a file or under a record's `scenario`. An unknown key is refused, and `null` gives \
+         the default. Each key is also a flag: `sequence_length` is `--sequence-length`.\n\n{scenario}"
+    );
+    assert_current("docs/reference.md", &page);
+}
+
+fn keys(schema: &str) -> String {
+    let schema: Value = serde_json::from_str(schema).expect("JSON");
+    let row = |(key, property): (&String, &Value)| {
+        let absent = match property.get("default") {
+            _ if items(&schema["required"]).iter().any(|required| required == key) => "required".into(),
+            Some(default) => code(default),
+            None => "absent".into(),
+        };
+        let values = if key == "scenario" { "a [scenario](#the-scenario), or text".into() } else { values(property) };
+        let [title, help] = ["title", "description"].map(|part| property[part].as_str().expect("text"));
+        vec![format!("`{key}`"), absent, values, format!("**{title}.** {help}")]
+    };
+    let properties = schema["properties"].as_object().expect("properties");
+    table(&["key", "default", "values", "meaning"], properties.iter().map(row), "---")
+}
+
+fn code(value: &Value) -> String {
+    format!("`{}`", value.to_string().trim_matches('"'))
+}
+
+/// What a schema allows, in words.
+fn values(schema: &Value) -> String {
+    if let Some(options) = schema.get("anyOf") {
+        let options = items(options).iter().filter(|option| option["type"] != "null");
+        return options.map(values).collect::<Vec<_>>().join("; or ");
+    }
+    if let Some(names) = schema.get("enum") {
+        return items(names).iter().map(code).collect::<Vec<_>>().join(", ");
+    }
+    let range = match (schema.get("minimum"), schema.get("maximum"), schema.get("exclusiveMinimum")) {
+        (Some(least), Some(most), _) => format!(" from {least} to {most}"),
+        (Some(least), ..) => format!(" ≥ {least}"),
+        (.., Some(bound)) => format!(" > {bound}"),
+        _ => String::new(),
+    };
+    match (schema["type"].as_str(), schema["properties"].as_object()) {
+        (Some("object"), Some(keys)) => {
+            format!("an object with {}", keys.keys().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", "))
+        }
+        (Some("object"), None) => "an object".into(),
+        (Some("array"), _) => format!("a list, each {}", values(&schema["items"])),
+        (Some("integer"), _) => format!("a whole number{range}"),
+        (Some("number"), _) => format!("a number{range}"),
+        (Some("string"), _) => "text".into(),
+        (Some("boolean"), _) => "`true`, `false`".into(),
+        _ => code(schema.get("const").expect("a kind of schema that has words here")),
+    }
+}
+
+const INTRODUCTION: &str = "Every case in fixtures/reference, beside its estimate. An error is the estimate less the \
+    reference, in percent of the reference; the tax's is in points. The summary gives errors without their sign. The \
+    cost model has no fitted constant.";
+
+const LEGEND: &str = "A case names its model, its length and what is not a default. L, H and V are a changed model's \
+    layers, hidden size and vocabulary; B is the micro-batch, GA gradient accumulation, and \"by\" a chunk's tokens; \
+    DP, TP, SP, PP and VS are data, tensor, sequence and pipeline parallel and virtual stages. Attention FLOPs are \
+    counted as dense, as PyTorch counts them. Each table has its worst case first, and = marks an estimate that \
+    equals the reference in the digits shown.";
+
+struct Evidence {
+    file: &'static str,
+    title: &'static str,
+    method: &'static str,
+    misses: &'static str,
+}
+
+const EVIDENCE: [Evidence; 5] = [
+    Evidence {
+        file: "h100",
+        title: "Runs on an H100",
+        method: "Real steps on an H100 80GB HBM3 with torch 2.11 and transformers 5.27.1, by tests/pytorch/gpu_cases.py. \
+            Time is the estimate at the default utilisation over the measured time. Small runs are bound by the CPU, \
+            which the estimate leaves out; fp32 has no estimate, and gradient accumulation was timed for one \
+            micro-batch only.",
+        misses: "The peaks include 32 to 87 MiB that is presumably cuBLAS workspace. Under eager attention, CUDA's \
+            softmax takes one more score matrix in the backward pass: the estimate shown is peak_with_workspace_bytes, \
+            with peak_bytes, which leaves that matrix out, in brackets. Pythia in fp32 under sdpa holds one copy of \
+            the attention output less on the GPU than in the estimate.",
+    },
+    Evidence {
+        file: "two-process",
+        title: "Runs on two CPU processes",
+        method: "A small Llama in fp32 under data parallel, FSDP, and tensor and sequence parallel over gloo, and on one \
+            process for comparison, with torch 2.16.0 and transformers 5.27.1, by tests/pytorch/two_processes.py.",
+        misses: "Their held bytes include 5,056 bytes of random-number state for each checkpoint. The estimate leaves \
+            that out, which shows in the smallest cases.",
+    },
+    Evidence {
+        file: "traced",
+        title: "Traces",
+        method: "The real model code of transformers 5.27.1 and peft 0.22.0, run on fake tensors in torch 2.16.0, with \
+            each storage followed from birth to release.",
+        misses: "A trace has no kernel workspaces and no allocator slack, and its flash kernel is a stand-in that keeps \
+            what FlashAttention keeps. The cost model was written against these cases.",
+    },
+    Evidence {
+        file: "traced-random",
+        title: "Traces of random cut-down models",
+        method: "The same tracing, on scenarios and model sizes drawn at random after the cost model was first written.",
+        misses: "At first 8 of the 269 missed their tolerance, until LoRA on experts, the timing of accumulated \
+            gradients and GPT-2's embeddings under LoRA were described. So they are no longer an unseen test.",
+    },
+    Evidence {
+        file: "published",
+        title: "Published figures",
+        method: "Peaks from other people's A100 benchmarks, the formulas of Korthikanti et al., and sizes from public \
+            issues and pull requests.",
+        misses: "The benchmarks ran older releases or their own model code, so they are held to 8 %, and to 15 % on two \
+            GPUs. The formulas' rows show agreement with a formula, not with a measurement.",
+    },
+];
+
+/// The page shows this file too, and reads only headings, one-line plain paragraphs and tables.
+#[test]
+fn the_accuracy_page_is_current() {
+    let (mut summary, mut sections) = (Vec::new(), String::new());
+    for Evidence { file, title, method, misses } in EVIDENCE {
+        let mut cases = cases(file);
+        cases.sort_by_cached_key(|case| (std::cmp::Reverse((10.0 * worst_error(case)).round() as u64), case.label()));
+        let spreads = ["held_bytes", "peak_bytes", "recompute_flops"].map(|name| median_and_worst(&cases, name));
+        summary.push([vec![title.into(), cases.len().to_string()], spreads.concat()].concat());
+        let rows = if file == "published" { published(&cases) } else { measured(&cases, file) };
+        sections += &format!("\n## {title}\n\n{method}\n\n{misses}\n\n{rows}");
+    }
+    let header = [
+        "Evidence",
+        "Cases",
+        "Held, median %",
+        "Held, worst %",
+        "Peak, median %",
+        "Peak, worst %",
+        "Tax, median points",
+        "Tax, worst points",
+    ];
+    let summary = table(&header, summary, "--:");
+    let page =
+        format!("# Accuracy\n\n{INTRODUCTION}\n\n{summary}\n{LEGEND} {REGENERATE} writes this page.\n{sections}");
+    assert_current("docs/accuracy.md", &page);
+}
+
+fn worst_error(case: &Case) -> f64 {
+    let shown: &[&str] = match case.reference("held_bytes") {
+        Some(_) => &["held_bytes", "peak_bytes", "recompute_flops"],
+        None => &PUBLISHED.map(|figure| figure.0),
+    };
+    shown.iter().filter_map(|name| case.error(name)).map(f64::abs).fold(0.0, f64::max)
+}
+
+fn median_and_worst(cases: &[Case], name: &str) -> Vec<String> {
+    let mut errors: Vec<f64> = cases.iter().filter_map(|case| case.error(name)).map(f64::abs).collect();
+    errors.sort_by(f64::total_cmp);
+    let Some(worst) = errors.last() else { return vec!["–".into(); 2] };
+    let median = (errors[(errors.len() - 1) / 2] + errors[errors.len() / 2]) / 2.0;
+    vec![format!("{median:.2}"), format!("{worst:.2}")]
+}
+
+fn three_digits(value: f64) -> String {
+    let decimals = if value == 0.0 { 0.0 } else { (2.0 - value.log10().floor()).max(0.0) };
+    format!("{value:.*}", decimals as usize)
+}
+
+fn signed(error: f64) -> String {
+    if error.abs() < 0.05 { "0".into() } else { format!("{error:+.1}") }
+}
+
+/// The reference, the estimate and the error.
+fn compared(case: &Case, name: &str, unit: f64) -> Vec<String> {
+    let (reference, error) = case.reference(name).zip(case.error(name)).expect("a measured figure");
+    let [reference, estimate] = [reference, case.estimated(name)].map(|value| three_digits(value / unit));
+    let mut estimate = if estimate == reference { "=".into() } else { estimate };
+    if name == "peak_bytes" && case.estimated(name) != peak(&case.estimate) {
+        estimate += &format!(" ({})", three_digits(peak(&case.estimate) / unit));
+    }
+    vec![reference, estimate, signed(error)]
+}
+
+fn time_ratio(case: &Case) -> String {
+    let time = &case.estimate["rough_time"];
+    let estimated = time["step_ms"].as_f64().or(time["first_token_ms"].as_f64());
+    let comparable = case.line["scenario"].get("gradient_accumulation").is_none();
+    let times = estimated.zip(case.reference("step_time_ms")).filter(|_| comparable);
+    times.map_or("–".into(), |(estimated, measured)| format!("{:.2}", estimated / measured))
+}
+
+fn measured(cases: &[Case], file: &str) -> String {
+    let (name, unit) = if file == "two-process" { ("MiB", GIB / 1024.0) } else { ("GiB", GIB) };
+    let (held, peak) = (format!("Held, {name}"), format!("Peak, {name}"));
+    let mut header = vec!["Case", &held, "Estimate", "Error %", &peak, "Estimate", "Error %"];
+    header.extend(cases[0].reference("recompute_flops").map(|_| "Tax error"));
+    header.extend(cases[0].reference("step_time_ms").map(|_| "Time ratio"));
+    let row = |case: &Case| {
+        let mut row =
+            [vec![case.label()], compared(case, "held_bytes", unit), compared(case, "peak_bytes", unit)].concat();
+        row.extend(case.error("recompute_flops").map(signed));
+        row.extend(case.reference("step_time_ms").map(|_| time_ratio(case)));
+        row
+    };
+    table(&header, cases.iter().map(row), "--:")
+}
+
+const PUBLISHED: [(&str, &str, f64); 4] = [
+    ("peak_bytes", "peak, GiB", GIB),
+    ("layer_activation_bytes", "layers' activations, GiB", GIB),
+    ("kv_cache_bytes", "KV cache, GiB", GIB),
+    ("forward_flops", "forward pass, TFLOPs", 1e12),
+];
+
+fn published(cases: &[Case]) -> String {
+    let row = |case: &Case| {
+        let &(name, words, unit) =
+            PUBLISHED.iter().find(|figure| case.reference(figure.0).is_some()).expect("a figure");
+        let source = case.line["source"].as_str().expect("a source");
+        [vec![case.label(), words.into()], compared(case, name, unit), vec![source.into()]].concat()
+    };
+    table(&["Case", "Figure", "Published", "Estimate", "Error %", "Source"], cases.iter().map(row), "---")
+}
