@@ -140,8 +140,8 @@ fn prefill(scenario: &Scenario, out: &mut Settings) {
 cache = None
 with torch.no_grad():
     for chunk in input_ids.split({chunk}, dim=1):
-        output = model(input_ids=chunk, past_key_values=cache, use_cache=True, logits_to_keep={keep})
-        cache = output.past_key_values"
+        output = model(input_ids=chunk, cache=cache, use_cache=True, logits_to_keep={keep})
+        cache = output.cache"
     ));
     if prefill.fp8_cache {
         out.lacks("an fp8 cache");
@@ -165,7 +165,10 @@ fn launch(scenario: &Scenario, out: &mut Settings) {
         _ => "sdpa",
     };
     let mut load = format!("dtype=\"{dtype}\", attn_implementation=\"{kernel}\"");
-    let sizes = [("tp", layout.tensor), ("pp", layout.pipeline), ("ep", layout.expert)];
+    // Its experts are split over FSDP's and tensor parallel's GPUs together.
+    let (fsdp, ep) = if layout.expert > 1.0 { (layout.replicas(), layout.expert * layout.tensor) } else { (1.0, 1.0) };
+    let pp = if layout.is_fully_sharded() || fsdp > 1.0 { 1.0 } else { layout.pipeline };
+    let sizes = [("tp", layout.tensor), ("pp", pp), ("fsdp", fsdp), ("ep", ep)];
     let sizes: Vec<String> =
         sizes.iter().filter(|(_, size)| *size > 1.0).map(|(name, size)| format!("{name}_size={size}")).collect();
     if !sizes.is_empty() {
@@ -193,9 +196,13 @@ fn launch(scenario: &Scenario, out: &mut Settings) {
     let unsupported = [
         (layout.sequence, "sequence parallel"),
         (layout.virtual_stages > 1.0, "virtual stages"),
+        (pp < layout.pipeline, "a pipeline with FSDP"),
         (layout.context > 1.0 && scenario.mode == Mode::Prefill, "context parallel in prefill"),
     ];
     unsupported.iter().filter(|(asked, _)| *asked).for_each(|(_, what)| out.lacks(what));
+    if layout.context * layout.expert > 1.0 && layout.zero_stage < 3 && scenario.mode == Mode::Training {
+        out.note("Its context or expert parallel needs FSDP. Set zero_stage to 3 to count that.");
+    }
     if matches!(layout.zero_stage, 1 | 2) || precision.has_master_copy() {
         out.note(
             "ZeRO 1 and 2 and a master copy of the weights come from DeepSpeed: pass its configuration as deepspeed=.",
@@ -215,7 +222,7 @@ fn trainer_arguments(scenario: &Scenario) -> Vec<String> {
     if precision.is_autocast() {
         arguments.push(if precision.is_bf16() { "bf16=True" } else { "fp16=True" }.into());
     }
-    if layout.is_fully_sharded() {
+    if (layout.is_fully_sharded() || layout.context > 1.0) && layout.expert == 1.0 {
         arguments.push(r#"fsdp=True, fsdp_config={"version": 2, "reshard_after_forward": True}"#.into());
     }
     if layout.context > 1.0 {
