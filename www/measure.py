@@ -223,8 +223,9 @@ def read_count(key: str, value: Any) -> int:
 def read_config(model: Any, treat_as: Any) -> Any:
     if isinstance(model, str):
         raise Refusal(
-            f"model is the name {shown(model)}, and this script needs the dimensions. `recompute-tax record FILE "
-            "--max-tax N` and Export JSON on the page both spell them out; or set model to a config.json's object."
+            f"model is only the name {shown(model)}, and this script needs the model's dimensions. To get a file that "
+            "has them, run `recompute-tax record FILE --max-tax 100 > record.json` on this one, or open it on the "
+            "page and press Export JSON. Then run this script on the new file."
         )
     if not isinstance(model, dict):
         raise Refusal(f"model must be the object in a config.json, not {shown(model)}.")
