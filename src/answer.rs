@@ -1,5 +1,8 @@
 //! The front door: bytes in, an answer out.
 
+#[cfg(test)]
+mod fuzz;
+
 use std::fmt;
 
 use serde::{Serialize, Serializer};

@@ -1,7 +1,7 @@
 //! What is wrong with an input, as data. Each front end chooses how it looks.
 
 use crate::json::{Json, Unreadable};
-use crate::words::{listed, nearest};
+use crate::words::{alike, listed, nearest};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Problem {
@@ -74,9 +74,13 @@ impl From<Unreadable> for Problem {
 
 impl Fix {
     pub fn apply(&self, object: &mut Json) {
+        let (Self::Set(key, _) | Self::Remove(key) | Self::Rename(key, _)) = self;
+        // A check names a field by its standard key, which the record may spell in another way.
+        let spelling = object.members().iter().find(|(name, _)| alike(name, key) && object.member(key).is_none());
+        let key = spelling.map_or(key, |(name, _)| name).clone();
         match (self, object) {
-            (Self::Set(key, value), object) => object.set(key, value.clone()),
-            (Self::Remove(key), object) => object.remove(key),
+            (Self::Set(_, value), object) => object.set(&key, value.clone()),
+            (Self::Remove(_), object) => object.remove(&key),
             (Self::Rename(from, to), Json::Object(members)) => {
                 members.iter_mut().filter(|(key, _)| key == from).for_each(|(key, _)| key.clone_from(to));
             }

@@ -31,7 +31,16 @@ pub fn quoted(text: &str) -> String {
 
 /// A key without its letter case and word style: `Total VRAM GB` and `totalVramGb` fold alike.
 pub fn folded(key: &str) -> String {
-    key.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase()).collect()
+    letters(key).collect()
+}
+
+/// Whether two keys fold alike.
+pub fn alike(one: &str, other: &str) -> bool {
+    letters(one).eq(letters(other))
+}
+
+fn letters(key: &str) -> impl Iterator<Item = char> {
+    key.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
 }
 
 /// The choice that `word` most resembles, with their distance in edits.

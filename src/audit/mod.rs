@@ -7,6 +7,8 @@ mod saving_bound;
 mod slips;
 mod stated_tax;
 mod tax_limit;
+#[cfg(test)]
+mod tests;
 
 pub use mismatch::Derived;
 

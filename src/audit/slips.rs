@@ -24,7 +24,9 @@ pub fn explain(key: &str, claimed: f64, scenario: &Scenario, comparison: &Compar
         slips.push((derived * factor, "It is off by a factor of 1,000; check the unit's prefix.".into()));
     }
     let miss = |slip: &(f64, String)| (claimed / slip.0 - 1.0).abs();
-    let closest = slips.into_iter().filter(|slip| miss(slip) <= NEAR).min_by(|a, b| miss(a).total_cmp(&miss(b)));
+    // Under a narrow tolerance, a slip that hardly moves the figure is near the claim too, and explains nothing.
+    let near = NEAR.min((claimed / derived - 1.0).abs() / 2.0);
+    let closest = slips.into_iter().filter(|slip| miss(slip) <= near).min_by(|a, b| miss(a).total_cmp(&miss(b)));
     let general = general(key, claimed, derived, scenario);
     // A saving from checkpointing in prefill has one explanation, whatever it happens to match.
     if key == SAVED && scenario.prefill.idle_policy { general } else { closest.map(|(_, words)| words).or(general) }
@@ -78,8 +80,9 @@ fn general(key: &str, claimed: f64, derived: f64, scenario: &Scenario) -> Option
     let selective =
         scenario.attention != Attention::Eager && scenario.training.policies.contains(&Policy::CoreAttention);
     let plausible_rate = scenario.gpu.tflops.is_some_and(|rate| (0.2 * rate..=rate).contains(&claimed));
+    let no_lever = scenario.mode == Mode::Prefill && derived == 0.0;
     match key {
-        SAVED | RECOMPUTE if scenario.prefill.idle_policy && claimed > derived => Some(
+        SAVED | RECOMPUTE if (scenario.prefill.idle_policy || no_lever) && claimed > derived => Some(
             "Prefill has no backward pass, so gradient checkpointing saves nothing and recomputes nothing there. Its \
              levers are chunk_tokens, kv_dtype and evicted_fraction."
                 .into(),

@@ -55,6 +55,8 @@ fn flag_value(key: &Key, text: &str) -> Result<Json, Problem> {
         Kind::Model if !is_preset && path.is_dir() => document(&path.join("config.json")),
         Kind::Model if !is_preset && (path.exists() || text.ends_with(".json") || text == "-") => document(path),
         Kind::Switch if text == "true" || text == "false" => return Ok((text == "true").into()),
+        // As a JSON number, "32.000" would pass for 32.
+        Kind::Tokens if text.ends_with(".000") => return Ok(text.into()),
         _ if text == "null" => return Ok(Json::Null),
         _ => return Ok(Json::typed(text)),
     };

@@ -4,6 +4,8 @@ mod bridge;
 mod decode;
 mod parse;
 mod repair;
+#[cfg(test)]
+mod tests;
 mod value;
 mod write;
 

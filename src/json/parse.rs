@@ -34,10 +34,15 @@ pub struct Unreadable {
 impl Document {
     pub fn read(bytes: &[u8]) -> Result<Self, Unreadable> {
         let refusal = |code, message| Unreadable { code, message, position: None, text: None };
+        let too_large = || refusal("too-large", "The input is larger than the limit of 4 MiB.".into());
         if bytes.len() > MAX_BYTES {
-            return Err(refusal("too-large", "The input is larger than the limit of 4 MiB.".into()));
+            return Err(too_large());
         }
         let decoded = decode(bytes).map_err(|message| refusal("bad-encoding", message))?;
+        // UTF-16 can grow as UTF-8, and the export or link could then not be read again.
+        if decoded.text.len() > MAX_BYTES {
+            return Err(too_large());
+        }
         match parse(&decoded.text) {
             Ok((value, offsets)) => Ok(Self { text: decoded.text, value, encoding_note: decoded.note, offsets }),
             Err(fault) => Err(Unreadable {
@@ -109,7 +114,7 @@ fn convert(value: Value, depth: usize, in_config: bool) -> Result<Json, Fault> {
             Json::Array(items.collect::<Result<_, _>>()?)
         }
         Value::Object(object) => {
-            let has = |key: &str| object.properties.iter().any(|member| member.name.as_str() == key);
+            let has = |key: &str| object.properties.iter().any(|member| member.name.as_str().eq_ignore_ascii_case(key));
             let in_config = in_config || has("model_type") && !has("population");
             let mut members = Vec::with_capacity(object.properties.len());
             for member in object.properties {

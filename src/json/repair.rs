@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jsonc_parser::errors::{ParseError, ParseErrorKind as Kind};
 
-use super::parse::parse;
+use super::{Json, parse::parse};
 use crate::words::quoted;
 
 pub(super) struct Fault {
@@ -67,7 +67,6 @@ pub(super) fn diagnose(text: &str, error: &ParseError) -> Fault {
     let before = before.trim_end();
     let next = rest.chars().next().unwrap_or(' ');
     let word = &rest[..rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len())];
-    let after_number = before.ends_with(|c: char| c.is_ascii_digit());
     let until = |end: &str| rest.find(end).map_or(text.len(), |index| at + index);
     match error.kind() {
         _ if rest.starts_with("/*") => {
@@ -106,18 +105,37 @@ pub(super) fn diagnose(text: &str, error: &ParseError) -> Fault {
             let start = quoted(rest.lines().next().unwrap_or(rest));
             Fault::new(at, &format!("This is not JSON: it starts with {start}. It must be one object, in {{ }}."))
         }
-        _ if after_number && (next.is_alphabetic() || next == '%') => {
-            Fault::new(at, "A number is followed by a unit or a word. Write the number alone.")
-        }
-        Kind::ExpectedComma => Fault::new(at, "A comma is missing, or a quote inside text lacks its backslash."),
+        _ if next == '\\' => Fault::new(at, "This backslash starts no valid escape. Write a backslash as \\\\."),
+        Kind::String(_) if next == '"' => Fault::new(at, "Text has no straight closing quote. It may be cut short."),
+        Kind::ExpectedComma => bare_value(text, at)
+            .unwrap_or_else(|| Fault::new(at, "A comma is missing, or a quote inside text lacks its backslash.")),
         Kind::ExpectedStringObjectProperty if !word.is_empty() => {
             Fault::mended(at..at + word.len(), &format!("\"{word}\""), "A key needs double quotes. Add them.")
         }
-        kind => {
+        kind => curly_closer(&text[..at]).or_else(|| bare_value(text, at)).unwrap_or_else(|| {
             let found = quoted(rest.lines().next().unwrap_or(rest));
             Fault::new(at, &format!("{kind}, at {found}. Correct it to standard JSON."))
-        }
+        }),
     }
+}
+
+/// Text that is closed by a curly quote runs on to the next straight one, and the parser stops only after that.
+fn curly_closer(before: &str) -> Option<Fault> {
+    let (at, quote) = before.strip_suffix('"')?.rmatch_indices(['"', '“', '”']).next()?;
+    let message = "Curly quotes are not JSON. Write straight double quotes (\").";
+    (quote != "\"").then(|| Fault::mended(at..at + quote.len(), "\"", message))
+}
+
+/// A member's value that has no quotes and is no number: `80 GB`, `007`, `1 000`, `nan`, `2026-10-08`.
+fn bare_value(text: &str, at: usize) -> Option<Fault> {
+    let rest = text[text[..at].rfind("\":")? + 2..].trim_start();
+    let (start, value) = (text.len() - rest.len(), rest.split([',', '}', '\n']).next()?.trim_end());
+    let advice =
+        "Write a number like 0.5 or 1200, with no unit or separator; null if it is unknown; or text in double quotes";
+    let is_at_fault =
+        at <= start + value.len() && !value.contains(['"', '[', '{']) && Json::typed(value) == value.into();
+    (is_at_fault && !matches!(value, "" | "true" | "false" | "null"))
+        .then(|| Fault::new(start, &format!("{} is not a JSON value. {advice}.", quoted(value))))
 }
 
 fn ends_in_digit(text: &str) -> bool {
@@ -126,7 +144,7 @@ fn ends_in_digit(text: &str) -> bool {
 
 /// `12,5` has one reading; `1,500` has two.
 fn comma_in_number(digits: &str, at: usize) -> Fault {
-    match digits.len() {
+    match digits.bytes().take_while(u8::is_ascii_digit).count() {
         3 => Fault::new(
             at - 1,
             "A number holds a comma. Remove a thousands separator; write a decimal comma as a point.",

@@ -100,6 +100,7 @@ impl Json {
     pub fn described(&self) -> String {
         match self {
             Self::Array(_) => "a list".into(),
+            Self::Object(_) if self.member("__float__").is_some() => "not a finite number".into(),
             Self::Object(_) => "an object".into(),
             Self::Text(text) => format!("the text {}", crate::words::quoted(text)),
             _ => self.compact(),
@@ -133,6 +134,8 @@ impl From<u32> for Json {
 
 impl From<f64> for Json {
     fn from(value: f64) -> Self {
+        // `0.1e-308` is within the limit on exponents, but `1e-309` could not be read again.
+        let value = if value != 0.0 && value.abs() < 1e-308 { 1e-308_f64.copysign(value) } else { value };
         let plain = value.to_string();
         Self::Number(if plain.len() > 40 { format!("{value:e}") } else { plain })
     }

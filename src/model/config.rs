@@ -7,6 +7,7 @@ use crate::json::Json;
 use crate::problem::Problem;
 use crate::words::{listed, quoted, shortened};
 
+const NOTES: &str = "reading_notes";
 const MAX_LAYERS: f64 = 1024.0;
 
 /// Reads a preset's name or a config. `treat_as` names the family to take an unknown `model_type` for.
@@ -28,6 +29,7 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
     let mut notes = Vec::new();
     let (family, saved_type) =
         choose_family(config, model_type, treat_as, &mut notes).map_err(|problem| vec![problem])?;
+    let chosen = notes.len();
     if outer.get("text_config").or(outer.get("vision_config")).is_some() {
         notes.push("This is a multimodal model. Only its language model is counted.".into());
     }
@@ -36,8 +38,11 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
     }
     let name = outer.get("name").or(outer.get("_name_or_path")).and_then(Json::as_text).filter(|name| !name.is_empty());
     let name = shortened(name.unwrap_or(saved_type), 80);
+    // A multimodal config may say only at its top level that the embeddings are tied.
+    let mut inner = config.clone();
+    inner.set("tie_word_embeddings", either("tie_word_embeddings").cloned().into());
     let mut keys =
-        Keys::new(config, family, Json::object([("name", name.as_str().into()), ("model_type", saved_type.into())]));
+        Keys::new(&inner, family, Json::object([("name", name.as_str().into()), ("model_type", saved_type.into())]));
     let model = read_shape(&mut keys, family);
     if !keys.problems.is_empty() {
         return Err(keys.problems.into_iter().map(|problem| problem.under("model")).collect());
@@ -48,6 +53,12 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
             family.name,
             keys.defaulted.join(", ")
         ));
+    }
+    // The saved config is complete and flat, so it carries what was said of the one that it came from.
+    let earlier = config.get(NOTES).map(Json::items).unwrap_or_default().iter().filter_map(Json::as_text).take(4);
+    notes.extend(earlier.map(|note| shortened(note, 300)));
+    if notes.len() > chosen {
+        keys.used.set(NOTES, Json::array(notes[chosen..].to_vec()));
     }
     Ok(Model { name, config: keys.used, notes, ..model })
 }

@@ -84,6 +84,8 @@ impl<'a> Keys<'a> {
     /// A size that follows from others when it is absent.
     pub fn size_or(&mut self, key: &str, derived: f64) -> f64 {
         let size = self.optional_size(key).unwrap_or(derived);
+        // It is saved, so it must be one that can be read again.
+        self.require(size <= MAX_SIZE, key, &format!("would be {size}, but can be at most {MAX_SIZE}"));
         self.used.set(key, size.into());
         size
     }

@@ -3,6 +3,8 @@
 pub mod date;
 mod exact;
 pub mod print;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 pub use exact::{Exact, NumberError, Rounding};

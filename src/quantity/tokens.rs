@@ -11,7 +11,9 @@ pub fn parse_tokens(text: &str) -> Option<f64> {
         _ => (text, 1.0),
     };
     let groups: Vec<&str> = number.split([',', '_']).collect();
-    let grouped = groups.len() == 1 || (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|g| g.len() == 3);
+    // In "1,500k" and "0,125", the comma could be a decimal one.
+    let leads = scale == 1.0 && (1..=3).contains(&groups[0].len()) && !number.starts_with('0');
+    let grouped = groups.len() == 1 || leads && groups[1..].iter().all(|group| group.len() == 3);
     // Without a suffix, "32.000" could be thirty-two thousand.
     let allowed = |byte: u8| byte.is_ascii_digit() || byte == b'.' && scale > 1.0;
     let digits = groups.concat();

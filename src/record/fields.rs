@@ -1,7 +1,7 @@
 //! The one table of record fields. It drives validation, the form, the schema and the reference page.
 
 use crate::json::Json;
-use crate::words::folded;
+use crate::words::alike;
 
 #[derive(Debug)]
 pub struct Field {
@@ -84,10 +84,7 @@ pub static FIELDS: [Field; 12] = [
 
 /// The field that `key` names, in any letter case or word style.
 pub fn find(key: &str) -> Option<&'static Field> {
-    FIELDS.iter().find(|field| field.key == key).or_else(|| {
-        let wanted = (key.len() <= 64).then(|| folded(key))?;
-        FIELDS.iter().find(|field| folded(field.key) == wanted)
-    })
+    FIELDS.iter().find(|field| key.len() <= 64 && alike(field.key, key))
 }
 
 /// The key under which `record` holds a field, so that an edit keeps the author's spelling.

@@ -159,10 +159,7 @@ impl Record {
                 (true, Some(slip)) => {
                     let problem = missing(&format!("Did you mean it where the record has {}?", quoted(slip)));
                     // Another unit is no slip of spelling: renaming the key would change what its value means.
-                    let unit = |key: &str| fields::UNITS.iter().position(|unit| key.ends_with(unit));
-                    let same_unit = unit(slip).is_none_or(|other| unit(key) == Some(other))
-                        && !slip.ends_with("_mb")
-                        && !slip.ends_with("_gflops");
+                    let same_unit = ["", values::unit_of(slip)].contains(&values::unit_of(key));
                     self.problems.push(if same_unit {
                         problem.with(Fix::Rename(slip.into(), key.into()))
                     } else {

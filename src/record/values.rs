@@ -27,13 +27,19 @@ pub fn number(key: &str, shown: &str, value: &Json) -> Result<Figure, Problem> {
     Err(problem)
 }
 
+/// The unit that a key ends in, in any word style, or nothing. `tflop` counts as `tflops`.
+pub fn unit_of(key: &str) -> &'static str {
+    let (key, plural) = (folded(key), folded(key) + "s");
+    UNITS.map(|unit| &unit[1..]).into_iter().find(|unit| key.ends_with(unit) || plural.ends_with(unit)).unwrap_or("")
+}
+
 /// The number that a text has as its only reading: `80`, `80 GB` under a key in GB, `12,5`, `.5`.
 fn number_in(key: &str, text: &str) -> Option<String> {
     let text = text.trim();
     let digits = text.trim_end_matches(|c: char| c.is_alphabetic() || c == '%' || c == ' ');
     let unit = folded(&text[digits.len()..].replace('%', "percent"));
-    let key = folded(key).replace("floptax", "floptaxpercent");
-    if !(key.ends_with(&unit) && unit.len() != 1 || key.ends_with(&format!("{unit}s")) && unit.len() > 1) {
+    let own = if folded(key) == "floptax" { "percent" } else { unit_of(key) };
+    if !(unit.is_empty() || unit == own || unit.len() > 1 && unit + "s" == own) {
         return None;
     }
     let digits = match digits.split_once(',') {

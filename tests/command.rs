@@ -1,0 +1,169 @@
+//! Exit codes, streams and flags.
+
+#[path = "support/records.rs"]
+mod records;
+
+use records::*;
+use serde_json::Value;
+
+const PASS: &str = "fixtures/pass/synthetic.json";
+const REVIEW: &str = "fixtures/review/contradiction.json";
+const INVALID: &str = "fixtures/invalid/broken.json";
+const SCENARIO: &str = r#"{"model": "llama-3.2-1b", "sequence_length": 2048, "policy": "full", "reentrant": true}"#;
+
+fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// The exit code and the one line of JSON, which is all that the command may print.
+fn json(line: &str, stdin: &str) -> (i32, Value) {
+    let output = run(&[words(line), vec!["--json"]].concat(), stdin);
+    assert_eq!((output.stdout.lines().count(), output.stderr.as_str()), (1, ""), "{}", output.stdout);
+    (output.code, parsed(&output.stdout))
+}
+
+#[test]
+fn check_exits_with_the_worst_status() {
+    for (files, code) in [
+        (&[PASS][..], 0),
+        (&[REVIEW], 1),
+        (&[INVALID], 2),
+        (&[REVIEW, PASS], 1),
+        (&[PASS, INVALID, REVIEW], 2),
+        (&["absent.json", PASS], 2),
+    ] {
+        for format in ["text", "markdown", "json"] {
+            assert_eq!(run(&[&["check", "--format", format], files].concat(), "").code, code, "{files:?}");
+        }
+    }
+}
+
+#[test]
+fn check_prints_for_people_by_default() {
+    let output = run(&["check", PASS, REVIEW], "");
+    let expected = ["synthetic.json: pass", "100 × 96 / 480", "Scope:", "2 records: 1 pass, 1 review, 0 invalid"];
+    assert_says(&output.stdout.into(), &expected);
+}
+
+#[test]
+fn check_gives_a_line_of_json_for_each_input_and_a_bad_one_does_not_stop_it() {
+    let files = ["absent.json", "-", "fixtures", REVIEW, PASS];
+    let output = run(&[&["check", "--json"][..], &files].concat(), "{");
+    let reports: Vec<Value> = output.stdout.lines().map(parsed).collect();
+    let statuses: Vec<_> = reports.iter().map(|report| &report["status"]).collect();
+    assert_eq!(statuses, ["invalid", "invalid", "invalid", "review", "pass"]);
+    assert_says(&refusal(&reports[0], "unreadable")["message"], &["absent.json"]);
+    assert_eq!(reports[4]["file"], PASS);
+}
+
+#[test]
+fn the_command_and_the_library_agree() {
+    let text = record(&[(RECOMPUTE, "30")]);
+    assert_eq!(json("check -", &text), (1, check(&text)));
+    assert_eq!(json("estimate -", SCENARIO), (0, estimate(SCENARIO)));
+    assert_eq!(json("plan -", SCENARIO), (0, parsed(&recompute_tax::plan(SCENARIO.as_bytes()).to_string())));
+}
+
+#[test]
+fn plan_exits_with_1_when_nothing_fits_and_estimate_does_not() {
+    let flags = "--model llama-3.1-70b --sequence-length 1k --gpu t4";
+    let (code, plan) = json(&format!("plan {flags}"), "");
+    assert_eq!((code, plan.get("best")), (1, Some(&Value::Null)));
+    assert_eq!(run(&words(&format!("plan {flags}")), "").code, 1);
+    let (code, estimate) = json(&format!("estimate {flags}"), "");
+    assert_eq!((code, &estimate["fits"]), (0, &false.into()));
+}
+
+#[test]
+fn a_refusal_exits_with_2_and_goes_to_standard_error_unless_json_is_asked_for() {
+    for (line, code, cause) in [
+        ("", "bad-usage", "Usage"),
+        ("check", "bad-usage", "FILE"),
+        ("estimate - --polcy full", "bad-usage", "--polcy"),
+        ("record -", "bad-usage", "--max-tax"),
+        ("estimate --model gpt2", "missing-key", "sequence_length"),
+        ("estimate - --model absent.json", "unreadable", "absent.json"),
+        ("estimate - --sequence-length 32.000", "wrong-type", "32.000"),
+        ("estimate - --gpu {", "not-json", "--gpu"),
+        ("estimate fixtures/pass/synthetic.json", "missing-key", "no scenario"),
+        ("plan - --policy ful", "unknown-value", "nearest choice is full"),
+        ("record - --max-tax -1", "negative", LIMIT),
+        ("record - --max-tax 90 --observed-at 08/10/2026", "bad-date", "2026-08-10"),
+    ] {
+        let output = run(&words(line), SCENARIO);
+        assert_eq!((output.code, output.stdout.as_str()), (2, ""), "{line}");
+        assert_says(&output.stderr.into(), &[cause]);
+        let (exit, answer) = json(line, SCENARIO);
+        assert_eq!(exit, 2);
+        assert_says(&refusal(&answer, code)["message"], &[cause]);
+    }
+}
+
+#[test]
+fn an_input_over_the_limit_is_refused() {
+    refusal(&json("check -", &" ".repeat(5 << 20)).1, "too-large");
+}
+
+#[test]
+fn a_flag_overrides_the_file_and_leaves_the_rest() {
+    let (_, answer) = json("estimate --sequence-length 32k --reentrant false --offload - --micro-batch 2", SCENARIO);
+    let expected = r#"{"model": "llama-3.2-1b", "sequence_length": 32768, "policy": "full", "offload": true,
+        "micro_batch": 2}"#;
+    assert_eq!(answer, estimate(expected));
+}
+
+#[test]
+fn a_config_may_be_the_file_or_the_model() {
+    let config = r#"{"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "vocab_size": 50257}"#;
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("a model");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("config.json"), config).unwrap();
+    let [folder, file] = [folder.clone(), folder.join("config.json")].map(|path| path.display().to_string());
+    for source in [&[file.as_str()][..], &["--model", &file], &["--model", &folder], &["--model", "-"]] {
+        let output = run(&[&["estimate", "--json", "--sequence-length", "1k"], source].concat(), config);
+        assert_eq!(parsed(&output.stdout)["parameters"], 124_439_808, "{source:?}");
+    }
+}
+
+#[test]
+fn a_record_has_the_contracts_figures_and_spells_out_its_scenario() {
+    let output = run(&words("record - --max-tax 95 --population mine --observed-at 2026-10-08"), SCENARIO);
+    let record = parsed(&output.stdout);
+    assert_eq!([&record["population"], &record["observedAt"], &record["basis"]], ["mine", "2026-10-08", "estimated"]);
+    assert_eq!(record[LIMIT], 95);
+
+    let (full, none) = (estimate(SCENARIO), estimate(&SCENARIO.replace("full", "none")));
+    let number = |value: &Value| value.as_f64().unwrap();
+    for (key, expected) in [
+        (FORWARD, number(&full["flops"]["forward"]) / 1e12),
+        (RECOMPUTE, number(&full["flops"]["recompute"]) / 1e12),
+        (SAVED, (number(&none["memory"]["held_bytes"]) - number(&full["memory"]["held_bytes"])) / 1e9),
+        (VRAM, 79.18 * 1.073_741_824),
+    ] {
+        assert!((number(&record[key]) / expected - 1.0).abs() < 1e-6, "{key}");
+    }
+
+    let scenario = &record["scenario"];
+    assert_eq!([&scenario["model"]["hidden_size"], &scenario["micro_batch"]], [2048, 1]);
+    assert_eq!([&scenario["gpu"]["vram_gib"], &scenario["reserve_gib"]], [79.18, 4.1672]);
+    assert_eq!([&scenario["precision"], &scenario["attention"], &scenario["loss"]], ["bf16", "flash", "plain"]);
+    assert_eq!(estimate(&output.stdout)["memory"], full["memory"]);
+}
+
+#[test]
+fn a_record_passes_its_own_check_at_any_tolerance() {
+    for flags in [
+        "",
+        "--policy none --loss chunked",
+        "--offload --lora-rank 8 --weight-dtype nf4",
+        "--policy keep-matmuls --every-n-layers 3 --attention eager --gpu a100-40",
+        "--stack megatron --tensor-parallel 2 --pipeline-parallel 2 --gradient-accumulation 4",
+        "--mode prefill --chunk-tokens 256 --evicted-fraction 0.25",
+    ] {
+        let mut record = parsed(&run(&words(&format!("record - --max-tax 100 {flags}")), SCENARIO).stdout);
+        record["tolerance_percent"] = 0.into();
+        let report = check(record.to_string());
+        assert_eq!([&report["status"], outcome(&report, "scenario-mismatch")], ["pass"; 2], "{flags}: {report}");
+        assert_says(&report["population"], &["llama-3.2-1b", "2,048"]);
+    }
+}
