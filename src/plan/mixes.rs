@@ -126,11 +126,10 @@ struct Outlook {
 impl Problem {
     fn outlooks(&self) -> Vec<Outlook> {
         let (widest, narrowest) = (self.budgets[0], self.budgets[3]);
-        let mut later = Outlook {
-            most: widest - self.head.backward_need.max(self.head.forward_need),
-            safe: narrowest - self.head.backward_need,
-            safe_forward: narrowest - self.head.forward_need,
-        };
+        // Plans are raised to `safe`, so it must never exceed `most`.
+        let head = self.head.backward_need.max(self.head.forward_need);
+        let mut later =
+            Outlook { most: widest - head, safe: narrowest - head, safe_forward: narrowest - self.head.forward_need };
         let mut outlooks = vec![later; self.layers.len() + 1];
         for (position, choices) in self.layers.iter().enumerate().rev() {
             let mut here = Outlook { most: f64::MIN, safe: f64::MAX, safe_forward: f64::MAX };

@@ -19,6 +19,11 @@ fn price(estimate: &Estimate) -> (f64, f64) {
     (estimate.recompute.total(), estimate.rebuilt + estimate.offloaded)
 }
 
+/// The same FLOPs, added up in another order, can differ in their last digits.
+fn is_cheaper(one: (f64, f64), other: (f64, f64)) -> bool {
+    if (one.0 - other.0).abs() > 1e-13 * other.0 { one.0 < other.0 } else { one.1 < other.1 }
+}
+
 /// The scenario with each loss and each choice of offload that the user allows, the simplest first.
 fn variants(scenario: &Scenario) -> Vec<Scenario> {
     let training = &scenario.training;
@@ -41,7 +46,7 @@ impl Cheapest {
     }
 
     fn is_beaten_by(&self, estimate: &Estimate) -> bool {
-        self.0.as_ref().is_none_or(|(best, _)| price(estimate) < *best)
+        self.0.as_ref().is_none_or(|(best, _)| is_cheaper(price(estimate), *best))
     }
 }
 
@@ -82,17 +87,13 @@ fn in_runs(step: &Step, scenario: &Scenario, policies: Vec<Policy>) -> Vec<Polic
         }
     }
     let (before, after) = (step.estimate(&policies), step.estimate(&ordered));
-    if after.fits() && price(&after).0 <= price(&before).0 * (1.0 + 1e-12) && price(&after).1 <= price(&before).1 {
-        ordered
-    } else {
-        policies
-    }
+    if after.fits() && !is_cheaper(price(&before), price(&after)) { ordered } else { policies }
 }
 
 /// The cheapest plan that `framework` can run with settings alone, and no code.
 pub fn simplest(scenario: &Scenario, framework: Framework) -> Option<Candidate> {
     let mut cheapest = Cheapest::default();
-    for variant in variants(scenario).iter().filter(|variant| framework.has_setting_for(&variant.training)) {
+    for variant in variants(scenario).iter().filter(|variant| framework.has_setting_for(variant)) {
         let step = Step::new(variant);
         // Each list runs from the least recomputation to the most, so the first that fits is its best.
         for list in framework.policy_settings(variant) {

@@ -35,6 +35,7 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
                 "Its chunked_cross_entropy still builds all the logits. The fused loss is the nearest that it has.",
             );
         }
+        Loss::Fused if layout.tensor > 1.0 => out.lacks("the fused loss with tensor parallel"),
         Loss::Fused => {
             out.line("plugins:\n  - axolotl.integrations.liger.LigerPlugin\nliger_fused_linear_cross_entropy: true")
         }
@@ -63,7 +64,11 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
         ),
         stage => out.note(&format!("For ZeRO {stage}, set deepspeed to a DeepSpeed configuration of that stage.")),
     }
-    let sizes = [("tensor", layout.tensor), ("context", layout.context), ("expert", layout.expert)];
+    let expert = if layout.tensor > 1.0 { 1.0 } else { layout.expert };
+    if expert < layout.expert {
+        out.lacks("expert with tensor parallel");
+    }
+    let sizes = [("tensor", layout.tensor), ("context", layout.context), ("expert", expert)];
     sizes
         .iter()
         .filter(|(_, size)| *size > 1.0)

@@ -68,6 +68,9 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
     if layout.gpus() > 1.0 {
         out.note(&format!("Start it on {} GPUs; the data-parallel size follows from that.", layout.gpus()));
     }
+    if layout.tensor * layout.context > 1.0 && layout.zero_stage < 2 {
+        out.note("Before Blackwell, it needs CUDA_DEVICE_MAX_CONNECTIONS=1 in the environment.");
+    }
     if !scenario.precision.has_master_copy() && scenario.precision != Precision::Fp32 {
         out.note("Megatron-LM keeps fp32 master weights. Set the precision to bf16-master to count them.");
     }

@@ -62,9 +62,11 @@ impl Framework {
         settings
     }
 
-    pub(super) fn has_setting_for(self, training: &Training) -> bool {
-        let has_extras = matches!(self, Self::Transformers | Self::Axolotl);
-        training.loss != Loss::Chunked && (has_extras || training.loss == Loss::Plain && !training.offload)
+    pub(super) fn has_setting_for(self, scenario: &Scenario) -> bool {
+        let Scenario { training, layout, .. } = scenario;
+        let offloads = matches!(self, Self::Transformers | Self::Axolotl);
+        let fuses = self == Self::Transformers || self == Self::Axolotl && layout.tensor == 1.0;
+        (offloads || !training.offload) && (training.loss == Loss::Plain || fuses && training.loss == Loss::Fused)
     }
 
     /// The policies that a setting alone gives, in lists that run from the least recomputation to the most.

@@ -47,5 +47,8 @@ pub fn write(scenario: &Scenario, out: &mut Settings) {
         out.lacks(&format!("ZeRO {} (the flags shard everything)", layout.zero_stage));
     }
     out.lacks_extras(training);
+    if layout.tensor > 1.0 && !layout.sequence {
+        out.note("Its tensor parallel for Llama always includes sequence parallel.");
+    }
     out.note("It keeps fp32 weights and computes in bf16. Version 0.4 takes Python recipes in place of these flags.");
 }
