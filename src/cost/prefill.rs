@@ -202,6 +202,8 @@ impl<'a> Prefill<'a> {
         let counted =
             |totals: &Totals| if counting == Counting::Dense { totals.dense_pairs } else { totals.causal_pairs };
         let passes = (length - from) / queries * groups;
+        // A pass rounds its tokens up to a multiple of the context-parallel GPUs. The prompt's FLOPs have no such padding.
+        let unpadded = passes * queries / ((queries / layout.context).ceil() * layout.context);
         let chunks = self.totals(from, length, None).chunks * groups;
         for (kind, (graph, profile)) in pass.layers.iter().enumerate() {
             let (window, layers) =
@@ -210,7 +212,7 @@ impl<'a> Prefill<'a> {
             let (mut products, mut pairs) = (0.0, 0.0);
             for op in graph.ops.iter().filter(|op| op.flops > 0.0) {
                 let (scale, sum) = match op.extent {
-                    Extent::Queries => (passes, &mut products),
+                    Extent::Queries => (unpadded, &mut products),
                     Extent::Keys => (groups * all.keys / one.keys, &mut products),
                     Extent::Pairs => (groups * counted(&all) / counted(&one), &mut pairs),
                 };
@@ -225,7 +227,7 @@ impl<'a> Prefill<'a> {
         }
         if with_head {
             let (graph, profile) = &pass.head;
-            let head = profile.forward.total() * if self.scenario.prefill.all_logits { passes } else { chunks };
+            let head = profile.forward.total() * if self.scenario.prefill.all_logits { unpadded } else { chunks };
             flops.head += head * share;
             spend(head, chunks * graph.weights.stored, 1.0);
         }

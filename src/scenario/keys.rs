@@ -51,7 +51,8 @@ const BOTH: Option<Mode> = None;
 const TRAINING: Option<Mode> = Some(Mode::Training);
 const PREFILL: Option<Mode> = Some(Mode::Prefill);
 const BATCH: Kind = Kind::Whole(1, 1 << 20);
-const GPUS: Kind = Kind::Whole(1, 1 << 16);
+pub(super) const MOST_GPUS: u32 = 1 << 16;
+const GPUS: Kind = Kind::Whole(1, MOST_GPUS);
 pub const LORA_TARGETS: &[&str] = &["all-linear", "attention"];
 
 const fn key(

@@ -1,7 +1,9 @@
 //! How a run is spread over GPUs, and whether that divides the model.
 
+use super::keys::MOST_GPUS;
 use super::{Mode, Scenario, Stack};
 use crate::problem::Problem;
+use crate::quantity::MAX_TOKENS;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Layout {
@@ -45,8 +47,9 @@ pub fn problems(scenario: &Scenario) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut check = |key: &str, size: f64, divides: &dyn Fn(f64) -> bool, what: &dyn Fn() -> String| {
         if !divides(size) {
-            let mut outwards = (1..1 << 16).flat_map(|step| [size - f64::from(step), size + f64::from(step)]);
-            let nearest = outwards.find(|&other| other >= 1.0 && divides(other)).unwrap_or(1.0);
+            let mut outwards = (1..MOST_GPUS).flat_map(|step| [size - f64::from(step), size + f64::from(step)]);
+            let nearest = outwards.find(|&other| (1.0..=MOST_GPUS.into()).contains(&other) && divides(other));
+            let nearest = nearest.unwrap_or(1.0);
             let message = format!("{key} {size} does not divide {}. The nearest size that does is {nearest}.", what());
             problems.push(Problem::new("bad-layout", key, message).or_set(nearest.into()));
         }
@@ -54,13 +57,24 @@ pub fn problems(scenario: &Scenario) -> Vec<Problem> {
 
     // Megatron-LM and vLLM copy a key-value head to several GPUs; transformers cannot.
     let copies_heads = scenario.stack != Stack::Transformers;
-    let width = model.experts.map_or(model.mlp_width, |experts| experts.width);
+    // The experts' width, unless it is the dense layers' that fails to divide.
+    let has_dense = model.layers.iter().any(|layer| !layer.sparse);
+    let experts = model.experts.filter(|_| model.layers.iter().any(|layer| layer.sparse));
+    let width = |size: f64| match experts {
+        Some(experts) if !has_dense || model.mlp_width % size == 0.0 => experts.width,
+        _ => model.mlp_width,
+    };
     let splits_layer = |size: f64| {
         let kv_heads = model.kv_heads % size == 0.0 || copies_heads && size % model.kv_heads == 0.0;
-        model.heads % size == 0.0 && kv_heads && width % size == 0.0
+        model.heads % size == 0.0 && kv_heads && width(size) % size == 0.0
     };
     check("tensor_parallel", layout.tensor, &splits_layer, &|| {
-        format!("the {} heads, {} key-value heads and MLP width of {width}", model.heads, model.kv_heads)
+        format!(
+            "the {} heads, {} key-value heads and MLP width of {}",
+            model.heads,
+            model.kv_heads,
+            width(layout.tensor)
+        )
     });
     check("pipeline_parallel", layout.pipeline, &|size| layers % size == 0.0, &|| format!("the {layers} layers"));
     let per_stage = layers / layout.pipeline;
@@ -80,7 +94,7 @@ pub fn problems(scenario: &Scenario) -> Vec<Problem> {
     }
     let multiple = layout.context * layout.sequence_split();
     if problems.is_empty() && length % multiple != 0.0 && scenario.mode == Mode::Training {
-        let nearest = (length / multiple).round().max(1.0) * multiple;
+        let nearest = (length / multiple).round().min((f64::from(MAX_TOKENS) / multiple).floor()).max(1.0) * multiple;
         let message =
             format!("sequence_parallel needs a sequence_length that {multiple} divides. The nearest is {nearest}.");
         problems.push(Problem::new("bad-layout", "sequence_length", message).or_set(nearest.into()));

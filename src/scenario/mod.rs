@@ -16,11 +16,11 @@ pub use layout::Layout;
 pub use read::{Reading, read};
 
 use crate::model::{Model, gpu::Gpu};
-use std::rc::Rc;
+use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scenario {
-    pub model: Rc<Model>,
+    pub model: Arc<Model>,
     pub treat_as: Option<&'static str>,
     pub length: f64,
     pub batch: f64,

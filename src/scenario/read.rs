@@ -1,6 +1,6 @@
 //! From JSON to a `Scenario`, or every problem.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::keys::{self, KEYS, Key, Kind};
 use super::*;
@@ -288,7 +288,7 @@ fn assemble(
             memory_share: if stack == Stack::Vllm { values.number("gpu_memory_utilization") } else { 1.0 },
             idle_policy,
         },
-        model: Rc::new(model),
+        model: Arc::new(model),
         gpu,
     }
 }

@@ -48,6 +48,8 @@ pub fn notes(scenario: &Scenario, json: &Json, idle: &[&str]) -> Vec<String> {
     let below_one = |key: &str| json.get(key).and_then(Json::as_f64).is_some_and(|value| value < 1.0);
     let quantised =
         json.get("weight_dtype").and_then(Json::as_text).is_some_and(|name| super::WeightType::NAMES.contains(&name));
+    let lora_options = json.get("lora_dropout").and_then(Json::as_f64).is_some_and(|share| share > 0.0)
+        || json.get("lora_targets").and_then(Json::as_text) == Some("attention");
     let in_training = scenario.mode == Mode::Training;
     let remarks = [
         (
@@ -70,6 +72,10 @@ pub fn notes(scenario: &Scenario, json: &Json, idle: &[&str]) -> Vec<String> {
         (
             quantised && scenario.weight_type.is_none(),
             "weight_dtype has no effect: it is for frozen weights, and without lora_rank every weight trains.",
+        ),
+        (
+            in_training && training.lora.is_none() && lora_options,
+            "lora_targets and lora_dropout have no effect without lora_rank.",
         ),
         (
             above_one("expert_parallel") && layout.expert == 1.0,
