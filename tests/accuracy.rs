@@ -1,0 +1,155 @@
+//! Estimates against measurements, traces and published formulas.
+
+#[path = "support/reference.rs"]
+mod reference;
+#[path = "support/scenarios.rs"]
+mod scenarios;
+
+use reference::{FIGURES, cases};
+use scenarios::{assert_near, estimate, figure, model, with};
+use serde_json::{Value, json};
+
+/// A case's label, the figure that misses its tolerance, and its error in percent.
+type Miss = (&'static str, &'static str, f64);
+
+fn assert_within_tolerance(file: &str, at_least: usize, known: &[Miss]) {
+    let cases = cases(file);
+    assert!(cases.len() >= at_least, "{file} has only {} cases", cases.len());
+    let mut misses = Vec::new();
+    for case in &cases {
+        for (name, _, tolerance) in FIGURES {
+            let tolerance = case.line["tolerance"].as_f64().unwrap_or(tolerance);
+            let missed = case.error(name).filter(|error| error.abs() > tolerance);
+            misses.extend(missed.map(|error| format!("{}: {name} {error:+.2} %", case.label())));
+        }
+    }
+    let known: Vec<String> =
+        known.iter().map(|(label, name, error)| format!("{label}: {name} {error:+.2} %")).collect();
+    assert_eq!(misses, known);
+}
+
+#[test]
+fn runs_on_an_h100() {
+    // The GPU holds one copy of the attention output less than a trace does.
+    assert_within_tolerance("h100", 79, &[("pythia-1.4b 2k fp32 sdpa", "held_bytes", 5.50)]);
+}
+
+#[test]
+fn runs_on_two_cpu_processes() {
+    // Each of the eight checkpoints keeps 5,056 bytes of random-number state, beside under 3 MB of tensors.
+    let known = [
+        ("llama-3.2-1b H256 L8 V4000 fp32 96 full", "held_bytes", -1.52),
+        ("llama-3.2-1b H256 L8 V4000 fp32 96 full DP2", "held_bytes", -1.52),
+        ("llama-3.2-1b H256 L8 V4000 fp32 96 full DP2 ZeRO3", "held_bytes", -1.52),
+        ("llama-3.2-1b H256 L8 V4000 fp32 96 full TP2", "held_bytes", -1.52),
+        ("llama-3.2-1b H256 L8 V4000 fp32 96 full TP2 SP", "held_bytes", -1.83),
+    ];
+    assert_within_tolerance("two-process", 20, &known);
+}
+
+#[test]
+fn traces() {
+    assert_within_tolerance("traced", 197, &[]);
+}
+
+#[test]
+fn traces_of_random_models() {
+    assert_within_tolerance("traced-random", 269, &[]);
+}
+
+#[test]
+fn published_figures() {
+    assert_within_tolerance("published", 17, &[]);
+}
+
+/// A model of Korthikanti et al. (arXiv 2205.05198), in the paper's own letters.
+#[derive(Clone, Copy)]
+struct Gpt {
+    s: u64,
+    b: u64,
+    h: u64,
+    a: u64,
+    l: u64,
+    v: u64,
+    t: u64,
+}
+
+/// The paper's four, and two that it does not have.
+const GPTS: [Gpt; 6] = [
+    Gpt { s: 2048, b: 4, h: 6144, a: 64, l: 48, v: 51200, t: 8 },
+    Gpt { s: 2048, b: 1, h: 12288, a: 96, l: 96, v: 51200, t: 8 },
+    Gpt { s: 2048, b: 1, h: 20480, a: 128, l: 105, v: 51200, t: 8 },
+    Gpt { s: 2048, b: 1, h: 25600, a: 160, l: 128, v: 51200, t: 8 },
+    Gpt { s: 777, b: 5, h: 960, a: 15, l: 7, v: 3003, t: 3 },
+    Gpt { s: 32768, b: 2, h: 1024, a: 8, l: 12, v: 50257, t: 1 },
+];
+
+impl Gpt {
+    fn estimate(self, changes: Value) -> Value {
+        let Self { s, b, h, a, l, v, t } = self;
+        let sizes =
+            json!({"n_embd": h, "n_inner": 4 * h, "n_head": a, "n_layer": l, "vocab_size": v, "n_positions": s});
+        let scenario = json!({
+            "model": model("gpt2", sizes), "sequence_length": s, "micro_batch": b, "tensor_parallel": t,
+            "stack": "megatron", "attention": "eager", "precision": "bf16-master", "attention_flops": "dense",
+        });
+        estimate(&with(&scenario, changes))
+    }
+
+    fn kept(self, changes: Value) -> u64 {
+        figure(&self.estimate(changes), "memory/layer_activation_bytes") as u64
+    }
+}
+
+#[test]
+fn megatron_keeps_what_korthikanti_et_al_derive() {
+    for gpt in GPTS {
+        let Gpt { s, b, h, a, l, t, .. } = gpt;
+        let (sbh, scores) = (s * b * h, 5 * a * s * s * b);
+        let rows = [
+            (json!({"tensor_parallel": 1}), 34 * sbh + scores),
+            (json!({}), 10 * sbh + (24 * sbh + scores) / t),
+            (json!({"sequence_parallel": true}), (34 * sbh + scores) / t),
+            (json!({"policy": "core-attention"}), 10 * sbh + 24 * sbh / t),
+            (json!({"policy": "core-attention", "sequence_parallel": true}), 34 * sbh / t),
+            (json!({"policy": "full"}), 2 * sbh),
+        ];
+        for (changes, per_layer) in rows {
+            assert_eq!(gpt.kept(changes.clone()), l * per_layer, "h = {h}, {changes}");
+        }
+    }
+}
+
+#[test]
+fn the_first_pipeline_stage_keeps_every_layers_worth_and_more_when_interleaved() {
+    for (gpt, p, m) in [(GPTS[1], 8, 1), (GPTS[1], 8, 3), (GPTS[2], 35, 3), (GPTS[3], 64, 1), (GPTS[0], 4, 2)] {
+        let pipelined = gpt.kept(json!({"pipeline_parallel": p, "virtual_stages": m, "gradient_accumulation": 8 * p}));
+        let extra = if m > 1 { p - 1 } else { 0 };
+        assert_eq!(pipelined * p * m, gpt.kept(json!({})) * (p * m + extra), "p = {p}, m = {m}");
+    }
+}
+
+#[test]
+fn megatrons_flops_are_those_of_korthikanti_et_al() {
+    for gpt in GPTS {
+        let Gpt { s, b, h, l, v, .. } = gpt;
+        let (products, attention, head) = (l * 24 * b * s * h * h, l * 4 * b * s * s * h, 2 * b * s * h * v);
+        for (policy, again) in [("none", 0), ("core-attention", attention), ("full", products + attention)] {
+            let answer = gpt.estimate(json!({"policy": policy, "tensor_parallel": 1}));
+            let flops = ["forward", "recompute", "backward"].map(|pass| figure(&answer["flops"], pass) as u64);
+            let forward = products + attention + head;
+            assert_eq!(flops, [forward, again, 2 * forward], "h = {h}, {policy}");
+        }
+    }
+}
+
+/// The paper's 2.7 % and 1.6 % count the attention products three times over; one more forward pass is a third of that.
+#[test]
+fn selective_recomputation_saves_the_papers_70_and_65_percent() {
+    for (gpt, saved, extra_flops) in [(GPTS[1], 70.0, 0.90), (GPTS[2], 65.0, 0.55)] {
+        let parallel = json!({"sequence_parallel": true});
+        let selective = with(&parallel, json!({"policy": "core-attention"}));
+        assert_near(100.0 - 100.0 * gpt.kept(selective.clone()) as f64 / gpt.kept(parallel) as f64, saved, 0.5);
+        assert_near(figure(&gpt.estimate(selective), "extra_step_flops_percent"), extra_flops, 1.5);
+    }
+}
