@@ -18,8 +18,9 @@ from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 import measure
 
 HELD_PERCENT = 1
-# Of each gradient's norm. Sums in another order round differently: chunks of the loss, or a GPU's attention kernel.
-FP32_ROUNDING, HALF_ROUNDING = 1e-5, 2e-2
+# Of each gradient's norm. The chunked loss adds in another order, and a GPU's attention kernel in a new one each time:
+# there, two runs in bf16 with no recomputation at all differ by up to 2 %.
+FP32_ROUNDING, HALF_ROUNDING = 1e-5, 5e-2
 
 
 def runs(*policies: str, layers: int = 1) -> list[Json]:
