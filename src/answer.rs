@@ -10,7 +10,8 @@ use serde::{Serialize, Serializer};
 use crate::audit::{Audit, Status};
 use crate::json::{Document, Json};
 use crate::problem::Problem;
-use crate::record::{self, Kind};
+use crate::record::fields::{self, SCENARIO, VRAM};
+use crate::record::{self, Kind, Record};
 use crate::report;
 use crate::scenario::{self, Reading};
 
@@ -42,19 +43,26 @@ fn read_scenario(bytes: &[u8]) -> Result<Reading, Vec<Problem>> {
 
 /// The scenario that a file is, holds, or names the model for.
 pub(crate) fn scenario_json(bytes: &[u8]) -> Result<Json, Problem> {
-    let json = Document::read(bytes)?.value;
-    let has_figures = json.members().iter().any(|(key, _)| record::fields::find(key).is_some());
-    match record::kind_of(&json) {
-        Kind::Config => Ok(Json::object([("model", json)])),
-        Kind::Record if has_figures => record::scenario_in(&json).ok_or_else(|| {
-            Problem::new(
-                "missing-key",
-                "scenario",
-                "This is an audit record with no scenario. Give a scenario, or use check.".into(),
-            )
-        }),
-        _ => Ok(json),
+    let document = Document::read(bytes)?;
+    let has_figures = document.value.members().iter().any(|(key, _)| fields::find(key).is_some());
+    match record::kind_of(&document.value) {
+        Kind::Config => Ok(Json::object([("model", document.value)])),
+        Kind::Record if has_figures => scenario_of_record(&document),
+        _ => Ok(document.value),
     }
+}
+
+/// The record's other problems are the audit's, but one that leaves the scenario or its capacity in doubt is refused.
+fn scenario_of_record(document: &Document) -> Result<Json, Problem> {
+    let names_gpu = fields::get(&document.value, SCENARIO).is_some_and(|scenario| scenario.get("gpu").is_some());
+    let in_doubt = |problem: &Problem| {
+        problem.field == SCENARIO || problem.field == VRAM && !names_gpu && problem.code != "missing-key"
+    };
+    if let Some(problem) = Record::read(document).problems.into_iter().find(in_doubt) {
+        return Err(problem);
+    }
+    let message = "This is an audit record with no scenario. Give a scenario, or use check.";
+    record::scenario_in(&document.value).ok_or_else(|| Problem::new("missing-key", SCENARIO, message.into()))
 }
 
 impl Answer {

@@ -116,6 +116,15 @@ fn a_scenario_with_no_gpu_takes_the_records_vram_as_its_capacity() {
 }
 
 #[test]
+fn an_estimate_of_a_record_does_not_guess_its_capacity_or_its_scenario() {
+    let scenario = object(&SCENARIO, &[("gpu", "")]);
+    let with = |change| estimate(&record(&[("scenario", &scenario), change]));
+    assert_eq!(with((FORWARD, "-1"))["memory"]["capacity_bytes"], 80_000_000_000_u64);
+    assert_eq!(refusal(&with((VRAM, "\"24 GB\"")), "wrong-type")["field"], VRAM);
+    refusal(&with(("Scenario", "{}")), "duplicate-key");
+}
+
+#[test]
 fn an_absent_textual_or_unsupported_scenario_leaves_its_checks_unknown() {
     let unsupported = r#"{"model": {"model_type": "rwkv"}, "sequence_length": 1024}"#;
     for scenario in ["", "\"a long run\"", unsupported] {
