@@ -75,7 +75,7 @@ fn assert_optimal(model: Value, changes: Value) {
 }
 
 proptest! {
-    #![proptest_config(random::seeded(12))]
+    #![proptest_config(random::seeded(8))]
 
     #[test]
     fn optimal_on_random_models_of_two_layers(

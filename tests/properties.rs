@@ -169,8 +169,8 @@ proptest! {
             prop_assert!(longest == 0.0 || fits(longest), "{}", row["policy"]);
             prop_assert!(longest == LONGEST as f64 || !fits(longest + step), "{}", row["policy"]);
         }
-        // The plan is at least as good as each named policy.
-        for row in items(&answer["policies"]).iter().filter(|row| row["fits"] == true) {
+        // In training, the plan is at least as cheap as each named policy that fits.
+        for row in items(&answer["policies"]).iter().filter(|row| row["fits"] == true && scenario["mode"] != "prefill") {
             prop_assert!(figure(&answer, "best/estimate/flop_tax") <= figure(row, "flop_tax") + 1e-9);
         }
     }

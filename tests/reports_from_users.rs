@@ -163,7 +163,7 @@ fn vllms_budget_line_by_line() {
     let answer = estimate(&scenario);
     assert_near(at_peak(&answer, "weights"), 14.96 * GIB, 0.05);
     assert_near(figure(&answer, "memory/reserve_bytes"), (0.1 * 79.22 + 1.79) * GIB, 1e-6);
-    // The estimate's 0.91 GiB is for one prompt. vLLM's profile also samples for as many as it may run at once.
+    // A known shortfall: the estimate has 0.91 GiB, for the tensors of one chunk.
     assert_near(at_peak(&answer, "working"), 1.26 * GIB, 30.0);
     assert_near(at_peak(&answer, "cache") + figure(&answer, "memory/headroom_bytes"), 53.29 * GIB, 1.0);
 

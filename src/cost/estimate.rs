@@ -78,6 +78,7 @@ pub enum Share {
 pub struct Mix([f64; 8]);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[expect(clippy::enum_variant_names, reason = "the variants read as the answer does")]
 pub enum Fit {
     Fits,
     Tight,

@@ -213,6 +213,7 @@ fn thin(plans: &mut Vec<Partial>, most: usize) {
     if plans.len() > most {
         let (stride, least) = (plans.len().div_ceil(most), plans.iter().map(|plan| plan.held).fold(f64::MAX, f64::min));
         let mut index = 0..;
-        plans.retain(|plan| index.next().is_some_and(|index: usize| index % stride == 0) || plan.held == least);
+        plans
+            .retain(|plan| index.next().is_some_and(|index: usize| index.is_multiple_of(stride)) || plan.held == least);
     }
 }
