@@ -3,6 +3,7 @@
     python tests/pytorch/gpu_cases.py --output fixtures/reference/h100.jsonl
 
 The cases are sized for 80 GB. One that does not fit or fails is reported on standard error and left out.
+fixtures/reference/h200.jsonl has the last seven (--only 79 80 81 82 83 84 85), measured on an H200.
 """
 
 import argparse
@@ -95,7 +96,22 @@ def prefill_cases() -> Iterator[Json]:
     yield prefill("mistral-7b-v0.1", 32 * K, chunk_tokens=4 * K)
 
 
-CASES = [*policy_cases(), *setting_cases(), *family_cases(), *prefill_cases()]
+def score_matrix_cases() -> Iterator[Json]:
+    """The peak falls in eager attention's backward pass, where CUDA's softmax takes a workspace.
+
+    GPT-2 is the control: the workspace does not raise its estimate.
+    """
+    eager = functools.partial(case, attention="eager", loss="chunked")
+    yield eager("llama-3.2-1b", 8 * K, policy="full")
+    yield eager("llama-3.2-1b", 6 * K, policy="core-attention", precision="bf16-autocast")
+    yield eager("qwen2.5-0.5b", 16 * K, layers=8, policy="attention", precision="fp16")
+    yield eager("gemma-2-9b", 12 * K, layers=4, policy="full")
+    yield eager("pythia-1.4b", 2 * K, layers=6, policy="keep-matmuls", precision="fp32", micro_batch=8)
+    yield eager("mistral-7b-v0.1", 8 * K, layers=2, policy="none")
+    yield eager("gpt2", K, policy="full", micro_batch=64)
+
+
+CASES = [*policy_cases(), *setting_cases(), *family_cases(), *prefill_cases(), *score_matrix_cases()]
 
 
 def preset_config(name: str, folder: Path | None) -> Json:
