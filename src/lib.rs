@@ -15,6 +15,7 @@ mod answer;
 mod audit;
 #[cfg(not(target_arch = "wasm32"))]
 mod command;
+mod chart;
 mod cost;
 mod json;
 mod model;
@@ -28,6 +29,7 @@ mod share;
 #[cfg(target_arch = "wasm32")]
 mod web;
 mod words;
+mod workspace;
 
 pub use answer::{Answer, check, estimate, plan};
 #[cfg(not(target_arch = "wasm32"))]

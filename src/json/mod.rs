@@ -9,6 +9,6 @@ mod tests;
 mod value;
 mod write;
 
-pub use parse::{Document, MAX_BYTES, MAX_DEPTH, Unreadable};
+pub use parse::{Document, MAX_BYTES, Unreadable};
 pub use repair::repaired;
 pub use value::Json;

@@ -66,6 +66,12 @@ pub fn claimed_against_derived(audit: &Audit) -> Option<Block> {
     Some(Block::Table(table))
 }
 
+/// `measure.py` times one micro-batch, which is a step only without gradient accumulation.
+pub fn measured_seconds(record: &crate::json::Json, scenario: &crate::scenario::Scenario) -> Option<f64> {
+    let milliseconds = record.get("measurement")?.get("step_time_ms")?.as_f64()?;
+    (scenario.training.accumulation == 1.0).then_some(milliseconds / 1000.0)
+}
+
 /// What `measure.py` adds to a record, beside the estimate.
 pub fn measured_against_estimated(audit: &Audit, record: &crate::json::Json, unit: Unit) -> Option<Block> {
     let (measurement, comparison) = (record.get("measurement")?, audit.comparison.as_ref()?);
@@ -81,7 +87,11 @@ pub fn measured_against_estimated(audit: &Audit, record: &crate::json::Json, uni
         ("held_bytes", "Held", Some(estimate.memory().held)),
         ("peak_bytes", "Peak", Some(estimate.peak())),
         ("baseline_held_bytes", "Held by the baseline", in_training.then_some(comparison.baseline_held)),
-        ("step_time_ms", "Time", estimate.seconds().map(|seconds| 1000.0 * seconds)),
+        (
+            "step_time_ms",
+            "Time",
+            measured_seconds(record, audit.scenario()?).and(estimate.seconds()).map(|seconds| 1000.0 * seconds),
+        ),
     ];
     for (key, label, estimated) in figures {
         let measured = measurement.get(key).and_then(|value| value.as_f64()).filter(|&value| value > 0.0);

@@ -1,1 +1,38 @@
-//! The page.
+//! The page and the JavaScript API.
+
+mod actions;
+mod api;
+mod browser;
+mod importing;
+mod persistence;
+mod state;
+mod views;
+
+use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen]
+extern "C" {
+    /// What the page's script provides: see www/boot.js.
+    pub type Host;
+
+    /// The link fragment that a saved page carries.
+    #[wasm_bindgen(method, getter)]
+    fn embedded(this: &Host) -> Option<String>;
+
+    #[wasm_bindgen(method, js_name = savedPage)]
+    fn saved_page(this: &Host, fragment: &str) -> js_sys::Promise;
+}
+
+#[wasm_bindgen]
+pub fn mount(host: Host) {
+    let Some(root) = document().get_element_by_id("app") else { return };
+    root.set_text_content(None);
+    let page = move || {
+        let app = state::App::new(host);
+        persistence::start(app);
+        importing::listen(app);
+        views::page(app)
+    };
+    leptos::mount::mount_to(root.unchecked_into(), page).forget();
+}

@@ -1,0 +1,19 @@
+//! Charts as plain shapes, ready to be drawn as SVG.
+
+mod canvas;
+mod prefill;
+mod scale;
+mod training;
+
+pub use canvas::{Chart, HEIGHT, Point, WIDTH};
+
+use crate::plan::Candidate;
+use crate::quantity::Unit;
+use crate::scenario::Mode;
+
+pub fn charts(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Vec<Chart> {
+    match current.scenario.mode {
+        Mode::Training => training::charts(current, best, limit, unit),
+        Mode::Prefill => prefill::charts(current, unit),
+    }
+}

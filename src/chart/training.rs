@@ -1,0 +1,153 @@
+use super::canvas::{COLOURS, Canvas, Chart, INK};
+use super::scale::Axis;
+use crate::cost::{Estimate, Moment, Share, Step};
+use crate::plan::{Candidate, sweep};
+use crate::quantity::Unit;
+use crate::quantity::print::{count, percent};
+use crate::scenario::{Policy, Scenario};
+
+pub fn charts(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Vec<Chart> {
+    let scenario = &current.scenario;
+    // A tax is at most 100 %, so a higher limit is off every chart.
+    let limit = limit.filter(|&limit| limit <= 100.0);
+    let lengths = sweep::lengths(scenario);
+    let sweep = Sweep { scenario, estimates: sweep::policies_by_length(scenario, &lengths), lengths, unit };
+    let peaks = sweep.chart("Peak against context length", &|estimate| estimate.peak() / unit.size(), None);
+    let taxes = sweep.chart("Tax against context length", &Estimate::tax, Some(limit));
+    vec![peak_against_tax(current, best, limit, unit), through_a_step(current, unit), peaks, taxes]
+}
+
+fn reading(name: &str, estimate: &Estimate, unit: Unit) -> String {
+    format!("{name}: peak {}, tax {}, {}", unit.bytes(estimate.peak()), percent(estimate.tax()), estimate.fit().name())
+}
+
+fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Chart {
+    let scenario = &current.scenario;
+    let at = |estimate: &Estimate| (estimate.tax(), estimate.peak() / unit.size());
+    let named = sweep::policies_by_length(scenario, &[scenario.length]).concat();
+    let frontier = sweep::frontier(scenario);
+    let usable = scenario.budget().max(0.0) / unit.size();
+    let all = named.iter().chain(best.map(Candidate::estimate)).chain([current.estimate()]).map(at);
+    let (taxes, peaks): (Vec<f64>, Vec<f64>) = all.chain([(limit.unwrap_or(0.0), usable)]).unzip();
+    let axes = (
+        Axis::linear("FLOP tax, % of the forward pass", &taxes),
+        Axis::linear(&format!("Peak, {}", unit.name()), &peaks),
+    );
+    let mut canvas = Canvas::new("Peak against tax", axes.0, axes.1);
+    canvas.level(usable, "usable VRAM");
+    limit.into_iter().for_each(|limit| canvas.bound(limit, "tax limit"));
+
+    let mixes: Vec<_> = frontier.iter().map(|(_, estimate)| at(estimate)).collect();
+    canvas.line(COLOURS[7], &mixes);
+    canvas.dots(COLOURS[7], "4", &mixes);
+    canvas.name_dot(COLOURS[7], mixes[mixes.len() / 2], "best mixes");
+    for (policy, estimate) in Policy::ALL.iter().zip(&named) {
+        canvas.dots(COLOURS[*policy as usize], "9", &[at(estimate)]);
+        canvas.name_dot(COLOURS[*policy as usize], at(estimate), policy.name());
+        canvas.point(at(estimate), reading(policy.name(), estimate, unit), Some(scenario.with_policy(*policy)));
+    }
+    if let Some(best) = best {
+        canvas.dots(INK, "7", &[at(best.estimate())]);
+        canvas.name_dot(INK, at(best.estimate()), "the plan");
+        canvas.point(
+            at(best.estimate()),
+            reading(&best.scenario.describe_plan(), best.estimate(), unit),
+            Some(best.scenario.clone()),
+        );
+    }
+    for (policies, estimate) in frontier {
+        let mix = scenario.changed(&|s| s.training.policies.clone_from(&policies));
+        canvas.point(at(&estimate), reading(&mix.describe_plan(), &estimate, unit), Some(mix));
+    }
+    canvas.finish()
+}
+
+struct Sweep<'a> {
+    scenario: &'a Scenario,
+    lengths: Vec<f64>,
+    estimates: Vec<Vec<Estimate>>,
+    unit: Unit,
+}
+
+impl Sweep<'_> {
+    /// `tax_limit` is given, if only as none, for the chart of taxes.
+    fn chart(&self, title: &'static str, value: &dyn Fn(&Estimate) -> f64, tax_limit: Option<Option<f64>>) -> Chart {
+        let usable = Some(self.scenario.budget() / self.unit.size()).filter(|&usable| usable > 0.0);
+        let (level, name) = tax_limit.map_or((usable, "usable VRAM"), |limit| (limit, "tax limit"));
+        let values: Vec<f64> = self.estimates.iter().flatten().map(value).chain(level).collect();
+        let axis = match tax_limit {
+            Some(_) => Axis::linear("FLOP tax, %", &values),
+            None => Axis::logarithmic(&format!("Peak, {} (logarithmic)", self.unit.name()), &values),
+        };
+        let mut canvas = Canvas::new(title, Axis::lengths(&self.lengths), axis);
+        level.into_iter().for_each(|level| canvas.level(level, name));
+        for &policy in Policy::ALL {
+            let mut line = Vec::new();
+            for (&length, estimates) in self.lengths.iter().zip(&self.estimates) {
+                let estimate = &estimates[policy as usize];
+                let text = reading(&format!("{} at {} tokens", policy.name(), count(length)), estimate, self.unit);
+                canvas.point(
+                    (length, value(estimate)),
+                    text,
+                    Some(Scenario { length, ..self.scenario.with_policy(policy) }),
+                );
+                line.push((length, value(estimate)));
+            }
+            canvas.line(COLOURS[policy as usize], &line);
+            canvas.dots(COLOURS[policy as usize], "4", &line);
+            canvas.name(COLOURS[policy as usize], line[line.len() - 1].1, policy.name());
+        }
+        canvas.finish()
+    }
+}
+
+fn through_a_step(current: &Candidate, unit: Unit) -> Chart {
+    let (scenario, estimate) = (&current.scenario, current.estimate());
+    let moments = Step::new(scenario).timeline(estimate.fullest, &scenario.training.policies);
+    // The loss and the optimizer are single moments; they get the width of several layers, so that they show.
+    let broad = (moments.len() as f64 / 24.0).max(1.0);
+    let mut edges = vec![0.0];
+    for (moment, _) in &moments {
+        edges.push(
+            edges[edges.len() - 1]
+                + if matches!(moment, Moment::Forward(_) | Moment::Backward(_)) { 1.0 } else { broad },
+        );
+    }
+    let end = edges[moments.len()];
+    let ticks = [(0.22 * end, "forward"), (0.48 * end, "loss"), (0.72 * end, "backward"), (0.98 * end, "update")];
+    let usable = scenario.budget().max(0.0) / unit.size();
+    let axis = Axis::linear(&format!("Live tensors, {}", unit.name()), &[estimate.peak() / unit.size(), usable]);
+    let mut canvas = Canvas::new(
+        "Memory through one step",
+        Axis::named("The highest point in each block's work", end, &ticks),
+        axis,
+    );
+
+    let mut floor = vec![0.0; moments.len()];
+    let steps = |heights: &[f64]| -> Vec<(f64, f64)> {
+        heights
+            .iter()
+            .enumerate()
+            .flat_map(|(index, &height)| [(edges[index], height), (edges[index + 1], height)])
+            .collect()
+    };
+    for (share, colour) in Share::ALL.into_iter().zip(COLOURS) {
+        let top: Vec<f64> =
+            floor.iter().zip(&moments).map(|(below, (_, mix))| below + mix[share] / unit.size()).collect();
+        let widest = (0..top.len())
+            .fold(0, |best, index| if top[index] - floor[index] > top[best] - floor[best] { index } else { best });
+        if top[widest] > floor[widest] {
+            canvas.area(colour, &steps(&top).into_iter().chain(steps(&floor).into_iter().rev()).collect::<Vec<_>>());
+            canvas.name(colour, (top[widest] + floor[widest]) / 2.0, share.names().0);
+        }
+        floor = top;
+    }
+    canvas.level(usable, "usable VRAM");
+    for (index, (moment, mix)) in moments.iter().enumerate() {
+        let (total, largest) = (unit.bytes(mix.total()), mix.largest());
+        let text =
+            format!("{total} {}; most of it {}, {}", moment.described(), largest.names().1, unit.bytes(mix[largest]));
+        canvas.point(((edges[index] + edges[index + 1]) / 2.0, floor[index]), text, None);
+    }
+    canvas.finish()
+}

@@ -1,0 +1,137 @@
+//! Every scenario key: the common ones in view, the rest folded away.
+
+use leptos::prelude::*;
+
+use super::controls::{Control, fold, group, live, paragraph};
+use crate::json::Json;
+use crate::model::{gpu, presets};
+use crate::scenario::keys::{Group, KEYS, Key, Kind};
+use crate::scenario::{Mode, Policy};
+use crate::web::state::App;
+use crate::workspace::inputs::{Input, config_of};
+
+const FOLDS: [(Group, &str); 5] = [
+    (Group::Recomputation, "Recomputation and the planner"),
+    (Group::Numerics, "Precision and optimizer"),
+    (Group::Adapters, "LoRA"),
+    (Group::Parallel, "Several GPUs: FSDP and other layouts"),
+    (Group::Assumptions, "Assumptions"),
+];
+
+pub fn view(app: App) -> AnyView {
+    // A key of the other mode stays in view while it is set, so that it can be unset.
+    let shown: Memo<Vec<String>> = Memo::new(move |_| {
+        let json = &app.scenario.read().json;
+        let mode =
+            if json.get("mode").and_then(Json::as_text) == Some("prefill") { Mode::Prefill } else { Mode::Training };
+        KEYS.iter().filter(|key| key.applies_in(mode) || is_set(key, json)).map(|key| key.name.into()).collect()
+    });
+    let controls = move |wanted: Group| {
+        live(move || {
+            let keys: Vec<&Key> = KEYS
+                .iter()
+                .filter(|key| key.group == wanted && shown.read().iter().any(|name| name == key.name))
+                .collect();
+            let runs = (wanted == Group::Recomputation && !keys.is_empty()).then(|| {
+                let help = "From the first layer on, like: full 24, mlp 4. The rest get none.";
+                Control { class: "field wide", ..Control::new(Input::Runs, "Runs of layers", help) }.view(app)
+            });
+            let note = keys.is_empty().then(|| paragraph("help wide", "Nothing here applies to prefill."));
+            group(
+                "fields",
+                runs.into_iter().chain(keys.into_iter().map(|key| key_control(app, key))).chain(note).collect(),
+            )
+        })
+    };
+    let folds = live(move || {
+        app.opened.track();
+        let json = app.scenario.read_untracked().json.clone();
+        let has_set_key = |wanted: Group| {
+            KEYS.iter().any(|key| key.group == wanted && key.name != "reserve_gib" && is_set(key, &json))
+        };
+        let unsupported = app
+            .scenario
+            .read_untracked()
+            .reading
+            .as_ref()
+            .is_err_and(|all| all.iter().any(|p| p.code == "unsupported-model"));
+        let open = |wanted: Group| has_set_key(wanted) || wanted == Group::Assumptions && unsupported;
+        FOLDS
+            .iter()
+            .map(|&(wanted, title)| fold(title, open(wanted), vec![controls(wanted)]))
+            .collect::<Vec<_>>()
+            .into_any()
+    });
+    group("panel", vec![controls(Group::Common), folds, dimensions(app)])
+}
+
+fn is_set(key: &Key, scenario: &Json) -> bool {
+    scenario.get(key.name).is_some_and(|value| value.plain() != key.default)
+}
+
+fn key_control(app: App, key: &'static Key) -> AnyView {
+    let mut control = Control::new(Input::Scenario(key), key.label, key.help);
+    control.choices = match key.kind {
+        Kind::Model => presets::names(),
+        Kind::Gpu => gpu::names(),
+        Kind::Policy => Policy::NAMES.to_vec(),
+        Kind::Switch => vec!["false", "true"],
+        Kind::Choice(names) => key.default.is_empty().then_some("").into_iter().chain(names.iter().copied()).collect(),
+        _ => Vec::new(),
+    };
+    control.numeric = key.kind != Kind::Tokens;
+    if key.name == "sequence_length" {
+        (control.class, control.extra) = ("field wide", Some(length_slider(app, key)));
+    }
+    control.view(app)
+}
+
+/// Four steps to each doubling, from 1k to 4M.
+fn length_slider(app: App, key: &'static Key) -> AnyView {
+    let length_at = |step: u32| (4 + step % 4) << (8 + step / 4);
+    let length = move || crate::quantity::parse_tokens(&app.value_of(&Input::Scenario(key))).unwrap_or(0.0);
+    let step = move || (0..48).find(|&step| f64::from(length_at(step)) >= length()).unwrap_or(48).to_string();
+    let slide = move |event: web_sys::Event| {
+        let length = length_at(event_target_value(&event).parse().unwrap_or(0)).to_string();
+        app.change(Some("slider"), &|draft| Input::Scenario(key).write(draft, &length));
+    };
+    view! {
+        <input
+            type="range"
+            min="0"
+            max="48"
+            aria-label="Length"
+            aria-valuetext=move || Some(crate::quantity::print::count(length()) + " tokens")
+            prop:value=step
+            on:input=slide
+            on:blur=move |_| app.stop_typing()
+        />
+    }
+    .into_any()
+}
+
+fn dimensions(app: App) -> AnyView {
+    let keys: Memo<Vec<String>> = Memo::new(move |_| {
+        let config = config_of(&app.scenario.read().json);
+        let editable = config
+            .members()
+            .iter()
+            .filter(|(key, value)| key != "name" && !matches!(value, Json::Array(_) | Json::Object(_)));
+        editable.map(|(key, _)| key.clone()).take(60).collect()
+    });
+    let model = live(move || {
+        let control =
+            |key: String| Control::new(Input::Model(key.clone()), &crate::words::shortened(&key, 40), "").view(app);
+        group("fields", keys.get().into_iter().map(control).collect())
+    });
+    let gpu =
+        [("vram_gib", "Capacity, GiB"), ("tflops", "16-bit rate, TFLOP/s"), ("bandwidth_gb_per_s", "Bandwidth, GB/s")];
+    let gpu = gpu
+        .into_iter()
+        .map(|(key, label)| Control { numeric: true, ..Control::new(Input::Gpu(key), label, "") }.view(app));
+    vec![
+        fold("The model's dimensions", false, vec![model]),
+        fold("The GPU's figures", false, vec![group("fields", gpu.collect())]),
+    ]
+    .into_any()
+}

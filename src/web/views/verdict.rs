@@ -1,0 +1,97 @@
+//! The verdict with its scope, and the two gauges. It is in view on every tab.
+
+use leptos::prelude::*;
+
+use super::controls::{group, live, paragraph};
+use crate::audit::{Audit, SCOPE, Status};
+use crate::quantity::Exact;
+use crate::record::Figure;
+use crate::record::fields::{LIMIT, SAVED, VRAM};
+use crate::report::audit::summary;
+use crate::web::state::App;
+use crate::words::shortened;
+
+pub fn view(app: App) -> AnyView {
+    let content = live(move || {
+        let (audit, name) = (app.audit.read(), shortened(&app.history.read().now.name, 60));
+        let record = &audit.record;
+        let known = |text: Option<&str>| shortened(text.unwrap_or("unknown"), 240);
+        let dated =
+            format!("Observed {} · basis {} · {name}", known(record.observed_at.as_deref()), known(record.basis));
+        let population = record.population.as_deref().map_or("Population unknown".into(), |text| shortened(text, 240));
+        let saved = record.figure(SAVED);
+        let parts = vec![
+            group("judgement", vec![status(&audit), paragraph("population", &population), paragraph("help", &dated)]),
+            gauge(
+                "FLOP tax",
+                "flop_tax",
+                audit.tax.as_ref().zip(audit.tax_text(4)),
+                ("limit", record.figure(LIMIT)),
+                "%",
+            ),
+            gauge(
+                "Memory saved",
+                "saved_gb",
+                saved.map(|saved| (&saved.exact, saved.text.clone())),
+                ("GPU", record.figure(VRAM)),
+                "GB",
+            ),
+            paragraph("help scope", SCOPE),
+        ];
+        parts.into_any()
+    });
+    view! { <section class="verdict" aria-label="Verdict">{content}</section> }.into_any()
+}
+
+fn status(audit: &Audit) -> AnyView {
+    let word = match audit.status() {
+        Status::Pass => "Pass",
+        Status::Review => "Review",
+        Status::Invalid => "Invalid",
+    };
+    view! {
+        <p class="status" aria-live="polite">
+            <strong data-status=audit.status().name()>{word}</strong>
+            {format!(" {}", summary(audit))}
+        </p>
+    }
+    .into_any()
+}
+
+fn gauge(
+    label: &'static str,
+    key: &'static str,
+    value: Option<(&Exact, String)>,
+    (bound_name, bound): (&str, Option<&Figure>),
+    unit: &str,
+) -> AnyView {
+    /// The bound stands here, out of 100, so that there is room to show how far a value is past it.
+    const MARK: f64 = 75.0;
+    let both = value.as_ref().map(|value| value.0).zip(bound.map(|bound| &bound.exact));
+    let over = both.is_some_and(|(value, bound)| value > bound);
+    let filled =
+        both.map_or(
+            0.0,
+            |(value, bound)| if value.is_zero() { 0.0 } else { (MARK * value.to_f64() / bound.to_f64()).min(100.0) },
+        );
+    let against = match bound {
+        Some(bound) => {
+            format!("{}{bound_name} {} {unit}", if over { "over the " } else { "" }, shortened(&bound.text, 24))
+        }
+        None => format!("{bound_name} unknown"),
+    };
+    let exact = value.map(|value| value.1);
+    let shown = exact.as_ref().map_or("unknown".into(), |text| format!("{text} {unit}"));
+    view! {
+        <div class=if over { "gauge over" } else { "gauge" }>
+            {paragraph("help", label)}
+            <p><strong data-figure=key data-value=exact>{shown}</strong> " " <span>{against}</span></p>
+            <svg viewBox="0 0 100 10" preserveAspectRatio="none" aria-hidden="true">
+                <path class="track" d="M0 5H100" />
+                <path class="filled" d=format!("M0 5H{}", filled.round() as u32) />
+                <path class="mark" d="M75 0V10" />
+            </svg>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,14 @@
+//! What a person has open, and every change to it. It knows nothing of browsers.
+
+mod draft;
+pub mod examples;
+mod history;
+pub mod inputs;
+mod saved;
+pub mod shelf;
+#[cfg(test)]
+mod tests;
+
+pub use draft::Draft;
+pub use history::History;
+pub use saved::Saved;
