@@ -35,6 +35,11 @@ fn runs_on_an_h100() {
 }
 
 #[test]
+fn eager_runs_on_an_h200() {
+    assert_within_tolerance("h200", 7, &[]);
+}
+
+#[test]
 fn runs_on_two_cpu_processes() {
     // Each of the eight checkpoints keeps 5,056 bytes of random-number state, beside under 3 MB of tensors.
     let known = [

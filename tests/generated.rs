@@ -125,7 +125,7 @@ struct Evidence {
     misses: &'static str,
 }
 
-const EVIDENCE: [Evidence; 5] = [
+const EVIDENCE: [Evidence; 6] = [
     Evidence {
         file: "h100",
         title: "Runs on an H100",
@@ -133,10 +133,16 @@ const EVIDENCE: [Evidence; 5] = [
             Time is the estimate at the default utilisation over the measured time. Small runs are bound by the CPU, \
             which the estimate leaves out; fp32 has no estimate, and gradient accumulation was timed for one \
             micro-batch only.",
-        misses: "The peaks include 32 to 87 MiB that is presumably cuBLAS workspace. Under eager attention, CUDA's \
-            softmax takes one more score matrix in the backward pass: the estimate shown is peak_with_workspace_bytes, \
-            with peak_bytes, which leaves that matrix out, in brackets. Pythia in fp32 under sdpa holds one copy of \
-            the attention output less on the GPU than in the estimate.",
+        misses: "The peaks include 32 to 87 MiB that is presumably cuBLAS workspace. Pythia in fp32 under sdpa \
+            holds one copy of the attention output less on the GPU than in the estimate.",
+    },
+    Evidence {
+        file: "h200",
+        title: "Eager attention on an H200",
+        method: "The same script and versions on an H200, for runs whose peak falls in eager attention's backward pass.",
+        misses: "There CUDA's softmax takes one more score matrix, which traces lack and peak_bytes leaves out. The \
+            estimate shown is peak_with_workspace_bytes, which includes it, with peak_bytes in brackets. The fp16 case \
+            was 12 % too high until the kernel's own widening of fp16 was described, so it is no unseen test.",
     },
     Evidence {
         file: "two-process",

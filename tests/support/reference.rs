@@ -29,12 +29,15 @@ pub fn cases(file: &str) -> Vec<Case> {
     let case = |text: &str| {
         let line: Value = serde_json::from_str(text).expect("a JSON line");
         let mut scenario = line["scenario"].clone();
+        if file == "h200" {
+            scenario["gpu"] = file.into();
+        }
         if let Some(changes) = line.get("changes") {
             // These runs left the head size to follow from their own hidden size and heads.
             let changes = if file == "two-process" { with(changes, json!({"head_dim": 64})) } else { changes.clone() };
             scenario["model"] = model(scenario["model"].as_str().expect("a preset"), changes);
         }
-        Case { estimate: estimate(&scenario), line, on_cuda: file == "h100" }
+        Case { estimate: estimate(&scenario), line, on_cuda: matches!(file, "h100" | "h200") }
     };
     std::fs::read_to_string(path).expect("a file of cases").lines().map(case).collect()
 }

@@ -158,10 +158,15 @@ impl Builder<'_> {
         if !self.fused && family.attention_sinks {
             let joined = self.copy("scores with sinks", scores);
             scores = self.map("scores less their maximum", joined);
-        } else if !self.fused && family.fp32_softmax {
+        }
+        let widens = !self.fused && !family.attention_sinks && family.fp32_softmax;
+        // CUDA's kernel widens fp16, but not bf16, as it reads, and returns a gradient in fp16.
+        if widens && (!self.scenario.counts_workspace || self.scenario.precision.is_bf16()) {
             scores = self.cast("fp32 scores", scores, Dtype::Fp32);
         }
-        let probabilities = self.map_keeping_output("softmax", scores);
+        let wide = if widens { Dtype::Fp32 } else { self.dtype(scores) };
+        let probabilities = self.op(Kind::Elementwise, &[scores]).output("softmax", shape, wide);
+        self.saves(&[probabilities]);
         // On CUDA, the backward kernel first multiplies the gradient by the output.
         let temporary = if self.scenario.counts_workspace && !self.fused { self.bytes(probabilities) } else { 0.0 };
         self.scratch(0.0, temporary);
