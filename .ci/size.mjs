@@ -18,8 +18,8 @@ const total = sum(counted);
 for (const name of counted) print(gzipped(name), name);
 print(total, `bytes gzipped to the first verdict, of a budget of ${BUDGET.toLocaleString("en-US")}`);
 print(
-  sum(names.filter((name) => /\.(py|json)$/.test(name))),
-  "afterwards, for offline use: measure.py and the schemas",
+  sum(names.filter((name) => /\.(md|py|json)$/.test(name))),
+  "afterwards, for offline use: the accuracy page, measure.py and the schemas",
 );
 
 if (total > BUDGET) {

@@ -13,9 +13,9 @@
 
 mod answer;
 mod audit;
+mod chart;
 #[cfg(not(target_arch = "wasm32"))]
 mod command;
-mod chart;
 mod cost;
 mod json;
 mod model;

@@ -3,7 +3,8 @@
 import { initSync, mount } from "#wasm-bindings";
 import { fromBase64 } from "./host/base64.js";
 import { element, paragraph, showBanner } from "./host/dom.js";
-import { savedPage } from "./host/saved-page.js";
+import { unpacked } from "./host/packed.js";
+import { accuracy, savedPage } from "./host/saved-page.js";
 import { flushAndReload, keepOffline } from "./host/updates.js";
 
 const app = element("app");
@@ -25,7 +26,7 @@ async function readWasm(cache) {
 /** @param {RequestCache} cache */
 async function loadWasm(cache) {
   const wasm = await readWasm(cache);
-  return { wasm, module: await WebAssembly.compile(wasm) };
+  return { wasm, module: await WebAssembly.compile(await unpacked(wasm)) };
 }
 
 /** @param {unknown} error */
@@ -45,7 +46,8 @@ async function start() {
   initSync({ module });
   mount({
     embedded: element("page-fragment").textContent || undefined,
-    savedPage: async (fragment) => savedPage(wasm, fragment),
+    accuracy,
+    savedPage: (fragment) => savedPage(wasm, fragment),
   });
 }
 

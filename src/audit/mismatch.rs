@@ -2,6 +2,7 @@
 
 use super::{Audit, Check, Outcome, slips};
 use crate::problem::Problem;
+use crate::quantity::print::percent;
 use crate::quantity::{Exact, GB, Rounding, TERA};
 use crate::record::fields::{self, Field, RECOMPUTE, SAVED, TOLERANCE, VRAM};
 use crate::record::{Run, derive};
@@ -84,8 +85,11 @@ pub fn check(audit: &Audit) -> Check {
         let claimed = row.claimed.as_deref().unwrap_or_default();
         let difference = row.difference.as_ref().map_or(String::new(), |difference| format!(" ({difference})"));
         let slip = row.slip.as_ref().map_or(String::new(), |slip| format!(" {slip}"));
+        let comparison = audit.comparison.as_ref().filter(|_| *key == RECOMPUTE);
+        let tax =
+            comparison.map_or(String::new(), |c| format!(" That would be a tax of {}.", percent(c.estimate.tax())));
         let message = format!(
-            "{key} is {claimed} {unit}, but the scenario gives an estimated {derived} {unit}{difference}, and the tolerance is {tolerance} %.{slip}"
+            "{key} is {claimed} {unit}, but the scenario gives an estimated {derived} {unit}{difference}, and the tolerance is {tolerance} %.{tax}{slip}"
         );
         Problem::new(CODE, key, message)
     };

@@ -163,7 +163,7 @@ impl Canvas {
         let margin = std::mem::take(&mut self.margin);
         let mut floor = TOP - LINE_HEIGHT;
         for (index, (wanted, colour, name)) in margin.iter().enumerate() {
-            let ceiling = BOTTOM + LINE_HEIGHT - (margin.len() - 1 - index) as f64 * LINE_HEIGHT;
+            let ceiling = BOTTOM - (margin.len() - 1 - index) as f64 * LINE_HEIGHT;
             floor = wanted.max(floor + LINE_HEIGHT).min(ceiling);
             self.path(polyline(&[(self.right, *wanted), (self.right + 10.0, floor)]), colour, "none", "1.6", "none");
             self.label((self.right + 13.0, floor + 4.0), "start", name);

@@ -25,9 +25,12 @@ fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option
     let scenario = &current.scenario;
     let at = |estimate: &Estimate| (estimate.tax(), estimate.peak() / unit.size());
     let named = sweep::policies_by_length(scenario, &[scenario.length]).concat();
-    let frontier = sweep::frontier(scenario);
+    // With the plan's own loss, the frontier runs through the plan.
+    let planned = best.map_or(scenario, |best| &best.scenario);
+    let frontier = sweep::frontier(planned);
     let usable = scenario.budget().max(0.0) / unit.size();
-    let all = named.iter().chain(best.map(Candidate::estimate)).chain([current.estimate()]).map(at);
+    let all =
+        named.iter().chain(best.map(Candidate::estimate)).chain(frontier.iter().map(|(_, estimate)| estimate)).map(at);
     let (taxes, peaks): (Vec<f64>, Vec<f64>) = all.chain([(limit.unwrap_or(0.0), usable)]).unzip();
     let axes = (
         Axis::linear("FLOP tax, % of the forward pass", &taxes),
@@ -56,7 +59,7 @@ fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option
         );
     }
     for (policies, estimate) in frontier {
-        let mix = scenario.changed(&|s| s.training.policies.clone_from(&policies));
+        let mix = planned.changed(&|s| s.training.policies.clone_from(&policies));
         canvas.point(at(&estimate), reading(&mix.describe_plan(), &estimate, unit), Some(mix));
     }
     canvas.finish()

@@ -63,7 +63,7 @@ impl Json {
     }
 
     pub fn as_f64(&self) -> Option<f64> {
-        if let Self::Number(text) = self { text.parse().ok() } else { None }
+        if let Self::Number(text) = self { crate::quantity::nearest_f64(text) } else { None }
     }
 
     /// Replaces a member in its place, or appends it. Anything but an object becomes one first.

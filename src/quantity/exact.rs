@@ -50,15 +50,26 @@ impl<'a> Written<'a> {
         if !well_formed {
             return Err(NumberError::Malformed);
         }
-        if whole.len() + fraction.len() > MAX_DIGITS {
-            return Err(NumberError::TooManyDigits);
+        let exponent = exponent.parse::<i16>().map_err(|_| NumberError::ExponentTooLarge)?.into();
+        Ok(Self { negative: unsigned.len() < text.len(), whole, fraction, exponent })
+    }
+
+    fn within_limits(self) -> Result<Self, NumberError> {
+        match () {
+            () if self.whole.len() + self.fraction.len() > MAX_DIGITS => Err(NumberError::TooManyDigits),
+            () if self.exponent.abs() > MAX_EXPONENT => Err(NumberError::ExponentTooLarge),
+            () => Ok(self),
         }
-        match exponent.parse::<i32>() {
-            Ok(exponent) if (-MAX_EXPONENT..=MAX_EXPONENT).contains(&exponent) => {
-                Ok(Self { negative: unsigned.len() < text.len(), whole, fraction, exponent })
-            }
-            _ => Err(NumberError::ExponentTooLarge),
-        }
+    }
+
+    fn digits(&self) -> impl Iterator<Item = u32> {
+        self.whole.bytes().chain(self.fraction.bytes()).map(|digit| u32::from(digit - b'0'))
+    }
+
+    fn exact(&self) -> Exact {
+        let magnitude = self.digits().fold(BigInt::ZERO, |sum, digit| sum * 10u32 + digit);
+        let numerator = if self.negative { -magnitude } else { magnitude };
+        Exact { numerator, denominator: 1.into() }.shifted(self.last_place())
     }
 
     fn last_place(&self) -> i32 {
@@ -66,17 +77,27 @@ impl<'a> Written<'a> {
     }
 }
 
+/// A JSON number as the nearest f64. `str::parse` would add a 10 kB table to the page's download.
+pub fn nearest_f64(text: &str) -> Option<f64> {
+    let written = Written::read(text).ok()?;
+    let (digits, place) = (written.whole.len() + written.fraction.len(), written.last_place());
+    if digits > 15 || place.abs() > 22 {
+        return (digits <= 4 * MAX_DIGITS).then(|| written.exact().to_f64());
+    }
+    // Both factors are exact, so there is one rounding.
+    let (whole, power) =
+        (written.digits().fold(0.0, |sum, digit| sum * 10.0 + f64::from(digit)), 10f64.powi(place.abs()));
+    let size = if place < 0 { whole / power } else { whole * power };
+    Some(if written.negative { -size } else { size })
+}
+
 impl Exact {
     pub fn validate(text: &str) -> Result<(), NumberError> {
-        Written::read(text).map(drop)
+        Written::read(text)?.within_limits().map(drop)
     }
 
     pub fn parse(text: &str) -> Result<Self, NumberError> {
-        let written = Written::read(text)?;
-        let digits = written.whole.bytes().chain(written.fraction.bytes());
-        let magnitude = digits.fold(BigInt::ZERO, |sum, digit| sum * 10u32 + u32::from(digit - b'0'));
-        let numerator = if written.negative { -magnitude } else { magnitude };
-        Ok(Self { numerator, denominator: 1.into() }.shifted(written.last_place()))
+        Ok(Written::read(text)?.within_limits()?.exact())
     }
 
     /// Half a unit of the last written digit: 0.005 for `85.06`.
@@ -127,7 +148,14 @@ impl Exact {
     }
 
     pub fn to_f64(&self) -> f64 {
-        self.text(17, Rounding::Nearest).parse().unwrap_or(f64::NAN)
+        // A quotient of 62 or 63 bits, made odd if it is inexact, rounds as the whole fraction would.
+        let (numerator, denominator) = (self.numerator.magnitude(), self.denominator.magnitude());
+        let shift = 62 + denominator.bits() as i32 - numerator.bits() as i32;
+        let (numerator, denominator) = (numerator << shift.max(0) as u32, denominator << (-shift).max(0) as u32);
+        let quotient = &numerator / &denominator;
+        let bits = quotient.iter_u64_digits().next().unwrap_or(0) | u64::from(quotient * denominator != numerator);
+        let size = (0..3).fold(bits as f64, |size, part| size * 2f64.powi(-(shift + part).div_euclid(3)));
+        if self.is_negative() { -size } else { size }
     }
 
     /// A JSON number with at most `digits` significant digits; an ordinary whole part is never cut.

@@ -7,7 +7,7 @@ pub mod print;
 mod tests;
 mod tokens;
 
-pub use exact::{Exact, NumberError, Rounding};
+pub use exact::{Exact, NumberError, Rounding, nearest_f64};
 pub use print::Unit;
 pub use tokens::{MAX_TOKENS, parse_tokens};
 

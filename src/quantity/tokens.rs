@@ -17,5 +17,9 @@ pub fn parse_tokens(text: &str) -> Option<f64> {
     // Without a suffix, "32.000" could be thirty-two thousand.
     let allowed = |byte: u8| byte.is_ascii_digit() || byte == b'.' && scale > 1.0;
     let digits = groups.concat();
-    (grouped && digits.bytes().all(allowed)).then(|| digits.parse::<f64>().ok()).flatten().map(|value| value * scale)
+    // JSON's grammar has one digit before a point, and no other leading zero.
+    let bare = digits.trim_start_matches('0').trim_end_matches('.');
+    let number =
+        if bare.starts_with('.') || bare.is_empty() && digits.contains('0') { format!("0{bare}") } else { bare.into() };
+    Some(super::nearest_f64(&number).filter(|_| grouped && digits.bytes().all(allowed))? * scale)
 }

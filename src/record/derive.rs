@@ -53,6 +53,7 @@ pub fn write_figures(record: &mut Json, scenario: &Scenario) {
     fields::put(record, DELTA, (comparison.difference < 0.0).then(|| figure(comparison.difference / GB)).into());
 }
 
+#[cfg(not(target_arch = "wasm32"))]
 pub fn record(scenario: &Scenario, today: &str, limit: Json) -> Json {
     let mut record = outline(today, limit);
     write_figures(&mut record, scenario);

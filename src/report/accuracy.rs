@@ -2,11 +2,9 @@
 
 use super::{Block, Table};
 
-const PAGE: &str = include_str!("../../docs/accuracy.md");
-
-pub fn blocks() -> Vec<Block> {
+pub fn blocks(page: &str) -> Vec<Block> {
     let (mut blocks, mut heading) = (Vec::new(), "");
-    for part in PAGE.split("\n\n").map(str::trim).filter(|part| !part.starts_with("<!--")) {
+    for part in page.split("\n\n").map(str::trim).filter(|part| !part.starts_with("<!--")) {
         if part.starts_with('#') {
             heading = part.trim_start_matches(['#', ' ']);
             blocks.push(Block::Heading(heading.into()));

@@ -113,6 +113,7 @@ pub fn measured_against_estimated(audit: &Audit, record: &crate::json::Json, uni
 }
 
 /// For a terminal.
+#[cfg(not(target_arch = "wasm32"))]
 pub fn brief(name: &str, audit: &Audit) -> Vec<Block> {
     let heading = Block::Heading(format!("{name}: {} ({})", audit.status().name(), summary(audit)));
     let mut blocks = [vec![heading, facts(audit)], problems(audit), checks(audit)].concat();

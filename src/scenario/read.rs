@@ -121,7 +121,7 @@ impl Key {
         match self.kind {
             _ if self.default.is_empty() => None,
             Kind::Choice(_) | Kind::Switch => Some(0.0),
-            _ => self.default.parse().ok(),
+            _ => crate::quantity::nearest_f64(self.default),
         }
     }
 

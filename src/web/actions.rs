@@ -34,6 +34,7 @@ pub enum Action {
     AddKey,
     Adopt(Changes),
     Follow,
+    AskForLimit,
     AuditClaim,
     Sort(usize),
     ClearShelf,
@@ -69,6 +70,7 @@ impl App {
                 self.change(None, &|draft| draft.follow(&browser::today()));
                 self.ask_for_limit();
             }
+            Action::AskForLimit => self.ask_for_limit(),
             Action::AuditClaim => self.audit_claim(),
             Action::Sort(column) => {
                 self.choices.update(|choices| choices.sort = (*column, choices.sort == (*column, false)))

@@ -47,9 +47,9 @@ fn paste(app: App, event: &ClipboardEvent) {
     }
     event.prevent_default();
     if text.contains("#r") && !text.contains('{') {
-        drop(link(app, &text))
+        link(app, &text);
     } else {
-        import(app, "Pasted text", text.as_bytes())
+        import(app, "Pasted text", text.as_bytes());
     }
 }
 
@@ -94,7 +94,15 @@ pub fn import(app: App, name: &str, bytes: &[u8]) {
         .and_then(|document| app.draft_untracked().importing(name, document, &browser::today()))
     {
         Ok((draft, Kind::Record)) => app.open(draft, Tab::Audit),
-        Ok((draft, _)) => app.open(draft, Tab::Explore),
+        Ok((draft, _)) => {
+            app.open(draft, Tab::Explore);
+            if app.scenario.read_untracked().limit.is_none() {
+                app.say(
+                    "The audit still needs a tax limit. Exploring does not.",
+                    vec![("Enter a limit".into(), Action::AskForLimit)],
+                );
+            }
+        }
         Err(problem) => {
             let repair = text
                 .as_deref()

@@ -3,6 +3,7 @@
 mod actions;
 mod api;
 mod browser;
+mod derived;
 mod importing;
 mod persistence;
 mod state;
@@ -19,6 +20,10 @@ extern "C" {
     /// The link fragment that a saved page carries.
     #[wasm_bindgen(method, getter)]
     fn embedded(this: &Host) -> Option<String>;
+
+    /// The text of docs/accuracy.md, which is fetched only when it is wanted.
+    #[wasm_bindgen(method)]
+    fn accuracy(this: &Host) -> js_sys::Promise;
 
     #[wasm_bindgen(method, js_name = savedPage)]
     fn saved_page(this: &Host, fragment: &str) -> js_sys::Promise;

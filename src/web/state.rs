@@ -12,6 +12,7 @@ use crate::problem::Problem;
 use crate::quantity::Unit;
 use crate::record::fields::{self, LIMIT};
 use crate::scenario::{self, Reading};
+use crate::web::derived::Derived;
 use crate::workspace::inputs::Input;
 use crate::workspace::shelf::Entry;
 use crate::workspace::{Draft, History};
@@ -61,8 +62,8 @@ pub struct App {
     pub opened: RwSignal<u32>,
     pub stored: RwSignal<u32>,
     pub storage_fails: RwSignal<bool>,
-    pub audit: Memo<Audit>,
-    pub scenario: Memo<Explored>,
+    pub audit: Derived<Audit>,
+    pub scenario: Derived<Explored>,
 }
 
 #[derive(PartialEq)]
@@ -75,11 +76,11 @@ pub struct Explored {
 impl App {
     pub fn new(host: Host) -> Self {
         let history = RwSignal::new(History::new(Draft::blank()));
-        let audit = move |_: Option<&Audit>| {
+        let audit = move || {
             let draft = &history.read().now;
             draft.unfinished_problem().map_or_else(|| Audit::of(&draft.document), Audit::refusing)
         };
-        let scenario = move |_: Option<&Explored>| {
+        let scenario = move || {
             let draft = &history.read().now;
             let (json, limit) = (draft.scenario_json(), fields::get(draft.record(), LIMIT).and_then(Json::as_f64));
             Explored { reading: scenario::read(&json), json, limit: limit.filter(|&limit| limit >= 0.0) }
@@ -95,8 +96,8 @@ impl App {
             opened: RwSignal::new(0),
             stored: RwSignal::new(0),
             storage_fails: RwSignal::new(false),
-            audit: Memo::new_with_compare(audit, |_, _| true),
-            scenario: Memo::new(scenario),
+            audit: Derived::always(audit),
+            scenario: Derived::new(scenario),
         }
     }
 
@@ -121,6 +122,10 @@ impl App {
     pub fn type_into(self, input: &Input, text: &str) {
         let name = input.name();
         self.change(Some(&name), &|draft| input.write(draft, text));
+        // A request for the limit is answered by typing one.
+        if name == LIMIT {
+            self.notice.set(None);
+        }
         self.typing.set(Some((name, text.into())));
     }
 

@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { unpacked } from "../../www/host/packed.js";
 import { DIST } from "../support/server.mjs";
 
 test("the module works alone in an empty folder, and exports three functions", async (t) => {
@@ -20,7 +21,8 @@ test("the module works alone in an empty folder, and exports three functions", a
 
 test("the wasm names no folder of the machine that built it", async () => {
   const name = (await readdir(DIST)).find((file) => file.endsWith(".wasm"));
-  const text = await readFile(join(DIST, name), "latin1");
+  const text = Buffer.from(await unpacked(await readFile(join(DIST, name)))).toString("latin1");
+  assert.ok(text.includes("flop-tax-over-limit"));
   assert.ok(!text.includes(join(DIST, "..", "src")), "the checkout");
   assert.equal(text.match(/[\w/.-]*\/(\.cargo|\.rustup|\.tools|registry\/src)\/[\w/.-]*/)?.[0], undefined);
 });

@@ -9,6 +9,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { hostedPage, singleFile } from "../host/template.js";
 import { bundle, source } from "./bundle.mjs";
+import { packed } from "./pack.mjs";
 import { shrink } from "./wasm.mjs";
 
 const staging = process.env.TRUNK_STAGING_DIR;
@@ -49,14 +50,13 @@ async function pageCode(bindings) {
   return { template, policy, style, script };
 }
 
-const bindings = `${process.cwd()}/page.js`;
-const { wasm, glue } = shrink("page_bg.wasm", bindings);
-writeFileSync(bindings, glue);
+const [page, api] = await Promise.all([shrink("for-page", ["check", "estimate", "plan"]), shrink("for-api", ["mount"])]);
+const wasm = packed(page.wasm);
 
-const code = await pageCode(bindings);
+const code = await pageCode(page.bindings);
 const base64 = wasm.toString("base64");
 const wasmUrl = `page-${shortHash([wasm])}.wasm`;
-const extras = ["measure.py", ...readdirSync("schema").map((name) => `schema/${name}`)];
+const extras = ["accuracy.md", "measure.py", ...readdirSync("schema").map((name) => `schema/${name}`)];
 const kept = [source("service-worker.js"), ...extras].map((path) => readFileSync(path));
 const version = shortHash([...Object.values(code), wasm, ...kept]);
 const release = { version, wasm: { url: wasmUrl, integrity: integrity(wasm) }, extras };
@@ -65,8 +65,9 @@ const files = {
   "index.html": hostedPage(code, wasmUrl, version),
   [wasmUrl]: wasm,
   "service-worker.js": await bundle("service-worker.js", { constants: { RELEASE: release }, format: "iife" }),
-  "recompute-tax.html": singleFile(code, base64, ""),
-  "recompute-tax.mjs": await bundle("api.js", { bindings, constants: { WASM_BASE64: base64 } }),
+  "recompute-tax.html": singleFile(code, base64, "", readFileSync("accuracy.md", "utf8")),
+  "recompute-tax.mjs": await bundle("api.js", { bindings: api.bindings, constants: { WASM_BASE64: api.wasm.toString("base64") } }),
 };
-for (const name of ["page.js", "page_bg.wasm", "snippets"]) rmSync(name, { recursive: true, force: true });
+const leftovers = readdirSync(".").filter((name) => /^(for-|page\.js|page_bg|snippets)/.test(name));
+for (const name of leftovers) rmSync(name, { recursive: true });
 for (const [name, content] of Object.entries(files)) writeFileSync(name, content);

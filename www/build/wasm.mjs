@@ -1,9 +1,12 @@
-/** Makes the wasm and its JavaScript glue as small as they will go after gzip. */
+/** Makes the wasm and its JavaScript glue as small as they will go. */
 
-import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { promisify } from "node:util";
+import { withBarePanics, withoutExports } from "./trim.mjs";
 
-/** What rustc emits by default. A stripped binary no longer says so itself. */
+/** What rustc emits by default. */
 const FEATURES = [
   "bulk-memory",
   "multivalue",
@@ -14,8 +17,14 @@ const FEATURES = [
 ].map((feature) => `--enable-${feature}`);
 
 const PASSES = [
+  // The first kilobyte is the far end of a megabyte of stack.
+  "--low-memory-unused",
+  "--zero-filled-memory",
   "-Oz",
-  // Inlining large functions and merging similar ones save raw bytes, but break up the repeats that gzip feeds on.
+  "-Oz",
+  // Functions of one module resemble each other, and pack better side by side.
+  "--reorder-functions-by-name",
+  // Inlining large functions and merging similar ones save raw bytes, but break up the repeats that compression feeds on.
   "--one-caller-inline-max-function-size=16",
   "--skip-pass=merge-similar-functions",
   "--strip-debug",
@@ -40,16 +49,20 @@ function renameInGlue(glue, log, moduleName) {
 }
 
 /**
- * @param {string} wasmPath Rewritten in place.
- * @param {string} gluePath
+ * Writes the glue to `NAME.js`, and returns its path with the wasm.
+ * @param {string} name
+ * @param {string[]} unwanted The exports that this use of the wasm does without.
  */
-export function shrink(wasmPath, gluePath) {
-  const glue = readFileSync(gluePath, "utf8");
-  const imports = WebAssembly.Module.imports(new WebAssembly.Module(readFileSync(wasmPath)));
+export async function shrink(name, unwanted) {
+  const [path, bindings] = [resolve(`${name}.wasm`), resolve(`${name}.js`)];
+  const [original, glue] = [readFileSync("page_bg.wasm"), readFileSync("page.js", "utf8")];
+  writeFileSync(path, withoutExports(withBarePanics(original), unwanted));
+  const imports = WebAssembly.Module.imports(new WebAssembly.Module(original));
   const modules = [...new Set(imports.map(({ module }) => module))];
   // JavaScript snippets in the Rust source add modules, which the glue cannot merge.
   const rename = modules.length === 1;
   const options = [...FEATURES, ...PASSES, ...(rename ? [RENAME] : [])];
-  const log = execFileSync("wasm-opt", [wasmPath, "--output", wasmPath, ...options], { encoding: "utf8" });
-  return { wasm: readFileSync(wasmPath), glue: rename ? renameInGlue(glue, log, modules[0]) : glue };
+  const { stdout } = await promisify(execFile)("wasm-opt", [path, "--output", path, ...options]);
+  writeFileSync(bindings, rename ? renameInGlue(glue, stdout, modules[0]) : glue);
+  return { wasm: readFileSync(path), bindings };
 }

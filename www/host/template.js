@@ -35,8 +35,9 @@ export function hostedPage(code, wasmUrl, version) {
  * @param {Code} code
  * @param {string} wasm In base64.
  * @param {string} fragment The link fragment of the record to open with; empty for none.
+ * @param {string} accuracy The accuracy page, which the hosted app fetches.
  */
-export function singleFile(code, wasm, fragment) {
+export function singleFile(code, wasm, fragment, accuracy) {
   if (!/^[\w.-]*$/.test(fragment)) throw new Error("a saved page can carry only a link fragment");
-  return fill(code, { policy: code.policy.replace(HOSTED_ONLY, ""), wasm, fragment });
+  return fill(code, { policy: code.policy.replace(HOSTED_ONLY, ""), wasm, fragment, accuracy: accuracy.replace(/<!--.*?-->|</g, "") });
 }

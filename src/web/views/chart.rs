@@ -7,19 +7,20 @@ use web_sys::{Element, KeyboardEvent, MouseEvent};
 use super::controls::{Button, group, live, paragraph};
 use crate::chart::{Chart, HEIGHT, WIDTH};
 use crate::web::actions::Action;
+use crate::web::derived::Derived;
 use crate::web::state::App;
 
 const MOST_CHARTS: usize = 4;
 /// How far the pointer may be from a point, in the chart's own units.
 const REACH: f64 = 40.0;
 
-pub fn charts(app: App, charts: Memo<Vec<Chart>>) -> AnyView {
-    let count = Memo::new(move |_| charts.read().len());
+pub fn charts(app: App, charts: Derived<Vec<Chart>>) -> AnyView {
+    let count = Derived::new(move || charts.read().len());
     let slot = |index: usize| live(move || (index < count.get()).then(|| figure(app, charts, index)).into_any());
     group("charts", (0..MOST_CHARTS).map(slot).collect())
 }
 
-fn figure(app: App, charts: Memo<Vec<Chart>>, index: usize) -> AnyView {
+fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize) -> AnyView {
     // One more than the picked point's index, or 0.
     let picked = RwSignal::new(0u32);
     let point = move || charts.read().get(index)?.points.get(picked.get().checked_sub(1)? as usize).cloned();

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 
 use crate::problem::{Fix, Problem};
 use crate::web::actions::Action;
+use crate::web::derived::Derived;
 use crate::web::state::{App, Shared};
 use crate::workspace::inputs::Input;
 
@@ -35,7 +36,7 @@ pub fn fold(title: &str, open: bool, children: Vec<AnyView>) -> AnyView {
 
 /// A fold whose content is made only while it is open.
 pub fn lazy_fold(title: &str, forced: Shared<bool>, content: Shared<AnyView>) -> AnyView {
-    let open = RwSignal::new(false);
+    let open = RwSignal::new(untrack(|| forced()));
     let toggled = move |event: web_sys::Event| {
         let now = event_target::<web_sys::HtmlDetailsElement>(&event).open();
         if now != open.get_untracked() {
@@ -97,7 +98,7 @@ pub fn menu(
     options: Shared<Options>,
     choose: Arc<dyn Fn(String) + Send + Sync>,
 ) -> AnyView {
-    let options = Memo::new(move |_| options());
+    let options = Derived::new(move || options());
     let items = live(move || {
         let (options, chosen) = options.get();
         let item = |(value, text): (String, String)| view! { <option prop:selected=value == chosen value=value>{text}</option> };
@@ -109,7 +110,7 @@ pub fn menu(
         let _ = js_sys::Reflect::set(
             &event_target::<web_sys::Element>(&event),
             &"value".into(),
-            &options.get_untracked().1.into(),
+            &options.read_untracked().1.as_str().into(),
         );
     };
     view! { <select id=id.to_owned() name=name aria-label=label on:change=changed>{items}</select> }.into_any()
@@ -172,17 +173,17 @@ impl Control {
     }
 }
 
-fn problems_of(app: App, input: &Input) -> Memo<Vec<Problem>> {
+fn problems_of(app: App, input: &Input) -> Derived<Vec<Problem>> {
     let (name, in_record) = (input.name(), matches!(input, Input::Field(_) | Input::Other(_)));
     let own = move |all: &[Problem]| all.iter().filter(|problem| problem.field == name).cloned().collect();
-    Memo::new(move |_| match in_record {
+    Derived::new(move || match in_record {
         true => own(&app.audit.read().record.problems),
         false => app.scenario.read().reading.as_ref().err().map(|all| own(all)).unwrap_or_default(),
     })
 }
 
 /// `type="number"` would read `0,5` as 05 and `1e` as nothing.
-fn text_box(app: App, input: Input, id: &str, numeric: bool, problems: Memo<Vec<Problem>>) -> AnyView {
+fn text_box(app: App, input: Input, id: &str, numeric: bool, problems: Derived<Vec<Problem>>) -> AnyView {
     let (name, shown) = (input.name(), input.clone());
     view! {
         <input

@@ -1,6 +1,7 @@
 //! The Explore tab: a scenario, the planner's answer, and the alternatives.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use leptos::prelude::*;
@@ -18,6 +19,7 @@ use crate::report::estimate::Figure;
 use crate::report::{self, Block, section};
 use crate::scenario::Reading;
 use crate::web::actions::Action;
+use crate::web::derived::Derived;
 use crate::web::state::{App, Choices};
 
 /// A deeper model's plan waits for a pause in typing.
@@ -32,26 +34,21 @@ struct Planned {
     remedies: Vec<Remedy>,
 }
 
-type Results = Memo<Option<Arc<Planned>>>;
+type Results = Derived<Option<Arc<Planned>>>;
 
 pub fn view(app: App) -> AnyView {
     let planned = planned(app);
     let part = move |view: fn(App, &Planned) -> AnyView| {
         live(move || planned.get().map(|planned| view(app, &planned)).into_any())
     };
-    let is_stale = move || {
-        planned.read().as_ref().is_some_and(|planned| app.scenario.read().reading.as_ref() != Ok(&planned.reading))
-    };
-    let charts = Memo::new_with_compare(
-        move |_| {
-            let (limit, unit) = (app.scenario.read_untracked().limit, app.choices.read().unit);
-            planned
-                .get()
-                .map(|planned| crate::chart::charts(&planned.current, planned.best.as_ref(), limit, unit))
-                .unwrap_or_default()
-        },
-        |_, _| true,
-    );
+    let is_stale =
+        move || planned.get().is_some_and(|planned| app.scenario.read().reading.as_ref() != Ok(&planned.reading));
+    let charts = Derived::always(move || {
+        let draw = |planned: Arc<Planned>| {
+            crate::chart::charts(&planned.current, planned.best.as_ref(), limit(app), app.choices.read().unit)
+        };
+        planned.get().map(draw).unwrap_or_default()
+    });
     let working =
         move || part(|app, planned| blocks(app, report::estimate::working(&planned.current, app.choices.read().unit)));
     let results = vec![
@@ -84,25 +81,26 @@ fn limit(app: App) -> Option<f64> {
 }
 
 fn planned(app: App) -> Results {
-    let (pauses, changes) = (RwSignal::new(0u32), StoredValue::new(0u32));
-    let seen = StoredValue::new(0u32);
-    let work = move |earlier: Option<&Option<Arc<Planned>>>| {
-        let (explored, earlier) = (app.scenario.read(), earlier.cloned().flatten());
-        let paused = pauses.get() != seen.get_value();
-        seen.set_value(pauses.get_untracked());
+    // Each change takes the next number, and a pause is announced with the number of the change before it.
+    let (changes, pause) = (Arc::new(AtomicU32::new(1)), RwSignal::new(0u32));
+    Derived::keeping(move |earlier: Option<Arc<Option<Arc<Planned>>>>| {
+        let (explored, earlier) = (app.scenario.read(), earlier.unwrap_or_default());
+        let change = changes.fetch_add(1, Relaxed) + 1;
+        let paused = pause.get() + 1 == change;
         let Ok(reading) = explored.reading.clone() else { return earlier };
         if reading.scenario.model.layers.len() > QUICK_LAYERS && earlier.is_some() && !paused {
-            let change = changes.get_value() + 1;
-            changes.set_value(change);
-            set_timeout(move || drop((changes.try_get_value() == Some(change)).then(|| pauses.try_set(change))), PAUSE);
+            let changes = changes.clone();
+            let announce = move || {
+                if changes.load(Relaxed) == change {
+                    pause.try_set(change);
+                }
+            };
+            set_timeout(announce, PAUSE);
             return earlier;
         }
         let best = plan::best(&reading.scenario);
         let remedies = if best.is_none() { plan::remedies(&reading.scenario) } else { Vec::new() };
-        Some(Arc::new(Planned { current: Candidate::of(reading.scenario.clone()), best, remedies, reading }))
-    };
-    Memo::new_with_compare(work, |before, after| {
-        before.and_then(|p| p.as_ref().map(Arc::as_ptr)) != after.and_then(|p| p.as_ref().map(Arc::as_ptr))
+        Arc::new(Some(Arc::new(Planned { current: Candidate::of(reading.scenario.clone()), best, remedies, reading })))
     })
 }
 
@@ -246,7 +244,7 @@ fn grounds(app: App, planned: &Planned) -> AnyView {
     let scenario = &planned.current.scenario;
     let policies = crate::scenario::Policy::ALL
         .iter()
-        .map(|policy| format!("{} runs again {}.", policy.name(), policy.runs_again()));
+        .map(|policy| format!("{} recomputes {}.", policy.name(), policy.runs_again()));
     let policies = if scenario.mode == crate::scenario::Mode::Training { policies.collect() } else { Vec::new() };
     blocks(
         app,

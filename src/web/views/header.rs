@@ -48,8 +48,8 @@ pub fn view(app: App) -> AnyView {
             <div class="brand">
                 <h1>"Recompute Tax"</h1>
                 <p>
-                    "Recomputing activations saves GPU memory and costs extra arithmetic: the FLOP tax. "
-                    "Audit a claim about that trade, or explore your own. Nothing leaves your browser."
+                    "Recomputing activations saves GPU memory and costs arithmetic: the FLOP tax. "
+                    "Audit a claim about that trade, or explore your own, offline."
                 </p>
             </div>
             <div class="bar">

@@ -14,11 +14,12 @@ mod verdict;
 
 use leptos::prelude::*;
 
+use super::derived::Derived;
 use super::state::{App, Tab};
 use controls::live;
 
 pub fn page(app: App) -> AnyView {
-    let tab = Memo::new(move |_| app.tab.get() as usize);
+    let tab = Derived::new(move || app.tab.get() as usize);
     // Each tab is built afresh; rebuilt in place, one's inputs would be reused as another's.
     let panel = move |shown: Tab, view: fn(App) -> AnyView| {
         live(move || if tab.get() == shown as usize { view(app) } else { ().into_any() })

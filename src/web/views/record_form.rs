@@ -11,6 +11,7 @@ use crate::problem::Fix;
 use crate::quantity::{GB, GIB};
 use crate::record::fields::{self, BASES, FIELDS, Field, Kind, VRAM};
 use crate::web::actions::Action;
+use crate::web::derived::Derived;
 use crate::web::state::App;
 use crate::words::shortened;
 use crate::workspace::inputs::Input;
@@ -52,7 +53,7 @@ fn gpu_menu(app: App) -> AnyView {
 
 fn other_keys(app: App) -> AnyView {
     // The last item counts the keys that are left out.
-    let keys: Memo<Vec<String>> = Memo::new(move |_| {
+    let keys: Derived<Vec<String>> = Derived::new(move || {
         let document = app.draft().document;
         let is_other = |(key, value): &&(String, Json)| {
             fields::find(key).is_none_or(|field| field.kind == Kind::Scenario && !value.is_object())

@@ -1,6 +1,8 @@
 //! The Report and Accuracy tabs: pages to read.
 
 use leptos::prelude::*;
+use leptos::task::spawn_local;
+use wasm_bindgen_futures::JsFuture;
 
 use super::blocks::blocks;
 use super::controls::{Button, button, group, heading, live, paragraph};
@@ -24,6 +26,16 @@ pub fn report(app: App) -> AnyView {
 }
 
 pub fn accuracy(app: App) -> AnyView {
+    let page = RwSignal::new(String::from("Loading the figures…"));
+    spawn_local(async move {
+        let text =
+            JsFuture::from(app.host.with_value(|host| host.accuracy())).await.ok().and_then(|text| text.as_string());
+        page.try_set(
+            text.filter(|text| !text.is_empty())
+                .unwrap_or("The figures could not be fetched from this page's host.".into()),
+        );
+    });
+    let figures = live(move || blocks(app, report::accuracy::blocks(&page.get())));
     let how = "measure.py runs a record's scenario in PyTorch, from its config alone, and writes a measured record. Export \
                the JSON, run the script, and drop its result on this page to see it beside the estimate.";
     let files = [
@@ -45,8 +57,5 @@ pub fn accuracy(app: App) -> AnyView {
             Block::Code("uv run measure.py record.json --output measured.json\n".into()),
         ],
     );
-    group(
-        "panel reading",
-        vec![blocks(app, report::accuracy::blocks()), heading("Measure it yourself"), measuring, downloads],
-    )
+    group("panel reading", vec![figures, heading("Measure it yourself"), measuring, downloads])
 }

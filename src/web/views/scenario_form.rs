@@ -7,6 +7,7 @@ use crate::json::Json;
 use crate::model::{gpu, presets};
 use crate::scenario::keys::{Group, KEYS, Key, Kind};
 use crate::scenario::{Mode, Policy};
+use crate::web::derived::Derived;
 use crate::web::state::App;
 use crate::workspace::inputs::{Input, config_of};
 
@@ -20,7 +21,7 @@ const FOLDS: [(Group, &str); 5] = [
 
 pub fn view(app: App) -> AnyView {
     // A key of the other mode stays in view while it is set, so that it can be unset.
-    let shown: Memo<Vec<String>> = Memo::new(move |_| {
+    let shown: Derived<Vec<String>> = Derived::new(move || {
         let json = &app.scenario.read().json;
         let mode =
             if json.get("mode").and_then(Json::as_text) == Some("prefill") { Mode::Prefill } else { Mode::Training };
@@ -111,7 +112,7 @@ fn length_slider(app: App, key: &'static Key) -> AnyView {
 }
 
 fn dimensions(app: App) -> AnyView {
-    let keys: Memo<Vec<String>> = Memo::new(move |_| {
+    let keys: Derived<Vec<String>> = Derived::new(move || {
         let config = config_of(&app.scenario.read().json);
         let editable = config
             .members()

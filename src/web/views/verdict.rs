@@ -32,7 +32,7 @@ pub fn view(app: App) -> AnyView {
             gauge(
                 "Memory saved",
                 "saved_gb",
-                saved.map(|saved| (&saved.exact, saved.text.clone())),
+                saved.map(|saved| (&saved.exact, rounded(saved, record.figure(VRAM)))),
                 ("GPU", record.figure(VRAM)),
                 "GB",
             ),
@@ -43,16 +43,24 @@ pub fn view(app: App) -> AnyView {
     view! { <section class="verdict" aria-label="Verdict">{content}</section> }.into_any()
 }
 
+/// A few digits, but never so few that it looks equal to `bound` when it is not.
+fn rounded(figure: &Figure, bound: Option<&Figure>) -> String {
+    figure.exact.text_apart_from(bound.map_or(&Exact::whole(0), |bound| &bound.exact), 4)
+}
+
 fn status(audit: &Audit) -> AnyView {
     let word = match audit.status() {
         Status::Pass => "Pass",
         Status::Review => "Review",
         Status::Invalid => "Invalid",
     };
+    let first =
+        audit.findings().next().map(|finding| format!(": {} in {}", finding.code, shortened(&finding.field, 40)));
+    let first = first.filter(|_| audit.findings().count() == 1).unwrap_or_default();
     view! {
         <p class="status" aria-live="polite">
             <strong data-status=audit.status().name()>{word}</strong>
-            {format!(" {}", summary(audit))}
+            {format!(" {}{}", summary(audit), first.trim_end_matches(" in "))}
         </p>
     }
     .into_any()
@@ -76,7 +84,8 @@ fn gauge(
         );
     let against = match bound {
         Some(bound) => {
-            format!("{}{bound_name} {} {unit}", if over { "over the " } else { "" }, shortened(&bound.text, 24))
+            let shown = value.as_ref().and_then(|value| Exact::parse(&value.1).ok()).unwrap_or(Exact::whole(0));
+            format!("{}{bound_name} {} {unit}", if over { "over " } else { "" }, bound.exact.text_apart_from(&shown, 4))
         }
         None => format!("{bound_name} unknown"),
     };

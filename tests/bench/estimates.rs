@@ -1,0 +1,55 @@
+//! How long the public functions take natively, reading the JSON and making the answer included.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use recompute_tax::{Answer, estimate, plan};
+
+fn report(label: &str, function: fn(&[u8]) -> Answer, keys: &str) {
+    let scenario = format!("{{{keys}}}");
+    assert_ne!(function(scenario.as_bytes()).exit_code(), 2, "{scenario} is refused");
+    let (start, mut times) = (Instant::now(), Vec::new());
+    while start.elapsed() < Duration::from_secs(1) {
+        let call = Instant::now();
+        black_box(function(black_box(scenario.as_bytes())));
+        times.push(call.elapsed());
+    }
+    times.sort();
+    let median = times[times.len() / 2].as_secs_f64();
+    println!("  {label:<52} {:>9.1} µs {:>8.0} a second", 1e6 * median, 1.0 / median);
+}
+
+fn main() {
+    let llama = r#""model": "llama-3.1-8b""#;
+    for length in ["4k", "32k", "128M"] {
+        report(
+            &format!("estimate, full, {length}"),
+            estimate,
+            &format!(r#"{llama}, "policy": "full", "sequence_length": "{length}""#),
+        );
+    }
+    for chunk in [65536, 16] {
+        let common = format!(r#"{llama}, "sequence_length": "1M""#);
+        let chunks = (1 << 20) / chunk;
+        report(
+            &format!("estimate, 1M, loss in {chunks} chunks"),
+            estimate,
+            &format!(r#"{common}, "loss": "chunked", "loss_chunk_tokens": {chunk}"#),
+        );
+        report(
+            &format!("estimate, 1M, prefill in {chunks} chunks"),
+            estimate,
+            &format!(r#"{common}, "mode": "prefill", "chunk_tokens": {chunk}"#),
+        );
+    }
+    report(
+        "plan, 32 layers",
+        plan,
+        &format!(r#"{llama}, "sequence_length": "32k", "data_parallel": 8, "zero_stage": 3"#),
+    );
+    report(
+        "plan, 126 layers",
+        plan,
+        r#""model": "llama-3.1-405b", "sequence_length": "4k", "data_parallel": 512, "zero_stage": 3"#,
+    );
+}

@@ -1,0 +1,94 @@
+/** Records coming in and going out. */
+
+import { readdirSync } from "node:fs";
+import { command, expect, fixture, fixturePath, test } from "../support/app.mjs";
+
+const REQUIRED = Object.keys(JSON.parse(fixture("pass/synthetic.json")));
+
+test("it opens on a labelled example, and offers a blank record", async ({ app, page }) => {
+  await app.expectStatus("pass");
+  await expect(page.locator(".verdict")).toContainText("Example:");
+  await expect(page.locator(".verdict")).toContainText("proves no measurement");
+  await page.getByLabel("Examples").selectOption({ label: "Blank record" });
+  await app.expectStatus("invalid");
+  await expect(app.input("forward_flops_tflops")).toHaveValue("");
+});
+
+test("after an import from any tab, the fields, the verdict and the export button are in view", async ({ app }) => {
+  await app.click("Explore");
+  await app.import("review/contradiction.json");
+  for (const element of [...REQUIRED.map(app.input), app.verdict, app.figure("flop_tax"), app.button("Export JSON")]) {
+    await expect(element).toBeInViewport({ ratio: 1 });
+  }
+});
+
+test("the page agrees with the command on every fixture, and exports it unchanged", async ({ app }) => {
+  for (const folder of ["pass", "review", "invalid", "measured"]) {
+    for (const name of readdirSync(fixturePath(folder)).map((file) => `${folder}/${file}`)) {
+      const report = JSON.parse(command(["check", fixturePath(name), "--json"]));
+      if (report.checks.length === 0 || report.issues[0]?.code === "not-an-object") continue;
+      await app.import(name);
+      await app.expectStatus(report.status);
+      if (report.flop_tax !== null) expect(await app.value("flop_tax")).toBeCloseTo(report.flop_tax, 1);
+      expect(await app.exported()).toBe(fixture(name));
+    }
+  }
+});
+
+test("an edit keeps key order, unknown keys and number spelling", async ({ app }) => {
+  await app.import("odd.json", '{"z": [1.50], "Total VRAM GB": 8.0e1, "forward_flops_tflops": 1}');
+  await app.type("forward_flops_tflops", "2.0");
+  expect((await app.exported()).replace(/\s*\n\s*/g, "")).toBe('{"z": [1.50],"Total VRAM GB": 8.0e1,"forward_flops_tflops": 2.0}');
+});
+
+test("records come in by drop and by paste, and leave by copy", async ({ app }) => {
+  await app.drop(["dropped.json", fixture("review/contradiction.json")]);
+  await app.expectStatus("review");
+  await app.paste(fixture("pass/synthetic.json"));
+  await app.expectStatus("pass");
+  expect(await app.copied("Copy JSON")).toBe(fixture("pass/synthetic.json"));
+});
+
+test("a UTF-16 file reads like a clean one, with a note", async ({ app, page }) => {
+  await app.import("wide.json", Buffer.from(`\ufeff${fixture("review/contradiction.json")}`, "utf16le"));
+  await expect(app.figure("flop_tax")).toHaveText("110 %");
+  await expect(page.getByText("The file is UTF-16")).toBeVisible();
+});
+
+test("a failed import leaves the record alone, and offers the obvious repair", async ({ app }) => {
+  const before = await app.exported();
+  await app.choose(["notes.json", `// mine\n${fixture("review/contradiction.json").replace(/\n}/, ",\n}")}`]);
+  await expect(app.notice).toContainText("line 1, column 1: JSON has no comments");
+  expect(await app.exported()).toBe(before);
+  await app.click("Repair and open");
+  await app.expectStatus("review");
+});
+
+test("a broken record shows each problem beside its field, with its repair", async ({ app }) => {
+  await app.import("invalid/broken.json");
+  for (const repair of ["Use 2026-10-08", "Use 80", "Rename to recompute_flops_tflops"]) await app.click(repair);
+  await app.type("activation_memory_saved_gb", "4");
+  await app.expectStatus("pass");
+});
+
+test("a file over the size limit is refused, and one just inside it stays usable", async ({ app }) => {
+  const record = JSON.parse(fixture("pass/synthetic.json"));
+  await app.choose(["huge.json", { ...record, notes: "x".repeat(4 << 20) }]);
+  await expect(app.notice).toContainText("limit of 4 MiB");
+  await app.import("large.json", { ...record, notes: "x".repeat((4 << 20) - 1000) });
+  await app.type("recompute_flops_tflops", "240");
+  await expect(app.figure("flop_tax")).toHaveText("50 %");
+  const keys = Object.fromEntries(Array.from({ length: 20_000 }, (_, index) => [`key${index}`, index]));
+  await app.import("wide.json", { ...record, ...keys });
+  await app.type("recompute_flops_tflops", "48");
+  await expect(app.figure("flop_tax")).toHaveText("10 %");
+  expect(JSON.parse(await app.exported()).key19999).toBe(19_999);
+});
+
+test("a measured record shows measured against estimated, and its time sets the utilisation", async ({ app, page }) => {
+  await app.import("measured/baseline-too-large.json");
+  const time = page.getByRole("row", { name: /^Time/ });
+  await expect(page.getByRole("row", { name: /^Peak/ })).toContainText("measured");
+  await page.getByRole("button", { name: /Set the utilisation/ }).click();
+  await expect(time.getByRole("cell").last()).toHaveText(/^−?0(\.[0-2]\d*)? %$/);
+});

@@ -1,0 +1,104 @@
+/** Six things that people come to do. Expected figures are from PyTorch traces or from arithmetic shown here. */
+
+import { command, expect, test } from "../support/app.mjs";
+
+const GIB = 2 ** 30;
+const USABLE_H100 = (79.18 * 0.96 - 1) * GIB;
+
+test.beforeEach(({ app }) => app.click("Explore"));
+
+test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, page }) => {
+  await app.unfold("Several GPUs");
+  await app.set({ sequence_length: "32k", loss: "plain", data_parallel: 8, zero_stage: 3 });
+  // Traced: none holds 212.8 GiB and full 24.7.
+  await expect(app.row("none")).toContainText(/212\.8.*does not fit/);
+  await expect(app.row("full")).toContainText("24.7");
+  await expect(app.answer).toContainText("keep-attention on 16 layers and keep-matmuls on 15 layers, with the chunked loss");
+  await expect(page.locator("pre").first()).toContainText("fsdp=True");
+  await expect(page.locator("pre").last()).toContainText("layers[0:16]:  # keep-attention");
+  await app.click("Use this plan");
+  expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
+  await page.getByLabel("Framework").selectOption("torchtitan");
+  await expect(page.getByText("It cannot express keep-attention")).toBeVisible();
+  await app.click("Use the simpler plan");
+  await page.getByLabel("Settings for").selectOption("current");
+  await expect(page.locator("pre")).toContainText(/activation_checkpoint\.mode full.*data_parallel_shard_degree 8/s);
+});
+
+test("selective recomputation saved 2 %: is it broken?", async ({ app, page }) => {
+  await app.set({ sequence_length: "32k", loss: "plain", policy: "core-attention" });
+  await expect(page.locator(".advice")).toContainText("Nothing is broken: a fused kernel never stores the scores");
+  // Only the log-sum-exp goes: 32 layers × 32 heads × 32,768 tokens × 4 bytes.
+  expect(await app.value("saved_bytes")).toBe(32 * 32 * 32768 * 4);
+  await app.unfold("Assumptions");
+  await app.set({ attention_flops: "dense" });
+  await expect(app.figure("estimated_flop_tax")).toHaveText("53.4 %");
+});
+
+test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async ({ app }) => {
+  await app.unfold("LoRA");
+  await app.set({ model: "qwen3-8b", gpu: "a100-80", lora_rank: 16 });
+  const longest = {};
+  for (const loss of ["plain", "chunked"]) {
+    await app.set({ loss });
+    for (const policy of ["none", "full"]) {
+      const length = Number((await app.row(policy).getByRole("cell").nth(9).textContent()).replaceAll(",", ""));
+      const scenario = { model: "qwen3-8b", gpu: "a100-80", lora_rank: 16, loss, policy };
+      const fits = (sequence_length) => JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fits;
+      expect([fits(length), fits(length + 1)]).toEqual([true, false]);
+      longest[`${policy} ${loss}`] = length;
+    }
+  }
+  // The run that was reported to fail had 13k tokens and no checkpointing.
+  expect(longest["none plain"]).toBeLessThan(13_000);
+  // Under full, a token costs 36 layer inputs, the final norm's 8 bytes a value, and 12 bytes a logit.
+  const room = (79.15 * 0.96 - 1) * GIB - 8_190_735_360 * 2 - 43_646_976 * 12;
+  expect(longest["full plain"] / (room / (36 * 4096 * 2 + 4096 * 4 + 151936 * 12))).toBeCloseTo(1, 1);
+  expect(longest["full chunked"]).toBeGreaterThan(2 * longest["full plain"]);
+});
+
+test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
+  await app.set({ model: "qwen3-8b", sequence_length: "1M", policy: "full" });
+  // 36 layer inputs of 1,048,576 × 4,096 × 2 bytes are 288 GiB.
+  await expect(app.answer).toContainText(/Nothing fits.*kept activations, 288\.\d GiB/);
+  await expect(app.button("Context parallel 16 with FSDP, on 16 GPUs")).toBeVisible();
+  await app.click("Context parallel 8 with FSDP, on 8 GPUs, and offloading");
+  await expect(app.answer).toContainText(/Cheapest that fits: .*offload/);
+  await app.click("Use this plan");
+  expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
+  await expect(app.page.locator("pre").first()).toContainText("cp_size=8");
+});
+
+test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
+  await app.set({ mode: "prefill", stack: "vllm", model: "qwen3-30b-a3b", sequence_length: "256k" });
+  // 48 layers × 2 × 4 heads × 128 values × 2 bytes a token: 24 GiB, beside 56.9 GiB of weights.
+  await expect(app.figure("kv_cache_bytes")).toHaveAttribute("data-value", String(24 * GIB));
+  await expect(page.locator(".present h2")).toContainText("does not fit");
+  await expect(app.answer).toContainText("chunks of 8,192 tokens and an fp8 cache");
+  await expect(page.locator("pre")).toContainText(/--max-num-batched-tokens 8192.*--kv-cache-dtype fp8/s);
+  // Attention alone is 48 × 2 × 4,096 × 262,144² FLOPs, at half of 989 TFLOP/s.
+  const attention = (48 * 2 * 4096 * 262144 ** 2) / 494.5e12;
+  expect((await app.value("first_token_seconds")) / attention).toBeGreaterThan(1);
+  expect((await app.value("first_token_seconds")) / attention).toBeLessThan(1.1);
+  await app.set({ latency_budget_ms: "30000", evicted_fraction: "0.5" });
+  await expect(app.answer).toContainText("over the budget of 30.0 s");
+  await expect(page.locator(".advice")).toContainText("does not help a single prompt fit");
+  await expect(page.locator(".advice")).toContainText("no backward pass");
+  await expect(page.getByRole("application")).toHaveCount(3);
+});
+
+test("a claim of 70 % less memory for 3 % more FLOPs at 128k, against a limit of 20 %", async ({ app, page }) => {
+  await app.set({ sequence_length: "128k", policy: "core-attention", loss: "plain", max_allowed_flop_tax_percent: 20 });
+  await app.unfold("Audit a claim made in percent");
+  await page.getByLabel("Less activation memory, %").pressSequentially("70");
+  await page.getByLabel("More FLOPs, %").pressSequentially("3");
+  await app.click("Audit the claim");
+  await app.expectStatus("review");
+  // A step is 1 + 2 forward passes, and half a pass more of attention, which is 69.6 % of the forward pass.
+  expect(await app.value("flop_tax")).toBeCloseTo(3 * (3 + 0.5 * 0.696), 1);
+  await expect(app.check("flop-tax-over-limit")).toContainText("Pass");
+  await expect(app.check("scenario-mismatch")).toContainText("Such savings belong to eager attention");
+  await expect(app.check("scenario-mismatch")).toContainText("tax of 69.6 %");
+  await app.click("Report");
+  expect(await app.copied("Copy Markdown")).toBe(command(["check", "-", "--format", "markdown"], await app.exported()));
+});

@@ -1,0 +1,108 @@
+/** The page as a user meets it. Every test that uses `app` also fails on any logged error. */
+
+import { readFileSync } from "node:fs";
+import { test as base, expect } from "@playwright/test";
+import { command, fixture, fixturePath } from "./command.mjs";
+
+export class App {
+  constructor(page) {
+    this.page = page;
+    this.errors = [];
+    page.on("pageerror", (error) => this.errors.push(error.message));
+    page.on("console", (message) => message.type() === "error" && this.errors.push(message.text()));
+    this.verdict = page.locator("[data-status]");
+    this.answer = page.locator(".answer");
+    this.notice = page.locator(".notice");
+  }
+
+  async open(url = "./") {
+    await this.page.goto(url);
+    await expect(this.verdict).toBeVisible();
+    return this;
+  }
+
+  input = (name) => this.page.locator(`[name="${name}"]`);
+  figure = (key) => this.page.locator(`[data-figure="${key}"]`);
+  check = (code) => this.page.locator(`[data-check="${code}"]`);
+  button = (name) => this.page.getByRole("button", { name, exact: true });
+  row = (label) => this.page.getByRole("row").filter({ has: this.button(`Adopt ${label}`) });
+  click = (name) => this.button(name).click();
+  unfold = (title) => this.page.locator("summary", { hasText: title }).first().click();
+  expectStatus = (status) => expect(this.verdict).toHaveAttribute("data-status", status);
+  value = async (key) => Number(await this.figure(key).getAttribute("data-value"));
+
+  /** Key by key: `fill` would hide an input that garbles half-typed text. */
+  async type(name, text) {
+    await this.input(name).clear();
+    await this.input(name).pressSequentially(text);
+  }
+
+  /** Types into text boxes and chooses in menus. */
+  async set(values) {
+    for (const [name, value] of Object.entries(values)) {
+      const isMenu = await this.input(name).evaluate((control) => control.tagName === "SELECT");
+      await (isMenu ? this.input(name).selectOption(String(value)) : this.type(name, String(value)));
+    }
+  }
+
+  /** Each file is `[name, content]`; content that is neither text nor bytes is written as JSON. */
+  choose(...files) {
+    const bytes = (content) => Buffer.from(typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+    const payloads = files.map(([name, content]) => ({ name, mimeType: "application/json", buffer: bytes(content) }));
+    return this.page.locator('input[type="file"]').first().setInputFiles(payloads);
+  }
+
+  /** Chooses a file, and waits until it is the open record. */
+  async import(name, content = fixture(name)) {
+    const base = name.split("/").pop();
+    await this.choose([base, content]);
+    await expect(this.page.locator(".judgement")).toContainText(base);
+  }
+
+  send(type, files, text) {
+    return this.page.evaluate(
+      ([type, files, text]) => {
+        const data = new DataTransfer();
+        for (const [name, content] of files) data.items.add(new File([content], name));
+        if (text) data.setData("text/plain", text);
+        const options = { bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data };
+        document.body.dispatchEvent(type === "drop" ? new DragEvent(type, options) : new ClipboardEvent(type, options));
+      },
+      [type, files, text],
+    );
+  }
+
+  drop = (...files) => this.send("drop", files);
+  paste = (text) => this.send("paste", [], text);
+
+  async download(buttonName) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), this.click(buttonName)]);
+    return readFileSync(await download.path(), "utf8");
+  }
+
+  exported = () => this.download("Export JSON");
+
+  async copied(buttonName) {
+    await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+    await this.click(buttonName);
+    await expect(this.notice).toContainText(/copied/i);
+    return this.page.evaluate(() => navigator.clipboard.readText());
+  }
+
+  /** Waits until the address holds the open record, and returns it. */
+  async link() {
+    const record = await this.exported();
+    await expect.poll(() => (this.page.url().includes("#") ? command(["read-link", "-"], this.page.url()) : "")).toBe(record);
+    return this.page.url();
+  }
+}
+
+export const test = base.extend({
+  app: async ({ page }, use) => {
+    const app = await new App(page).open();
+    await use(app);
+    expect(app.errors).toEqual([]);
+  },
+});
+
+export { command, expect, fixture, fixturePath };
