@@ -1,6 +1,6 @@
 //! A record's figures from a scenario: per GPU and micro-batch, in decimal GB.
 
-use super::fields::{self, BASIS, FORWARD, LIMIT, OBSERVED_AT, POPULATION, RECOMPUTE, SAVED, SCENARIO, VERSION, VRAM};
+use super::fields::{self, BASIS, FORWARD, LIMIT, OBSERVED_AT, POPULATION, RECOMPUTE, SAVED, VERSION, VRAM};
 use crate::cost::Comparison;
 use crate::json::Json;
 use crate::quantity::{GB, TERA};
@@ -57,7 +57,7 @@ pub fn write_figures(record: &mut Json, scenario: &Scenario) {
 pub fn record(scenario: &Scenario, today: &str, limit: Json) -> Json {
     let mut record = outline(today, limit);
     write_figures(&mut record, scenario);
-    record.set(SCENARIO, scenario.to_json());
+    record.set(fields::SCENARIO, scenario.to_json());
     record
 }
 
