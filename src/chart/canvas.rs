@@ -1,7 +1,7 @@
 //! Lines, areas, dots and labels between two axes.
 
 use super::scale::Axis;
-use crate::scenario::Scenario;
+use super::{Point, Subject};
 
 pub const WIDTH: f64 = 420.0;
 pub const HEIGHT: f64 = 270.0;
@@ -19,7 +19,6 @@ pub struct Chart {
     pub title: &'static str,
     pub paths: Vec<Path>,
     pub labels: Vec<Label>,
-    /// What a pointer or the arrow keys can pick.
     pub points: Vec<Point>,
 }
 
@@ -40,15 +39,6 @@ pub struct Label {
     pub text: String,
 }
 
-#[derive(Debug, Clone)]
-pub struct Point {
-    pub x: f64,
-    pub y: f64,
-    pub text: String,
-    /// What a click adopts.
-    pub scenario: Option<Scenario>,
-}
-
 pub struct Canvas {
     chart: Chart,
     x: Axis,
@@ -58,14 +48,21 @@ pub struct Canvas {
     margin: Vec<(f64, &'static str, String)>,
 }
 
-/// Tenths of a pixel, without the cost of printing a float.
-fn coordinates(command: char, (x, y): (f64, f64)) -> String {
-    let [x, y] = [x, y].map(|value| (10.0 * value).round().max(0.0) as u32);
-    format!("{command}{}.{} {}.{}", x / 10, x % 10, y / 10, y % 10)
+/// To a tenth, digit by digit: a chart redraws on every key, and printing floats would be most of that work.
+fn push_point(data: &mut String, command: char, (x, y): (f64, f64)) {
+    for (lead, value) in [(command, x), (' ', y)] {
+        let tenths = (10.0 * value).round().clamp(0.0, 9999.0) as u32;
+        let digit = |place: u32| char::from(b'0' + (tenths / place % 10) as u8);
+        data.extend([lead, digit(1000), digit(100), digit(10), '.', digit(1)]);
+    }
 }
 
 fn polyline(points: &[(f64, f64)]) -> String {
-    points.iter().enumerate().map(|(index, &point)| coordinates(if index == 0 { 'M' } else { 'L' }, point)).collect()
+    let mut data = String::with_capacity(12 * points.len());
+    for (index, &point) in points.iter().enumerate() {
+        push_point(&mut data, if index == 0 { 'M' } else { 'L' }, point);
+    }
+    data
 }
 
 impl Canvas {
@@ -125,7 +122,7 @@ impl Canvas {
 
     /// A stroke of no length with round ends is a dot.
     pub fn dots(&mut self, colour: &'static str, size: &'static str, values: &[(f64, f64)]) {
-        let data = self.placed(values).into_iter().map(|point| coordinates('M', point) + "h0").collect();
+        let data = self.placed(values).into_iter().map(|point| polyline(&[point]) + "h0").collect();
         self.path(data, colour, "none", size, "none");
     }
 
@@ -154,8 +151,8 @@ impl Canvas {
         self.label((x + offset, TOP + 10.0), anchor, name);
     }
 
-    pub fn point(&mut self, (x, y): (f64, f64), text: String, scenario: Option<Scenario>) {
-        self.chart.points.push(Point { x: self.width_of(x), y: self.height_of(y), text, scenario });
+    pub fn point(&mut self, (x, y): (f64, f64), subject: Subject) {
+        self.chart.points.push(Point { x: self.width_of(x), y: self.height_of(y), subject });
     }
 
     /// Spreads the margin's names so that none covers another.

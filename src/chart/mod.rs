@@ -1,11 +1,13 @@
 //! Charts as plain shapes, ready to be drawn as SVG.
 
 mod canvas;
+mod point;
 mod prefill;
 mod scale;
 mod training;
 
-pub use canvas::{Chart, HEIGHT, Point, WIDTH};
+pub use canvas::{Chart, HEIGHT, WIDTH};
+pub use point::{Point, Subject};
 
 use crate::plan::Candidate;
 use crate::quantity::Unit;

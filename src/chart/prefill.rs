@@ -3,8 +3,7 @@ use super::scale::Axis;
 use crate::cost::{self, Estimate};
 use crate::plan::{Candidate, sweep};
 use crate::quantity::Unit;
-use crate::quantity::print::{count, short_tokens};
-use crate::report::time_or_unknown;
+use crate::quantity::print::short_tokens;
 use crate::scenario::Scenario;
 
 type Series = (String, Vec<(Scenario, Estimate)>);
@@ -42,7 +41,7 @@ pub fn charts(current: &Candidate, unit: Unit) -> Vec<Chart> {
 
     let mut canvas = Canvas::new("Headroom against prompt length", Axis::lengths(&lengths), headroom_axis(&by_length));
     canvas.level(0.0, "no headroom");
-    let mut charts = vec![drawn(canvas, &by_length, length, headroom, unit)];
+    let mut charts = vec![drawn(canvas, &by_length, length, headroom)];
     if current.estimate().time.is_none() {
         return charts;
     }
@@ -51,12 +50,12 @@ pub fn charts(current: &Candidate, unit: Unit) -> Vec<Chart> {
     let mut canvas = Canvas::new("Headroom against time to first token", axis, headroom_axis(&by_chunk));
     canvas.level(0.0, "no headroom");
     budget.into_iter().for_each(|budget| canvas.bound(budget, "budget"));
-    charts.insert(0, drawn(canvas, &by_chunk, seconds, headroom, unit));
+    charts.insert(0, drawn(canvas, &by_chunk, seconds, headroom));
 
     let axis = Axis::logarithmic("First token, s (logarithmic; an estimate)", &values(&by_length, seconds, budget));
     let mut canvas = Canvas::new("Time to first token against prompt length", Axis::lengths(&lengths), axis);
     budget.into_iter().for_each(|budget| canvas.level(budget, "budget"));
-    charts.push(drawn(canvas, &by_length, length, seconds, unit));
+    charts.push(drawn(canvas, &by_length, length, seconds));
     charts
 }
 
@@ -69,21 +68,15 @@ fn values(series: &[Series], value: Value, also: Option<f64>) -> Vec<f64> {
         .collect()
 }
 
-fn drawn(mut canvas: Canvas, series: &[Series], x: Value, y: Value, unit: Unit) -> Chart {
+fn drawn(mut canvas: Canvas, series: &[Series], x: Value, y: Value) -> Chart {
     for ((name, points), colour) in series.iter().zip([COLOURS[5], COLOURS[2], COLOURS[4]]) {
         let line: Vec<_> =
             points.iter().map(|(scenario, estimate)| (x(scenario, estimate), y(scenario, estimate))).collect();
         canvas.line(colour, &line);
         canvas.dots(colour, "5", &line);
         canvas.name_dot(colour, line[line.len() - 1], name);
-        for (&at, (scenario, estimate)) in line.iter().zip(points) {
-            let (length, headroom, time) =
-                (count(scenario.length), unit.bytes(estimate.headroom()), time_or_unknown(estimate.seconds()));
-            canvas.point(
-                at,
-                format!("{length} tokens, {}: headroom {headroom}, first token {time}", scenario.describe_plan()),
-                Some(scenario.clone()),
-            );
+        for (&at, (scenario, _)) in line.iter().zip(points) {
+            canvas.point(at, scenario.clone().into());
         }
     }
     canvas.finish()

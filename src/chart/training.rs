@@ -1,9 +1,9 @@
+use super::Subject;
 use super::canvas::{COLOURS, Canvas, Chart, INK};
 use super::scale::Axis;
 use crate::cost::{Estimate, Moment, Share, Step};
 use crate::plan::{Candidate, sweep};
 use crate::quantity::Unit;
-use crate::quantity::print::{count, percent};
 use crate::scenario::{Policy, Scenario};
 
 pub fn charts(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Vec<Chart> {
@@ -15,10 +15,6 @@ pub fn charts(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>,
     let peaks = sweep.chart("Peak against context length", &|estimate| estimate.peak() / unit.size(), None);
     let taxes = sweep.chart("Tax against context length", &Estimate::tax, Some(limit));
     vec![peak_against_tax(current, best, limit, unit), through_a_step(current, unit), peaks, taxes]
-}
-
-fn reading(name: &str, estimate: &Estimate, unit: Unit) -> String {
-    format!("{name}: peak {}, tax {}, {}", unit.bytes(estimate.peak()), percent(estimate.tax()), estimate.fit().name())
 }
 
 fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Chart {
@@ -47,20 +43,16 @@ fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option
     for (policy, estimate) in Policy::ALL.iter().zip(&named) {
         canvas.dots(COLOURS[*policy as usize], "9", &[at(estimate)]);
         canvas.name_dot(COLOURS[*policy as usize], at(estimate), policy.name());
-        canvas.point(at(estimate), reading(policy.name(), estimate, unit), Some(scenario.with_policy(*policy)));
+        canvas.point(at(estimate), scenario.with_policy(*policy).into());
     }
     if let Some(best) = best {
         canvas.dots(INK, "7", &[at(best.estimate())]);
         canvas.name_dot(INK, at(best.estimate()), "the plan");
-        canvas.point(
-            at(best.estimate()),
-            reading(&best.scenario.describe_plan(), best.estimate(), unit),
-            Some(best.scenario.clone()),
-        );
+        canvas.point(at(best.estimate()), best.scenario.clone().into());
     }
     for (policies, estimate) in frontier {
         let mix = planned.changed(&|s| s.training.policies.clone_from(&policies));
-        canvas.point(at(&estimate), reading(&mix.describe_plan(), &estimate, unit), Some(mix));
+        canvas.point(at(&estimate), mix.into());
     }
     canvas.finish()
 }
@@ -88,12 +80,8 @@ impl Sweep<'_> {
             let mut line = Vec::new();
             for (&length, estimates) in self.lengths.iter().zip(&self.estimates) {
                 let estimate = &estimates[policy as usize];
-                let text = reading(&format!("{} at {} tokens", policy.name(), count(length)), estimate, self.unit);
-                canvas.point(
-                    (length, value(estimate)),
-                    text,
-                    Some(Scenario { length, ..self.scenario.with_policy(policy) }),
-                );
+                canvas
+                    .point((length, value(estimate)), Scenario { length, ..self.scenario.with_policy(policy) }.into());
                 line.push((length, value(estimate)));
             }
             canvas.line(COLOURS[policy as usize], &line);
@@ -147,10 +135,7 @@ fn through_a_step(current: &Candidate, unit: Unit) -> Chart {
     }
     canvas.level(usable, "usable VRAM");
     for (index, (moment, mix)) in moments.iter().enumerate() {
-        let (total, largest) = (unit.bytes(mix.total()), mix.largest());
-        let text =
-            format!("{total} {}; most of it {}, {}", moment.described(), largest.names().1, unit.bytes(mix[largest]));
-        canvas.point(((edges[index] + edges[index + 1]) / 2.0, floor[index]), text, None);
+        canvas.point(((edges[index] + edges[index + 1]) / 2.0, floor[index]), Subject::Moment(*moment, *mix));
     }
     canvas.finish()
 }

@@ -180,10 +180,14 @@ impl Comparison {
 }
 
 impl Mix {
+    // A sweep builds tens of thousands of these in a frame, and the size-optimised build would copy each one.
+    #[inline(always)]
     pub fn total(&self) -> f64 {
-        self.0.iter().sum()
+        let [a, b, c, d, e, f, g, h] = self.0;
+        a + b + c + d + e + f + g + h
     }
 
+    #[inline(always)]
     pub fn with(mut self, share: Share, bytes: f64) -> Self {
         self.0[share as usize] += bytes;
         self

@@ -101,6 +101,7 @@ impl<'a> Stage<'a> {
     }
 
     /// With FSDP's gathered weights: the ends, and so many layers' worth.
+    #[inline(always)]
     fn gathering(&self, layers: f64) -> Mix {
         self.resident.with(Share::Buffers, self.ends.gathered + layers * self.gathered_layer)
     }

@@ -54,8 +54,11 @@ impl Document {
         }
     }
 
+    /// A large document stays on one line, since indenting could take it past the size limit.
     pub fn of(value: Json) -> Self {
-        Self { text: value.pretty(), value, encoding_note: None, offsets: Vec::new() }
+        let compact = value.compact();
+        let indented = (compact.len() < MAX_BYTES / 16).then(|| value.pretty()).filter(|text| text.len() <= MAX_BYTES);
+        Self { text: indented.unwrap_or(compact), value, encoding_note: None, offsets: Vec::new() }
     }
 
     /// The line and column of a top-level member's value, if the document came from text.

@@ -3,6 +3,7 @@
 //! All that the later layers need to know of the earlier ones is the bytes they hold and the masks they keep. So of
 //! the partial plans, only those survive that no other beats in both memory and cost.
 
+use super::bound::Bound;
 use crate::cost::{Choice, Stage};
 use crate::scenario::Policy;
 
@@ -35,7 +36,8 @@ struct Problem {
 }
 
 /// The policies with the fewest FLOPs, then the fewest bytes moved, that keep the stage within `budget`.
-pub fn cheapest(stage: &Stage, budget: f64) -> Option<Vec<Policy>> {
+/// A plan of more than `most_flops` is of no use to the caller, and may be missed.
+pub fn cheapest(stage: &Stage, budget: f64, most_flops: f64) -> Option<Vec<Policy>> {
     if stage.floor() > budget {
         return None;
     }
@@ -44,7 +46,7 @@ pub fn cheapest(stage: &Stage, budget: f64) -> Option<Vec<Policy>> {
     let (head, in_flight) = (stage.head_choice(), stage.in_flight);
     let budgets = [0, 1, 2, 3].map(|masks| budget - in_flight * stage.shared(masks));
     if in_flight == 1.0 {
-        return Problem { layers, head, budgets }.solve().map(|(_, policies)| policies);
+        return Problem { layers, head, budgets }.solve(most_flops).map(|(_, policies)| policies);
     }
 
     // In a running pipeline the largest need comes on top of all that is held, so try each as a limit on the others.
@@ -75,7 +77,7 @@ pub fn cheapest(stage: &Stage, budget: f64) -> Option<Vec<Policy>> {
             head: Choice { backward_need: limit, ..spread(head) },
             budgets,
         }
-        .solve()
+        .solve(most_flops)
     };
     limits
         .into_iter()
@@ -146,8 +148,26 @@ impl Problem {
         outlooks
     }
 
-    fn solve(&self) -> Option<((f64, f64), Vec<Policy>)> {
+    /// Searches under a ceiling on the FLOPs that starts near their lower bound. A plan found under it is the least.
+    fn solve(&self, most_flops: f64) -> Option<((f64, f64), Vec<Policy>)> {
         let outlooks = self.outlooks();
+        if outlooks[0].most < 0.0 {
+            return None;
+        }
+        let bound = Bound::new(&self.layers, &|position| outlooks[position].most);
+        let dearest = self.layers.iter().flatten().map(|(_, choice)| choice.flops).fold(0.0, f64::max);
+        let least = bound.least_flops(0, 0.0);
+        for layers in [0.0, 0.5, 2.0, 8.0, 4096.0] {
+            let ceiling = most_flops.min(least + layers * dearest);
+            let found = self.solve_under(ceiling, &outlooks, &bound);
+            if found.is_some() || ceiling == most_flops {
+                return found;
+            }
+        }
+        None
+    }
+
+    fn solve_under(&self, ceiling: f64, outlooks: &[Outlook], bound: &Bound) -> Option<((f64, f64), Vec<Policy>)> {
         let start =
             Partial { flops: 0.0, moved: 0.0, held: 0.0, forward_held: 0.0, masks: 0, parent: 0, policy: Policy::None };
         let mut plans = vec![vec![start]];
@@ -171,6 +191,7 @@ impl Problem {
                 });
                 next = unbeaten(&next, extended);
             }
+            next.retain(|plan| plan.flops + bound.least_flops(plans.len(), plan.held) <= ceiling * (1.0 + 1e-9));
             thin(&mut next, MAX_PLANS / self.layers.len());
             plans.push(next);
         }

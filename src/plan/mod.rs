@@ -1,6 +1,7 @@
 //! Compares, searches and sweeps estimates, and turns a plan into each framework's settings.
 
 mod advice;
+mod bound;
 mod mixes;
 mod reach;
 mod remedies;

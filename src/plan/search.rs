@@ -56,11 +56,15 @@ fn least_recomputation(scenario: &Scenario) -> Option<Scenario> {
         let step = Step::new(&variant);
         let mut policies = vec![Policy::None; variant.model.layers.len()];
         // The loss alone may already cost more than the best plan.
-        if !cheapest.is_beaten_by(&step.estimate(&policies)) {
+        let unrecomputed = step.estimate(&policies);
+        if !cheapest.is_beaten_by(&unrecomputed) {
             continue;
         }
+        // The layers' choices count the FLOPs of all the GPUs that share a micro-batch.
+        let spare = |best: f64| (best * (1.0 + 1e-9) - price(&unrecomputed).0) * variant.layout.gpus_per_micro_batch();
+        let most_flops = cheapest.0.as_ref().map_or(f64::MAX, |((best, _), _)| spare(*best));
         let solved = step.stages().iter().all(|stage| {
-            let Some(found) = mixes::cheapest(stage, variant.budget()) else { return false };
+            let Some(found) = mixes::cheapest(stage, variant.budget(), most_flops) else { return false };
             stage.layers.iter().zip(found).for_each(|(&layer, policy)| policies[layer] = policy);
             true
         });

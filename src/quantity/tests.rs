@@ -43,3 +43,17 @@ fn estimates_print_with_about_three_digits() {
     assert_eq!([2_097_152.0, 2048.0].map(|bytes| Unit::Gib.bytes(bytes)), ["2.00 MiB", "2.00 KiB"]);
     assert_eq!([0.25, 90.0, 180.0, 7200.0].map(duration), ["250.0 ms", "90.0 s", "3.00 min", "2.00 h"]);
 }
+
+#[test]
+fn the_nearest_f64_is_the_standard_parsers() {
+    let hard =
+        ["9007199254740993", "0.1", "-1e23", "1.7976931348623157e308", "1e400", "1e-400", "2.2250738585072014e-308"];
+    let mut state = 1u64;
+    let random = std::iter::repeat_with(|| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        format!("{}.{}e{}", state >> (state % 60), state >> 40, (state >> 20) as i8)
+    });
+    for text in hard.map(String::from).into_iter().chain(random.take(3000)) {
+        assert_eq!(super::nearest_f64(&text), text.parse().ok(), "{text}");
+    }
+}

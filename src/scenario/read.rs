@@ -132,7 +132,9 @@ impl Key {
                 let code = if value.is_some() { "out-of-range" } else { "wrong-type" };
                 let problem = Problem { code, ..Problem::wrong_type(self.name, &self.expects(), given) };
                 match given.as_text().map(Json::typed) {
-                    Some(number @ Json::Number(_)) if value.is_none() => problem.or_set(number),
+                    Some(number @ Json::Number(_)) if value.is_none() => {
+                        Problem { message: problem.message + " Write it without quotes.", ..problem }.or_set(number)
+                    }
                     _ => problem,
                 }
             })

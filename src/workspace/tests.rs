@@ -121,3 +121,11 @@ fn every_example_opens_and_only_the_broken_one_is_invalid() {
         assert_eq!(status == Status::Invalid, label.contains("broken"), "{label}");
     }
 }
+
+#[test]
+fn an_edit_does_not_indent_a_record_past_the_size_limit() {
+    let nested = format!("{}{}", "[".repeat(60), "]".repeat(60));
+    let mut draft = import(&format!(r#"{{"population": "x", "deep": [{}]}}"#, vec![nested; 1500].join(",")));
+    type_into(&mut draft, FORWARD, "3");
+    assert_eq!(Document::read(draft.document.text.as_bytes()).unwrap().value, *draft.record());
+}

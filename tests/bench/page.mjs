@@ -43,7 +43,9 @@ export async function pageSpeeds(line) {
     await page?.close();
     page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
     await page.addInitScript(() => {
-      const seen = () => document.querySelector("[data-status]") && requestAnimationFrame(() => (window.firstVerdict ??= performance.now()));
+      const seen = () =>
+        document.querySelector("[data-status]") &&
+        requestAnimationFrame(() => (window.firstVerdict ??= performance.now()));
       new MutationObserver(seen).observe(document, { childList: true, subtree: true });
     });
     await page.goto(host.url);
@@ -57,13 +59,21 @@ export async function pageSpeeds(line) {
   ];
   for (const [name, keys, edits, pause, stride] of cases) {
     const buffer = Buffer.from(JSON.stringify({ ...keys, zero_stage: 3, sequence_length: 1000 }));
-    await page.locator('input[type="file"]').setInputFiles({ name: "scenario.json", mimeType: "application/json", buffer });
+    await page
+      .locator('input[type="file"]')
+      .setInputFiles({ name: "scenario.json", mimeType: "application/json", buffer });
     await page.locator(".present", { hasText: keys.model }).waitFor();
     const lengths = Array.from({ length: edits }, (_, index) => 1024 + index * stride);
     const { times, answered, longest } = await page.evaluate(edit, { lengths, pause });
     const [median, high] = [percentile(times, 0.5), percentile(times, 0.95)];
-    line(`${name}: edit to layout, median / 95th`, `${median.toFixed(1)} / ${high.toFixed(1)} ms = ${(high / FRAME).toFixed(2)} frames`);
-    line(`${name}: edits with plan and charts included`, `${answered} of ${edits}; longest task ${longest.toFixed(0)} ms`);
+    line(
+      `${name}: edit to layout, median / 95th`,
+      `${median.toFixed(1)} / ${high.toFixed(1)} ms = ${(high / FRAME).toFixed(2)} frames`,
+    );
+    line(
+      `${name}: edits with plan and charts included`,
+      `${answered} of ${edits}; longest task ${longest.toFixed(0)} ms`,
+    );
   }
   await Promise.all([browser.close(), host.close()]);
 }

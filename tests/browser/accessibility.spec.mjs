@@ -42,7 +42,11 @@ for (const { name, colorScheme, ...size } of SCREENS) {
   test(`the main flow by keyboard alone: ${name}`, async ({ app, page }) => {
     await page.setViewportSize(size);
     const tabTo = async (target, key = "Tab") => {
-      for (let presses = 0; presses < 100 && !(await target.evaluate((element) => element === document.activeElement)); presses++) {
+      for (
+        let presses = 0;
+        presses < 100 && !(await target.evaluate((element) => element === document.activeElement));
+        presses++
+      ) {
         await page.keyboard.press(key);
       }
       await expect(target).toBeFocused();

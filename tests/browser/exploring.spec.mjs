@@ -12,7 +12,8 @@ const CONFIG = {
   vocab_size: 151936,
 };
 const estimate = (scenario) => JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(scenario)));
-const expectPeak = (app, scenario) => expect(app.figure("peak_bytes")).toHaveAttribute("data-value", String(estimate(scenario).memory.peak_bytes));
+const expectPeak = (app, scenario) =>
+  expect(app.figure("peak_bytes")).toHaveAttribute("data-value", String(estimate(scenario).memory.peak_bytes));
 
 test("one drop of a config.json gives a recommended policy", async ({ app }) => {
   await app.drop(["config.json", JSON.stringify(CONFIG)]);
@@ -51,7 +52,9 @@ test("a row, a chart's point and the plan are each adopted with one click", asyn
   const chart = page.getByRole("application", { name: "Peak against tax" });
   await chart.press("ArrowRight");
   await chart.press("ArrowRight");
-  await expect(page.locator(".readout").first()).toContainText("core-attention: peak");
+  await expect(page.locator(".readout").first()).toContainText(
+    "core-attention on every layer, with the chunked loss: peak",
+  );
   await chart.press("Enter");
   await expect(app.input("policy")).toHaveValue("core-attention");
   const lengths = page.getByRole("application", { name: "Tax against context length" });
@@ -99,7 +102,8 @@ test("a layout that does not divide is refused with one that does", async ({ app
 
 test("Korthikanti's 70 % saving under eager attention vanishes under flash", async ({ app, page }) => {
   await page.getByLabel("Examples").selectOption({ label: "Korthikanti et al.: 175B" });
-  const savedShare = async () => (await app.value("saved_bytes")) / ((await app.value("saved_bytes")) + (await app.value("held_bytes")));
+  const savedShare = async () =>
+    (await app.value("saved_bytes")) / ((await app.value("saved_bytes")) + (await app.value("held_bytes")));
   await expect.poll(savedShare).toBeCloseTo(0.7, 1);
   await expect(page.getByRole("row", { name: /0 \(fullest\)/ })).toBeVisible();
   await expect(page.locator(".present")).toContainText("Published formula");

@@ -38,7 +38,9 @@ test("the page agrees with the command on every fixture, and exports it unchange
 test("an edit keeps key order, unknown keys and number spelling", async ({ app }) => {
   await app.import("odd.json", '{"z": [1.50], "Total VRAM GB": 8.0e1, "forward_flops_tflops": 1}');
   await app.type("forward_flops_tflops", "2.0");
-  expect((await app.exported()).replace(/\s*\n\s*/g, "")).toBe('{"z": [1.50],"Total VRAM GB": 8.0e1,"forward_flops_tflops": 2.0}');
+  expect((await app.exported()).replace(/\s*\n\s*/g, "")).toBe(
+    '{"z": [1.50],"Total VRAM GB": 8.0e1,"forward_flops_tflops": 2.0}',
+  );
 });
 
 test("records come in by drop and by paste, and leave by copy", async ({ app }) => {

@@ -13,7 +13,9 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
   // Traced: none holds 212.8 GiB and full 24.7.
   await expect(app.row("none")).toContainText(/212\.8.*does not fit/);
   await expect(app.row("full")).toContainText("24.7");
-  await expect(app.answer).toContainText("keep-attention on 16 layers and keep-matmuls on 15 layers, with the chunked loss");
+  await expect(app.answer).toContainText(
+    "keep-attention on 16 layers and keep-matmuls on 15 layers, with the chunked loss",
+  );
   await expect(page.locator("pre").first()).toContainText("fsdp=True");
   await expect(page.locator("pre").last()).toContainText("layers[0:16]:  # keep-attention");
   await app.click("Use this plan");
@@ -44,7 +46,8 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
     for (const policy of ["none", "full"]) {
       const length = Number((await app.row(policy).getByRole("cell").nth(9).textContent()).replaceAll(",", ""));
       const scenario = { model: "qwen3-8b", gpu: "a100-80", lora_rank: 16, loss, policy };
-      const fits = (sequence_length) => JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fits;
+      const fits = (sequence_length) =>
+        JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fits;
       expect([fits(length), fits(length + 1)]).toEqual([true, false]);
       longest[`${policy} ${loss}`] = length;
     }

@@ -62,7 +62,10 @@ test("two tabs do not overwrite each other", async ({ app, context }) => {
   const second = await new App(await context.newPage()).open();
   await second.type("population", "second tab");
   await second.link();
-  for (const [tab, text] of [[app, "first tab"], [second, "second tab"]]) {
+  for (const [tab, text] of [
+    [app, "first tab"],
+    [second, "second tab"],
+  ]) {
     await tab.page.reload();
     await expect(tab.input("population")).toHaveValue(text);
   }
@@ -86,7 +89,10 @@ for (const [state, script] of Object.entries({
 }
 
 test("links and storage from the first release open", async ({ page }) => {
-  await page.addInitScript((text) => localStorage.setItem("recompute-tax:record:1", text), fixture("storage/version-1.txt"));
+  await page.addInitScript(
+    (text) => localStorage.setItem("recompute-tax:record:1", text),
+    fixture("storage/version-1.txt"),
+  );
   const app = await new App(page).open();
   await expect(app.input("forward_flops_tflops")).toHaveValue("500");
   const links = readdirSync(fixturePath("links")).filter((name) => !name.endsWith(".json"));
@@ -99,13 +105,18 @@ test("links and storage from the first release open", async ({ page }) => {
 
 test("the report carries the export's SHA-256, and prints on one page", async ({ app, page }) => {
   await app.import("review/llama-4k-full.json");
-  const digest = createHash("sha256").update(await app.exported()).digest("hex");
+  const digest = createHash("sha256")
+    .update(await app.exported())
+    .digest("hex");
   await app.click("Report");
   await expect(page.getByText(digest)).toBeVisible();
   expect((await page.pdf({ format: "A4" })).toString("latin1").match(/\/Type \/Page\b/g)).toHaveLength(1);
 });
 
-test("markup stays text in the page and in the saved page, which opens from disk", async ({ app, context }, testInfo) => {
+test("markup stays text in the page and in the saved page, which opens from disk", async ({
+  app,
+  context,
+}, testInfo) => {
   await app.import("pass/markup.json");
   await app.click("Report");
   const path = testInfo.outputPath("saved.html");
@@ -139,6 +150,8 @@ test("an edited record is compared with what was imported", async ({ app, page }
   await app.import("review/contradiction.json");
   await app.type("activation_memory_saved_gb", "50");
   await app.click("Records");
-  await expect(page.getByRole("table", { name: "Fields that differ" }).locator("tbody tr")).toHaveText(["activation_memory_saved_gb9650"]);
+  await expect(page.getByRole("table", { name: "Fields that differ" }).locator("tbody tr")).toHaveText([
+    "activation_memory_saved_gb9650",
+  ]);
   await expect(page.getByRole("listitem")).toHaveText([/^saving-exceeds-vram/]);
 });

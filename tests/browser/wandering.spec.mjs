@@ -52,7 +52,9 @@ test("edits, imports, undos and reloads lose nothing", async ({ app, page }) => 
   for (let index = 0; index < 200; index++) {
     await pick(moves)(index);
     if (!(await app.input("json").isVisible())) await app.unfold("JSON");
-    await expect.poll(async () => JSON.stringify(JSON.parse(await app.input("json").inputValue())), `step ${index}`).toBe(JSON.stringify(now));
+    await expect
+      .poll(async () => JSON.stringify(JSON.parse(await app.input("json").inputValue())), `step ${index}`)
+      .toBe(JSON.stringify(now));
   }
 });
 

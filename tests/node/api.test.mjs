@@ -16,7 +16,8 @@ after(() => rmSync(folder, { recursive: true }));
 copyFileSync(join(DIST, "recompute-tax.mjs"), join(folder, "alone.mjs"));
 const api = await import(pathToFileURL(join(folder, "alone.mjs")));
 
-const filesIn = (...folders) => folders.flatMap((name) => readdirSync(fixturePath(name)).map((file) => `${name}/${file}`));
+const filesIn = (...folders) =>
+  folders.flatMap((name) => readdirSync(fixturePath(name)).map((file) => `${name}/${file}`));
 const answer = (verb, input) => JSON.parse(command([verb, "-", "--json"], input));
 
 test("check gives the command's report for every record", () => {
@@ -28,7 +29,10 @@ test("check gives the command's report for every record", () => {
 
 test("estimate and plan give the command's answers, in wasm as natively, up to the limits", () => {
   const pick = seeded(3);
-  const scenarios = [...filesIn("scenarios").map((name) => JSON.parse(fixture(name))), ...Array.from({ length: 150 }, () => randomScenario(pick))];
+  const scenarios = [
+    ...filesIn("scenarios").map((name) => JSON.parse(fixture(name))),
+    ...Array.from({ length: 150 }, () => randomScenario(pick)),
+  ];
   for (const scenario of scenarios) {
     const text = JSON.stringify(scenario);
     assert.deepEqual(api.estimate(scenario), answer("estimate", text), text);
@@ -38,12 +42,16 @@ test("estimate and plan give the command's answers, in wasm as natively, up to t
 
 test("NaN in an object is refused, not taken for unknown", () => {
   const report = api.check({ ...JSON.parse(fixture("pass/synthetic.json")), flop_tax: Number.NaN });
-  assert.deepEqual(report.issues.map((issue) => issue.field), ["flop_tax"]);
+  assert.deepEqual(
+    report.issues.map((issue) => issue.field),
+    ["flop_tax"],
+  );
   assert.equal(api.check(undefined).status, "invalid");
 });
 
 test("the served schemas accept the valid fixtures and reject a broken one", () => {
-  const validator = (name) => new Ajv({ strict: false }).compile(JSON.parse(readFileSync(join(DIST, `schema/${name}.schema.json`))));
+  const validator = (name) =>
+    new Ajv({ strict: false }).compile(JSON.parse(readFileSync(join(DIST, `schema/${name}.schema.json`))));
   const [record, scenario] = [validator("record"), validator("scenario")];
   for (const name of filesIn("pass", "review", "measured")) assert.ok(record(JSON.parse(fixture(name))), name);
   for (const name of filesIn("scenarios")) assert.ok(scenario(JSON.parse(fixture(name))), name);

@@ -47,7 +47,8 @@ export class App {
 
   /** Each file is `[name, content]`; content that is neither text nor bytes is written as JSON. */
   choose(...files) {
-    const bytes = (content) => Buffer.from(typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+    const bytes = (content) =>
+      Buffer.from(typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
     const payloads = files.map(([name, content]) => ({ name, mimeType: "application/json", buffer: bytes(content) }));
     return this.page.locator('input[type="file"]').first().setInputFiles(payloads);
   }
@@ -92,7 +93,9 @@ export class App {
   /** Waits until the address holds the open record, and returns it. */
   async link() {
     const record = await this.exported();
-    await expect.poll(() => (this.page.url().includes("#") ? command(["read-link", "-"], this.page.url()) : "")).toBe(record);
+    await expect
+      .poll(() => (this.page.url().includes("#") ? command(["read-link", "-"], this.page.url()) : ""))
+      .toBe(record);
     return this.page.url();
   }
 }

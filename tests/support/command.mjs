@@ -18,4 +18,3 @@ export function command(args, input = "") {
     return error.stdout;
   }
 }
-

@@ -10,7 +10,15 @@ export function seeded(seed) {
   return (choices) => choices[Math.floor(next() * choices.length)];
 }
 
-const MODELS = ["llama-3.1-8b", "llama-3.1-405b", "gemma-3-27b-it", "gpt2", "qwen3-30b-a3b", "gpt-oss-20b", "deepseek-v3"];
+const MODELS = [
+  "llama-3.1-8b",
+  "llama-3.1-405b",
+  "gemma-3-27b-it",
+  "gpt2",
+  "qwen3-30b-a3b",
+  "gpt-oss-20b",
+  "deepseek-v3",
+];
 
 /** Most are valid; some are refused; some reach the largest length and batch. */
 export function randomScenario(pick) {

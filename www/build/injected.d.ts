@@ -16,7 +16,11 @@ declare const RELEASE: {
 /** wasm-bindgen's glue for the `page` binary. */
 declare module "#wasm-bindings" {
   export function initSync(options: { module: WebAssembly.Module }): unknown;
-  export function mount(host: { embedded: string | undefined; accuracy(): Promise<string>; savedPage(fragment: string): Promise<string> }): void;
+  export function mount(host: {
+    embedded: string | undefined;
+    accuracy(): Promise<string>;
+    savedPage(fragment: string): Promise<string>;
+  }): void;
   export function check(input: unknown): unknown;
   export function estimate(input: unknown): unknown;
   export function plan(input: unknown): unknown;

@@ -50,7 +50,10 @@ async function pageCode(bindings) {
   return { template, policy, style, script };
 }
 
-const [page, api] = await Promise.all([shrink("for-page", ["check", "estimate", "plan"]), shrink("for-api", ["mount"])]);
+const [page, api] = await Promise.all([
+  shrink("for-page", ["check", "estimate", "plan"]),
+  shrink("for-api", ["mount"]),
+]);
 const wasm = packed(page.wasm);
 
 const code = await pageCode(page.bindings);
@@ -66,7 +69,10 @@ const files = {
   [wasmUrl]: wasm,
   "service-worker.js": await bundle("service-worker.js", { constants: { RELEASE: release }, format: "iife" }),
   "recompute-tax.html": singleFile(code, base64, "", readFileSync("accuracy.md", "utf8")),
-  "recompute-tax.mjs": await bundle("api.js", { bindings: api.bindings, constants: { WASM_BASE64: api.wasm.toString("base64") } }),
+  "recompute-tax.mjs": await bundle("api.js", {
+    bindings: api.bindings,
+    constants: { WASM_BASE64: api.wasm.toString("base64") },
+  }),
 };
 const leftovers = readdirSync(".").filter((name) => /^(for-|page\.js|page_bg|snippets)/.test(name));
 for (const name of leftovers) rmSync(name, { recursive: true });

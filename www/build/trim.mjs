@@ -7,7 +7,8 @@ const FUNCTION_NAMES = 1;
 const TRAP = Buffer.from([3, 0, 0x00, 0x0b]);
 
 /** Functions of the standard library that never return. */
-const PANICS = /^(core|alloc|std)\b.*::(panic\w*|\w+_fail(ed|_rt)?|capacity_overflow|handle_(alloc_)?error)(::h\w{16})?$/;
+const PANICS =
+  /^(core|alloc|std)\b.*::(panic\w*|\w+_fail(ed|_rt)?|capacity_overflow|handle_(alloc_)?error)(::h\w{16})?$/;
 
 /** @param {Buffer} bytes */
 function reader(bytes) {
@@ -65,7 +66,9 @@ function withItems(wasm, wanted, item) {
   const sections = sectionsOf(wasm.subarray(8)).map(({ id, content }) => {
     if (id !== wanted) return Buffer.concat([Buffer.from([id]), withSize(content)]);
     const read = reader(content);
-    const items = Array.from({ length: read.number() }, (_, index) => item(read, index)).filter((kept) => kept !== undefined);
+    const items = Array.from({ length: read.number() }, (_, index) => item(read, index)).filter(
+      (kept) => kept !== undefined,
+    );
     return Buffer.concat([Buffer.from([id]), withSize(Buffer.concat([Buffer.from(encoded(items.length)), ...items]))]);
   });
   return Buffer.concat([wasm.subarray(0, 8), ...sections]);

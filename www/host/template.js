@@ -39,5 +39,10 @@ export function hostedPage(code, wasmUrl, version) {
  */
 export function singleFile(code, wasm, fragment, accuracy) {
   if (!/^[\w.-]*$/.test(fragment)) throw new Error("a saved page can carry only a link fragment");
-  return fill(code, { policy: code.policy.replace(HOSTED_ONLY, ""), wasm, fragment, accuracy: accuracy.replaceAll("<", "‹") });
+  return fill(code, {
+    policy: code.policy.replace(HOSTED_ONLY, ""),
+    wasm,
+    fragment,
+    accuracy: accuracy.replaceAll("<", "‹"),
+  });
 }

@@ -5,7 +5,7 @@ use wasm_bindgen::JsCast;
 use web_sys::{Element, KeyboardEvent, MouseEvent};
 
 use super::controls::{Button, group, live, paragraph};
-use crate::chart::{Chart, HEIGHT, WIDTH};
+use crate::chart::{Chart, HEIGHT, Subject, WIDTH};
 use crate::web::actions::Action;
 use crate::web::derived::Derived;
 use crate::web::state::App;
@@ -26,7 +26,7 @@ fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize) -> AnyView {
     let point = move || charts.read().get(index)?.points.get(picked.get().checked_sub(1)? as usize).cloned();
     let adopt = move || {
         let current = app.scenario.read_untracked().reading.clone().ok();
-        if let Some((target, current)) = untrack(point).and_then(|point| point.scenario).zip(current) {
+        if let Some((Subject::Setting(target), current)) = untrack(point).map(|point| point.subject).zip(current) {
             app.run(&Action::Adopt(target.changes_from(&current.scenario)));
         }
     };
@@ -55,8 +55,7 @@ fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize) -> AnyView {
         ring.map(|ring| path(ring, "currentColor", "none", "1.5", "none")).into_any()
     });
     let readout = live(move || {
-        let text = point()
-            .map(|point| point.text + if point.scenario.is_some() { ". Click or Enter adopts it." } else { "." });
+        let text = point().map(|point| point.subject.described(app.choices.read().unit));
         text.unwrap_or("Point at the chart, or use the arrow keys, for values.".into()).into_any()
     });
     view! {
@@ -89,7 +88,7 @@ fn nearest(chart: &Chart, event: &MouseEvent) -> Option<u32> {
         ((f64::from(event.client_x()) - frame.left()) * scale, (f64::from(event.client_y()) - frame.top()) * scale);
     // Along a timeline only the moment matters, not the height.
     let squared = |point: &crate::chart::Point| {
-        (point.x - x).powi(2) + if point.scenario.is_some() { (point.y - y).powi(2) } else { 0.0 }
+        (point.x - x).powi(2) + if matches!(point.subject, Subject::Setting(_)) { (point.y - y).powi(2) } else { 0.0 }
     };
     let distances = (0..).zip(chart.points.iter().map(squared));
     distances.filter(|&(_, squared)| squared < REACH * REACH).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)

@@ -1,8 +1,10 @@
 //! Every scenario key: the common ones in view, the rest folded away.
 
+use std::sync::Arc;
+
 use leptos::prelude::*;
 
-use super::controls::{Control, fold, group, live, paragraph};
+use super::controls::{Control, fold, group, lazy_fold, live, paragraph};
 use crate::json::Json;
 use crate::model::{gpu, presets};
 use crate::scenario::keys::{Group, KEYS, Key, Kind};
@@ -120,19 +122,24 @@ fn dimensions(app: App) -> AnyView {
             .filter(|(key, value)| key != "name" && !matches!(value, Json::Array(_) | Json::Object(_)));
         editable.map(|(key, _)| key.clone()).take(60).collect()
     });
-    let model = live(move || {
+    let model = move || {
         let control =
             |key: String| Control::new(Input::Model(key.clone()), &crate::words::shortened(&key, 40), "").view(app);
         group("fields", keys.get().into_iter().map(control).collect())
-    });
-    let gpu =
-        [("vram_gib", "Capacity, GiB"), ("tflops", "16-bit rate, TFLOP/s"), ("bandwidth_gb_per_s", "Bandwidth, GB/s")];
-    let gpu = gpu
-        .into_iter()
-        .map(|(key, label)| Control { numeric: true, ..Control::new(Input::Gpu(key), label, "") }.view(app));
+    };
+    let gpu = move || {
+        let keys = [
+            ("vram_gib", "Capacity, GiB"),
+            ("tflops", "16-bit rate, TFLOP/s"),
+            ("bandwidth_gb_per_s", "Bandwidth, GB/s"),
+        ];
+        let control = |(key, label)| Control { numeric: true, ..Control::new(Input::Gpu(key), label, "") }.view(app);
+        group("fields", keys.into_iter().map(control).collect())
+    };
+    let closed = || Arc::new(|| false);
     vec![
-        fold("The model's dimensions", false, vec![model]),
-        fold("The GPU's figures", false, vec![group("fields", gpu.collect())]),
+        lazy_fold("The model's dimensions", closed(), Arc::new(model)),
+        lazy_fold("The GPU's figures", closed(), Arc::new(gpu)),
     ]
     .into_any()
 }

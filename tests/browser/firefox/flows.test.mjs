@@ -14,7 +14,11 @@ before(async () => {
 after(() => Promise.all([browser?.close(), host?.close()]));
 
 /** 200 % zoom on a 1280 × 720 window leaves the page 640 × 360. */
-for (const [width, height] of [[1280, 720], [360, 740], [640, 360]]) {
+for (const [width, height] of [
+  [1280, 720],
+  [360, 740],
+  [640, 360],
+]) {
   test(`import, edit, explore, adopt and share at ${width} × ${height}`, async () => {
     const page = await (await browser.createBrowserContext()).newPage();
     const errors = [];
@@ -22,10 +26,14 @@ for (const [width, height] of [[1280, 720], [360, 740], [640, 360]]) {
     await page.setViewport({ width, height });
     await page.goto(host.url);
     const status = (wanted) => page.waitForSelector(`[data-status="${wanted}"]`);
-    const focusedName = () => page.evaluate(({ activeElement: element } = document) => element.name || element.ariaLabel || element.textContent);
+    const focusedName = () =>
+      page.evaluate(
+        ({ activeElement: element } = document) => element.name || element.ariaLabel || element.textContent,
+      );
     const tabTo = async (name, backwards = false) => {
       if (backwards) await page.keyboard.down("Shift");
-      for (let presses = 0; presses < 100 && (await focusedName()) !== name; presses++) await page.keyboard.press("Tab");
+      for (let presses = 0; presses < 100 && (await focusedName()) !== name; presses++)
+        await page.keyboard.press("Tab");
       await page.keyboard.up("Shift");
       assert.equal(await focusedName(), name);
     };
