@@ -46,6 +46,7 @@ async function start() {
   initSync({ module });
   mount({
     embedded: element("page-fragment").textContent || undefined,
+    reloaded: performance.getEntriesByType("navigation").some((entry) => entry.toJSON().type === "reload"),
     accuracy,
     savedPage: (fragment) => savedPage(wasm, fragment),
   });

@@ -53,7 +53,7 @@ pub fn charts(current: &Candidate, unit: Unit) -> Vec<Chart> {
     charts.insert(0, drawn(canvas, &by_chunk, seconds, headroom));
 
     let axis = Axis::logarithmic("First token, s (logarithmic; an estimate)", &values(&by_length, seconds, budget));
-    let mut canvas = Canvas::new("Time to first token against prompt length", Axis::lengths(&lengths), axis);
+    let mut canvas = Canvas::new("First token against prompt length", Axis::lengths(&lengths), axis);
     budget.into_iter().for_each(|budget| canvas.level(budget, "budget"));
     charts.push(drawn(canvas, &by_length, length, seconds));
     charts

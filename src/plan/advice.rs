@@ -48,7 +48,7 @@ pub fn advice(current: &Candidate, unit: Unit) -> Vec<String> {
         if saved < 5.0 {
             advice.push(format!(
                 "Nothing is broken: a fused kernel never stores the scores, so core-attention (\"selective\" in \
-                 Megatron-LM) saves almost nothing, {} of the held memory, and still costs a tax of {}. The \
+                 Megatron-LM) saves almost nothing by itself, {} of the held memory, and still costs a tax of {}. The \
                  well-known 70 % is for eager attention. Try keep-matmuls, mlp or keep-attention.",
                 percent(saved),
                 percent(estimate.tax() - without.tax())

@@ -23,6 +23,29 @@ pub fn tax_against_limit(audit: &Audit) -> String {
     format!("{tax}; limit {limit}")
 }
 
+/// Where the figures do not match their scenario, a pass on the claimed tax says little. This says what we estimate.
+pub fn estimate_against_claim(audit: &Audit) -> Option<String> {
+    let comparison =
+        audit.comparison.as_ref().filter(|_| audit.derived.iter().any(|row| row.outcome == Outcome::Review))?;
+    let estimate = &comparison.estimate;
+    let limit = audit.record.figure(LIMIT).filter(|limit| estimate.tax() > limit.exact.to_f64());
+    Some(format!(
+        "The scenario does not support these figures. By our estimate it saves {} of the held memory, for {} more FLOPs \
+         a step: a tax of {}{}.",
+        percent(100.0 * comparison.saving() / comparison.baseline_held),
+        percent(estimate.extra_step_flops()),
+        percent(estimate.tax()),
+        limit.map_or(String::new(), |limit| format!(", which is over the limit of {} %", limit.text))
+    ))
+}
+
+fn opening(heading: Block, audit: &Audit) -> Vec<Block> {
+    let mut blocks = vec![heading];
+    blocks.extend(estimate_against_claim(audit).map(Block::Paragraph));
+    blocks.push(facts(audit));
+    [blocks, problems(audit), checks(audit)].concat()
+}
+
 fn facts(audit: &Audit) -> Block {
     let record = &audit.record;
     let known = |value: Option<&str>| value.unwrap_or("unknown").to_owned();
@@ -116,7 +139,7 @@ pub fn measured_against_estimated(audit: &Audit, record: &crate::json::Json, uni
 #[cfg(not(target_arch = "wasm32"))]
 pub fn brief(name: &str, audit: &Audit) -> Vec<Block> {
     let heading = Block::Heading(format!("{name}: {} ({})", audit.status().name(), summary(audit)));
-    let mut blocks = [vec![heading, facts(audit)], problems(audit), checks(audit)].concat();
+    let mut blocks = opening(heading, audit);
     blocks.extend(claimed_against_derived(audit));
     blocks.extend(section("Notes", audit.notes()));
     blocks.push(Block::Paragraph(format!("Scope: {SCOPE}")));
@@ -126,7 +149,7 @@ pub fn brief(name: &str, audit: &Audit) -> Vec<Block> {
 /// For a pull request or a printer. `exported` is the record's text, if it could be read.
 pub fn full(audit: &Audit, exported: Option<&crate::json::Document>) -> Vec<Block> {
     let heading = Block::Heading(format!("Recompute Tax audit: {} ({})", audit.status().name(), summary(audit)));
-    let mut blocks = [vec![heading, facts(audit)], problems(audit), checks(audit)].concat();
+    let mut blocks = opening(heading, audit);
     blocks.extend(claimed_against_derived(audit));
     blocks.extend(exported.and_then(|document| measured_against_estimated(audit, &document.value, Unit::Gb)));
     let assumptions = audit

@@ -6,7 +6,7 @@ use crate::plan::settings::Framework;
 use crate::plan::{self, Alternative, Candidate};
 use crate::quantity::Unit;
 use crate::quantity::print::{count, figure, percent};
-use crate::scenario::{Mode, Scenario};
+use crate::scenario::{Loss, Mode, Scenario};
 use crate::words::listed;
 
 /// `limit` is the record's, in percent of the forward pass.
@@ -42,10 +42,13 @@ pub fn answer(scenario: &Scenario, best: Option<&Candidate>, limit: Option<f64>,
     let over = limit
         .filter(|&limit| estimate.tax() > limit)
         .map_or(String::new(), |limit| format!(" That is over the limit of {limit} %."));
+    let on_host = estimate.offloaded * estimate.stages[0].in_flight / scenario.layout.pipeline;
+    let host =
+        if on_host > 0.0 { format!(" Each GPU needs {} of host memory.", unit.bytes(on_host)) } else { String::new() };
     let workspace = plan::workspace_warning(best, unit).map_or(String::new(), |warning| format!(" {warning}"));
     format!(
         "Cheapest that fits: {plan}. It peaks at {peak} of {capacity}{tight}, for a FLOP tax of {} of the forward pass, \
-         or {} more FLOPs a step.{over}{workspace}",
+         or {} more FLOPs a step.{over}{host}{workspace}",
         percent(estimate.tax()),
         percent(estimate.extra_step_flops())
     )
@@ -57,47 +60,20 @@ pub fn side_by_side(scenario: &Scenario, limit: Option<f64>, unit: Unit) -> Bloc
     let counting = scenario.counting.name();
     let (title, alternatives, columns) = match scenario.mode {
         Mode::Training => (
-            format!(
-                "Each policy on every layer, with the {} loss (estimates; {counting} counting)",
-                scenario.training.loss.name()
-            ),
+            format!("Each policy on every layer, with the {} loss included", scenario.training.loss.name()),
             plan::policies(scenario),
-            [
-                "Policy",
-                "Held",
-                "Saved",
-                "Peak",
-                "Headroom",
-                "Tax",
-                "Extra step FLOPs",
-                "Rewritten",
-                "Step, roughly",
-                "Longest context",
-                "Fit",
-            ],
+            "Policy|Fit|Held|Saved|Peak|Headroom|Tax|Extra step FLOPs|Rewritten|Step, roughly|Longest context",
         ),
         Mode::Prefill => (
-            format!("Each lever, with the other settings as they are (estimates; {counting} counting)"),
+            "Each lever, with the other settings as they are".into(),
             plan::levers(scenario),
-            [
-                "Lever",
-                "Cache",
-                "Saved",
-                "Peak",
-                "Headroom",
-                "Tax",
-                "On resuming",
-                "Freed",
-                "First token, roughly",
-                "Longest prompt",
-                "Fit",
-            ],
+            "Lever|Fit|Cache|Saved|Peak|Headroom|Tax|On resuming|Freed|First token, roughly|Longest prompt",
         ),
     };
-    let columns = columns
-        .iter()
-        .enumerate()
-        .map(|(index, name)| if matches!(index, 1..=4 | 7) { sized(name) } else { name.to_string() });
+    let title = format!("{title} (estimates; {counting} counting)");
+    let columns = (0..)
+        .zip(columns.split('|'))
+        .map(|(index, name)| if matches!(index, 2..=5 | 8) { sized(name) } else { name.into() });
     let row = |Alternative { label, candidate, longest_context }: Alternative| {
         let estimate = candidate.estimate();
         let over = if limit.is_some_and(|limit| estimate.tax() > limit) { "over limit: " } else { "" };
@@ -107,6 +83,7 @@ pub fn side_by_side(scenario: &Scenario, limit: Option<f64>, unit: Unit) -> Bloc
         };
         let cells = vec![
             label,
+            estimate.fit().name().into(),
             size(estimate.memory().held),
             size(candidate.comparison.saving()),
             size(estimate.peak()),
@@ -116,7 +93,6 @@ pub fn side_by_side(scenario: &Scenario, limit: Option<f64>, unit: Unit) -> Bloc
             size(moved),
             time_or_unknown(estimate.seconds()),
             longest_context.map_or("none".into(), count),
-            estimate.fit().name().into(),
         ];
         Row { cells, changes: Some(candidate.scenario.changes_from(scenario)) }
     };
@@ -144,8 +120,9 @@ pub fn simpler(
     };
     let (simple, cheapest) = (simplest.estimate(), best.estimate());
     let sentence = format!(
-        "With a setting alone in {name}: {}. It peaks at {}, for a tax of {}: {} points more.",
+        "With a setting alone in {name}, and no code: {}{}. It peaks at {}, for a tax of {}: {} points more.",
         simplest.scenario.describe_plan(),
+        if simplest.scenario.training.loss == Loss::Plain { ", and the plain loss" } else { "" },
         unit.bytes(simple.peak()),
         percent(simple.tax()),
         figure((simple.tax() - cheapest.tax()).max(0.0))

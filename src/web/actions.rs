@@ -14,8 +14,9 @@ use crate::quantity::print::count;
 use crate::record::derive::Claim;
 use crate::record::fields::LIMIT;
 use crate::report::{self, Changes, markdown};
-use crate::share;
+use crate::scenario::Scenario;
 use crate::workspace::Draft;
+use crate::{plan, share};
 
 /// Chat and mail programs cut links at about this length.
 const LONG_LINK: usize = 2000;
@@ -27,12 +28,17 @@ pub enum Action {
     Show(Tab),
     Dismiss,
     Open(Draft),
-    Import { name: String, text: String },
+    Import {
+        name: String,
+        text: String,
+    },
     SetText(String),
     Fix(Fix),
     FixScenario(Fix),
     AddKey,
     Adopt(Changes),
+    /// Takes the scenario, with the plan that it makes possible.
+    Remedy(Box<Scenario>),
     Follow,
     AskForLimit,
     AuditClaim,
@@ -66,6 +72,12 @@ impl App {
             Action::FixScenario(fix) => self.change(None, &|draft| draft.fix_scenario(fix)),
             Action::AddKey => self.add_key(),
             Action::Adopt(changes) => self.change(None, &|draft| draft.change_scenario(changes)),
+            Action::Remedy(scenario) => {
+                let planned = plan::best(scenario).map_or((**scenario).clone(), |best| best.scenario);
+                if let Ok(current) = &self.scenario.read_untracked().reading {
+                    self.run(&Action::Adopt(planned.changes_from(&current.scenario)));
+                }
+            }
             Action::Follow => {
                 self.change(None, &|draft| draft.follow(&browser::today()));
                 self.ask_for_limit();

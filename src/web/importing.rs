@@ -20,16 +20,16 @@ pub fn listen(app: App) {
     let has_files = |event: &Event| {
         event.unchecked_ref::<DragEvent>().data_transfer().is_some_and(|data| data.types().includes(&"Files".into(), 0))
     };
-    on("dragover", Box::new(move |event| has_files(&event).then(|| event.prevent_default()).unwrap_or(())));
-    on(
-        "drop",
-        Box::new(move |event| {
-            if has_files(&event) {
-                event.prevent_default();
+    let dragged = move |event: Event| {
+        if has_files(&event) {
+            event.prevent_default();
+            if event.type_() == "drop" {
                 files(app, event.unchecked_ref::<DragEvent>().data_transfer().and_then(|data| data.files()));
             }
-        }),
-    );
+        }
+    };
+    on("dragover", Box::new(dragged));
+    on("drop", Box::new(dragged));
     on("paste", Box::new(move |event| paste(app, event.unchecked_ref())));
     on("keydown", Box::new(move |event| shortcut(app, event.unchecked_ref())));
 }

@@ -6,6 +6,7 @@ mod browser;
 mod derived;
 mod importing;
 mod persistence;
+mod planned;
 mod state;
 mod views;
 
@@ -20,6 +21,9 @@ extern "C" {
     /// The link fragment that a saved page carries.
     #[wasm_bindgen(method, getter)]
     fn embedded(this: &Host) -> Option<String>;
+
+    #[wasm_bindgen(method, getter)]
+    fn reloaded(this: &Host) -> bool;
 
     /// The text of docs/accuracy.md, which is fetched only when it is wanted.
     #[wasm_bindgen(method)]

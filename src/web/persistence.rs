@@ -47,7 +47,7 @@ pub fn start(app: App) {
 
 fn restore(app: App) {
     let fragment = address::fragment();
-    let own = storage::this_tab(&fragment);
+    let own = storage::this_tab(&fragment, app.host.with_value(|host| host.reloaded()));
     let embedded = app.host.with_value(|host| host.embedded());
     let start = |draft: Draft| app.history.set(History::new(draft));
     PROGRESS.with_borrow_mut(|progress| progress.saved = Some(Draft::blank()));
@@ -102,7 +102,7 @@ pub fn set_aside(app: App) {
 }
 
 fn save(app: App, in_address: bool) {
-    let draft = app.draft_untracked();
+    let (draft, earlier) = (app.draft_untracked(), address::fragment());
     let (changed, entry) = PROGRESS.with_borrow_mut(|progress| {
         progress.waiting &= !in_address;
         let changed = progress.saved.replace(draft.clone()).is_none_or(|saved| saved != draft);
@@ -122,5 +122,9 @@ fn save(app: App, in_address: bool) {
         app.storage_fails.set(!storage::save(&entry, &Saved { draft, at: js_sys::Date::now() }));
         *app.stored.write() += 1;
     }
-    storage::mark_this_tab(changed.then_some(&entry), &address::fragment(), app.tab.get_untracked() == Tab::Explore);
+    storage::mark_this_tab(
+        changed.then_some(&entry),
+        [&earlier, &address::fragment()],
+        app.tab.get_untracked() == Tab::Explore,
+    );
 }

@@ -83,8 +83,10 @@ test("imported figures stay until one click overwrites them", async ({ app }) =>
 });
 
 test("dimensions can be edited, and an unknown family is taken only by choice", async ({ app, page }) => {
+  await app.click("Explore");
   await app.drop(["config.json", JSON.stringify({ ...CONFIG, model_type: "novel" })]);
   await expect(page.locator(".problems")).toContainText('model_type "novel" is not supported');
+  await expect(app.answer).toBeHidden();
   await app.set({ treat_as: "llama" });
   await expect(page.locator(".advice")).toContainText("treated as llama");
   await app.unfold("The model's dimensions");
@@ -109,6 +111,13 @@ test("Korthikanti's 70 % saving under eager attention vanishes under flash", asy
   await expect(page.locator(".present")).toContainText("Published formula");
   await app.set({ attention: "flash" });
   await expect.poll(savedShare).toBeLessThan(0.001);
+});
+
+test("the accuracy page lists every case, and serves the measuring script", async ({ app, page }) => {
+  await app.click("Accuracy");
+  await app.unfold("All 79 cases");
+  await expect(page.getByRole("table", { name: "Runs on an H100" }).locator("tbody tr")).toHaveCount(79);
+  expect(await app.download("Download measure.py")).toContain("# /// script");
 });
 
 test("every example can be explored, and the working lists the kept tensors", async ({ app, page }) => {

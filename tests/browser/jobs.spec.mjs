@@ -11,7 +11,7 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
   await app.unfold("Several GPUs");
   await app.set({ sequence_length: "32k", loss: "plain", data_parallel: 8, zero_stage: 3 });
   // Traced: none holds 212.8 GiB and full 24.7.
-  await expect(app.row("none")).toContainText(/212\.8.*does not fit/);
+  await expect(app.row("none")).toContainText(/does not fit212\.8/);
   await expect(app.row("full")).toContainText("24.7");
   await expect(app.answer).toContainText(
     "keep-attention on 16 layers and keep-matmuls on 15 layers, with the chunked loss",
@@ -44,7 +44,7 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
   for (const loss of ["plain", "chunked"]) {
     await app.set({ loss });
     for (const policy of ["none", "full"]) {
-      const length = Number((await app.row(policy).getByRole("cell").nth(9).textContent()).replaceAll(",", ""));
+      const length = Number((await app.row(policy).getByRole("cell").last().textContent()).replaceAll(",", ""));
       const scenario = { model: "qwen3-8b", gpu: "a100-80", lora_rank: 16, loss, policy };
       const fits = (sequence_length) =>
         JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fits;
@@ -66,8 +66,7 @@ test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
   await expect(app.answer).toContainText(/Nothing fits.*kept activations, 288\.\d GiB/);
   await expect(app.button("Context parallel 16 with FSDP, on 16 GPUs")).toBeVisible();
   await app.click("Context parallel 8 with FSDP, on 8 GPUs, and offloading");
-  await expect(app.answer).toContainText(/Cheapest that fits: .*offload/);
-  await app.click("Use this plan");
+  await expect(app.answer).toContainText(/Cheapest that fits: .*offload.*GiB of host memory/);
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await expect(app.page.locator("pre").first()).toContainText("cp_size=8");
 });
@@ -103,5 +102,6 @@ test("a claim of 70 % less memory for 3 % more FLOPs at 128k, against a limit of
   await expect(app.check("scenario-mismatch")).toContainText("Such savings belong to eager attention");
   await expect(app.check("scenario-mismatch")).toContainText("tax of 69.6 %");
   await app.click("Report");
+  await expect(page.getByText("a tax of 69.6 %, which is over the limit of 20 %")).toBeVisible();
   expect(await app.copied("Copy Markdown")).toBe(command(["check", "-", "--format", "markdown"], await app.exported()));
 });

@@ -56,6 +56,16 @@ test("work survives an instant reload and a closed tab, until it is cleared", as
   expect(await again.page.evaluate(() => localStorage.length)).toBe(0);
 });
 
+test("an earlier link shows the record as it was then", async ({ app, page }) => {
+  await app.type("forward_flops_tflops", "1");
+  const earlier = await app.link();
+  await app.input("forward_flops_tflops").press("2");
+  await app.link();
+  await page.goto("about:blank");
+  await app.open(earlier);
+  await expect(app.input("forward_flops_tflops")).toHaveValue("1");
+});
+
 test("two tabs do not overwrite each other", async ({ app, context }) => {
   await app.type("population", "first tab");
   await app.link();
@@ -130,6 +140,8 @@ test("markup stays text in the page and in the saved page, which opens from disk
   await saved.page.evaluate(() => Object.defineProperty(navigator, "clipboard", { value: undefined }));
   await saved.click("Copy link");
   await expect(saved.page.getByLabel("Text to copy")).toHaveValue(/^#r1\./);
+  await saved.click("Accuracy");
+  await expect(saved.page.getByRole("heading", { name: "Runs on an H100" })).toBeVisible();
   expect(saved.errors).toEqual([]);
 });
 

@@ -69,24 +69,28 @@ pub fn clear() {
     let _ = session().map(|storage| storage.remove_item(TAB));
 }
 
-fn marker() -> Option<[String; 3]> {
+/// This tab's entry, whether it is being explored, and the digests of its present and its previous address. A reload
+/// can set out with the previous one just as the page writes the present one.
+fn marker(fragment: &str) -> Option<[String; 4]> {
     let marker = session()?.get_item(TAB).ok()??;
-    marker.split(' ').map(String::from).collect::<Vec<_>>().try_into().ok()
+    let marker: [String; 4] = marker.split(' ').map(String::from).collect::<Vec<_>>().try_into().ok()?;
+    marker[2..].contains(&sha256(fragment.as_bytes())).then_some(marker)
 }
 
 /// Without an `entry`, the one that was marked before stays.
-pub fn mark_this_tab(entry: Option<&String>, fragment: &str, exploring: bool) {
-    if let Some(entry) = entry
-        .cloned()
-        .or(marker().filter(|[_, digest, _]| *digest == sha256(fragment.as_bytes())).map(|[entry, ..]| entry))
-    {
-        let _ = session()
-            .map(|storage| storage.set_item(TAB, &format!("{entry} {} {exploring}", sha256(fragment.as_bytes()))));
+pub fn mark_this_tab(entry: Option<&String>, [earlier, now]: [&str; 2], exploring: bool) {
+    let marked = marker(earlier);
+    let previous =
+        marked.clone().filter(|_| earlier == now).map_or(sha256(earlier.as_bytes()), |[.., previous]| previous);
+    if let Some(entry) = entry.cloned().or(marked.map(|[entry, ..]| entry)) {
+        let marker = format!("{entry} {exploring} {} {previous}", sha256(now.as_bytes()));
+        let _ = session().map(|storage| storage.set_item(TAB, &marker));
     }
 }
 
-/// After a reload: this tab's record and whether it was being explored, if the address is still the one it left.
-pub fn this_tab(fragment: &str) -> Option<(Saved, bool)> {
-    let [entry, _, exploring] = marker().filter(|[_, digest, _]| *digest == sha256(fragment.as_bytes()))?;
-    Some((load(&entry)?, exploring == "true"))
+/// This tab's record and whether it was being explored, if the address is the one that it left. The previous address
+/// counts only on a reload: opened on purpose, it is a link to what the record was then.
+pub fn this_tab(fragment: &str, reloaded: bool) -> Option<(Saved, bool)> {
+    let [entry, exploring, present, _] = marker(fragment)?;
+    Some((load(&entry).filter(|_| reloaded || present == sha256(fragment.as_bytes()))?, exploring == "true"))
 }

@@ -27,6 +27,7 @@ pub fn view(app: App) -> AnyView {
         let explore = Button::new("Explore the scenario", "small").doing(app, Action::Show(Tab::Explore));
         let parts = vec![
             problems(app, &audit),
+            group("advice", report::estimate_against_claim(&audit).iter().map(|words| paragraph("", words)).collect()),
             group("lead", vec![heading("Checks"), group("buttons", vec![paragraph("help", origin), explore])]),
             group("checks", audit.checks.iter().map(|check| one_check(app, check)).collect()),
             blocks(app, tables.chain(section("Notes", audit.notes())).collect()),

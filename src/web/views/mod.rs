@@ -1,5 +1,6 @@
 //! The page, from the top down. Users' text only ever becomes text nodes and attribute values.
 
+mod answer;
 mod audit;
 mod blocks;
 mod chart;
@@ -7,6 +8,7 @@ mod controls;
 mod explore;
 mod header;
 mod record_form;
+mod record_panel;
 mod records;
 mod review;
 mod scenario_form;

@@ -13,7 +13,19 @@ use crate::words::shortened;
 
 pub fn view(app: App) -> AnyView {
     let content = live(move || {
-        let (audit, name) = (app.audit.read(), shortened(&app.history.read().now.name, 60));
+        let (audit, draft) = (app.audit.read(), app.draft());
+        let edited = if draft.document.text == draft.imported.text { "" } else { "edited from " };
+        let name = edited.to_owned() + &shortened(&draft.name, 60);
+        // Whether the run fits is another question than whether its saving does, and is easily taken for it.
+        let fit = audit.comparison.as_ref().map_or(String::new(), |comparison| {
+            let (estimate, unit) = (&comparison.estimate, app.choices.read().unit);
+            let verb = if estimate.fits() { "fits" } else { "does not fit" };
+            format!(
+                "The run {verb}: an estimated peak of {}, where {} are usable.",
+                unit.bytes(estimate.peak()),
+                unit.bytes(estimate.budget)
+            )
+        });
         let record = &audit.record;
         let known = |text: Option<&str>| shortened(text.unwrap_or("unknown"), 240);
         let dated =
@@ -37,6 +49,7 @@ pub fn view(app: App) -> AnyView {
                 "GB",
             ),
             paragraph("help scope", SCOPE),
+            paragraph("help fit", &fit),
         ];
         parts.into_any()
     });
@@ -54,13 +67,16 @@ fn status(audit: &Audit) -> AnyView {
         Status::Review => "Review",
         Status::Invalid => "Invalid",
     };
-    let first =
-        audit.findings().next().map(|finding| format!(": {} in {}", finding.code, shortened(&finding.field, 40)));
-    let first = first.filter(|_| audit.findings().count() == 1).unwrap_or_default();
+    // A lone finding is named here, since other tabs do not list them.
+    let lone = audit.findings().next().filter(|_| audit.findings().count() == 1);
+    let lone = lone.map_or(String::new(), |finding| match audit.status() {
+        Status::Invalid if !finding.field.is_empty() => format!(": {}", shortened(&finding.field, 40)),
+        _ => format!(": {}", finding.code),
+    });
     view! {
         <p class="status" aria-live="polite">
             <strong data-status=audit.status().name()>{word}</strong>
-            {format!(" {}{}", summary(audit), first.trim_end_matches(" in "))}
+            {format!(" {}{lone}", summary(audit))}
         </p>
     }
     .into_any()
