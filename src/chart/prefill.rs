@@ -9,53 +9,60 @@ use crate::scenario::Scenario;
 type Series = (String, Vec<(Scenario, Estimate)>);
 type Value<'a> = &'a dyn Fn(&Scenario, &Estimate) -> f64;
 
-pub fn charts(current: &Candidate, unit: Unit) -> Vec<Chart> {
-    let scenario = &current.scenario;
-    let with_cache = |fp8: bool| scenario.changed(&|s| s.prefill.fp8_cache = fp8);
-    let by_chunk = [("full-width cache", false), ("fp8 cache", true)]
-        .map(|(name, fp8)| (name.into(), sweep::chunk_sizes(&with_cache(fp8))));
-    let lengths = sweep::lengths(scenario);
-    let by_length = [None, Some(8192.0), Some(512.0)].map(|chunk| {
+/// Far below zero, headroom would flatten the part of a chart that matters.
+fn headroom(estimate: &Estimate, unit: Unit) -> f64 {
+    estimate.headroom().max(-estimate.capacity) / unit.size()
+}
+
+fn seconds(_: &Scenario, estimate: &Estimate) -> f64 {
+    estimate.seconds().unwrap_or(0.0)
+}
+
+fn latency_budget(scenario: &Scenario) -> Option<f64> {
+    scenario.prefill.latency_budget_ms.map(|budget| budget / 1000.0)
+}
+
+fn headroom_canvas(title: &'static str, x: Axis, series: &[Series], unit: Unit) -> Canvas {
+    let label = format!("Headroom, {} (cut off at minus the capacity)", unit.name());
+    let mut canvas = Canvas::new(title, x, Axis::linear(&label, &values(series, &|_, e| headroom(e, unit), None)));
+    canvas.level(0.0, "no headroom");
+    canvas
+}
+
+pub fn at_one_length(current: &Candidate, unit: Unit) -> Vec<Chart> {
+    if current.estimate().time.is_none() {
+        return Vec::new();
+    }
+    let (scenario, budget) = (&current.scenario, latency_budget(&current.scenario));
+    let with_cache = |fp8: bool| sweep::chunk_sizes(&scenario.changed(&|s| s.prefill.fp8_cache = fp8));
+    let series = [("full-width cache".into(), with_cache(false)), ("fp8 cache".into(), with_cache(true))];
+    let axis =
+        Axis::linear("First token, s (an estimate); a dot for each chunk size", &values(&series, &seconds, budget));
+    let mut canvas = headroom_canvas("Headroom against time to first token", axis, &series, unit);
+    budget.into_iter().for_each(|budget| canvas.bound(budget, "budget"));
+    vec![drawn(canvas, &series, &seconds, &|_, estimate| headroom(estimate, unit))]
+}
+
+pub fn over_lengths(scenario: &Scenario, lengths: &[f64], unit: Unit) -> Vec<Chart> {
+    let series: [Series; 3] = [None, Some(8192.0), Some(512.0)].map(|chunk| {
         let at = |&length: &f64| {
             let scenario = Scenario { length, ..scenario.changed(&|s| s.prefill.chunk = chunk) };
             let scenario = if chunk.is_none() { scenario.unchunked() } else { scenario };
             (scenario.clone(), cost::estimate(&scenario))
         };
-        (
-            chunk.map_or("all at once".into(), |chunk| format!("chunks of {}", short_tokens(chunk))),
-            lengths.iter().map(at).collect(),
-        )
+        let name = chunk.map_or("all at once".into(), |chunk| format!("chunks of {}", short_tokens(chunk)));
+        (name, lengths.iter().map(at).collect())
     });
-
-    // Far below zero, headroom would flatten the part of a chart that matters.
-    let headroom: Value = &|_, estimate| estimate.headroom().max(-estimate.capacity) / unit.size();
-    let seconds: Value = &|_, estimate| estimate.seconds().unwrap_or(0.0);
     let length: Value = &|scenario, _| scenario.length;
-    let budget = scenario.prefill.latency_budget_ms.map(|budget| budget / 1000.0);
-    let headroom_axis = |series| {
-        Axis::linear(
-            &format!("Headroom, {} (cut off at minus the capacity)", unit.name()),
-            &values(series, headroom, None),
-        )
-    };
-
-    let mut canvas = Canvas::new("Headroom against prompt length", Axis::lengths(&lengths), headroom_axis(&by_length));
-    canvas.level(0.0, "no headroom");
-    let mut charts = vec![drawn(canvas, &by_length, length, headroom)];
-    if current.estimate().time.is_none() {
-        return charts;
+    let canvas = headroom_canvas("Headroom against prompt length", Axis::lengths(lengths), &series, unit);
+    let mut charts = vec![drawn(canvas, &series, length, &|_, estimate| headroom(estimate, unit))];
+    if series[0].1[0].1.time.is_some() {
+        let budget = latency_budget(scenario);
+        let axis = Axis::logarithmic("First token, s (logarithmic; an estimate)", &values(&series, &seconds, budget));
+        let mut canvas = Canvas::new("First token against prompt length", Axis::lengths(lengths), axis);
+        budget.into_iter().for_each(|budget| canvas.level(budget, "budget"));
+        charts.push(drawn(canvas, &series, length, &seconds));
     }
-    let axis =
-        Axis::linear("First token, s (an estimate); a dot for each chunk size", &values(&by_chunk, seconds, budget));
-    let mut canvas = Canvas::new("Headroom against time to first token", axis, headroom_axis(&by_chunk));
-    canvas.level(0.0, "no headroom");
-    budget.into_iter().for_each(|budget| canvas.bound(budget, "budget"));
-    charts.insert(0, drawn(canvas, &by_chunk, seconds, headroom));
-
-    let axis = Axis::logarithmic("First token, s (logarithmic; an estimate)", &values(&by_length, seconds, budget));
-    let mut canvas = Canvas::new("First token against prompt length", Axis::lengths(&lengths), axis);
-    budget.into_iter().for_each(|budget| canvas.level(budget, "budget"));
-    charts.push(drawn(canvas, &by_length, length, seconds));
     charts
 }
 

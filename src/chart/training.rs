@@ -6,15 +6,15 @@ use crate::plan::{Candidate, sweep};
 use crate::quantity::Unit;
 use crate::scenario::{Policy, Scenario};
 
-pub fn charts(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Vec<Chart> {
-    let scenario = &current.scenario;
-    // A tax is at most 100 %, so a higher limit is off every chart.
-    let limit = limit.filter(|&limit| limit <= 100.0);
-    let lengths = sweep::lengths(scenario);
-    let sweep = Sweep { scenario, estimates: sweep::policies_by_length(scenario, &lengths), lengths, unit };
+pub fn at_one_length(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Vec<Chart> {
+    vec![peak_against_tax(current, best, limit, unit), through_a_step(current, unit)]
+}
+
+pub fn over_lengths(scenario: &Scenario, lengths: &[f64], limit: Option<f64>, unit: Unit) -> Vec<Chart> {
+    let sweep = Sweep { scenario, estimates: sweep::policies_by_length(scenario, lengths), lengths, unit };
     let peaks = sweep.chart("Peak against context length", &|estimate| estimate.peak() / unit.size(), None);
     let taxes = sweep.chart("Tax against context length", &Estimate::tax, Some(limit));
-    vec![peak_against_tax(current, best, limit, unit), through_a_step(current, unit), peaks, taxes]
+    vec![peaks, taxes]
 }
 
 fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Chart {
@@ -59,7 +59,7 @@ fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option
 
 struct Sweep<'a> {
     scenario: &'a Scenario,
-    lengths: Vec<f64>,
+    lengths: &'a [f64],
     estimates: Vec<Vec<Estimate>>,
     unit: Unit,
 }
@@ -74,7 +74,7 @@ impl Sweep<'_> {
             Some(_) => Axis::linear("FLOP tax, %", &values),
             None => Axis::logarithmic(&format!("Peak, {} (logarithmic)", self.unit.name()), &values),
         };
-        let mut canvas = Canvas::new(title, Axis::lengths(&self.lengths), axis);
+        let mut canvas = Canvas::new(title, Axis::lengths(self.lengths), axis);
         level.into_iter().for_each(|level| canvas.level(level, name));
         for &policy in Policy::ALL {
             let mut line = Vec::new();

@@ -70,7 +70,10 @@ impl Search<'_> {
         let sizes: Vec<f64> = (layout.data.max(2.0) as u32..=MOST_GPUS).map(f64::from).collect();
         let too_few = sizes
             .partition_point(|&size| !cost::estimate(&leanest(&self.scenario.changed(&|s| sharded(s, size)))).fits());
-        let label = |size: f64| format!("FSDP (ZeRO 3) over {} data-parallel GPUs", count(size));
+        let label = |size: f64| match layout.gpus_per_micro_batch() {
+            1.0 => format!("FSDP (ZeRO 3) over {} data-parallel GPUs", count(size)),
+            each => format!("FSDP (ZeRO 3) with data parallel {}, on {} GPUs", count(size), count(size * each)),
+        };
         self.first_size(&mut sizes[too_few..].iter().copied().take(64), &label, &sharded);
 
         // First on the GPUs that are there already, then on more.

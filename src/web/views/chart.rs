@@ -1,26 +1,44 @@
 //! A chart is one stop for the keyboard: the pointer or the arrow keys pick a point, and a click or Enter adopts it.
 
+use std::sync::Arc;
+
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, KeyboardEvent, MouseEvent};
 
 use super::controls::{Button, group, live, paragraph};
-use crate::chart::{Chart, HEIGHT, Subject, WIDTH};
+use crate::chart::{self, Chart, HEIGHT, Lengthwise, Subject, WIDTH};
 use crate::web::actions::Action;
 use crate::web::derived::Derived;
+use crate::web::planned::{Planned, Results};
 use crate::web::state::App;
 
-const MOST_CHARTS: usize = 4;
+/// The most charts at one length, and the most against length.
+const PER_SET: usize = 2;
 /// How far the pointer may be from a point, in the chart's own units.
 const REACH: f64 = 40.0;
 
-pub fn charts(app: App, charts: Derived<Vec<Chart>>) -> AnyView {
-    let count = Derived::new(move || charts.read().len());
-    let slot = |index: usize| live(move || (index < count.get()).then(|| figure(app, charts, index)).into_any());
-    group("charts", (0..MOST_CHARTS).map(slot).collect())
+pub fn charts(app: App, planned: Results) -> AnyView {
+    let unit = move || app.choices.read().unit;
+    let at_one_length = Derived::always(move || {
+        let draw = |planned: Arc<Planned>| {
+            chart::at_one_length(&planned.current, planned.best.as_ref(), planned.limit, unit())
+        };
+        planned.get().map(draw).unwrap_or_default()
+    });
+    let lengthwise = Derived::new(move || {
+        planned.get().map(|planned| Lengthwise::of(&planned.current.scenario, planned.limit, unit()))
+    });
+    let over_lengths = Derived::always(move || lengthwise.read().iter().flat_map(Lengthwise::charts).collect());
+    let slot = |number: usize| {
+        let (charts, index) = ([at_one_length, over_lengths][number / PER_SET], number % PER_SET);
+        let exists = Derived::new(move || usize::from(index < charts.read().len()));
+        live(move || (exists.get() == 1).then(|| figure(app, charts, index, number)).into_any())
+    };
+    group("charts", (0..2 * PER_SET).map(slot).collect())
 }
 
-fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize) -> AnyView {
+fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize, number: usize) -> AnyView {
     // One more than the picked point's index, or 0.
     let picked = RwSignal::new(0u32);
     let point = move || charts.read().get(index)?.points.get(picked.get().checked_sub(1)? as usize).cloned();
@@ -46,7 +64,7 @@ fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize) -> AnyView {
     let title = move || charts.read().get(index).map_or("", |chart| chart.title);
     let caption = live(move || {
         let save = Button { name: Some(format!("Download SVG of {}", title())), ..Button::new("Download SVG", "link") };
-        vec![paragraph("title", title()), save.doing(app, Action::SaveChart(index))].into_any()
+        vec![paragraph("title", title()), save.doing(app, Action::SaveChart(number))].into_any()
     });
     let shapes = live(move || charts.read().get(index).map(shapes).into_any());
     let ring = live(move || {
@@ -70,7 +88,7 @@ fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize) -> AnyView {
                 on:click=move |event| { aim(&event); adopt() }
                 on:keydown=key
             >
-                <svg id=format!("chart-{index}") xmlns="http://www.w3.org/2000/svg" viewBox=format!("0 0 {WIDTH} {HEIGHT}")
+                <svg id=format!("chart-{number}") xmlns="http://www.w3.org/2000/svg" viewBox=format!("0 0 {WIDTH} {HEIGHT}")
                     font-size="11" font-family="system-ui, sans-serif" fill="currentColor" stroke-linecap="round" aria-hidden="true">
                     {shapes} {ring}
                 </svg>

@@ -205,8 +205,9 @@ fn text_box(app: App, input: Input, id: &str, numeric: bool, problems: Derived<V
 
 fn choice_box(app: App, input: Input, id: &str, choices: Vec<&'static str>) -> AnyView {
     let (name, shown) = (input.name(), input.clone());
+    let chosen = Derived::new(move || app.value_of(&shown));
     let options = move || {
-        let chosen = app.value_of(&shown);
+        let chosen = chosen.get();
         let foreign = (!choices.contains(&chosen.as_str())).then_some(chosen.as_str());
         let option = |value: &str| {
             (value.to_owned(), if value.is_empty() { "–".into() } else { crate::words::shortened(value, 40) })

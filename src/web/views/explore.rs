@@ -10,7 +10,6 @@ use super::{answer, chart, record_panel, scenario_form};
 use crate::plan::settings::Framework;
 use crate::report::estimate::Figure;
 use crate::report::{self, Block, section};
-use crate::web::derived::Derived;
 use crate::web::planned::{self, Planned, Results};
 use crate::web::state::App;
 
@@ -25,18 +24,12 @@ pub fn view(app: App) -> AnyView {
             (move || planned.get().is_some_and(differs).then_some("true"), move || planned.get().is_none());
         view! { <div class=class aria-busy=stale hidden=absent>{parts}</div> }.into_any()
     };
-    let charts = Derived::always(move || {
-        let draw = |planned: Arc<Planned>| {
-            crate::chart::charts(&planned.current, planned.best.as_ref(), planned.limit, app.choices.read().unit)
-        };
-        planned.get().map(draw).unwrap_or_default()
-    });
     let title = "Where the numbers come from: FLOPs by part, and every kept tensor";
     let results = vec![
         part(answer::advice),
         part(side_by_side),
         part(present),
-        chart::charts(app, charts),
+        chart::charts(app, planned),
         group("lead", vec![heading("What to type"), group("buttons", typing_menus(app, planned))]),
         part(what_to_type),
         part(grounds),
