@@ -167,3 +167,12 @@ fn a_record_passes_its_own_check_at_any_tolerance() {
         assert_says(&report["population"], &["llama-3.2-1b", "2,048"]);
     }
 }
+
+#[test]
+fn the_simplest_plan_is_one_that_the_framework_has_a_setting_for() {
+    let scenario = r#"{"model": "llama-3.1-8b", "sequence_length": "32k", "data_parallel": 8, "zero_stage": 3}"#;
+    let said = |framework| run(&["plan", "-", "--framework", framework], scenario).stdout.replace('\n', " ");
+    // With the plain loss only keep-attention and full fit, and only Axolotl has a setting for the first.
+    assert!(said("axolotl").contains("no code: keep-attention on every layer, and the plain loss"));
+    assert!(said("transformers").contains("no code: full on every layer, and the plain loss"));
+}

@@ -55,7 +55,7 @@ pub fn estimate(matches: &ArgMatches) -> Outcome {
         return answered(Answer::of_estimate(&reading));
     }
     let (current, unit) = (Candidate::of(reading.scenario.clone()), unit(matches));
-    let figures = report::estimate::figures(&current, unit).into_iter();
+    let figures = report::figures::figures(&current, unit).into_iter();
     let mut blocks = vec![
         Block::Heading(format!(
             "Estimate for {}: {}",

@@ -7,6 +7,7 @@ pub mod audit;
 pub mod compare;
 pub mod estimate;
 mod evidence;
+pub mod figures;
 pub mod json;
 pub mod markdown;
 pub mod plan;

@@ -7,6 +7,8 @@ pub mod keys;
 mod layout;
 mod read;
 mod remarks;
+mod runs;
+mod values;
 mod write;
 
 pub use choices::{Attention, Counting, Loss, Mode, Optimizer, Policy, Precision, Stack, WeightType};

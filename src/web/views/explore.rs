@@ -8,7 +8,7 @@ use super::blocks::blocks;
 use super::controls::{group, heading, lazy_fold, live, menu, paragraph};
 use super::{answer, chart, record_panel, scenario_form};
 use crate::plan::settings::Framework;
-use crate::report::estimate::Figure;
+use crate::report::figures::Figure;
 use crate::report::{self, Block, section};
 use crate::web::planned::{self, Planned, Results};
 use crate::web::state::App;
@@ -72,7 +72,7 @@ fn present(app: App, planned: &Planned) -> AnyView {
                 report::estimate::model_line(current)
             ),
         ),
-        group("figures", report::estimate::figures(current, unit).into_iter().map(figure).collect()),
+        group("figures", report::figures::figures(current, unit).into_iter().map(figure).collect()),
         paragraph("help", &report::evidence(&current.scenario).join(" ")),
         blocks(app, report::estimate::breakdowns(current, unit)),
     ];
