@@ -326,3 +326,16 @@ fn a_scenario_that_means_nothing_is_refused_by_name() {
         assert!(issue["field"] == field && issue["message"].to_string().contains(nearest), "{issue}");
     }
 }
+
+#[test]
+fn what_pytorch_refuses_on_experts_is_warned_of() {
+    let warnings = |keys: &str| {
+        let answer = recompute_tax::estimate(format!(r#"{{"sequence_length": 1024, {keys}}}"#).as_bytes());
+        serde_json::to_value(answer).unwrap()["warnings"].to_string()
+    };
+    let lora = r#""model": "mixtral-8x7b", "lora_rank": 8"#;
+    assert!(warnings(&format!(r#"{lora}, "lora_dropout": 0.1"#)).contains("PEFT refuses lora_dropout"));
+    assert!(warnings(&format!(r#"{lora}, "policy": "keep-matmuls""#)).contains("refuses keep-matmuls"));
+    assert!(warnings(r#""model": "gpt-oss-20b", "policy": "keep-matmuls""#).contains("refuses keep-matmuls"));
+    assert_eq!(warnings(&format!(r#"{lora}, "policy": "keep-matmuls", "lora_targets": "attention""#)), "[]");
+}

@@ -2,6 +2,7 @@
 
 use super::{Attention, Mode, Policy, Precision, Scenario, Stack};
 use crate::json::Json;
+use crate::model::{LayerKind, Router};
 use crate::quantity::print::count;
 use crate::words::listed;
 
@@ -34,7 +35,29 @@ pub fn warnings(scenario: &Scenario) -> Vec<String> {
     if scenario.stack == Stack::Megatron && model.experts.is_some() && layout.tensor > 1.0 && !layout.sequence {
         warnings.push("Megatron-LM refuses experts under tensor parallel without sequence_parallel.".into());
     }
+    if scenario.adapts_experts() && training.lora.is_some_and(|lora| lora.dropout > 0.0) {
+        warnings.push("PEFT refuses lora_dropout for adapters on experts.".into());
+    }
+    if scenario.keep_matmuls_fails() {
+        warnings.push("PyTorch refuses keep-matmuls here: the experts change a kept product in place.".into());
+    }
     warnings
+}
+
+impl Scenario {
+    fn adapts_experts(&self) -> bool {
+        let on_all = self.training.lora.is_some_and(|lora| !lora.attention_only);
+        on_all && self.model.experts.is_some() && self.model.family.router != Router::TopKFirst
+    }
+
+    /// gpt-oss adds its experts' biases in place, and PEFT scales a router's update in place.
+    pub fn keep_matmuls_fails(&self) -> bool {
+        let in_place = self.adapts_experts() || self.model.family.router == Router::TopKFirst;
+        let on_experts = |(policy, layer): (&Policy, &LayerKind)| *policy == Policy::KeepMatmuls && layer.sparse;
+        self.stack == Stack::Transformers
+            && in_place
+            && self.training.policies.iter().zip(&self.model.layers).any(on_experts)
+    }
 }
 
 /// `idle` lists the keys of the other mode that were set.

@@ -116,8 +116,8 @@ fn wrapped_layers(scenario: &Scenario, out: &mut Settings) {
         };
         out.line(&format!("for layer in {}:  # {}\n    {action}", slices(&training.policies, policy), policy.name()));
     }
-    if training.policies.contains(&Policy::KeepMatmuls) && scenario.model.family.attention_sinks {
-        out.lacks("keep-matmuls on gpt-oss, whose experts change a kept product in place");
+    if scenario.keep_matmuls_fails() {
+        out.lacks("keep-matmuls on these experts, which change a kept product in place");
     }
 }
 
