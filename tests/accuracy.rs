@@ -63,6 +63,11 @@ fn traces_of_random_models() {
 }
 
 #[test]
+fn traces_that_the_model_was_not_written_against() {
+    assert_within_tolerance("traced-unseen", 105, &[]);
+}
+
+#[test]
 fn published_figures() {
     assert_within_tolerance("published", 17, &[]);
 }

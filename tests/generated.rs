@@ -125,7 +125,7 @@ struct Evidence {
     misses: &'static str,
 }
 
-const EVIDENCE: [Evidence; 6] = [
+const EVIDENCE: [Evidence; 7] = [
     Evidence {
         file: "h100",
         title: "Runs on an H100",
@@ -166,6 +166,12 @@ const EVIDENCE: [Evidence; 6] = [
         method: "The same tracing, on scenarios and model sizes drawn at random after the cost model was first written.",
         misses: "At first 8 of the 269 missed their tolerance, until LoRA on experts, the timing of accumulated \
             gradients and GPT-2's embeddings under LoRA were described. So they are no longer an unseen test.",
+    },
+    Evidence {
+        file: "traced-unseen",
+        title: "Traces of unseen scenarios",
+        method: "A second random draw of 108, which the cost model was not changed to meet.",
+        misses: "Three could not be traced, because PEFT or PyTorch refuses them; the estimate warns of each.",
     },
     Evidence {
         file: "published",
