@@ -19,7 +19,7 @@ pub const EXAMPLES: [(&str, &str); 16] = [
     ("Llama at 4k, traced: full", fixture!("review/llama-4k-full")),
     ("Llama at 4k, traced: keep-attention", fixture!("pass/llama-4k-keep-attention")),
     ("Llama at 4k, traced: core-attention", fixture!("review/llama-4k-core-attention")),
-    ("Llama-3.2-1B, measured on an H100", fixture!("measured/small")),
+    ("Llama-3.1-8B at 32k, measured on an H100", fixture!("measured/baseline-too-large")),
     ("Llama-3.1-8B at 32k with FSDP", fixture!("scenarios/fsdp-32k")),
     ("Qwen3-8B with LoRA on one A100", fixture!("scenarios/lora")),
     ("Qwen3-8B at a million tokens", fixture!("scenarios/million-tokens")),
