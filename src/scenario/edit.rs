@@ -1,7 +1,7 @@
 //! Changes to a scenario's JSON that keep what the user wrote.
 
 use super::read::{default_reserve_gib, vllm_default_chunk};
-use super::{Stack, keys, read};
+use super::{Scenario, Stack, keys};
 use crate::json::Json;
 use crate::model::gpu::Gpu;
 
@@ -31,9 +31,10 @@ pub fn edited(json: &Json, changes: &[(&str, Json)]) -> Json {
     json
 }
 
-/// The scenario with its presets and defaults written out. What was given stays, even where it has no effect.
-pub fn spelt_out(json: &Json) -> Option<Json> {
-    let mut full = read(json).ok()?.scenario.to_json();
+/// `json`, which reads as `scenario`, with its presets and defaults written out. What was given stays, even where it
+/// has no effect.
+pub fn spelt_out(json: &Json, scenario: &Scenario) -> Json {
+    let mut full = scenario.to_json();
     for (name, given) in json.members() {
         let expanded = keys::find(name)
             .is_some_and(|key| matches!(key.kind, keys::Kind::Model | keys::Kind::Gpu | keys::Kind::Tokens));
@@ -45,5 +46,5 @@ pub fn spelt_out(json: &Json) -> Option<Json> {
     if matches!(json.get("policy"), Some(Json::Array(_))) && json.get("every_n_layers").is_none() {
         full.remove("every_n_layers");
     }
-    Some(full)
+    full
 }

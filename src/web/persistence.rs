@@ -105,9 +105,10 @@ fn save(app: App, in_address: bool) {
     let (draft, earlier) = (app.draft_untracked(), address::fragment());
     let (changed, entry) = PROGRESS.with_borrow_mut(|progress| {
         progress.waiting &= !in_address;
-        let changed = progress.saved.replace(draft.clone()).is_none_or(|saved| saved != draft);
+        let saved = progress.saved.replace(draft.clone());
+        let changed = saved.as_ref() != Some(&draft);
         // Undoing an import brings another record back, which must not overwrite this one's entry.
-        if progress.entry.as_ref().is_some_and(|entry| storage::holds_another(entry, &draft)) {
+        if saved.is_some_and(|saved| saved.imported.text != draft.imported.text) {
             progress.entry = None;
         }
         (changed, progress.entry.get_or_insert_with(storage::new_entry).clone())

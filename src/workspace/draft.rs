@@ -51,11 +51,7 @@ impl Draft {
             Kind::Scenario => Self::of_scenario(name, document.value, today, Json::Null),
             Kind::Config => {
                 let mut draft = self.clone();
-                let mut changes = vec![("model", document.value), ("treat_as", Json::Null)];
-                if matches!(self.scenario_json().get("policy"), Some(Json::Array(_))) {
-                    changes.push(("policy", Json::Null));
-                }
-                draft.change_scenario(&changes);
+                draft.change_model(vec![("model", document.value), ("treat_as", Json::Null)]);
                 draft
             }
         };
@@ -129,6 +125,14 @@ impl Draft {
         self.set_scenario(scenario::edited(&self.own_scenario(), changes));
     }
 
+    /// Changes that bring another model. Runs of layers were the old model's, and go with it.
+    pub fn change_model(&mut self, mut changes: Vec<(&str, Json)>) {
+        if matches!(self.own_scenario().get("policy"), Some(Json::Array(_))) {
+            changes.push(("policy", Json::Null));
+        }
+        self.change_scenario(&changes);
+    }
+
     pub fn fix_scenario(&mut self, fix: &Fix) {
         let mut scenario = self.own_scenario();
         fix.apply(&mut scenario);
@@ -145,7 +149,8 @@ impl Draft {
     }
 
     fn set_scenario(&mut self, json: Json) {
-        let followed = self.follows.then(|| scenario::spelt_out(&json).zip(scenario::read(&json).ok())).flatten();
+        let followed = self.follows.then(|| scenario::read(&json).ok()).flatten().map(|reading| reading.scenario);
+        let json = followed.as_ref().map(|scenario| scenario::spelt_out(&json, scenario)).unwrap_or(json);
         self.edit(&|record| {
             // A scenario in words is the author's text, and must not be lost to ours.
             if let Some(text) = fields::get(record, SCENARIO).filter(|given| !given.is_object()).cloned() {
@@ -153,10 +158,10 @@ impl Draft {
                 let key = (1..).map(|n| format!("scenario_text{}", "_".repeat(n - 1))).find(|key| !taken(key));
                 record.set(&key.unwrap_or_default(), text);
             }
-            if let Some((_, reading)) = &followed {
-                derive::write_figures(record, &reading.scenario);
+            if let Some(scenario) = &followed {
+                derive::write_figures(record, scenario);
             }
-            fields::put(record, SCENARIO, followed.as_ref().map_or(&json, |(full, _)| full).clone());
+            fields::put(record, SCENARIO, json.clone());
         });
     }
 

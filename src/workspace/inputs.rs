@@ -72,19 +72,12 @@ impl Input {
             }
             Self::Other(key) => draft.set_field(key, any_value(text)),
             Self::Scenario(_) if text == MIXED => {}
-            Self::Scenario(key) => {
-                let scenario = draft.scenario_json();
-                let mut changes = vec![(key.name, typed())];
-                // These belong to the old mode or the old model, and would only be refused.
-                match key.name {
-                    "mode" => changes.push(("stack", Json::Null)),
-                    "model" if matches!(scenario.get("policy"), Some(Json::Array(_))) => {
-                        changes.push(("policy", Json::Null))
-                    }
-                    _ => {}
-                }
-                draft.change_scenario(&changes);
-            }
+            Self::Scenario(key) => match key.name {
+                "model" => draft.change_model(vec![(key.name, typed())]),
+                // The stack belongs to the old mode, and would only be refused.
+                "mode" => draft.change_scenario(&[(key.name, typed()), ("stack", Json::Null)]),
+                _ => draft.change_scenario(&[(key.name, typed())]),
+            },
             Self::Runs => draft.change_scenario(&[("policy", runs(text))]),
             Self::Model(key) => {
                 let config = config_of(&draft.scenario_json());

@@ -4,7 +4,7 @@ use leptos::prelude::window;
 use web_sys::Storage;
 
 use crate::share::sha256;
-use crate::workspace::{Draft, Saved};
+use crate::workspace::Saved;
 
 const ENTRY: &str = "recompute-tax:record:";
 const TAB: &str = "recompute-tax:tab";
@@ -38,10 +38,6 @@ pub fn is_available() -> bool {
 
 pub fn new_entry() -> String {
     format!("{ENTRY}{:x}", (js_sys::Math::random() * 9e15) as u64)
-}
-
-pub fn holds_another(entry: &str, draft: &Draft) -> bool {
-    load(entry).is_some_and(|saved| saved.draft.imported.text != draft.imported.text)
 }
 
 /// The latest first.

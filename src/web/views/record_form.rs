@@ -52,8 +52,7 @@ fn gpu_menu(app: App) -> AnyView {
 }
 
 fn other_keys(app: App) -> AnyView {
-    // The last item counts the keys that are left out.
-    let keys: Derived<Vec<String>> = Derived::new(move || {
+    let keys = Derived::new(move || {
         let document = app.draft().document;
         let is_other = |(key, value): &&(String, Json)| {
             fields::find(key).is_none_or(|field| field.kind == Kind::Scenario && !value.is_object())
@@ -69,15 +68,12 @@ fn other_keys(app: App) -> AnyView {
                 keys.push(key.clone());
             }
         }
-        keys.push((others().count() - keys.len()).to_string());
-        keys
+        let left_out = others().count() - keys.len();
+        (keys, left_out)
     });
     let rows = live(move || {
-        let mut keys = keys.get();
-        let left_out = keys
-            .pop()
-            .filter(|count| count != "0")
-            .map(|count| paragraph("help wide", &format!("{count} more in the JSON view.")));
+        let (keys, left_out) = keys.get();
+        let left_out = (left_out > 0).then(|| paragraph("help wide", &format!("{left_out} more in the JSON view.")));
         let row = |key: String| {
             let remove = Button { name: Some(format!("Remove {key}")), ..Button::new("Remove", "small") };
             let extra = Some(remove.doing(app, Action::Fix(Fix::Remove(key.clone()))));
@@ -86,7 +82,7 @@ fn other_keys(app: App) -> AnyView {
         };
         group("fields", keys.into_iter().map(row).chain(left_out).collect())
     });
-    let add = group("control adding", vec![plain_input("new-key", "New key"), button(app, "Add key", Action::AddKey)]);
+    let add = group("control", vec![plain_input("new-key", "New key"), button(app, "Add key", Action::AddKey)]);
     fold("Other keys", true, vec![rows, add])
 }
 
