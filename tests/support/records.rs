@@ -94,7 +94,7 @@ pub struct Output {
 /// Runs the command in the project's root.
 pub fn run(arguments: &[&str], stdin: impl AsRef<[u8]>) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_recompute-tax"));
-    command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR"));
+    command.args(arguments).current_dir(env!("CARGO_MANIFEST_DIR")).env_remove("COLUMNS");
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // The command may refuse an input before it has read all of it.
     child.stdin.take().unwrap().write_all(stdin.as_ref()).ok();
