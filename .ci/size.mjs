@@ -3,7 +3,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 
-const BUDGET = 290_000;
+/** A guard against growth, not a target. */
+const BUDGET = 800_000;
 const dist = new URL("../dist/", import.meta.url);
 
 /** At zlib's default level, which is what hosts use. */

@@ -7,31 +7,25 @@
 //! assert_eq!(answer.exit_code(), 0);
 //! assert!(answer.to_string().contains(r#""parameters":8030261248"#));
 //! ```
+//!
+//! [`typed`] has the same functions with their results as structs.
 
 // The page uses more of the core than the command does, so it is the wasm build that finds dead code.
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, unused_imports))]
 
-mod answer;
-mod audit;
-mod chart;
-#[cfg(not(target_arch = "wasm32"))]
-mod command;
-mod cost;
-mod json;
-mod model;
-mod plan;
-mod problem;
-mod quantity;
-mod record;
-mod report;
-mod scenario;
-mod share;
-#[cfg(target_arch = "wasm32")]
-mod web;
-mod words;
-mod workspace;
+// Each part uses only those listed before it.
+mod common;
 
-pub use answer::{Answer, check, estimate, plan};
+mod estimator;
+
+mod audit;
+
+mod api;
+
+mod frontend;
+
+pub use api::typed;
+pub use api::{Answer, check, estimate, plan};
 #[cfg(not(target_arch = "wasm32"))]
 #[doc(hidden)]
-pub use command::main as command_main;
+pub use frontend::command::main as command_main;

@@ -176,3 +176,57 @@ fn the_simplest_plan_is_one_that_the_framework_has_a_setting_for() {
     assert!(said("axolotl").contains("no code: keep-attention on every layer, and the plain loss"));
     assert!(said("transformers").contains("no code: full on every layer, and the plain loss"));
 }
+
+#[test]
+fn a_flag_drops_no_key_that_the_user_wrote() {
+    for (stack, chunk) in [("transformers", r#""8k""#), ("transformers", "8192"), ("vllm", r#""8k""#), ("vllm", "8192")]
+    {
+        let scenario = format!(
+            r#"{{"model": "qwen3-8b", "sequence_length": "64k", "mode": "prefill", "stack": "{stack}",
+            "chunk_tokens": {chunk}, "reserve_gib": 4.1672}}"#
+        );
+        for flag in ["--gpu h200", "--gpu a100-80", "--stack transformers", "--mode prefill"] {
+            let read = &json(&format!("estimate - {flag}"), &scenario).1["scenario"];
+            assert_eq!([&read["chunk_tokens"], &read["reserve_gib"]], [8192.0, 4.1672], "{scenario} {flag}");
+        }
+    }
+}
+
+#[test]
+fn the_defaults_in_a_saved_scenario_follow_the_gpu_with_a_note() {
+    let saved = estimate(r#"{"model": "qwen3-8b", "sequence_length": "64k", "mode": "prefill", "stack": "vllm"}"#);
+    let (_, moved) = json("estimate - --gpu a100-40", &saved["scenario"].to_string());
+    assert_eq!([&moved["scenario"]["chunk_tokens"], &moved["scenario"]["reserve_gib"]], [2048.0, 2.5796]);
+    assert_says(&moved["notes"], &["chunk_tokens was at its default, 8192", "is now 2048", "reserve_gib was"]);
+}
+
+#[test]
+fn check_points_a_scenario_and_a_config_to_estimate() {
+    for (file, what) in [(SCENARIO, "a scenario"), (r#"{"model_type": "gpt2"}"#, "a model's config")] {
+        assert_says(&refusal(&json("check -", file).1, "missing-key")["message"], &[what, "recompute-tax estimate"]);
+    }
+}
+
+#[test]
+fn nothing_but_code_is_wider_than_the_terminal() {
+    for line in [
+        "plan --model llama-3.1-70b --sequence-length 1M",
+        "plan --model llama-3.1-70b --sequence-length 1M --mode prefill",
+        "estimate --explain --model deepseek-v3 --sequence-length 32k",
+        "check fixtures/measured/baseline-too-large.json",
+        "compare fixtures/review/llama-4k-full.json fixtures/measured/prefill.json",
+    ] {
+        let printed = |columns: usize| {
+            let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_recompute-tax"));
+            String::from_utf8(command.args(words(line)).env("COLUMNS", columns.to_string()).output().unwrap().stdout)
+                .unwrap()
+        };
+        for columns in [40, 60, 80, 100] {
+            let text = printed(columns);
+            assert!(text.lines().all(|line| line.chars().count() <= columns), "{columns} columns:\n{text}");
+            // No figure is cut in two or lost.
+            let is_figure = |word: &&str| word.chars().all(|c| c.is_ascii_digit() || ",.−".contains(c));
+            assert!(printed(400).split_whitespace().filter(is_figure).all(|figure| text.contains(figure)), "{text}");
+        }
+    }
+}

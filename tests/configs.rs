@@ -165,3 +165,53 @@ fn what_is_saved_can_be_read_again() {
     let huge = read(&[("model_type", "\"gpt2\""), ("hidden_size", "16777216")]);
     assert_eq!(refusal(&huge, "bad-model")["field"], "model.n_inner");
 }
+
+#[test]
+fn treat_as_does_not_hide_a_key_that_changes_the_shape() {
+    let experts = [("num_experts", "4"), ("num_experts_per_tok", "2"), ("moe_intermediate_size", "8")];
+    let treated = |family: &str, change: (&str, &str)| {
+        let mut keys = vec![("model_type", "\"novel\""), change];
+        keys.extend(experts.iter().filter(|_| family == "qwen3_moe"));
+        read_with(&object(&LLAMA, &keys), &[("treat_as", &format!("\"{family}\""))])
+    };
+    for (family, change) in [
+        ("qwen3_moe", ("full_attention_interval", "4")),
+        ("qwen3_moe", ("linear_num_value_heads", "32")),
+        ("qwen3_moe", ("shared_expert_intermediate_size", "512")),
+        ("qwen3_moe", ("first_k_dense_replace", "1")),
+        ("llama", ("kv_lora_rank", "512")),
+        ("llama", ("sliding_window", "128")),
+        ("llama", ("attention_chunk_size", "8192")),
+        ("llama", ("num_kv_shared_layers", "1")),
+        ("llama", ("conv_L_cache", "3")),
+        ("llama", ("index_topk", "2048")),
+        ("gpt_neox", ("num_key_value_heads", "2")),
+    ] {
+        assert_says(&refusal(&treated(family, change), "unsupported-model")["message"], &[change.0, family]);
+    }
+    for (family, change) in [
+        ("mistral", ("sliding_window", "128")),
+        ("llama", ("sliding_window", "null")),
+        ("llama", ("num_kv_shared_layers", "0")),
+        ("qwen3_moe", ("moe_layer_freq", "1")),
+        ("gpt_neox", ("num_key_value_heads", "4")),
+    ] {
+        assert!(treated(family, change)["parameters"].is_u64(), "{change:?}");
+    }
+    let other = treated("llama", ("novel_scale", "0.5"));
+    assert_says(&other["notes"], &["not read: novel_scale."]);
+    assert_eq!(estimate(&other["scenario"].to_string())["notes"], other["notes"]);
+}
+
+#[test]
+fn every_preset_file_is_listed_and_read_without_a_note() {
+    let listed = run(&["presets"], "").stdout;
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/estimator/model/presets")).unwrap();
+    let names: Vec<String> =
+        files.filter_map(|file| Some(file.ok()?.file_name().to_str()?.strip_suffix(".json")?.into())).collect();
+    assert!(names.len() >= 26);
+    for name in names {
+        assert!(listed.contains(&format!("  {name}\n")), "{name}");
+        assert_eq!(read_with(&format!("\"{name}\""), &[])["notes"], parsed("[]"), "{name}");
+    }
+}

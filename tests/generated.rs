@@ -1,4 +1,4 @@
-//! Files made from the code and the fixtures. `UPDATE=1 cargo test --test generated` writes them again.
+//! Files made from the code and the fixtures. `UPDATE=1 cargo test` writes them again.
 
 #[path = "support/reference.rs"]
 mod reference;
@@ -8,10 +8,10 @@ mod scenarios;
 use std::{env, fs, path::Path, process::Command};
 
 use reference::{Case, cases};
-use scenarios::{GIB, items, peak};
+use scenarios::{GIB, items};
 use serde_json::Value;
 
-const REGENERATE: &str = "UPDATE=1 cargo test --test generated";
+const REGENERATE: &str = "UPDATE=1 cargo test";
 
 fn assert_current(file: &str, text: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
@@ -140,9 +140,8 @@ const EVIDENCE: [Evidence; 7] = [
         file: "h200",
         title: "Eager attention on an H200",
         method: "The same script and versions on an H200, for runs whose peak falls in eager attention's backward pass.",
-        misses: "There CUDA's softmax takes one more score matrix, which traces lack and peak_bytes leaves out. The \
-            estimate shown is peak_with_workspace_bytes, which includes it, with peak_bytes in brackets. The fp16 case \
-            was 12 % too high until the kernel's own widening of fp16 was described, so it is no unseen test.",
+        misses: "There CUDA's softmax takes one more score matrix, which the peak includes. The fp16 case was 12 % too \
+            high until the kernel's own widening of fp16 was described, so it is no unseen test.",
     },
     Evidence {
         file: "two-process",
@@ -157,8 +156,8 @@ const EVIDENCE: [Evidence; 7] = [
         title: "Traces",
         method: "The real model code of transformers 5.27.1 and peft 0.22.0, run on fake tensors in torch 2.16.0, with \
             each storage followed from birth to release.",
-        misses: "A trace has no kernel workspaces and no allocator slack, and its flash kernel is a stand-in that keeps \
-            what FlashAttention keeps. The cost model was written against these cases.",
+        misses: "A trace adds the temporary of CUDA's softmax. It has no other kernel workspace and no allocator \
+            slack, and its flash kernel is a stand-in that keeps what FlashAttention keeps. The cost model was written against these cases.",
     },
     Evidence {
         file: "traced-random",
@@ -240,10 +239,7 @@ fn signed(error: f64) -> String {
 fn compared(case: &Case, name: &str, unit: f64) -> Vec<String> {
     let (reference, error) = case.reference(name).zip(case.error(name)).expect("a measured figure");
     let [reference, estimate] = [reference, case.estimated(name)].map(|value| three_digits(value / unit));
-    let mut estimate = if estimate == reference { "=".into() } else { estimate };
-    if name == "peak_bytes" && case.estimated(name) != peak(&case.estimate) {
-        estimate += &format!(" ({})", three_digits(peak(&case.estimate) / unit));
-    }
+    let estimate = if estimate == reference { "=".into() } else { estimate };
     vec![reference, estimate, signed(error)]
 }
 

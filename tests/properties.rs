@@ -268,7 +268,8 @@ fn what_a_real_run_might_reject_is_computed_with_a_warning() {
     let rows = [
         (json!({"sequence_length": 131_073}), "past the model's own limit of 131,072"),
         (json!({"precision": "fp32"}), "do not take fp32"),
-        (json!({"gpu": "t4"}), "has no bf16"),
+        (json!({"gpu": "t4", "attention": "sdpa"}), "has no bf16"),
+        (json!({"gpu": "v100-32", "precision": "fp16"}), "too old for FlashAttention 2"),
         (json!({"model": "gemma-2-9b", "attention": "sdpa"}), "refuses sdpa"),
         (json!({"model": "gpt-oss-20b", "attention": "sdpa"}), "refuses sdpa"),
         (json!({"attention": "eager", "policy": "keep-attention"}), "equals full"),
@@ -338,4 +339,17 @@ fn what_pytorch_refuses_on_experts_is_warned_of() {
     assert!(warnings(&format!(r#"{lora}, "policy": "keep-matmuls""#)).contains("refuses keep-matmuls"));
     assert!(warnings(r#""model": "gpt-oss-20b", "policy": "keep-matmuls""#).contains("refuses keep-matmuls"));
     assert_eq!(warnings(&format!(r#"{lora}, "policy": "keep-matmuls", "lora_targets": "attention""#)), "[]");
+}
+
+#[test]
+fn vllm_keeps_no_fp32_copy_under_any_16_bit_precision() {
+    let served =
+        |precision: &str| estimate(&llama(json!({"mode": "prefill", "stack": "vllm", "precision": precision})));
+    for (given, plain) in [("bf16-autocast", "bf16"), ("bf16-master", "bf16"), ("fp16-autocast", "fp16")] {
+        assert_eq!(
+            (&served(given)["memory"], &served(given)["scenario"]),
+            (&served(plain)["memory"], &served(plain)["scenario"])
+        );
+        assert!(says(&served(given), "notes", given));
+    }
 }

@@ -3,7 +3,6 @@
 import { initSync, mount } from "#wasm-bindings";
 import { fromBase64 } from "./host/base64.js";
 import { element, paragraph, showBanner } from "./host/dom.js";
-import { unpacked } from "./host/packed.js";
 import { accuracy, savedPage } from "./host/saved-page.js";
 import { flushAndReload, keepOffline } from "./host/updates.js";
 
@@ -26,7 +25,7 @@ async function readWasm(cache) {
 /** @param {RequestCache} cache */
 async function loadWasm(cache) {
   const wasm = await readWasm(cache);
-  return { wasm, module: await WebAssembly.compile(await unpacked(wasm)) };
+  return { wasm, module: await WebAssembly.compile(wasm) };
 }
 
 /** @param {unknown} error */

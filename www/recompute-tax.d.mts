@@ -1,7 +1,18 @@
 /**
  * Recompute Tax for programs. The module is ready on import, touches no DOM and makes no request.
  * Each result is what the command of the same name prints with `--json`.
+ *
+ * Generated from the structs in src/api.
  */
+
+/** Audits a record. Bad input gives the status `invalid`, not an exception. */
+export function check(record: Input): Report;
+
+/** The memory and FLOPs of one scenario. In prefill it has the keys of `PromptReach` too. */
+export function estimate(scenario: Input): (EstimateResult & Partial<PromptReach> & NotRefused) | Refusal;
+
+/** Compares the policies for a scenario and finds the cheapest that fits. */
+export function plan(scenario: Input): Plan | Refusal;
 
 /**
  * JSON text, the bytes of a JSON file, or a plain object.
@@ -9,107 +20,339 @@
  */
 export type Input = string | Uint8Array | object;
 
-export interface Issue {
-  /** Stable, such as `flop-tax-over-limit`. */
-  code: string;
-  /** The key at fault, where there is one. */
-  field: string | null;
-  message: string;
-  /** Where the fault stands in the text, if that is known. */
-  line?: number;
-  column?: number;
-}
+/** Only a refusal has a status, so testing it tells the two apart. */
+export type NotRefused = { status?: undefined };
 
-export interface Report {
-  status: "pass" | "review" | "invalid";
-  /** Recomputed work in percent of the forward pass; null if unknown. */
-  flop_tax: number | null;
-  population: string | null;
-  observedAt: string | null;
-  /** What a pass does and does not say. */
-  scope: string;
-  issues: Issue[];
-  /** What was interpreted or assumed. */
-  notes: string[];
-  basis: "measured" | "traced" | "estimated" | "synthetic" | null;
-  /** Every check, also those that passed or lacked an input. */
-  checks: { code: string; outcome: "pass" | "review" | "unknown"; formula: string | null; detail: string }[];
-  /** What the record's scenario gives, under the record's own keys. */
-  derived: Record<string, number> | null;
-  version: string;
-}
+export type Estimate = Figures & NotRefused;
 
-/** A scenario that cannot be estimated, with every reason. */
-export interface Refusal {
-  status: "invalid";
-  issues: Issue[];
-}
+export type Plan = PlanResult & NotRefused;
 
-export interface Estimate {
-  /** Only a refusal has one, so testing it tells the two apart. */
-  status?: undefined;
-  /** Of the whole language model, without adapters. */
-  parameters: number;
-  /** Recomputed work in percent of the forward pass. */
-  flop_tax: number;
-  /** Recomputed work in percent of forward and backward together. */
-  extra_step_flops_percent: number;
-  fit: "fits" | "tight" | "does not fit";
-  /** `step_ms` in training; `first_token_ms`, `per_token_ms` and `resume_ms` in prefill. Null without the GPU's rates. */
-  rough_time: Record<string, number | null>;
-  /** Whether the peak plus the reserve is within the GPU's capacity. */
-  fits: boolean;
-  /** On the fullest GPU. */
-  memory: {
-    /** Tensors made by the forward pass that are alive when it ends. */
-    held_bytes: number;
-    /** The most bytes of live tensors at any moment of a step. */
-    peak_bytes: number;
-    /** The part of `held_bytes` that the transformer layers keep. */
-    layer_activation_bytes: number;
-    /** The cache that decoding needs; 0 in training. */
-    kv_cache_bytes: number;
-    /** Above `peak_bytes` under eager attention, whose softmax takes a workspace on CUDA. */
-    peak_with_workspace_bytes: number;
-    /** Against the same scenario with no recomputation. */
-    saved_bytes: number;
-    /** The capacity less the reserve and the peak. */
-    headroom_bytes: number;
-    peak_moment: string;
-    peak_parts: Record<string, number>;
-  };
-  /** Matrix products of one micro-batch, divided by the GPUs that share it. */
-  flops: { forward: number; recompute: number; backward: number };
-}
+export type Report = { status: Status,
+/**
+ * Recomputed work in percent of the forward pass, if that is known.
+ */
+flop_tax: number | null, population: string | null, observedAt: string | null, basis: Basis | null,
+/**
+ * What a pass does and does not say.
+ */
+scope: string, issues: Array<Issue>,
+/**
+ * What was interpreted or assumed.
+ */
+notes: Array<string>,
+/**
+ * Every check, also those that passed or lacked an input.
+ */
+checks: Array<Check>,
+/**
+ * What the record's scenario gives, under the record's own keys.
+ */
+derived: { [key in string]: number } | null,
+/**
+ * Of Recompute Tax.
+ */
+version: string, };
 
-export interface Remarks {
-  /** What a real run might reject. */
-  warnings: string[];
-  notes: string[];
-  advice: string[];
-  /** Whether a measurement, a published formula or only reasoning stands behind the figures. */
-  evidence: string[];
-}
+export type Check = { code: Code | (string & {}), outcome: Outcome,
+/**
+ * With its numbers filled in, unless an input is lacking.
+ */
+formula: string | null, detail: string, };
 
+export type Issue = {
+/**
+ * Later releases may add codes.
+ */
+code: Code | (string & {}),
+/**
+ * The key at fault, where there is one.
+ */
+field: string | null, message: string,
+/**
+ * Where the fault stands in the text, if that is known.
+ */
+line?: number, column?: number, };
+
+/**
+ * An input that cannot be used, with every reason.
+ */
+export type Refusal = { status: "invalid", issues: Array<Issue>, };
+
+export type EstimateResult = {
+/**
+ * With every value spelt out.
+ */
+scenario: JsonObject,
+/**
+ * Always `estimated`.
+ */
+basis: Basis,
+/**
+ * Of the whole language model, without adapters.
+ */
+parameters: number,
+/**
+ * Those that one token passes through.
+ */
+active_parameters: number,
+/**
+ * Recomputed work in percent of the forward pass.
+ */
+flop_tax: number,
+/**
+ * Recomputed work in percent of forward and backward together.
+ */
+extra_step_flops_percent: number,
+/**
+ * Whether the peak plus the reserve is within the GPU's capacity.
+ */
+fits: boolean, fit: Fit, memory: Memory, flops: Flops, rough_time: RoughTime & Record<string, number | null>,
+/**
+ * What a real run might reject.
+ */
+warnings: Array<string>,
+/**
+ * What was assumed, or has no effect.
+ */
+notes: Array<string>, advice: Array<string>,
+/**
+ * Whether a measurement, a published formula or only reasoning stands behind the figures.
+ */
+evidence: Array<string>, };
+
+export type Figures = {
+/**
+ * Always `estimated`.
+ */
+basis: Basis,
+/**
+ * Of the whole language model, without adapters.
+ */
+parameters: number,
+/**
+ * Those that one token passes through.
+ */
+active_parameters: number,
+/**
+ * Recomputed work in percent of the forward pass.
+ */
+flop_tax: number,
+/**
+ * Recomputed work in percent of forward and backward together.
+ */
+extra_step_flops_percent: number,
+/**
+ * Whether the peak plus the reserve is within the GPU's capacity.
+ */
+fits: boolean, fit: Fit, memory: Memory, flops: Flops, rough_time: RoughTime & Record<string, number | null>, };
+
+/**
+ * On the fullest GPU.
+ */
+export type Memory = {
+/**
+ * Tensors made by the forward pass that are alive when it ends.
+ */
+held_bytes: number,
+/**
+ * The most bytes of live tensors at any moment of a step.
+ */
+peak_bytes: number,
+/**
+ * The same as `peak_bytes`.
+ */
+peak_with_workspace_bytes: number,
+/**
+ * The part of `held_bytes` that the transformer layers keep.
+ */
+layer_activation_bytes: number,
+/**
+ * The cache that decoding needs; 0 in training.
+ */
+kv_cache_bytes: number,
+/**
+ * Against the same scenario with no recomputation.
+ */
+saved_bytes: number, capacity_bytes: number, reserve_bytes: number,
+/**
+ * The capacity less the reserve and the peak.
+ */
+headroom_bytes: number,
+/**
+ * Written again by recomputation, for one micro-batch.
+ */
+rebuilt_bytes: number,
+/**
+ * Sent to the host, for one micro-batch.
+ */
+offloaded_bytes: number,
+/**
+ * In words.
+ */
+peak_moment: string, peak_parts: Record<MemoryPart, number> & Record<string, number>,
+/**
+ * For each pipeline stage.
+ */
+stage_peak_bytes: Array<number>, };
+
+/**
+ * Matrix products of one micro-batch, divided by the GPUs that share it.
+ */
+export type Flops = { forward: number, recompute: number, backward: number, forward_parts: ForwardParts, convention: Counting, };
+
+export type ForwardParts = { attention: number, mlp: number, head: number, };
+
+/**
+ * A time is unknown without the GPU's rates.
+ */
+export type RoughTime = { step_ms: number | null, } | { first_token_ms: number | null, per_token_ms: number | null, resume_ms: number | null, };
+
+export type Remarks = {
+/**
+ * What a real run might reject.
+ */
+warnings: Array<string>,
+/**
+ * What was assumed, or has no effect.
+ */
+notes: Array<string>, advice: Array<string>,
+/**
+ * Whether a measurement, a published formula or only reasoning stands behind the figures.
+ */
+evidence: Array<string>, };
+
+export type PromptReach = {
+/**
+ * The longest that fits, if any does.
+ */
+longest_prompt_tokens: number | null, prompts_at_once: number, eviction_freed_bytes: number, };
+
+export type PlanResult = {
+/**
+ * The scenario with each policy on every layer.
+ */
+policies: Array<PolicyRow>,
+/**
+ * The cheapest setting that fits, if any does.
+ */
+best: Best | null,
+/**
+ * When nothing fits: changes after which something does.
+ */
+suggestions: Array<Suggestion>,
+/**
+ * In prefill.
+ */
+levers?: Array<LeverRow>,
+/**
+ * What a real run might reject.
+ */
+warnings: Array<string>,
+/**
+ * What was assumed, or has no effect.
+ */
+notes: Array<string>, advice: Array<string>,
+/**
+ * Whether a measurement, a published formula or only reasoning stands behind the figures.
+ */
+evidence: Array<string>, };
+
+export type PolicyRow = { policy: Policy, longest_context_tokens: number | null,
+/**
+ * The stack is known to refuse this policy for this model, so no plan uses it.
+ */
+refused: boolean,
+/**
+ * Always `estimated`.
+ */
+basis: Basis,
+/**
+ * Of the whole language model, without adapters.
+ */
+parameters: number,
+/**
+ * Those that one token passes through.
+ */
+active_parameters: number,
+/**
+ * Recomputed work in percent of the forward pass.
+ */
+flop_tax: number,
+/**
+ * Recomputed work in percent of forward and backward together.
+ */
+extra_step_flops_percent: number,
+/**
+ * Whether the peak plus the reserve is within the GPU's capacity.
+ */
+fits: boolean, fit: Fit, memory: Memory, flops: Flops, rough_time: RoughTime & Record<string, number | null>, };
+
+export type LeverRow = { lever: string, longest_context_tokens: number | null,
+/**
+ * Always `estimated`.
+ */
+basis: Basis,
+/**
+ * Of the whole language model, without adapters.
+ */
+parameters: number,
+/**
+ * Those that one token passes through.
+ */
+active_parameters: number,
+/**
+ * Recomputed work in percent of the forward pass.
+ */
+flop_tax: number,
+/**
+ * Recomputed work in percent of forward and backward together.
+ */
+extra_step_flops_percent: number,
+/**
+ * Whether the peak plus the reserve is within the GPU's capacity.
+ */
+fits: boolean, fit: Fit, memory: Memory, flops: Flops, rough_time: RoughTime & Record<string, number | null>, };
+
+export type Best = { scenario: JsonObject, estimate: Figures, };
+
+export type Suggestion = { label: string,
+/**
+ * Null removes a key.
+ */
+changes: JsonObject, };
+
+/**
+ * A scenario, or changes to one. `to_string` gives its text, and it serialises with serde.
+ */
+export type JsonObject = Record<string, unknown>;
+
+/**
+ * From the best to the worst.
+ */
+export type Status = "pass" | "review" | "invalid";
+
+export type Outcome = "pass" | "review" | "unknown";
+
+/**
+ * Where a record's figures come from.
+ */
+export type Basis = "measured" | "traced" | "estimated" | "synthetic";
+
+/**
+ * The kind of a problem or a finding. A code keeps its name in every later release.
+ */
+export type Code = "unreadable" | "bad-encoding" | "not-json" | "too-large" | "too-deep" | "number-too-large" | "damaged-link" | "unsupported-version" | "bad-usage" | "not-an-object" | "missing-key" | "unknown-key" | "duplicate-key" | "wrong-type" | "unknown-value" | "out-of-range" | "blank" | "negative" | "not-positive" | "bad-date" | "bad-model" | "unsupported-model" | "bad-layout" | "wrong-mode" | "flop-tax-over-limit" | "recompute-exceeds-forward" | "saving-exceeds-vram" | "flop-tax-mismatch" | "scenario-mismatch" | "scenario-does-not-fit";
+
+export type Fit = "fits" | "tight" | "does not fit";
+
+export type MemoryPart = "weights" | "optimizer" | "gradients" | "buffers" | "cache" | "activations" | "working" | "loss";
+
+/**
+ * Which of attention's query-key pairs count as FLOPs.
+ */
+export type Counting = "causal" | "dense";
+
+/**
+ * What runs again in the backward pass.
+ */
 export type Policy = "none" | "core-attention" | "attention" | "mlp" | "keep-matmuls" | "keep-attention" | "full";
-
-export interface Plan extends Remarks {
-  /** Only a refusal has one, so testing it tells the two apart. */
-  status?: undefined;
-  policies: (Estimate & { policy: Policy; longest_context_tokens: number | null })[];
-  /** In prefill. */
-  levers?: (Estimate & { lever: string; longest_context_tokens: number | null })[];
-  /** When nothing fits: changes to the scenario after which something does. Null removes a key. */
-  suggestions: { label: string; changes: Record<string, unknown> }[];
-  /** The cheapest setting that fits; null if none does. */
-  best: { scenario: Record<string, unknown>; estimate: Estimate } | null;
-}
-
-/** Audits a record. Bad input gives the status `invalid`, not an exception. */
-export function check(record: Input): Report;
-
-/** The memory and FLOPs of one scenario. */
-export function estimate(scenario: Input): (Estimate & Remarks & { scenario: Record<string, unknown> }) | Refusal;
-
-/** Compares the policies for a scenario and finds the cheapest that fits. */
-export function plan(scenario: Input): Plan | Refusal;

@@ -1,7 +1,7 @@
 //! The one-click repairs, which only the page offers.
 
 use super::{Audit, Status};
-use crate::json::Document;
+use crate::common::json::Document;
 
 const RECORD: &str = include_str!("../../fixtures/pass/synthetic.json");
 const VRAM: &str = r#""total_vram_gb": 80"#;

@@ -11,6 +11,7 @@ const CONFIG = {
   num_key_value_heads: 2,
   vocab_size: 151936,
 };
+const TOO_LARGE = ["Qwen3-8B at a million tokens"];
 const estimate = (scenario) => JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(scenario)));
 const expectPeak = (app, scenario) =>
   expect(app.figure("peak_bytes")).toHaveAttribute("data-value", String(estimate(scenario).memory.peak_bytes));
@@ -126,8 +127,11 @@ test("every example can be explored, and the working lists the kept tensors", as
   await expect(page.getByRole("row", { name: /attention's output/ })).toContainText("1 × 8,192 × 4,096");
   const examples = await page.getByLabel("Examples").locator("option").count();
   for (let index = 1; index < examples; index++) {
+    const label = await page.getByLabel("Examples").locator("option").nth(index).textContent();
     await page.getByLabel("Examples").selectOption({ index });
     await app.click("Explore");
-    await expect(app.answer).toContainText(/fits/);
+    await expect(app.answer).toContainText(
+      TOO_LARGE.includes(label) ? /^Nothing fits\./ : /^(Cheapest|Fastest) that fits:/,
+    );
   }
 });

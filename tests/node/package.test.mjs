@@ -6,8 +6,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { unpacked } from "../../www/host/packed.js";
 import { DIST } from "../support/server.mjs";
+
+const pageWasm = async () => {
+  const name = (await readdir(DIST)).find((file) => file.endsWith(".wasm"));
+  return readFile(join(DIST, name));
+};
 
 test("the module works alone in an empty folder, and exports three functions", async (t) => {
   const folder = await mkdtemp(join(tmpdir(), "recompute-tax-"));
@@ -20,9 +24,15 @@ test("the module works alone in an empty folder, and exports three functions", a
 });
 
 test("the wasm names no folder of the machine that built it", async () => {
-  const name = (await readdir(DIST)).find((file) => file.endsWith(".wasm"));
-  const text = Buffer.from(await unpacked(await readFile(join(DIST, name)))).toString("latin1");
+  const text = (await pageWasm()).toString("latin1");
   assert.ok(text.includes("flop-tax-over-limit"));
   assert.ok(!text.includes(join(DIST, "..", "src")), "the checkout");
   assert.equal(text.match(/[\w/.-]*\/(\.cargo|\.rustup|\.tools|registry\/src)\/[\w/.-]*/)?.[0], undefined);
+});
+
+test("the page's wasm is plain, and keeps its panic messages", async () => {
+  const wasm = await pageWasm();
+  const exports = WebAssembly.Module.exports(await WebAssembly.compile(wasm)).map(({ name }) => name);
+  for (const name of ["mount", "check", "estimate", "plan"]) assert.ok(exports.includes(name), name);
+  for (const text of ["index out of bounds", "src/estimator/cost/walk/"]) assert.ok(wasm.includes(text), text);
 });

@@ -19,7 +19,9 @@ from typing import Any
 import torch
 import transformers
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "www"))
+import served  # noqa: F401
+
+# isort: split
 import measure
 
 Json = dict[str, Any]

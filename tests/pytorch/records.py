@@ -1,6 +1,7 @@
-"""Make records with www/measure.py, and hold them against `recompute-tax check` and against each other."""
+"""Make records with measure.py, and hold them against `recompute-tax check` and against each other."""
 
 import contextlib
+import dataclasses
 import functools
 import io
 import json
@@ -10,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Check, Json, Product, require, require_close, small
+from harness import MODELS, Check, Failure, Json, Product, require, require_close, small
 
 import measure
 
@@ -20,13 +21,16 @@ FLOPS = ("forward_flops_tflops", "recompute_flops_tflops")
 AUDITED: list[Json] = [
     {"model": "llama-3.1-8b", "sequence_length": "32k", "policy": "full"},
     {"model": "gemma-2-9b", "sequence_length": "2k", "policy": "mlp", "attention": "eager", "optimizer": "none"},
+    {"model": "llama-3.2-1b", "sequence_length": "11k", "policy": "full", "attention": "eager"},
     {"model": "pythia-1.4b", "sequence_length": "2k", "policy": "keep-attention", "loss": "chunked", "micro_batch": 4},
     {"model": "qwen2.5-0.5b", "sequence_length": "32k", "mode": "prefill", "chunk_tokens": "16k"},
 ]
+LARGE_VOCABULARY = {"vocab_size": 8000}
 # Eager attention with dropout is left out: the CPU's dropout kernel has a temporary that a GPU's and a trace lack.
+# Its softmax lacks one that they have, so the eager case has a vocabulary that puts the peak at the loss.
 REAL_AND_FAKE: dict[str, Json] = {
     "llama": {"policy": "keep-attention"},
-    "gemma2": {"policy": "mlp", "attention": "eager", "lora_rank": 4},
+    "gemma2": {"policy": "mlp", "attention": "eager", "lora_rank": 4, "model": MODELS["gemma2"] | LARGE_VOCABULARY},
     "gpt2": {"policy": "full", "attention": "sdpa"},
 }
 
@@ -84,6 +88,30 @@ def preset_name_is_explained() -> str:
     return "refused, with both ways to get a file that runs"
 
 
+def every_key_is_run_passed_through_or_refused() -> str:
+    """The script takes its keys from the schema, and may name none that the schema lacks."""
+    fields = {field.name for field in dataclasses.fields(measure.Scenario)[2:]}
+    unknown = (fields | {*measure.PASSED_THROUGH, *measure.RUNNABLE}) - measure.KEYS.keys()
+    require(not unknown, f"the schema has no {sorted(unknown)}")
+    refused = [
+        ({"tensor_parallel": 2}, "cannot run tensor_parallel 2"),
+        ({"stack": "megatron"}, "cannot run stack"),
+        ({"precision": "bf16-master"}, "cannot run precision"),
+        ({"mode": "prefill", "kv_dtype": "fp8"}, "cannot run kv_dtype"),
+        ({"max_sequences": 4}, "no key"),
+        ({"lora_dropout": 0.995}, "from 0 to 0.99"),
+        ({"sequence_length": "32.000"}, "ambiguous"),
+    ]
+    for keys, cause in refused:
+        try:
+            measure.read_scenario(small("llama", **keys))
+        except measure.Refusal as refusal:
+            require(cause in str(refusal), f"{keys}: {refusal}")
+        else:
+            raise Failure(f"{keys} is not refused")
+    return f"{len(measure.KEYS)} keys; {len(refused)} refusals"
+
+
 def checks(product: Product) -> Iterator[Check]:
     for scenario in AUDITED:
         name = f"record, {scenario['model']}, {scenario.get('policy', 'prefill')}"
@@ -92,3 +120,4 @@ def checks(product: Product) -> Iterator[Check]:
         scenario = small(family, sequence_length=512, **keys)
         yield f"record, real against fake tensors, {family}", functools.partial(real_agrees_with_fake, scenario)
     yield "record, a preset's name as the model", preset_name_is_explained
+    yield "record, the keys", every_key_is_run_passed_through_or_refused

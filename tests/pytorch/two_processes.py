@@ -29,7 +29,9 @@ from torch.distributed.tensor import DTensor, Replicate, Shard
 from torch.distributed.tensor import parallel as styles
 from torch.multiprocessing.spawn import spawn
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "www"))
+import served  # noqa: F401
+
+# isort: split
 import measure
 
 Json = dict[str, Any]

@@ -2,7 +2,7 @@
 
     python tests/pytorch/validate.py target/release/recompute-tax
 
-The transformers code that the command prints is run on small real models, and the records of www/measure.py are
+The transformers code that the command prints is run on small real models, and the records of measure.py are
 audited. A CPU is enough; with a CUDA GPU, offloading is checked as well.
 
 Exit status: 0 if every check holds, 1 if not.
@@ -17,7 +17,9 @@ from pathlib import Path
 import torch
 import transformers
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "www"))
+import served  # noqa: F401
+
+# isort: split
 import records
 import snippets
 from harness import Failure, Product

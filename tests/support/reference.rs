@@ -21,7 +21,6 @@ pub const FIGURES: [(&str, &str, f64); 8] = [
 pub struct Case {
     pub line: Value,
     pub estimate: Value,
-    on_cuda: bool,
 }
 
 pub fn cases(file: &str) -> Vec<Case> {
@@ -37,7 +36,7 @@ pub fn cases(file: &str) -> Vec<Case> {
             let changes = if file == "two-process" { with(changes, json!({"head_dim": 64})) } else { changes.clone() };
             scenario["model"] = model(scenario["model"].as_str().expect("a preset"), changes);
         }
-        Case { estimate: estimate(&scenario), line, on_cuda: matches!(file, "h100" | "h200") }
+        Case { estimate: estimate(&scenario), line }
     };
     std::fs::read_to_string(path).expect("a file of cases").lines().map(case).collect()
 }
@@ -48,10 +47,7 @@ impl Case {
     }
 
     pub fn estimated(&self, name: &str) -> f64 {
-        let path = match name {
-            "peak_bytes" if self.on_cuda => "memory/peak_with_workspace_bytes",
-            _ => FIGURES.iter().find(|figure| figure.0 == name).expect("a known figure").1,
-        };
+        let path = FIGURES.iter().find(|figure| figure.0 == name).expect("a known figure").1;
         figure(&self.estimate, path)
     }
 

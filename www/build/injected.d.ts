@@ -26,20 +26,3 @@ declare module "#wasm-bindings" {
   export function estimate(input: unknown): unknown;
   export function plan(input: unknown): unknown;
 }
-
-/** The parts of lzma1 that the page uses, for which the package has no types. */
-declare module "*/lzma1/lib/streams.js" {
-  export class InputBuffer {
-    constructor(bytes: Uint8Array);
-  }
-  export class OutputBuffer {
-    constructor(capacity: number);
-    toArray(): Uint8Array;
-  }
-}
-
-declare module "*/lzma1/lib/decoder.js" {
-  export class Decoder {
-    decompress(input: object, output: object): void;
-  }
-}

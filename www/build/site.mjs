@@ -7,10 +7,10 @@
 
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { hostedPage, singleFile } from "../host/template.js";
 import { bundle, source } from "./bundle.mjs";
-import { packed } from "./pack.mjs";
-import { shrink } from "./wasm.mjs";
+import { measureScript } from "./measure.mjs";
 
 const staging = process.env.TRUNK_STAGING_DIR;
 if (!staging) throw new Error("Trunk runs this script: use ./dev build");
@@ -50,13 +50,10 @@ async function pageCode(bindings) {
   return { template, policy, style, script };
 }
 
-const [page, api] = await Promise.all([
-  shrink("for-page", ["check", "estimate", "plan"]),
-  shrink("for-api", ["mount"]),
-]);
-const wasm = packed(page.wasm);
+const [wasm, bindings] = [readFileSync("page_bg.wasm"), resolve("page.js")];
+writeFileSync("measure.py", measureScript());
 
-const code = await pageCode(page.bindings);
+const code = await pageCode(bindings);
 const base64 = wasm.toString("base64");
 const wasmUrl = `page-${shortHash([wasm])}.wasm`;
 const extras = ["accuracy.md", "measure.py", ...readdirSync("schema").map((name) => `schema/${name}`)];
@@ -69,11 +66,8 @@ const files = {
   [wasmUrl]: wasm,
   "service-worker.js": await bundle("service-worker.js", { constants: { RELEASE: release }, format: "iife" }),
   "recompute-tax.html": singleFile(code, base64, "", readFileSync("accuracy.md", "utf8")),
-  "recompute-tax.mjs": await bundle("api.js", {
-    bindings: api.bindings,
-    constants: { WASM_BASE64: api.wasm.toString("base64") },
-  }),
+  "recompute-tax.mjs": await bundle("api.js", { bindings, constants: { WASM_BASE64: base64 } }),
 };
-const leftovers = readdirSync(".").filter((name) => /^(for-|page\.js|page_bg|snippets)/.test(name));
+const leftovers = readdirSync(".").filter((name) => /^(page\.js|page_bg|snippets)/.test(name));
 for (const name of leftovers) rmSync(name, { recursive: true });
 for (const [name, content] of Object.entries(files)) writeFileSync(name, content);

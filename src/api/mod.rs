@@ -1,0 +1,14 @@
+//! The front door for programs: bytes in, a result out. A key, once released, keeps its name and meaning.
+
+mod answer;
+mod estimate;
+mod input;
+mod plan;
+mod report;
+pub mod typed;
+#[cfg(test)]
+mod typescript;
+
+pub use answer::{Answer, check, estimate, plan};
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) use input::scenario_json;

@@ -1,0 +1,98 @@
+//! The result of `plan`.
+
+use serde::Serialize;
+
+use super::estimate::{Figures, JsonObject, Remarks};
+use crate::common::json::Json;
+use crate::estimator::plan::{self, Alternative};
+use crate::estimator::scenario::Policy;
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[non_exhaustive]
+#[cfg_attr(test, ts(rename = "PlanResult"))]
+pub struct Plan {
+    /// The scenario with each policy on every layer.
+    pub policies: Vec<PolicyRow>,
+    /// The cheapest setting that fits, if any does.
+    pub best: Option<Best>,
+    /// When nothing fits: changes after which something does.
+    pub suggestions: Vec<Suggestion>,
+    /// In prefill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub levers: Option<Vec<LeverRow>>,
+    /// On the best plan, or on the scenario as it was given if nothing fits.
+    #[serde(flatten)]
+    pub remarks: Remarks,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct PolicyRow {
+    pub policy: Policy,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub longest_context_tokens: Option<f64>,
+    /// The stack is known to refuse this policy for this model, so no plan uses it.
+    pub refused: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct LeverRow {
+    pub lever: String,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub longest_context_tokens: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Best {
+    pub scenario: JsonObject,
+    pub estimate: Figures,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Suggestion {
+    pub label: String,
+    /// Null removes a key.
+    pub changes: JsonObject,
+}
+
+impl Plan {
+    pub(crate) fn of(plan: &plan::Plan) -> Self {
+        let policy = |row: &Alternative<Policy>| PolicyRow {
+            policy: row.label,
+            figures: Figures::of(&row.candidate),
+            longest_context_tokens: row.longest_context_tokens,
+            refused: row.refused,
+        };
+        let lever = |row: &Alternative<String>| LeverRow {
+            lever: row.label.clone(),
+            figures: Figures::of(&row.candidate),
+            longest_context_tokens: row.longest_context_tokens,
+        };
+        let suggestions = plan.remedies().iter().map(|remedy| {
+            let changes = remedy.scenario.changes_from(plan.current.scenario());
+            let changes = Json::object(changes.into_iter().map(|(key, value)| (key.name(), value)));
+            Suggestion { label: remedy.label.clone(), changes: JsonObject(changes) }
+        });
+        Self {
+            policies: plan.policies.iter().map(policy).collect(),
+            best: plan.best().map(|best| Best {
+                scenario: JsonObject(best.scenario().to_json()),
+                estimate: Figures::of(&best.candidate),
+            }),
+            suggestions: suggestions.collect(),
+            levers: (!plan.levers.is_empty()).then(|| plan.levers.iter().map(lever).collect()),
+            remarks: Remarks::of(plan.subject()),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! What a check is given, and what it reports.
+
+use crate::audit::record::fields::Field;
+use crate::audit::record::{Figure, Record, Run};
+use crate::common::choice::choices;
+use crate::common::code::Code;
+use crate::common::problem::{Fix, Problem};
+use crate::common::quantity::{Exact, Rounding};
+use crate::common::words::listed;
+use crate::estimator::cost::Comparison;
+
+pub struct Facts<'a> {
+    pub record: &'a Record,
+    /// What its scenario gives, if it has one that can be estimated.
+    pub comparison: Option<&'a Comparison>,
+    pub derived: &'a [Derived],
+}
+
+/// A claimed figure beside the derived one.
+#[derive(Debug, Clone)]
+pub struct Derived {
+    pub field: &'static Field,
+    pub claimed: Option<String>,
+    pub derived: String,
+    /// In percent of the derived value, with its sign.
+    pub difference: Option<String>,
+    pub outcome: Outcome,
+    pub slip: Option<String>,
+}
+
+choices! {
+    pub enum Outcome {
+        Pass = "pass",
+        Review = "review",
+        /// An input is lacking.
+        Unknown = "unknown",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Check {
+    pub code: Code,
+    pub title: &'static str,
+    pub outcome: Outcome,
+    /// The formula with its numbers filled in; empty if an input is lacking.
+    pub formula: String,
+    /// The margin, or what is wrong and what would make it pass, or what is lacking.
+    pub detail: String,
+    pub findings: Vec<Problem>,
+}
+
+impl Facts<'_> {
+    /// The figures that a check needs, or the check's own report that it lacks some.
+    pub(super) fn inputs<const N: usize>(&self, check: &Check, keys: [&str; N]) -> Result<[&Figure; N], Check> {
+        let found: Vec<&Figure> = keys.iter().filter_map(|key| self.record.figure(key)).collect();
+        found.try_into().map_err(|_| {
+            let lacking: Vec<&str> = keys.into_iter().filter(|key| self.record.figure(key).is_none()).collect();
+            check.clone().unknown(&format!("It needs {}.", listed(&lacking, "and")))
+        })
+    }
+
+    /// Why a check on the scenario cannot run.
+    pub(super) fn without_scenario(&self, check: Check) -> Check {
+        check.unknown(match &self.record.run {
+            Run::Unsupported(reason) => reason,
+            Run::Malformed => "It needs a valid scenario.",
+            _ => "It needs a scenario: the model, length and policy that the figures describe.",
+        })
+    }
+}
+
+impl Check {
+    pub(super) fn new(code: Code, title: &'static str) -> Self {
+        Self {
+            code,
+            title,
+            outcome: Outcome::Unknown,
+            formula: String::new(),
+            detail: String::new(),
+            findings: Vec::new(),
+        }
+    }
+
+    pub(super) fn unknown(self, reason: &str) -> Self {
+        Self { detail: reason.into(), ..self }
+    }
+
+    pub(super) fn passed(self, formula: String, detail: String) -> Self {
+        Self { outcome: Outcome::Pass, formula, detail, ..self }
+    }
+
+    pub(super) fn failed(self, field: &str, formula: String, detail: String, fixes: Vec<Fix>) -> Self {
+        let finding = Problem { fixes, ..Problem::new(self.code, field, format!("{formula}. {detail}")) };
+        Self { outcome: Outcome::Review, formula, detail, findings: vec![finding], ..self }
+    }
+}
+
+/// A margin, which must not round to nothing.
+pub(super) fn gap(one: &Exact, other: &Exact) -> String {
+    one.distance(other).text(4, Rounding::Nearest)
+}

@@ -1,0 +1,44 @@
+//! The scenario's estimated peak, with the reserve, must be within the GPU.
+
+use super::check::{Check, Facts, gap};
+use crate::audit::record::Run;
+use crate::audit::record::fields::{SCENARIO, VRAM};
+use crate::common::code::Code;
+use crate::common::quantity::{Exact, GB, Rounding};
+
+pub fn check(facts: &Facts) -> Check {
+    let check = Check::new(Code::ScenarioDoesNotFit, "The run fits the GPU, by our estimate");
+    let (Some(comparison), Run::Read { names_gpu, .. }) = (facts.comparison, &facts.record.run) else {
+        return facts.without_scenario(check);
+    };
+    if !names_gpu && facts.record.figure(VRAM).is_none() {
+        return check.unknown("It needs total_vram_gb, or a gpu in the scenario.");
+    }
+    let estimate = &comparison.estimate;
+    let in_gb = |bytes: f64| Exact::of_estimate(bytes / GB);
+    let reserve = estimate.reserve_bytes();
+    let (needed, capacity) = (in_gb(estimate.peak_bytes() + reserve), in_gb(estimate.capacity_bytes));
+    let digits = (4..12)
+        .find(|&digits| needed.text(digits, Rounding::Nearest) != capacity.text(digits, Rounding::Nearest))
+        .unwrap_or(4);
+    let [peak, reserve, sum, whole] = [&in_gb(estimate.peak_bytes()), &in_gb(reserve), &needed, &capacity]
+        .map(|gb| gb.text(digits, Rounding::Nearest));
+    let formula = |sign| format!("peak {peak} + reserve {reserve} = {sum} GB {sign} {whole} GB");
+    let margin = gap(&needed, &capacity);
+    if estimate.fits() {
+        let tight = if estimate.fit() == crate::estimator::cost::Fit::Tight {
+            " It is tight: the peak is above 80 % of the capacity."
+        } else {
+            ""
+        };
+        return check.passed(formula("≤"), format!("{margin} GB to spare.{tight}"));
+    }
+    let memory = estimate.memory();
+    let detail = format!(
+        "The estimated run is {margin} GB too large. Its peak falls {}, and the largest term is the {}. The planner \
+         finds a setting that fits, if there is one.",
+        memory.moment.described(),
+        memory.peak.largest().described()
+    );
+    check.failed(SCENARIO, formula(">"), detail, Vec::new())
+}

@@ -1,0 +1,103 @@
+//! The record's figures must lie within its tolerance of what its scenario gives.
+
+use super::check::{Check, Derived, Facts, Outcome};
+use super::slips;
+use crate::audit::record::fields::{self, Field, RECOMPUTE, SAVED, TOLERANCE, VRAM};
+use crate::audit::record::{Record, Run, derive};
+use crate::common::code::Code;
+use crate::common::problem::Problem;
+use crate::common::quantity::print::percent;
+use crate::common::quantity::{Exact, GB, Rounding, TERA};
+use crate::estimator::cost::Comparison;
+
+const CODE: Code = Code::ScenarioMismatch;
+const DEFAULT_TOLERANCE: i32 = 10;
+
+fn tolerance(record: &Record) -> Option<Exact> {
+    let invalid = record.problems.iter().any(|problem| problem.field == TOLERANCE);
+    (!invalid).then(|| record.figure(TOLERANCE).map_or(Exact::whole(DEFAULT_TOLERANCE), |given| given.exact.clone()))
+}
+
+pub fn derive(record: &Record, comparison: Option<&Comparison>) -> Vec<Derived> {
+    let (Some(comparison), Run::Read { reading, names_gpu }) = (comparison, &record.run) else {
+        return Vec::new();
+    };
+    let tolerance = tolerance(record);
+    let compare = |(key, value): (&'static str, f64)| {
+        let text = derive::figure(value).compact();
+        let derived = Exact::parse(&text).ok()?;
+        let mut row = Derived {
+            field: fields::find(key)?,
+            claimed: None,
+            derived: text,
+            difference: None,
+            outcome: Outcome::Unknown,
+            slip: None,
+        };
+        let Some(claimed) = record.figure(key) else { return Some(row) };
+        row.claimed = Some(claimed.text.clone());
+        let Some(tolerance) = &tolerance else { return Some(row) };
+        // Half a point of tax, or 1 % of what the baseline holds: beside a figure near zero, any difference is large.
+        let floor = match key {
+            RECOMPUTE => 0.005 * comparison.estimate.forward.total() / TERA,
+            SAVED => 0.01 * comparison.baseline_held_bytes / GB,
+            _ => 0.0,
+        };
+        let apart = claimed.exact.distance(&derived);
+        let fires = apart > tolerance.times(&derived).shifted(-2) && apart >= Exact::of_estimate(floor);
+        let sign = if apart.is_zero() {
+            ""
+        } else if claimed.exact > derived {
+            "+"
+        } else {
+            "−"
+        };
+        row.difference = (!derived.is_zero())
+            .then(|| format!("{sign}{} %", apart.percent_of(&derived).text_apart_from(tolerance, 3)));
+        row.outcome = if fires { Outcome::Review } else { Outcome::Pass };
+        row.slip = fires.then(|| slips::explain(key, claimed.exact.to_f64(), reading, comparison)).flatten();
+        Some(row)
+    };
+    // Without a GPU of its own the scenario took its capacity from the record, so there is nothing to compare.
+    derive::figures(comparison).into_iter().filter(|(key, _)| *key != VRAM || *names_gpu).filter_map(compare).collect()
+}
+
+pub fn check(facts: &Facts) -> Check {
+    let check = Check::new(CODE, "The figures match the scenario");
+    if facts.derived.is_empty() {
+        return facts.without_scenario(check);
+    }
+    let Some(tolerance) = tolerance(facts.record) else { return check.unknown("It needs a valid tolerance_percent.") };
+    let tolerance = tolerance.text(12, Rounding::Nearest);
+    let formula = format!("|claimed − derived| ≤ {tolerance} % of derived");
+    let finding = |row: &Derived| {
+        let Derived { field: Field { key, unit, .. }, derived, .. } = row;
+        let claimed = row.claimed.as_deref().unwrap_or_default();
+        let difference = row.difference.as_ref().map_or(String::new(), |difference| format!(" ({difference})"));
+        let slip = row.slip.as_ref().map_or(String::new(), |slip| format!(" {slip}"));
+        let comparison = facts.comparison.filter(|_| *key == RECOMPUTE);
+        let tax = comparison
+            .map_or(String::new(), |c| format!(" That would be a tax of {}.", percent(c.estimate.tax_percent())));
+        let message = format!(
+            "{key} is {claimed} {unit}, but the scenario gives an estimated {derived} {unit}{difference}, and the tolerance is {tolerance} %.{tax}{slip}"
+        );
+        Problem::new(CODE, key, message)
+    };
+    let findings: Vec<Problem> =
+        facts.derived.iter().filter(|row| row.outcome == Outcome::Review).map(finding).collect();
+    if !findings.is_empty() {
+        let detail = findings.iter().map(|finding| finding.message.as_str()).collect::<Vec<_>>().join(" ");
+        return Check {
+            outcome: Outcome::Review,
+            formula,
+            detail: detail + " To pass, correct the figures or the scenario.",
+            findings,
+            ..check
+        };
+    }
+    match facts.derived.iter().find(|row| row.outcome == Outcome::Unknown) {
+        Some(row) => check.unknown(&format!("It needs {}.", row.field.key)),
+        None => check
+            .passed(formula, "Each figure is within the tolerance, or its difference is too small to matter.".into()),
+    }
+}

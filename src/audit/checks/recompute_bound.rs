@@ -1,0 +1,24 @@
+//! Running the forward pass once more cannot cost more than the forward pass.
+
+use super::check::{Check, Facts, gap};
+use crate::audit::record::fields::{FORWARD, RECOMPUTE};
+use crate::common::code::Code;
+
+pub fn check(facts: &Facts) -> Check {
+    let check = Check::new(Code::RecomputeExceedsForward, "The recomputation is within one forward pass");
+    let [recompute, forward] = match facts.inputs(&check, [RECOMPUTE, FORWARD]) {
+        Ok(figures) => figures,
+        Err(unknown) => return unknown,
+    };
+    let formula = |sign| format!("{} TFLOP {sign} {} TFLOP", recompute.text, forward.text);
+    let margin = gap(&recompute.exact, &forward.exact);
+    if recompute.exact <= forward.exact {
+        return check.passed(formula("≤"), format!("{margin} TFLOP to spare."));
+    }
+    let detail = format!(
+        "The recomputation is {margin} TFLOP more than the whole forward pass. To pass, recompute at most {} TFLOP; \
+         check that both figures are for the same batch and unit.",
+        forward.text
+    );
+    check.failed(RECOMPUTE, formula(">"), detail, Vec::new())
+}

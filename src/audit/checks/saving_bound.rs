@@ -1,0 +1,25 @@
+//! A saving larger than the GPU cannot have been measured on it.
+
+use super::check::{Check, Facts, gap};
+use crate::audit::record::fields::{SAVED, VRAM};
+use crate::common::code::Code;
+
+pub fn check(facts: &Facts) -> Check {
+    let check = Check::new(Code::SavingExceedsVram, "The saving is within the GPU's memory");
+    let [saved, vram] = match facts.inputs(&check, [SAVED, VRAM]) {
+        Ok(figures) => figures,
+        Err(unknown) => return unknown,
+    };
+    let formula = |sign| format!("{} GB {sign} {} GB", saved.text, vram.text);
+    let margin = gap(&saved.exact, &vram.exact);
+    if saved.exact <= vram.exact {
+        return check.passed(formula("≤"), format!("{margin} GB to spare."));
+    }
+    let detail = format!(
+        "The saving is {margin} GB more than the GPU has. At long context that can be honest, because the baseline \
+         would not fit: such a saving can be estimated, but cannot have been measured on this device. Whether the run \
+         fits is a separate question. To pass, the saving must be at most {} GB.",
+        vram.text
+    );
+    check.failed(SAVED, formula(">"), detail, Vec::new())
+}

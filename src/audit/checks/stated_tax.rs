@@ -1,0 +1,36 @@
+//! The tax that the author states must be the recomputed one, as far as its written digits go.
+
+use super::check::{Check, Facts, gap};
+use crate::audit::record::fields::{FORWARD, RECOMPUTE, STATED_TAX};
+use crate::common::code::Code;
+use crate::common::json::Json;
+use crate::common::problem::Fix;
+use crate::common::quantity::{Exact, Rounding};
+
+pub fn check(facts: &Facts) -> Check {
+    let check = Check::new(Code::FlopTaxMismatch, "The stated tax matches the figures");
+    let [stated, recompute, forward] = match facts.inputs(&check, [STATED_TAX, RECOMPUTE, FORWARD]) {
+        Ok(figures) => figures,
+        Err(unknown) => return unknown,
+    };
+    let tax = recompute.exact.percent_of(&forward.exact);
+    let half_unit = Exact::half_unit(&stated.text).unwrap_or(Exact::whole(0));
+    let allowed = half_unit.max(stated.exact.shifted(-9));
+    let difference = stated.exact.distance(&tax);
+    let formula = |sign| {
+        let (shown, apart) = (tax.text_apart_from(&stated.exact, 6), difference.text_apart_from(&allowed, 3));
+        format!("|{} − {shown}| = {apart} {sign} {} points", stated.text, allowed.text(12, Rounding::Nearest))
+    };
+    if difference <= allowed {
+        return check.passed(formula("≤"), "It agrees to its last written digit.".into());
+    }
+    let right = tax.text(4, Rounding::Nearest);
+    let as_fraction = stated.exact.shifted(2).distance(&tax) <= allowed.shifted(2) && !stated.exact.is_zero();
+    let hint = if as_fraction { " It looks like a fraction, where a percentage is meant." } else { "" };
+    let detail = format!(
+        "The stated tax is {} points from the recomputed one.{hint} To pass, state {right}, or remove {STATED_TAX}.",
+        gap(&stated.exact, &tax)
+    );
+    let fixes = vec![Fix::Set(STATED_TAX.into(), Json::typed(&right)), Fix::Remove(STATED_TAX.into())];
+    check.failed(STATED_TAX, formula(">"), detail, fixes)
+}

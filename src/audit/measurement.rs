@@ -1,0 +1,60 @@
+//! What measure.py adds to a record, beside the estimate.
+
+use crate::common::json::Json;
+use crate::estimator::cost::Comparison;
+use crate::estimator::scenario::{Mode, Scenario};
+
+pub struct Measurement {
+    pub device: Option<String>,
+    pub figures: Vec<Measured>,
+    /// The utilisation at which the estimate would give the measured time, if any would.
+    pub utilisation: Option<f64>,
+}
+
+pub struct Measured {
+    pub label: &'static str,
+    /// `measured` or `traced`, as the record has it.
+    pub source: Option<String>,
+    pub quantity: Quantity,
+    pub measured: f64,
+    pub estimated: f64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Quantity {
+    Bytes,
+    Milliseconds,
+}
+
+impl Measured {
+    pub fn error_percent(&self) -> f64 {
+        (1e4 * (self.estimated / self.measured - 1.0)).round() / 100.0
+    }
+}
+
+impl Measurement {
+    pub fn of(record: &Json, scenario: &Scenario, comparison: &Comparison) -> Option<Self> {
+        let (given, estimate) = (record.get("measurement")?, &comparison.estimate);
+        let number = |key: &str| given.get(key)?.as_f64().filter(|&value| value > 0.0);
+        let figure = |key: &str, label, quantity, estimated: Option<f64>| {
+            let source = given.get("sources").and_then(|sources| sources.get(key)).map(Json::plain);
+            Some(Measured { label, source, quantity, measured: number(key)?, estimated: estimated? })
+        };
+        // The script times one micro-batch, which is a step only without gradient accumulation.
+        let time = estimate.time.filter(|_| scenario.gradient_accumulation == 1.0);
+        let baseline = (scenario.mode == Mode::Training).then_some(comparison.baseline_held_bytes);
+        let figures = [
+            figure("held_bytes", "Held", Quantity::Bytes, Some(estimate.memory().held_bytes)),
+            figure("peak_bytes", "Peak", Quantity::Bytes, Some(estimate.peak_bytes())),
+            figure("baseline_held_bytes", "Held by the baseline", Quantity::Bytes, baseline),
+            figure("step_time_ms", "Time", Quantity::Milliseconds, time.map(|time| 1000.0 * time.seconds())),
+        ];
+        let timed = time.zip(number("step_time_ms"));
+        Some(Self {
+            device: given.get("device").map(Json::plain),
+            figures: figures.into_iter().flatten().collect(),
+            utilisation: timed
+                .and_then(|(time, measured)| time.utilisation_for(measured / 1000.0, scenario.utilisation)),
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! Tells a record, a scenario and a model's config apart by their content.
+
+use super::fields::{self, SCENARIO, VRAM};
+use crate::common::code::Code;
+use crate::common::json::Json;
+use crate::common::problem::Problem;
+use crate::common::quantity::GB;
+use crate::estimator::gpu::Gpu;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    Record,
+    Scenario,
+    Config,
+}
+
+pub fn kind_of(json: &Json) -> Kind {
+    let has = |keys: &[&str]| keys.iter().any(|key| json.member(key).is_some());
+    let is_ours = |(key, value): &(String, Json)| {
+        fields::find(key).is_some_and(|field| field.required || field.key == SCENARIO && value.is_object())
+    };
+    match () {
+        () if json.members().iter().any(is_ours) => Kind::Record,
+        () if has(&["model_type", "text_config", "architectures", "hidden_size", "n_embd"]) && !has(&["model"]) => {
+            Kind::Config
+        }
+        () if has(&["model", "sequence_length"]) => Kind::Scenario,
+        () => Kind::Record,
+    }
+}
+
+/// For a file that is meant for another command, in place of a problem for each field that it lacks.
+pub(super) fn not_a_record(json: &Json) -> Option<Problem> {
+    let (what, flags) = match kind_of(json) {
+        Kind::Record => return None,
+        Kind::Scenario => ("a scenario", ""),
+        Kind::Config => ("a model's config", " --sequence-length 32k"),
+    };
+    let message = format!(
+        "This is {what}, not an audit record. `recompute-tax estimate FILE{flags}` gives its memory and FLOPs, and \
+         `recompute-tax record` makes a record from it."
+    );
+    Some(Problem::new(Code::MissingKey, "", message))
+}
+
+/// A record's scenario. One with no `gpu` takes the record's VRAM as its capacity.
+pub fn scenario_in(record: &Json) -> Option<Json> {
+    let mut scenario = fields::get(record, SCENARIO).filter(|scenario| scenario.is_object())?.clone();
+    let vram = fields::get(record, VRAM).and_then(Json::as_f64).filter(|&vram| vram > 0.0);
+    if let (None, Some(vram)) = (scenario.get("gpu"), vram) {
+        scenario.set("gpu", Gpu::of_capacity(vram.clamp(0.01, 1e9) * GB).to_json());
+    }
+    Some(scenario)
+}

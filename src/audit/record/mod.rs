@@ -1,0 +1,12 @@
+//! The audit record: its fields, how it is read, and how one is made from a scenario.
+
+pub mod derive;
+pub mod fields;
+mod input;
+mod read;
+mod values;
+
+pub use fields::Basis;
+pub use input::{Kind, kind_of, scenario_in};
+pub use read::{Record, Run};
+pub use values::Figure;

@@ -1,0 +1,216 @@
+//! From a document to what it validly says, and every problem in it. A missing fact stays unknown.
+
+use std::collections::BTreeMap;
+
+use super::fields::{self, Basis, FIELDS, Field, Kind};
+use super::input;
+use super::values::{self, Figure};
+use crate::common::code::Code;
+use crate::common::json::{Document, Json};
+use crate::common::problem::{Fix, Problem};
+use crate::common::quantity::Exact;
+use crate::common::spelling::{folded, nearest};
+use crate::common::words::quoted;
+use crate::estimator::reading::{self, Reading};
+use crate::estimator::scenario::Scenario;
+
+/// Each costs a pass over the text to find its line, and nobody reads more.
+const MAX_PROBLEMS: usize = 100;
+
+#[derive(Debug, Clone, Default)]
+pub enum Run {
+    #[default]
+    Absent,
+    Malformed,
+    /// Why the model cannot be estimated.
+    Unsupported(String),
+    Read {
+        reading: Box<Reading>,
+        names_gpu: bool,
+    },
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    pub population: Option<String>,
+    pub observed_at: Option<String>,
+    pub basis: Option<Basis>,
+    pub run: Run,
+    figures: Vec<(&'static str, Figure)>,
+    pub problems: Vec<Problem>,
+    /// What was interpreted.
+    pub notes: Vec<String>,
+}
+
+impl Record {
+    pub fn figure(&self, key: &str) -> Option<&Figure> {
+        self.figures.iter().find(|(name, _)| *name == key).map(|(_, figure)| figure)
+    }
+
+    pub fn scenario(&self) -> Option<&Scenario> {
+        if let Run::Read { reading, .. } = &self.run { Some(&reading.scenario) } else { None }
+    }
+
+    pub fn read(document: &Document) -> Self {
+        let json = &document.value;
+        let mut record =
+            Self { notes: document.encoding_note.map(String::from).into_iter().collect(), ..Self::default() };
+        if !json.is_object() {
+            let message = format!("A record must be one JSON object, in {{ }}, but this is {}.", json.described());
+            record.problems.push(Problem::new(Code::NotAnObject, "", message));
+            return record;
+        }
+        if let Some(problem) = input::not_a_record(json) {
+            record.problems.push(problem);
+            return record;
+        }
+        let repeated = repeated_keys(json);
+        for (index, (key, value)) in json.members().iter().enumerate() {
+            let field = fields::find(key);
+            let outcome = match (repeated[index], field) {
+                (Some(first), _) if first == index => Ok(()),
+                (Some(first), _) => Err(duplicate(&json.members()[first].0, key)),
+                (None, Some(field)) => record.take(field, key, value, json),
+                (None, None) => values::other(key, value).and_then(|()| no_repeats_inside(key, value)),
+            };
+            if let Err(problem) = outcome {
+                let field = field.map_or(problem.field.clone(), |field| field.key.into());
+                record.problems.push(Problem { position: document.position_of(index), field, ..problem });
+            }
+            if record.problems.len() >= MAX_PROBLEMS {
+                record.notes.push(format!("Only the first {MAX_PROBLEMS} problems are listed."));
+                break;
+            }
+        }
+        record.note_absences(json);
+        record
+    }
+
+    fn take(&mut self, field: &'static Field, key: &str, value: &Json, json: &Json) -> Result<(), Problem> {
+        if key != field.key {
+            self.notes.push(format!("The key {} was read as {}.", quoted(key), field.key));
+        }
+        match (field.kind, value) {
+            (_, Json::Null) if field.required => {
+                return Err(Problem::new(
+                    Code::MissingKey,
+                    key,
+                    format!("{key} is null, but it is required. Give its value."),
+                ));
+            }
+            (_, Json::Null) => {}
+            (Kind::Text, Json::Text(text))
+                if text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{200B}' | '\u{FEFF}')) =>
+            {
+                return Err(Problem::new(Code::Blank, key, format!("{key} is blank. Say what the figures describe.")));
+            }
+            (Kind::Text, Json::Text(text)) => self.population = Some(text.clone()),
+            (Kind::Text, _) => return Err(Problem::wrong_type(key, "text", value)),
+            (Kind::Date, _) => {
+                let date = values::date(key, value)?;
+                if value.as_text() != Some(&date) {
+                    self.notes.push(format!("The date {} was read as {date}.", quoted(&value.plain())));
+                }
+                self.observed_at = Some(date);
+            }
+            (Kind::Basis, _) => {
+                let basis = Basis::ALL.iter().copied().find(|basis| value.as_text() == Some(basis.name()));
+                self.basis = Some(basis.ok_or_else(|| Problem::not_a_choice(key, value, Basis::NAMES))?);
+            }
+            (Kind::Scenario, Json::Object(_)) => self.take_scenario(value, json),
+            (Kind::Scenario, Json::Text(_)) => {
+                self.notes.push("scenario is text, so nothing is derived from it.".into())
+            }
+            (Kind::Scenario, _) => return Err(Problem::wrong_type(key, "an object", value)),
+            (Kind::Version, _) => check_version(key, &values::number(key, key, value)?)?,
+            (Kind::Positive | Kind::NotNegative, _) => {
+                let figure = values::number(key, key, value)?;
+                if figure.exact.is_negative() {
+                    return Err(values::negative(key, key, &figure.text));
+                }
+                if figure.exact.is_zero() && field.kind == Kind::Positive {
+                    return Err(Problem::new(Code::NotPositive, key, format!("{key} is 0, but must be above 0.")));
+                }
+                self.figures.push((field.key, figure));
+            }
+        }
+        Ok(())
+    }
+
+    fn take_scenario(&mut self, given: &Json, json: &Json) {
+        self.run = match reading::read(&input::scenario_in(json).unwrap_or_default()) {
+            Ok(reading) => Run::Read { reading: Box::new(reading), names_gpu: given.get("gpu").is_some() },
+            Err(problems) if problems.iter().all(|problem| problem.code == Code::UnsupportedModel) => {
+                Run::Unsupported(problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join(" "))
+            }
+            Err(problems) => {
+                let malformed = problems.into_iter().filter(|problem| problem.code != Code::UnsupportedModel);
+                self.problems.extend(malformed.map(|problem| problem.under(fields::SCENARIO)));
+                Run::Malformed
+            }
+        };
+    }
+
+    /// Reports the required fields that are absent, and the keys that may be a field misspelt.
+    fn note_absences(&mut self, json: &Json) {
+        let keys = || json.members().iter().map(|(key, _)| key.as_str());
+        let present: Vec<&str> = keys().filter_map(|key| Some(fields::find(key)?.key)).collect();
+        let others: Vec<&str> = keys().filter(|key| key.len() <= 64 && fields::find(key).is_none()).take(200).collect();
+        for field in FIELDS.iter().filter(|field| !present.contains(&field.key)) {
+            let (key, allowed) = (field.key, if field.required { field.key.len() / 3 } else { field.key.len() / 7 });
+            let slip = nearest(key, &others).filter(|&(_, edits)| edits <= allowed).map(|(other, _)| other);
+            let missing = |advice: &str| Problem::new(Code::MissingKey, key, format!("{key} is missing. {advice}"));
+            match (field.required, slip) {
+                (true, Some(slip)) => {
+                    let problem = missing(&format!("Did you mean it where the record has {}?", quoted(slip)));
+                    // Another unit is no slip of spelling: renaming the key would change what its value means.
+                    let same_unit = ["", values::unit_of(slip)].contains(&values::unit_of(key));
+                    self.problems.push(if same_unit {
+                        problem.with(Fix::Rename(slip.into(), key.into()))
+                    } else {
+                        problem
+                    });
+                }
+                (true, None) => self.problems.push(missing(&format!("Add it. {}", field.help))),
+                (false, Some(slip)) => {
+                    self.notes.push(format!("The key {} is not checked. Did you mean {key}?", quoted(slip)))
+                }
+                (false, None) => {}
+            }
+        }
+    }
+}
+
+/// For each member whose key stands more than once in any spelling, the index of the first.
+fn repeated_keys(json: &Json) -> Vec<Option<usize>> {
+    let mut first_of = BTreeMap::new();
+    let mut repeated = vec![None; json.members().len()];
+    for (index, (key, _)) in json.members().iter().enumerate() {
+        let first = *first_of.entry(folded(key)).or_insert(index);
+        if first != index {
+            (repeated[first], repeated[index]) = (Some(first), Some(first));
+        }
+    }
+    repeated
+}
+
+fn duplicate(first: &str, key: &str) -> Problem {
+    let also = if first == key { String::new() } else { format!(", also as {}", quoted(first)) };
+    let message = format!("The key {} stands twice{also}. Keep one.", quoted(key));
+    Problem::new(Code::DuplicateKey, key, message).with(Fix::Remove(key.into()))
+}
+
+fn no_repeats_inside(key: &str, value: &Json) -> Result<(), Problem> {
+    let message = |path: String| format!("The key {} stands twice. Keep one.", quoted(&format!("{key}.{path}")));
+    value.repeated_key().map_or(Ok(()), |path| Err(Problem::new(Code::DuplicateKey, key, message(path))))
+}
+
+fn check_version(key: &str, version: &Figure) -> Result<(), Problem> {
+    let advice = match version.exact.cmp(&Exact::whole(1)) {
+        std::cmp::Ordering::Equal => return Ok(()),
+        std::cmp::Ordering::Greater => "The record is in a newer format; open it with a newer Recompute Tax",
+        std::cmp::Ordering::Less => "Write 1",
+    };
+    let message = format!("{key} is {}, and this release reads version 1. {advice}.", version.text);
+    Err(Problem::new(Code::UnsupportedVersion, key, message))
+}

@@ -1,0 +1,143 @@
+//! Strict JSON, within limits.
+
+use jsonc_parser::ast::Value;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseErrorKind;
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+
+use super::diagnose::diagnose;
+use super::fault::Fault;
+use super::{Json, decode::decode};
+use crate::common::code::Code;
+use crate::common::quantity::{Exact, NumberError};
+
+pub const MAX_BYTES: usize = 4 << 20;
+pub const MAX_DEPTH: usize = 64;
+
+/// A JSON value with the text that it came from, so that an unedited file is exported as it arrived.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Document {
+    pub text: String,
+    pub value: Json,
+    pub encoding_note: Option<&'static str>,
+    /// Where each top-level member's value starts in `text`.
+    offsets: Vec<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Unreadable {
+    pub code: Code,
+    pub message: String,
+    pub position: Option<(usize, usize)>,
+    /// The text, if the bytes were text.
+    pub text: Option<String>,
+}
+
+impl Document {
+    pub fn read(bytes: &[u8]) -> Result<Self, Unreadable> {
+        let refusal = |code, message| Unreadable { code, message, position: None, text: None };
+        let too_large = || refusal(Code::TooLarge, "The input is larger than the limit of 4 MiB.".into());
+        if bytes.len() > MAX_BYTES {
+            return Err(too_large());
+        }
+        let decoded = decode(bytes).map_err(|message| refusal(Code::BadEncoding, message))?;
+        // UTF-16 can grow as UTF-8, and the export or link could then not be read again.
+        if decoded.text.len() > MAX_BYTES {
+            return Err(too_large());
+        }
+        match parse(&decoded.text) {
+            Ok((value, offsets)) => Ok(Self { text: decoded.text, value, encoding_note: decoded.note, offsets }),
+            Err(fault) => Err(Unreadable {
+                code: fault.code,
+                message: fault.message,
+                position: Some(position(&decoded.text, fault.at)),
+                text: Some(decoded.text),
+            }),
+        }
+    }
+
+    /// A large document stays on one line, since indenting could take it past the size limit.
+    pub fn of(value: Json) -> Self {
+        let compact = value.compact();
+        let indented = (compact.len() < MAX_BYTES / 16).then(|| value.pretty()).filter(|text| text.len() <= MAX_BYTES);
+        Self { text: indented.unwrap_or(compact), value, encoding_note: None, offsets: Vec::new() }
+    }
+
+    /// The line and column of a top-level member's value, if the document came from text.
+    pub fn position_of(&self, member: usize) -> Option<(usize, usize)> {
+        self.offsets.get(member).map(|&offset| position(&self.text, offset))
+    }
+}
+
+fn position(text: &str, offset: usize) -> (usize, usize) {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let line_break = if text.contains('\n') { '\n' } else { '\r' };
+    let line_start = before.rfind(line_break).map_or(0, |index| index + 1);
+    (before.matches(line_break).count() + 1, before[line_start..].chars().count() + 1)
+}
+
+pub(super) fn parse(text: &str) -> Result<(Json, Vec<usize>), Fault> {
+    let options = ParseOptions {
+        allow_comments: false,
+        allow_loose_object_property_names: false,
+        allow_trailing_commas: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_extended_string_escapes: false,
+        // Real config.json files hold a bare Infinity; `convert` refuses it anywhere else.
+        allow_non_finite_numbers: true,
+    };
+    let parsed = parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| match error.kind() {
+        ParseErrorKind::NestingDepthExceeded => too_deep(error.range().start),
+        _ => diagnose(text, &error),
+    })?;
+    let root = parsed.value.ok_or_else(|| Fault::new(0, "The input is empty. It must be one JSON object."))?;
+    if let Some(fault) = Fault::stray_character(text) {
+        return Err(fault);
+    }
+    let offsets = root.as_object().map(|object| object.properties.iter().map(|member| member.value.start()).collect());
+    Ok((convert(root, 1, false)?, offsets.unwrap_or_default()))
+}
+
+fn too_deep(at: usize) -> Fault {
+    Fault { code: Code::TooDeep, ..Fault::new(at, "Nesting is deeper than the limit of 64 levels. Flatten the value.") }
+}
+
+fn convert(value: Value, depth: usize, in_config: bool) -> Result<Json, Fault> {
+    let at = value.start();
+    Ok(match value {
+        Value::Object(_) | Value::Array(_) if depth > MAX_DEPTH => return Err(too_deep(at)),
+        Value::NullKeyword(_) => Json::Null,
+        Value::BooleanLit(literal) => Json::Bool(literal.value),
+        Value::StringLit(literal) => Json::Text(literal.value.into_owned()),
+        Value::NumberLit(literal) => number(literal.value, at, in_config)?,
+        Value::Array(array) => {
+            let items = array.elements.into_iter().map(|item| convert(item, depth + 1, in_config));
+            Json::Array(items.collect::<Result<_, _>>()?)
+        }
+        Value::Object(object) => {
+            let has = |key: &str| object.properties.iter().any(|member| member.name.as_str().eq_ignore_ascii_case(key));
+            let in_config = in_config || has("model_type") && !has("population");
+            let mut members = Vec::with_capacity(object.properties.len());
+            for member in object.properties {
+                members.push((member.name.into_string(), convert(member.value, depth + 1, in_config)?));
+            }
+            Json::Object(members)
+        }
+    })
+}
+
+fn number(text: &str, at: usize, in_config: bool) -> Result<Json, Fault> {
+    let over_limit = |message| Fault { code: Code::NumberTooLarge, ..Fault::new(at, message) };
+    match Exact::validate(text) {
+        Ok(()) => Ok(Json::Number(text.into())),
+        Err(NumberError::TooManyDigits) => Err(over_limit("A number has more than the limit of 100 digits. Round it.")),
+        Err(NumberError::ExponentTooLarge) => Err(over_limit("A number's exponent is beyond the limit of ±308.")),
+        // transformers' own spelling of such values in valid JSON.
+        Err(_) if in_config && text.ends_with(['y', 'N']) => Ok(Json::object([("__float__", text.into())])),
+        Err(_) => Err(Fault::bad_number(text, at)),
+    }
+}

@@ -1,0 +1,14 @@
+//! What every other part uses. Nothing here knows of models, records or pages.
+
+pub mod choice;
+pub mod code;
+mod distinct;
+pub mod json;
+pub mod problem;
+pub mod quantity;
+pub mod spelling;
+pub mod words;
+
+pub use distinct::distinct;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,11 @@
+//! The graphs that are walked: the embedding, a layer, and the head with its loss.
+
+mod embedding;
+mod head;
+mod layer;
+mod shared;
+
+pub use embedding::embedding;
+pub use head::{end_weights, head};
+pub use layer::{caches, layer};
+pub use shared::{masks, position_table_bytes};

@@ -1,0 +1,68 @@
+use super::{Describe, Output, SplitSize};
+use crate::estimator::cost::graph::{Builder, Place, TensorId};
+use crate::estimator::cost::kernels::Packing;
+use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, Split};
+use crate::estimator::model::{GroupedAttention, Rotation};
+
+impl Describe for GroupedAttention {
+    fn site(&self) -> (Place, &'static str) {
+        (Place::Attention, "attention")
+    }
+
+    fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
+        let ([query, key, value], packed) = project(self, builder, x);
+        let [turned_query, turned_key] = [("rotated query", query), ("rotated key", key)]
+            .map(|(name, x)| self.rotary.map_or(x, |rotary| builder.rotate(name, x, rotary, self.head_size)));
+        builder.keep_alive(&[query, key]);
+        let [key, value] = builder.append_to_cache([turned_key, value], self.core.mask.window(), 0.0);
+
+        let sizes = HeadSizes {
+            heads: self.heads,
+            kv_heads: self.kv_heads,
+            key_size: self.head_size,
+            value_size: self.head_size,
+        };
+        let head_major = self.rotary.is_some_and(|rotary| rotary.rotation == Rotation::Concatenated);
+        let Attended { context, probabilities } =
+            builder.attend(Heads { query: turned_query, key, value, sizes, head_major }, &self.core);
+        let output = Linear::new("output projection", builder.model.hidden, Split::Rows, self.output_bias);
+        let result = builder.linear(context, output);
+        builder.keep_alive(&[turned_query, key, value]);
+        builder.keep_alive(packed.as_slice());
+        Output { result, extra: probabilities }
+    }
+
+    fn cache(&self, builder: &Builder) -> Option<Cache> {
+        let bytes_per_token = 2.0 * builder.shard(self.kv_heads) * self.head_size * builder.cache_dtype().bytes();
+        Some(Cache { bytes_per_token, window: self.core.mask.window(), ..Cache::default() })
+    }
+
+    fn split_sizes(&self) -> Vec<SplitSize> {
+        vec![SplitSize::Heads(self.heads), SplitSize::KvHeads(self.kv_heads)]
+    }
+}
+
+/// The queries, keys and values, and the packed tensor that they are views of, if they are.
+fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> ([TensorId; 3], Option<TensorId>) {
+    let GroupedAttention { heads, kv_heads, head_size, qkv_bias, qk_norm, .. } = *attention;
+    let whole = [heads, kv_heads, kv_heads].map(|heads| heads * head_size);
+    let local = [heads, kv_heads, kv_heads].map(|heads| builder.shard(heads) * head_size);
+    let normed = |builder: &mut Builder, name, x| qk_norm.map_or(x, |norm| builder.norm(name, x, norm, head_size));
+
+    if !attention.packed && builder.kernels.packing == Packing::AsPublished {
+        let linear = |name, part: usize| Linear::new(name, whole[part], Split::Columns(local[part]), qkv_bias);
+        let query = builder.linear(x, linear("query", 0));
+        let query = normed(builder, "query norm", query);
+        let key = builder.linear(x, linear("key", 1));
+        let key = normed(builder, "key norm", key);
+        return ([query, key, builder.linear(x, linear("value", 2))], None);
+    }
+    let split = Split::Columns(local.iter().sum());
+    let packed = builder.linear(x, Linear::new("query, key and value", whole.iter().sum(), split, qkv_bias));
+    let [mut query, mut key, mut value] = builder.split_columns(packed, local);
+    let copied = builder.kernels.packing == Packing::Copies;
+    if copied {
+        [query, key, value] = [("query", query), ("key", key), ("value", value)].map(|(name, x)| builder.copy(name, x));
+    }
+    ([normed(builder, "query norm", query), normed(builder, "key norm", key), value], (!copied).then_some(packed))
+}

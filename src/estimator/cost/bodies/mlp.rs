@@ -1,0 +1,43 @@
+use super::{Describe, Output, SplitSize};
+use crate::estimator::cost::graph::{Builder, Place, TensorId};
+use crate::estimator::cost::kernels::Packing;
+use crate::estimator::cost::operators::{Linear, Split};
+use crate::estimator::model::{Gate, Mlp};
+
+impl Describe for Mlp {
+    fn site(&self) -> (Place, &'static str) {
+        (Place::Mlp, "MLP")
+    }
+
+    fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
+        let Self { width, activation, gate, bias } = *self;
+        let down = Linear::new("down projection", builder.model.hidden, Split::Rows, bias);
+        let result = match gate {
+            None => {
+                let up = builder.linear(x, builder.column_parallel("up projection", width, bias));
+                let active = builder.activation(up, activation);
+                builder.keep_alive(&[up]);
+                builder.linear(active, down)
+            }
+            Some(Gate::Separate) if builder.kernels.packing == Packing::AsPublished => {
+                let gate = builder.linear(x, builder.column_parallel("gate projection", width, bias));
+                let active = builder.activation(gate, activation);
+                let up = builder.linear(x, builder.column_parallel("up projection", width, bias));
+                let gated = builder.multiply("gated product", active, up);
+                builder.linear(gated, down)
+            }
+            Some(Gate::Separate | Gate::Packed) => {
+                let both = builder.linear(x, builder.column_parallel("gate and up projections", 2.0 * width, bias));
+                let gated = builder.packed_gate(both, activation);
+                let result = builder.linear(gated, down);
+                builder.keep_alive(&[both]);
+                result
+            }
+        };
+        Output { result, extra: None }
+    }
+
+    fn split_sizes(&self) -> Vec<SplitSize> {
+        vec![SplitSize::MlpWidth(self.width)]
+    }
+}

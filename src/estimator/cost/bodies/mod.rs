@@ -1,0 +1,65 @@
+//! One file for each body: its operators in the order that they run, its cache, and what a layout must divide.
+
+mod experts;
+mod grouped_attention;
+mod latent_attention;
+mod mlp;
+
+use super::graph::{Builder, Place, TensorId};
+use super::operators::Cache;
+use crate::common::distinct;
+use crate::estimator::model::{Body, Layer};
+use crate::estimator::scenario::Scenario;
+
+pub trait Describe {
+    /// Where a policy finds it, and its name in the list of kept tensors.
+    fn site(&self) -> (Place, &'static str);
+
+    /// Adds its operators, from its normalised input on.
+    fn graph(&self, builder: &mut Builder, x: TensorId) -> Output;
+
+    /// What it keeps for later tokens.
+    fn cache(&self, _builder: &Builder) -> Option<Cache> {
+        None
+    }
+
+    /// The sizes that tensor parallel splits.
+    fn split_sizes(&self) -> Vec<SplitSize>;
+
+    /// Whether it writes into a product's result. PyTorch refuses to keep such a result under a selective checkpoint.
+    fn changes_product_in_place(&self, _scenario: &Scenario) -> bool {
+        false
+    }
+}
+
+pub struct Output {
+    pub result: TensorId,
+    /// Anything else that the module returns, which lives as long as the layer runs.
+    pub extra: Option<TensorId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum SplitSize {
+    Heads(f64),
+    KvHeads(f64),
+    MlpWidth(f64),
+}
+
+pub fn described(body: &Body) -> &dyn Describe {
+    match body {
+        Body::GroupedAttention(body) => body,
+        Body::LatentAttention(body) => body,
+        Body::Mlp(body) => body,
+        Body::Experts(body) => body,
+    }
+}
+
+/// Every size in the model that tensor parallel splits, once.
+pub fn split_sizes(scenario: &Scenario) -> Vec<SplitSize> {
+    let bodies = scenario.layers().kinds().iter().flat_map(Layer::bodies);
+    distinct(bodies.flat_map(|body| described(body).split_sizes()))
+}
+
+pub fn keep_matmuls_fails(scenario: &Scenario, layer: &Layer) -> bool {
+    layer.bodies().any(|body| described(body).changes_product_in_place(scenario))
+}

@@ -1,0 +1,89 @@
+//! What memory is made of, and when.
+
+use crate::common::choice::choices;
+
+choices! {
+    pub enum MemoryPart {
+        Weights = "weights",
+        Optimizer = "optimizer",
+        Gradients = "gradients",
+        Buffers = "buffers",
+        Cache = "cache",
+        Activations = "activations",
+        Working = "working",
+        Loss = "loss",
+    }
+}
+
+impl MemoryPart {
+    pub(crate) fn described(self) -> &'static str {
+        match self {
+            Self::Weights => "weights",
+            Self::Optimizer => "optimizer state",
+            Self::Gradients => "gradients",
+            Self::Buffers => "communication buffers",
+            Self::Cache => "KV cache",
+            Self::Activations => "kept activations",
+            Self::Working => "working memory",
+            Self::Loss => "logits and loss",
+        }
+    }
+}
+
+/// Live bytes, by part.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct MemoryBreakdown([f64; MemoryPart::ALL.len()]);
+
+impl MemoryBreakdown {
+    pub fn total(&self) -> f64 {
+        self.0.iter().sum()
+    }
+
+    pub fn with(mut self, part: MemoryPart, bytes: f64) -> Self {
+        self.0[part as usize] += bytes;
+        self
+    }
+
+    pub fn largest(&self) -> MemoryPart {
+        first_highest(MemoryPart::ALL.iter().copied(), |&part| self[part]).expect("there are parts")
+    }
+}
+
+impl std::ops::Index<MemoryPart> for MemoryBreakdown {
+    type Output = f64;
+
+    fn index(&self, part: MemoryPart) -> &f64 {
+        &self.0[part as usize]
+    }
+}
+
+/// Of equal items the first, where `max_by` would give the last.
+pub(super) fn first_highest<T>(items: impl IntoIterator<Item = T>, bytes: impl Fn(&T) -> f64) -> Option<T> {
+    items.into_iter().min_by(|one, other| bytes(other).total_cmp(&bytes(one)))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub enum Moment {
+    #[default]
+    Start,
+    Forward(usize),
+    Head,
+    LossBackward,
+    Backward(usize),
+    EndOfBackward,
+    Optimizer,
+}
+
+impl Moment {
+    pub fn described(self) -> String {
+        match self {
+            Self::Start => "at the start of the step".into(),
+            Self::Forward(layer) => format!("in the forward pass of layer {layer}"),
+            Self::Head => "at the logits".into(),
+            Self::LossBackward => "in the backward pass of the loss".into(),
+            Self::Backward(layer) => format!("in the backward pass of layer {layer}"),
+            Self::EndOfBackward => "at the end of the backward pass".into(),
+            Self::Optimizer => "in the optimizer".into(),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! A scenario's estimate, alone or against the same run with no recomputation.
+
+use super::breakdown::MemoryPart;
+use super::estimate::Estimate;
+use super::prefill;
+use super::training::{Pipeline, Step};
+use crate::estimator::scenario::{Mode, Scenario};
+
+pub fn estimate(scenario: &Scenario) -> Estimate {
+    match scenario.mode {
+        Mode::Training => Pipeline::new(&Step::new(scenario)).estimate(&scenario.policies()),
+        Mode::Prefill => prefill::estimate(scenario),
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Comparison {
+    pub estimate: Estimate,
+    /// What the baseline holds on its fullest stage; in prefill, with its working memory.
+    pub baseline_held_bytes: f64,
+    /// Negative where the policy holds more than the baseline.
+    pub difference_bytes: f64,
+}
+
+impl Comparison {
+    pub fn of(scenario: &Scenario) -> Self {
+        Self::between(scenario.mode, estimate(scenario), &estimate(&scenario.baseline()))
+    }
+
+    pub fn between(mode: Mode, estimate: Estimate, baseline: &Estimate) -> Self {
+        let (before, after) = (baseline.memory(), &estimate.stages[baseline.fullest]);
+        let (baseline_held_bytes, difference_bytes) = match mode {
+            Mode::Training => (before.held_bytes, before.held_bytes - after.held_bytes),
+            Mode::Prefill => {
+                let spared = before.peak.total() - after.peak.total();
+                (before.peak.total() - before.peak[MemoryPart::Weights], spared + estimate.serving.freed_bytes)
+            }
+        };
+        Self { estimate, baseline_held_bytes, difference_bytes }
+    }
+
+    pub fn saved_bytes(&self) -> f64 {
+        self.difference_bytes.max(0.0)
+    }
+
+    pub fn saved_percent(&self) -> f64 {
+        100.0 * self.saved_bytes() / self.baseline_held_bytes
+    }
+
+    /// In prefill, the part of the difference that is not eviction's.
+    pub fn spared_by_chunking_bytes(&self) -> f64 {
+        self.difference_bytes - self.estimate.serving.freed_bytes
+    }
+}

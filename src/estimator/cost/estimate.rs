@@ -1,0 +1,126 @@
+//! What the cost model says about a scenario.
+
+use super::breakdown::{MemoryBreakdown, Moment, first_highest};
+use super::graph::Weights;
+use super::time::Time;
+use super::walk::FlopsByPart;
+use crate::common::choice::choices;
+use crate::estimator::scenario::Scenario;
+
+#[derive(Debug, Clone, Default)]
+pub struct Estimate {
+    /// For the whole model.
+    pub weights: Weights,
+    pub stages: Vec<StageMemory>,
+    /// The stage with the highest peak, which the memory figures describe.
+    pub fullest: usize,
+    pub capacity_bytes: f64,
+    /// The capacity less the reserve.
+    pub usable_bytes: f64,
+    /// FLOPs of one micro-batch on one GPU.
+    pub forward: FlopsByPart,
+    pub recompute: FlopsByPart,
+    pub backward_flops: f64,
+    /// What recomputation writes again, for one micro-batch through every layer.
+    pub rebuilt_bytes: f64,
+    /// What is sent to the host, likewise.
+    pub offloaded_bytes: f64,
+    /// A step, or the wait for the first token. Unknown without the GPU's rates.
+    pub time: Option<Time>,
+    pub serving: Serving,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct StageMemory {
+    pub held_bytes: f64,
+    /// The layers' part of that.
+    pub layer_bytes: f64,
+    pub peak: MemoryBreakdown,
+    pub moment: Moment,
+    /// Micro-batches' worth of the stage's activations.
+    pub in_flight: f64,
+    pub kv_cache_bytes: f64,
+}
+
+/// Figures that only prefill has.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Serving {
+    pub chunks: f64,
+    /// The cache that eviction frees for other requests.
+    pub freed_bytes: f64,
+    pub resume_seconds: Option<f64>,
+    pub seconds_per_token: Option<f64>,
+}
+
+choices! {
+    pub enum Fit {
+        Fits = "fits",
+        /// It fits, with its peak above 80 % of the capacity.
+        Tight = "tight",
+        DoesNotFit = "does not fit",
+    }
+}
+
+impl Estimate {
+    pub(super) fn new(scenario: &Scenario, weights: Weights, stages: Vec<StageMemory>) -> Self {
+        Self {
+            weights,
+            fullest: first_highest(0..stages.len(), |&rank| stages[rank].peak.total()).unwrap_or(0),
+            stages,
+            capacity_bytes: scenario.gpu.capacity(),
+            usable_bytes: scenario.usable_bytes(),
+            ..Self::default()
+        }
+    }
+
+    pub fn memory(&self) -> &StageMemory {
+        &self.stages[self.fullest]
+    }
+
+    pub fn peak_bytes(&self) -> f64 {
+        self.memory().peak.total()
+    }
+
+    pub fn reserve_bytes(&self) -> f64 {
+        self.capacity_bytes - self.usable_bytes
+    }
+
+    pub fn headroom_bytes(&self) -> f64 {
+        self.usable_bytes - self.peak_bytes()
+    }
+
+    /// Written again or sent to the host. These cost time even where they cost no FLOPs.
+    pub fn moved_bytes(&self) -> f64 {
+        self.rebuilt_bytes + self.offloaded_bytes
+    }
+
+    /// What offloading takes on the host, for the GPU with the most micro-batches in flight.
+    pub fn host_bytes(&self) -> f64 {
+        self.offloaded_bytes * self.stages[0].in_flight / self.stages.len() as f64
+    }
+
+    pub fn fits(&self) -> bool {
+        self.headroom_bytes() >= 0.0
+    }
+
+    /// Fujii et al. (arXiv 2411.06465) saw no run fail that was estimated under 80 % of the capacity.
+    pub fn fit(&self) -> Fit {
+        match self.fits() {
+            false => Fit::DoesNotFit,
+            true if self.peak_bytes() > 0.8 * self.capacity_bytes => Fit::Tight,
+            true => Fit::Fits,
+        }
+    }
+
+    pub fn tax_percent(&self) -> f64 {
+        100.0 * self.recompute.total() / self.forward.total()
+    }
+
+    pub fn extra_step_flops_percent(&self) -> f64 {
+        100.0 * self.recompute.total() / (self.forward.total() + self.backward_flops)
+    }
+
+    pub fn seconds(&self) -> Option<f64> {
+        self.time.map(|time| time.seconds())
+    }
+}

@@ -1,0 +1,232 @@
+//! Records a block's operators as they are described.
+
+use super::ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place, TensorIds};
+use super::tensor::{Dtype, Role, Shape, Tensor, TensorId};
+use super::weights::{Weight, WeightKind};
+use crate::estimator::cost::kernels::Kernels;
+use crate::estimator::model::Architecture;
+use crate::estimator::scenario::{Mode, Precision, Scenario};
+
+/// The tokens of each sequence that one pass handles, before any GPU takes its share.
+#[derive(Debug, Clone, Copy)]
+pub struct TokenSpan {
+    pub sequences: f64,
+    pub queries: f64,
+    /// Tokens that earlier chunks have read, and the length of the last of those chunks.
+    pub past: f64,
+    pub previous_chunk: f64,
+}
+
+impl TokenSpan {
+    pub fn whole(scenario: &Scenario) -> Self {
+        Self { sequences: scenario.micro_batch, queries: scenario.sequence_length, past: 0.0, previous_chunk: 0.0 }
+    }
+}
+
+pub struct Builder<'a> {
+    pub scenario: &'a Scenario,
+    pub model: &'a Architecture,
+    pub kernels: Kernels,
+    pub span: TokenSpan,
+    /// The type of the weights and the residual stream.
+    pub stream: Dtype,
+    /// The type of matrix products. Under autocast it is narrower.
+    pub compute: Dtype,
+    pub training: bool,
+    /// The place and the module of the operators that follow.
+    pub place: Place,
+    pub module: &'static str,
+    pub graph: Graph,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(scenario: &'a Scenario, span: TokenSpan) -> Self {
+        let compute = if scenario.precision == Precision::Fp32 { Dtype::Fp32 } else { Dtype::Half };
+        Self {
+            scenario,
+            model: &scenario.model.architecture,
+            kernels: Kernels::of(scenario),
+            span,
+            stream: if scenario.precision.is_autocast() { Dtype::Fp32 } else { compute },
+            compute,
+            training: scenario.mode == Mode::Training,
+            place: Place::Between,
+            module: "",
+            graph: Graph { visited_share: 1.0, ..Graph::default() },
+        }
+    }
+
+    /// The rows of each sequence on this GPU.
+    pub fn rows(&self) -> f64 {
+        (self.span.queries / self.scenario.context_parallel).ceil()
+    }
+
+    /// The shape of what passes from layer to layer.
+    pub fn stream_shape(&self) -> Shape {
+        [self.span.sequences, (self.rows() / self.scenario.sequence_split()).ceil(), self.model.hidden]
+    }
+
+    pub fn shape(&self, id: TensorId) -> Shape {
+        self.graph[id].shape
+    }
+
+    pub fn with_columns(&self, id: TensorId, columns: f64) -> Shape {
+        let [sequences, rows, _] = self.shape(id);
+        [sequences, rows, columns]
+    }
+
+    pub fn dtype(&self, id: TensorId) -> Dtype {
+        self.graph[id].dtype
+    }
+
+    pub fn bytes(&self, id: TensorId) -> f64 {
+        self.graph[id].bytes
+    }
+
+    pub fn needs_gradient(&self, id: TensorId) -> bool {
+        self.graph[id].needs_gradient
+    }
+
+    fn tensor(&mut self, name: &'static str, shape: Shape, dtype: Dtype, role: Role, needs_gradient: bool) -> TensorId {
+        let bytes = shape[0] * shape[1] * shape[2] * dtype.bytes();
+        let last_use = self.graph.ops.len().saturating_sub(1);
+        self.graph.tensors.push(Tensor {
+            module: self.module,
+            name,
+            shape,
+            dtype,
+            role,
+            needs_gradient,
+            bytes,
+            last_use,
+        });
+        self.graph.tensors.len() - 1
+    }
+
+    /// A tensor that exists before the block runs.
+    pub fn given(
+        &mut self,
+        name: &'static str,
+        shape: Shape,
+        dtype: Dtype,
+        role: Role,
+        needs_gradient: bool,
+    ) -> TensorId {
+        let id = self.tensor(name, shape, dtype, role, needs_gradient);
+        self.graph.given.push(id);
+        id
+    }
+
+    /// Starts an operator. The calls that follow give its outputs, what it keeps and what it costs.
+    pub fn op(&mut self, kind: OpKind, inputs: &[TensorId]) -> &mut Self {
+        self.graph.ops.push(Op {
+            kind,
+            place: self.place,
+            inputs: inputs.into(),
+            outputs: TensorIds::default(),
+            saves: TensorIds::default(),
+            gradient: Gradient::New,
+            scratch_bytes: 0.0,
+            backward_scratch_bytes: 0.0,
+            flops: 0.0,
+            backward_flops: 0.0,
+            flops_scale: FlopsScale::Queries,
+            runs_twice: false,
+        });
+        self.keep_alive(inputs);
+        self
+    }
+
+    pub fn last(&mut self) -> &mut Op {
+        let last = self.graph.ops.len() - 1;
+        &mut self.graph.ops[last]
+    }
+
+    fn is_differentiable(&self) -> bool {
+        self.graph.ops.last().is_some_and(|op| op.inputs.iter().any(|&input| self.needs_gradient(input)))
+    }
+
+    pub fn output_as(&mut self, role: Role, name: &'static str, shape: Shape, dtype: Dtype) -> TensorId {
+        let differentiable = self.is_differentiable();
+        let id = self.tensor(name, shape, dtype, role, differentiable);
+        self.last().outputs.push(id);
+        id
+    }
+
+    pub fn output(&mut self, name: &'static str, shape: Shape, dtype: Dtype) -> TensorId {
+        self.output_as(Role::Activation, name, shape, dtype)
+    }
+
+    /// A further output that exists only to be kept, such as a mask or a row's statistics.
+    pub fn kept_output(&mut self, name: &'static str, shape: Shape, dtype: Dtype) {
+        if self.is_differentiable() {
+            let id = self.tensor(name, shape, dtype, Role::Activation, false);
+            self.last().outputs.push(id);
+            self.last().saves.push(id);
+        }
+    }
+
+    /// Autograd keeps these, if any gradient will flow through the operator.
+    pub fn saves(&mut self, ids: &[TensorId]) -> &mut Self {
+        if self.is_differentiable() {
+            self.last().saves.extend_from_slice(ids);
+        }
+        self
+    }
+
+    /// A product keeps each factor for the other's gradient.
+    pub fn saves_factors(&mut self, left: TensorId, right: TensorId) -> &mut Self {
+        for (factor, other) in [(left, right), (right, left)] {
+            if self.needs_gradient(other) {
+                self.last().saves.push(factor);
+            }
+        }
+        self
+    }
+
+    pub fn gradient(&mut self, gradient: Gradient) -> &mut Self {
+        self.last().gradient = gradient;
+        self
+    }
+
+    pub fn scratch(&mut self, forward: f64, backward: f64) -> &mut Self {
+        let op = self.last();
+        op.scratch_bytes += forward;
+        op.backward_scratch_bytes += backward;
+        self
+    }
+
+    /// A product of two factors costs as much again for each factor that needs a gradient.
+    pub fn product_flops(&mut self, flops: f64, left: TensorId, right: TensorId) -> &mut Self {
+        let gradients = [left, right].iter().filter(|&&factor| self.needs_gradient(factor)).count();
+        let op = self.last();
+        (op.flops, op.backward_flops) = (flops, flops * gradients as f64);
+        self
+    }
+
+    /// A Python variable refers to these until the latest operator has run.
+    pub fn keep_alive(&mut self, ids: &[TensorId]) {
+        let now = self.graph.ops.len().saturating_sub(1);
+        for &id in ids {
+            self.graph.tensors[id].last_use = now;
+        }
+    }
+
+    /// A parameter of `whole` values, of which this GPU works with `local`.
+    pub fn weight(&mut self, kind: WeightKind, whole: f64, local: f64) -> TensorId {
+        self.add_weight(Weight { kind, whole, local, experts: None })
+    }
+
+    pub fn add_weight(&mut self, weight: Weight) -> TensorId {
+        let dtype = if weight.kind == WeightKind::Adapter { Dtype::Fp32 } else { self.stream };
+        self.graph.weights.add(self.scenario, &self.kernels, weight, dtype);
+        self.op(OpKind::Free, &[]);
+        let id = self.tensor("weight", [1.0, 1.0, weight.local], dtype, Role::Weight, weight.trains(self.scenario));
+        self.last().outputs.push(id);
+        id
+    }
+
+    pub fn finish(self, output: TensorId) -> Graph {
+        self.graph.finished(output)
+    }
+}

@@ -1,0 +1,11 @@
+//! A block of the model as data: tensors, weights, and the operators that make and keep them.
+
+mod builder;
+mod ops;
+mod tensor;
+mod weights;
+
+pub use builder::{Builder, TokenSpan};
+pub use ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place};
+pub use tensor::{Dtype, Role, Shape, Tensor, TensorId};
+pub use weights::{Weight, WeightKind, Weights};

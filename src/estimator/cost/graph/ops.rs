@@ -1,0 +1,108 @@
+use smallvec::SmallVec;
+
+use super::tensor::{Tensor, TensorId};
+use super::weights::Weights;
+
+pub type TensorIds = SmallVec<[TensorId; 4]>;
+
+/// Where an operator sits. A policy chooses its region by this.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Place {
+    /// Norms and residuals around the modules.
+    Between,
+    Attention,
+    /// The part of the attention module from the scores to the product with V.
+    Core,
+    Mlp,
+    Head,
+    /// The part of the head that a chunked loss checkpoints.
+    LossChunk,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum OpKind {
+    /// Bound by memory traffic.
+    Elementwise,
+    /// Makes no pass over memory: a view, or a weight's entry into the graph.
+    Free,
+    /// A linear layer's product.
+    Linear,
+    /// A batched product, such as eager attention's two. `keep-matmuls` does not keep it.
+    Batched,
+    FusedAttention,
+}
+
+/// How an operator's backward pass comes by its inputs' gradients.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Gradient {
+    /// Allocates them.
+    New,
+    /// Passes on the incoming gradient, or views of it.
+    Passed,
+    /// Hands over what it kept, which already is the gradient.
+    Kept,
+}
+
+/// What an operator's FLOPs are proportional to.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum FlopsScale {
+    Queries,
+    Keys,
+    Pairs,
+}
+
+#[derive(Debug, Clone)]
+pub struct Op {
+    pub kind: OpKind,
+    pub place: Place,
+    pub inputs: TensorIds,
+    pub outputs: TensorIds,
+    /// What autograd keeps for the backward pass.
+    pub saves: TensorIds,
+    pub gradient: Gradient,
+    /// Temporaries beside the outputs.
+    pub scratch_bytes: f64,
+    pub backward_scratch_bytes: f64,
+    /// For the whole model, before the GPUs share them, in the scenario's counting convention.
+    pub flops: f64,
+    pub backward_flops: f64,
+    pub flops_scale: FlopsScale,
+    /// Stands for further checkpoints like the graph's own, so its FLOPs run twice.
+    pub runs_twice: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Graph {
+    pub tensors: Vec<Tensor>,
+    pub ops: Vec<Op>,
+    /// What exists before the block runs. The first is its input.
+    pub given: Vec<TensorId>,
+    pub output: TensorId,
+    pub weights: Weights,
+    /// For the head: its weights without the table, which may be the embedding's.
+    pub weights_before_table: Weights,
+    /// The query-key pairs that the kernel visits, over those that are counted.
+    pub visited_share: f64,
+    /// For each operator, the tensors that the forward pass refers to no longer once it has run.
+    pub released_after: Vec<TensorIds>,
+}
+
+impl Graph {
+    /// Ends the description. The output outlives every operator.
+    pub(super) fn finished(mut self, output: TensorId) -> Self {
+        self.output = output;
+        self.released_after = vec![TensorIds::new(); self.ops.len()];
+        for (id, tensor) in self.tensors.iter().enumerate().filter(|(id, _)| *id != output) {
+            self.released_after[tensor.last_use].push(id);
+        }
+        self
+    }
+}
+
+impl std::ops::Index<TensorId> for Graph {
+    type Output = Tensor;
+
+    fn index(&self, id: TensorId) -> &Tensor {
+        &self.tensors[id]
+    }
+}

@@ -1,0 +1,207 @@
+//! The core of attention, from queries, keys and values to the context: a fused kernel, or eager's operators.
+
+use super::cache::cached_tokens;
+use crate::estimator::cost::graph::{
+    Builder, Dtype, FlopsScale, OpKind, Place, Role, Shape, TensorId, TokenSpan, WeightKind,
+};
+use crate::estimator::cost::kernels::Kernel;
+use crate::estimator::model::{AttentionCore, Mask};
+use crate::estimator::scenario::{Attention, Counting};
+
+#[derive(Clone, Copy)]
+pub struct Heads {
+    pub query: TensorId,
+    pub key: TensorId,
+    pub value: TensorId,
+    pub sizes: HeadSizes,
+    /// Each head's rows are contiguous. The kernel's output follows the query, and must then be copied.
+    pub head_major: bool,
+}
+
+/// For the whole model, before tensor parallel.
+#[derive(Clone, Copy)]
+pub struct HeadSizes {
+    pub heads: f64,
+    pub kv_heads: f64,
+    pub key_size: f64,
+    pub value_size: f64,
+}
+
+pub struct Attended {
+    pub context: TensorId,
+    /// Eager attention returns these too.
+    pub probabilities: Option<TensorId>,
+}
+
+/// The query-key pairs that a causal mask leaves among the first `tokens` tokens.
+pub fn unmasked_pairs(tokens: f64, window: Option<f64>) -> f64 {
+    let ramp = window.map_or(tokens, |window| window.min(tokens));
+    ramp * (ramp + 1.0) / 2.0 + (tokens - ramp) * ramp
+}
+
+impl Builder<'_> {
+    pub fn attend(&mut self, heads: Heads, core: &AttentionCore) -> Attended {
+        if core.sinks {
+            self.weight(WeightKind::Plain, heads.sizes.heads, self.shard(heads.sizes.heads));
+        }
+        self.place = Place::Core;
+        let mask = self.mask_tensor(core.mask);
+        let attended = match self.scenario.attention {
+            Attention::Eager => self.eager_attention(heads, core, mask),
+            Attention::Flash | Attention::Sdpa => {
+                Attended { context: self.fused_attention(heads, core, mask), probabilities: None }
+            }
+        };
+        self.place = Place::Attention;
+        attended
+    }
+
+    /// None where the kernel needs no tensor for it.
+    pub fn mask_tensor(&mut self, mask: Mask) -> Option<TensorId> {
+        let keys = self.keys(mask);
+        let (sequences, dtype) = match self.scenario.attention {
+            _ if self.kernels.attention == Kernel::Fused => return None,
+            Attention::Eager => (self.span.sequences, self.stream),
+            Attention::Sdpa if mask.window().is_some_and(|window| keys >= window) => (1.0, Dtype::Byte),
+            Attention::Sdpa if self.span.past > 0.0 && self.span.queries > 1.0 => (1.0, Dtype::Byte),
+            Attention::Sdpa | Attention::Flash => return None,
+        };
+        Some(self.given("mask", [sequences, self.rows(), keys], dtype, Role::Mask, false))
+    }
+
+    fn keys(&self, mask: Mask) -> f64 {
+        cached_tokens(self.span.past, mask.window()) + self.span.queries
+    }
+
+    /// The FLOPs of one of attention's two products, for each value in a head.
+    fn pair_flops(&mut self, heads: f64, mask: Mask, skips_masked: bool) -> f64 {
+        let TokenSpan { sequences, queries, past, .. } = self.span;
+        let dense = queries * self.keys(mask);
+        let causal = unmasked_pairs(past + queries, mask.window()) - unmasked_pairs(past, mask.window());
+        let counted = if self.scenario.attention_flops == Counting::Dense { dense } else { causal };
+        self.graph.visited_share = if skips_masked { causal } else { dense } / counted;
+        2.0 * sequences * heads * counted
+    }
+
+    /// Copies each key-value head for every query head that shares it.
+    fn repeat_kv(&mut self, name: &'static str, x: TensorId, sizes: HeadSizes) -> TensorId {
+        let repeats = self.shard(sizes.heads) / self.shard(sizes.kv_heads);
+        if repeats == 1.0 { x } else { self.with_width(name, x, self.shape(x)[2] * repeats) }
+    }
+
+    fn fused_attention(&mut self, heads: Heads, core: &AttentionCore, mask: Option<TensorId>) -> TensorId {
+        let Heads { query, mut key, mut value, sizes, head_major } = heads;
+        let (local_heads, wrapped) = (self.shard(sizes.heads), self.kernels.attention == Kernel::Eager);
+        if mask.is_some() {
+            (key, value) =
+                (self.repeat_kv("repeated keys", key, sizes), self.repeat_kv("repeated values", value, sizes));
+        }
+        let padded = wrapped && sizes.value_size < sizes.key_size && self.scenario.attention == Attention::Flash;
+        let value_size = if padded { sizes.key_size } else { sizes.value_size };
+        if padded {
+            value = self.with_width("padded values", value, local_heads * value_size);
+        }
+        let dtype = self.compute;
+        let inputs = [("cast query", query), ("cast key", key), ("cast value", value)]
+            .map(|(name, x)| self.cast(name, x, dtype));
+        let bias = mask.map(|mask| {
+            let [_, rows, keys] = self.shape(mask);
+            let shape = [self.span.sequences, rows, keys];
+            self.op(OpKind::Elementwise, &[mask]).output("the mask as numbers", shape, dtype)
+        });
+        let per_value = self.pair_flops(sizes.heads, core.mask, mask.is_none());
+        let shape = self.with_columns(query, local_heads * value_size);
+        let output = self.op(OpKind::FusedAttention, &inputs).output("attention's output", shape, dtype);
+        self.saves(&inputs).saves(&[output]).saves(bias.as_slice()).keep_alive(bias.as_slice());
+        self.kept_output("log-sum-exp", self.with_columns(query, local_heads), Dtype::Fp32);
+        let differentiable = self.needs_gradient(output);
+        let op = self.last();
+        op.flops_scale = FlopsScale::Pairs;
+        op.flops = per_value * (sizes.key_size + value_size);
+        // It rebuilds the scores, then makes four gradients.
+        op.backward_flops = if differentiable { per_value * (3.0 * sizes.key_size + 2.0 * value_size) } else { 0.0 };
+        if self.scenario.context_parallel > 1.0 {
+            // A ring: one block of keys and values is in use while the next arrives, and their gradients travel too.
+            let block = self.bytes(inputs[1]) + self.bytes(inputs[2]);
+            self.scratch(2.0 * block, 4.0 * block);
+        }
+        if !(wrapped && (head_major || padded)) {
+            return output;
+        }
+        let context = self.with_width("contiguous output", output, local_heads * sizes.value_size);
+        self.keep_alive(&[value]);
+        context
+    }
+
+    fn eager_attention(&mut self, heads: Heads, core: &AttentionCore, mask: Option<TensorId>) -> Attended {
+        let (sizes, local_heads) = (heads.sizes, self.shard(heads.sizes.heads));
+        let key = self.all_keys("repeated keys", heads.key, sizes);
+        let value = self.all_keys("repeated values", heads.value, sizes);
+        let per_value = self.pair_flops(sizes.heads, core.mask, false);
+        let shape = [self.span.sequences * local_heads, self.rows(), self.keys(core.mask)];
+        let mut scores = self.batched_product("scores", [heads.query, key], shape, per_value * sizes.key_size);
+        if let Some(mask) = mask {
+            scores = self.map("scaled scores", scores);
+            if core.soft_cap {
+                scores = self.soft_cap(scores);
+            }
+            scores = self.add("masked scores", scores, mask);
+        }
+        let narrow = if core.fp32_softmax { self.dtype(heads.query) } else { self.compute };
+        let probabilities = self.softmax(scores, core, narrow);
+        let shape = self.with_columns(heads.query, local_heads * sizes.value_size);
+        let context = self.batched_product("context", [probabilities, value], shape, per_value * sizes.value_size);
+        let context = self.copy("attention's output", context);
+        self.keep_alive(&[key, value]);
+        Attended { context, probabilities: Some(probabilities) }
+    }
+
+    /// With its dropout.
+    fn softmax(&mut self, masked: TensorId, core: &AttentionCore, dtype: Dtype) -> TensorId {
+        let (mut scores, eager) = (masked, self.kernels.attention == Kernel::Eager);
+        if eager && core.sinks {
+            let joined = self.copy("scores with sinks", scores);
+            scores = self.map("scores less their maximum", joined);
+        }
+        let widens = eager && core.fp32_softmax;
+        // CUDA's kernel widens fp16 as it reads, but not bf16.
+        if widens && self.scenario.precision.is_bf16() {
+            scores = self.cast("fp32 scores", scores, Dtype::Fp32);
+        }
+        let (shape, wide) = (self.shape(scores), if widens { Dtype::Fp32 } else { self.dtype(scores) });
+        let softmax = self.op(OpKind::Elementwise, &[scores]).output("softmax", shape, wide);
+        // Going back, PyTorch's CUDA kernel first multiplies the gradient by the output, into a temporary.
+        let temporary = if eager { self.bytes(softmax) } else { 0.0 };
+        self.saves(&[softmax]).scratch(0.0, temporary).keep_alive(&[masked]);
+        let probabilities = self.cast("probabilities", softmax, dtype);
+        self.keep_alive(&[masked]);
+        let dropped = self.dropout(core.dropout, probabilities);
+        if core.sinks {
+            self.keep_alive(&[masked, scores]);
+        }
+        dropped
+    }
+
+    fn batched_product(&mut self, name: &'static str, factors: [TensorId; 2], shape: Shape, flops: f64) -> TensorId {
+        let [left, right] = factors.map(|x| {
+            let x = self.cast("cast factor", x, self.compute);
+            // It copies a view whose sequences and heads it cannot merge.
+            let is_strided = self.graph[x].role == Role::View && self.span.sequences > 1.0;
+            if is_strided { self.copy("contiguous factor", x) } else { x }
+        });
+        self.op(OpKind::Batched, &[left, right]).saves_factors(left, right).product_flops(flops, left, right);
+        self.last().flops_scale = FlopsScale::Pairs;
+        self.output(name, shape, self.compute)
+    }
+
+    /// Repeated for each query head, and gathered from the other context-parallel GPUs.
+    fn all_keys(&mut self, name: &'static str, x: TensorId, sizes: HeadSizes) -> TensorId {
+        let x = self.repeat_kv(name, x, sizes);
+        let ([sequences, rows, columns], dtype, gpus) = (self.shape(x), self.dtype(x), self.scenario.context_parallel);
+        if gpus == 1.0 {
+            x
+        } else {
+            self.op(OpKind::Elementwise, &[x]).output(name, [sequences, rows * gpus, columns], dtype)
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Linear layers, with their tensor-parallel shares, autocast copies and LoRA adapters.
+
+use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, Shape, TensorId, WeightKind};
+use crate::estimator::cost::kernels::{Dequantising, Gathering};
+use crate::estimator::scenario::LoraTargets;
+
+/// What tensor parallel does to a linear layer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Split {
+    /// Every GPU has all of it.
+    Whole,
+    /// This GPU makes so many of the output's columns. Under sequence parallel, it gathers the tokens first.
+    Columns(f64),
+    /// This GPU has a share of the input's columns. The partial results are summed, and scattered again.
+    Rows,
+}
+
+#[derive(Clone, Copy)]
+pub struct Linear {
+    pub name: &'static str,
+    pub width: f64,
+    pub split: Split,
+    pub bias: bool,
+}
+
+impl Linear {
+    pub fn new(name: &'static str, width: f64, split: Split, bias: bool) -> Self {
+        Self { name, width, split, bias }
+    }
+}
+
+/// A product with a weight that is already in the graph.
+#[derive(Clone, Copy)]
+pub struct Product {
+    pub name: &'static str,
+    pub weight: TensorId,
+    pub weight_kind: WeightKind,
+    pub bias: Option<TensorId>,
+    /// One product for each expert, in one kernel.
+    pub grouped: bool,
+    pub shape: Shape,
+    pub flops: f64,
+}
+
+impl Product {
+    pub fn plain(name: &'static str, weight: TensorId, shape: Shape, flops: f64) -> Self {
+        Self { name, weight, weight_kind: WeightKind::Plain, bias: None, grouped: false, shape, flops }
+    }
+}
+
+impl Builder<'_> {
+    /// This GPU's part of a size that tensor parallel splits.
+    pub fn shard(&self, size: f64) -> f64 {
+        (size / self.scenario.tensor_parallel).ceil()
+    }
+
+    pub fn column_parallel(&self, name: &'static str, width: f64, bias: bool) -> Linear {
+        Linear::new(name, width, Split::Columns(self.shard(width)), bias)
+    }
+
+    /// The embedding's or the head's weight.
+    pub fn vocabulary_table(&mut self) -> TensorId {
+        let (vocabulary, hidden) = (self.model.vocabulary, self.model.hidden);
+        self.weight(WeightKind::Plain, vocabulary * hidden, self.shard(vocabulary) * hidden)
+    }
+
+    /// A module's input under sequence parallel.
+    pub fn gathered(&mut self, x: TensorId) -> TensorId {
+        if self.kernels.gathering == Gathering::PerProduct || self.scenario.sequence_split() == 1.0 {
+            return x;
+        }
+        let ([sequences, _, columns], rows, dtype) = (self.shape(x), self.rows(), self.dtype(x));
+        self.op(OpKind::Elementwise, &[x]).output("gathered input", [sequences, rows, columns], dtype)
+    }
+
+    pub fn linear(&mut self, x: TensorId, linear: Linear) -> TensorId {
+        let base = self.projection(x, linear, WeightKind::Linear);
+        let is_target = self.place == Place::Attention || self.scenario.lora_targets == LoraTargets::AllLinear;
+        let Some(rank) = self.scenario.lora_rank.filter(|_| is_target) else { return base };
+
+        // PEFT runs its adapters in fp32, on their own copy of the input.
+        let wide = self.cast("fp32 copy for an adapter", x, Dtype::Fp32);
+        let dropped = self.dropout(self.scenario.lora_dropout > 0.0, wide);
+        let (down, up) =
+            if linear.split == Split::Rows { (Split::Rows, Split::Whole) } else { (Split::Whole, linear.split) };
+        let narrow =
+            self.projection(dropped, Linear::new("adapter's narrow result", rank, down, false), WeightKind::Adapter);
+        let update =
+            self.projection(narrow, Linear::new("adapter's result", linear.width, up, false), WeightKind::Adapter);
+        let update = self.map("scaled adapter's result", update);
+        let sum = self.add(linear.name, base, update);
+        let y = self.cast(linear.name, sum, self.dtype(base));
+        self.keep_alive(&[x, wide]);
+        y
+    }
+
+    fn projection(&mut self, x: TensorId, linear: Linear, weight_kind: WeightKind) -> TensorId {
+        let scenario = self.scenario;
+        let [sequences, rows, inputs] = self.shape(x);
+        let all_rows = rows.max(self.rows());
+        let (whole_inputs, shape) = match linear.split {
+            Split::Whole => (inputs, [sequences, rows, linear.width]),
+            Split::Columns(columns) => (inputs, [sequences, all_rows, columns]),
+            Split::Rows => (
+                inputs * scenario.tensor_parallel,
+                [sequences, (rows / scenario.sequence_split()).ceil(), linear.width],
+            ),
+        };
+        let whole = whole_inputs * linear.width;
+        let weight = self.weight(weight_kind, whole, inputs * shape[2]);
+        let bias = linear.bias.then(|| self.weight(WeightKind::Plain, linear.width, shape[2]));
+        let flops = 2.0 * sequences * all_rows * scenario.context_parallel * whole;
+        let y = self.product(x, Product { weight_kind, bias, ..Product::plain(linear.name, weight, shape, flops) });
+        // Gathering and scattering need a buffer for all the tokens.
+        if shape[1] > rows {
+            let gathered = self.bytes(x) * shape[1] / rows;
+            self.scratch(gathered, 2.0 * gathered);
+        } else if shape[1] < rows {
+            let unscattered = self.bytes(y) * rows / shape[1];
+            self.scratch(unscattered, unscattered);
+        }
+        y
+    }
+
+    pub fn product(&mut self, x: TensorId, product: Product) -> TensorId {
+        let Product { name, weight, weight_kind, bias, grouped, shape, flops } = product;
+        let quantised = self.scenario.weight_dtype.is_some() && weight_kind == WeightKind::Linear;
+        // Autocast does not know grouped products, which follow their weights' type instead.
+        let dtype = if self.scenario.precision.is_autocast() && !grouped { self.compute } else { self.dtype(weight) };
+        let x = self.cast("cast input of a product", x, dtype);
+        let weight = if quantised { weight } else { self.cast("16-bit copy of a weight", weight, dtype) };
+        let inputs: Vec<TensorId> = [x, weight].into_iter().chain(bias).collect();
+        let y = self
+            .op(OpKind::Linear, &inputs)
+            .saves_factors(x, weight)
+            .product_flops(flops, x, weight)
+            .output(name, shape, dtype);
+        if quantised && self.kernels.dequantising == Dequantising::BeforeProduct {
+            let unpacked = self.shape(weight)[2] * dtype.bytes();
+            self.scratch(unpacked, unpacked);
+        }
+        y
+    }
+}

@@ -1,0 +1,13 @@
+//! PyTorch's operators and small modules, each described once: its output, what it keeps, and its temporaries.
+
+mod activation;
+mod attention;
+mod basic;
+mod cache;
+mod linear;
+mod norm;
+mod rotary;
+
+pub use attention::{Attended, HeadSizes, Heads, unmasked_pairs};
+pub use cache::{Cache, cached_tokens};
+pub use linear::{Linear, Product, Split};

@@ -1,0 +1,46 @@
+use crate::estimator::cost::graph::{Builder, Dtype, OpKind, TensorId, WeightKind};
+use crate::estimator::cost::kernels::Kernel;
+use crate::estimator::model::Norm;
+
+impl Builder<'_> {
+    /// Normalises each group of `width` columns.
+    pub fn norm(&mut self, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
+        let outer = std::mem::replace(&mut self.module, module);
+        let parameters = if norm == Norm::LayerNorm { 2.0 * width } else { width };
+        let weight = self.weight(WeightKind::Plain, parameters, parameters);
+        let y = match (self.kernels.norm, norm) {
+            // Korthikanti et al. leave out a row's few bytes of statistics, and `megatron` reduces to their formulas.
+            (Kernel::Fused, _) => self.norm_kernel(x, weight),
+            (Kernel::Eager, Norm::LayerNorm) => {
+                let y = self.norm_kernel(x, weight);
+                self.kept_output("mean and deviation", self.with_columns(x, 2.0), Dtype::Fp32);
+                y
+            }
+            (Kernel::Eager, Norm::Rms | Norm::RmsScaledInFp32) => self.rms_norm(x, weight, norm),
+        };
+        self.module = outer;
+        y
+    }
+
+    fn norm_kernel(&mut self, x: TensorId, weight: TensorId) -> TensorId {
+        let (shape, dtype) = (self.shape(x), self.dtype(x));
+        self.op(OpKind::Elementwise, &[x, weight]).saves(&[x]).output("output", shape, dtype)
+    }
+
+    fn rms_norm(&mut self, x: TensorId, weight: TensorId, norm: Norm) -> TensorId {
+        let wide = self.cast("fp32 copy of the input", x, Dtype::Fp32);
+        let per_row = self.with_columns(x, self.shape(x)[2] / self.shape(weight)[2]);
+        let bytes = self.bytes(wide);
+        // Square, mean and root. Going back, the mean's gradient is spread out and the square's takes two steps.
+        let scale =
+            self.op(OpKind::Elementwise, &[wide]).scratch(bytes, 3.0 * bytes).output("1 / RMS", per_row, Dtype::Fp32);
+        self.saves(&[wide, scale]);
+        let normal = self.multiply("normalised", wide, scale);
+        if norm == Norm::Rms {
+            let normal = self.cast("normalised", normal, self.dtype(x));
+            return self.multiply("output", normal, weight);
+        }
+        let scaled = self.multiply("output", normal, weight);
+        self.cast("output", scaled, self.dtype(x))
+    }
+}

@@ -1,0 +1,21 @@
+use crate::estimator::cost::graph::{Builder, Dtype, OpKind, TensorId};
+use crate::estimator::cost::kernels::RotaryKernel;
+use crate::estimator::model::{Rotary, Rotation};
+
+impl Builder<'_> {
+    /// Turns a part of each head of `x`. It keeps only the tables of sines and cosines, which the layers share.
+    pub fn rotate(&mut self, name: &'static str, x: TensorId, rotary: Rotary, head_size: f64) -> TensorId {
+        let shape = self.shape(x);
+        let turned = shape[0] * shape[1] * shape[2] * (rotary.size / head_size);
+        let (dtype, scratch) = match (self.kernels.rotary, rotary.rotation) {
+            (RotaryKernel::InPlace, _) => return x,
+            (RotaryKernel::Fused, _) => (self.dtype(x), 0.0),
+            (RotaryKernel::Eager, Rotation::Complex) => (self.dtype(x), 2.0 * turned * Dtype::Fp32.bytes()),
+            // The tables have the stream's type, so under autocast the result is fp32.
+            (RotaryKernel::Eager, Rotation::RotateHalf | Rotation::Concatenated) => {
+                (self.stream, 2.0 * turned * self.stream.bytes())
+            }
+        };
+        self.op(OpKind::Elementwise, &[x]).scratch(scratch, scratch).output(name, shape, dtype)
+    }
+}

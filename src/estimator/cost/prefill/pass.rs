@@ -1,0 +1,57 @@
+//! One chunk's pass through the model.
+
+use crate::estimator::cost::blocks;
+use crate::estimator::cost::graph::TokenSpan;
+use crate::estimator::cost::kernels::{Chunking, Kernels};
+use crate::estimator::cost::walk::Walked;
+use crate::estimator::scenario::Scenario;
+
+/// How a prompt is cut up.
+#[derive(Clone, Copy)]
+pub struct Chunks {
+    /// Of one sequence, in a full chunk.
+    pub tokens: f64,
+    /// The sequences that share a chunk.
+    pub sequences: f64,
+    /// For one sequence.
+    pub count: f64,
+}
+
+impl Chunks {
+    pub fn of(scenario: &Scenario) -> Self {
+        let (limit, length) = (scenario.chunk_tokens.unwrap_or(f64::INFINITY), scenario.sequence_length);
+        let sequences = match Kernels::of(scenario).chunking {
+            Chunking::EachSequence => scenario.micro_batch,
+            Chunking::WholePass => (limit / length).clamp(1.0, scenario.micro_batch),
+        };
+        let tokens = limit.min(length);
+        Self { tokens, sequences, count: (length / tokens).ceil() }
+    }
+}
+
+pub struct Pass<'a> {
+    pub scenario: &'a Scenario,
+    pub chunks: Chunks,
+    pub span: TokenSpan,
+    /// One for each kind of layer.
+    pub kinds: Vec<Walked>,
+    pub head: Walked,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(scenario: &'a Scenario, chunks: Chunks, index: f64) -> Self {
+        let past = index * chunks.tokens;
+        let queries = chunks.tokens.min(scenario.sequence_length - past);
+        let span = TokenSpan { sequences: chunks.sequences, queries, past, previous_chunk: chunks.tokens.min(past) };
+        let kinds = scenario
+            .layers()
+            .kinds()
+            .iter()
+            .map(|layer| Walked::new(blocks::layer(scenario, span, layer, false), false));
+        Self { scenario, chunks, span, kinds: kinds.collect(), head: Walked::new(blocks::head(scenario, span), false) }
+    }
+
+    pub fn layer(&self, layer: usize) -> &Walked {
+        &self.kinds[self.scenario.layers().kind_of(layer)]
+    }
+}

@@ -1,0 +1,10 @@
+//! A training step: `step` walks the blocks, `stage` follows one GPU through it, and `pipeline` adds the stages up.
+
+mod gradients;
+mod pipeline;
+mod stage;
+mod step;
+
+pub use pipeline::Pipeline;
+pub use stage::{LayerCost, Stage};
+pub use step::{KeptTensor, MaskSet, Step};

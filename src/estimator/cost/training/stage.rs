@@ -1,0 +1,256 @@
+//! One GPU's memory through a training step.
+//!
+//! At any moment it holds what the earlier layers have kept, and a need that depends only on the block at work.
+//! The planner relies on that separation.
+
+use super::step::{MaskSet, Step};
+use crate::estimator::cost::blocks;
+use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Buffers, Gradients, Loss, Working};
+use crate::estimator::cost::breakdown::{MemoryBreakdown, Moment, first_highest};
+use crate::estimator::cost::estimate::StageMemory;
+use crate::estimator::cost::graph::Weights;
+use crate::estimator::cost::walk::Profile;
+use crate::estimator::scenario::Policy;
+
+pub struct Stage<'a> {
+    step: &'a Step<'a>,
+    /// The model's layers that are here. A position is an index into this.
+    pub layers: Vec<usize>,
+    /// Micro-batches' worth of the layers' activations.
+    pub in_flight: f64,
+    has_embedding: bool,
+    has_head: bool,
+    resident: MemoryBreakdown,
+    all: Weights,
+    /// The embedding's and the head's, which FSDP keeps gathered through the step.
+    ends: Weights,
+    /// The largest layer's gathered weights, where those are sharded.
+    gathered_layer_bytes: f64,
+    /// Its unsharded gradients, likewise.
+    reduced_layer_bytes: f64,
+    /// The bytes of gradients that exist when the backward pass reaches each position, and when it has passed them all.
+    gradients_before: Vec<f64>,
+    gradients_after: f64,
+}
+
+/// What a policy on one layer means to the planner.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LayerCost {
+    pub held_bytes: f64,
+    /// Autocast's cached weights, which last until the forward pass ends.
+    pub cached_bytes: f64,
+    pub masks: MaskSet,
+    /// All that is live while the layer works, except what other layers keep.
+    pub forward_need_bytes: f64,
+    pub backward_need_bytes: f64,
+    pub recompute_flops: f64,
+    pub moved_bytes: f64,
+}
+
+/// What some layers have kept.
+#[derive(Clone, Copy, Default)]
+struct Kept {
+    bytes: f64,
+    masks: MaskSet,
+}
+
+impl<'a> Stage<'a> {
+    pub(super) fn new(step: &'a Step<'a>, rank: usize) -> Self {
+        let (scenario, gradients) = (step.scenario, step.gradients);
+        let layers = scenario.layers_on_stage(rank);
+        let (has_embedding, has_head) = (rank == 0, rank + 1 == scenario.stages());
+        let ends = blocks::end_weights(
+            scenario,
+            has_embedding.then_some(&step.embedding.graph),
+            has_head.then_some(&step.head.graph),
+        );
+        let mut all = ends;
+        for &layer in &layers {
+            all += *step.weights(layer);
+        }
+        let largest =
+            |bytes: fn(&Weights) -> f64| layers.iter().map(|&layer| bytes(step.weights(layer))).fold(0.0, f64::max);
+
+        let appearing = |weights: &Weights| if gradients.resident { 0.0 } else { weights.stored_gradient_bytes };
+        let mut so_far = match has_head {
+            true if gradients.tied || scenario.is_fully_sharded() => step.head.profile.gradient_bytes,
+            true => appearing(&step.head.graph.weights),
+            false => 0.0,
+        };
+        let mut gradients_before = vec![0.0; layers.len()];
+        for (position, &layer) in layers.iter().enumerate().rev() {
+            gradients_before[position] = so_far;
+            so_far += appearing(step.weights(layer));
+        }
+        let resident = MemoryBreakdown::default()
+            .with(MemoryPart::Weights, all.stored_bytes)
+            .with(MemoryPart::Optimizer, all.optimizer_bytes)
+            .with(Gradients, all.stored_gradient_bytes - appearing(&all))
+            .with(Buffers, if gradients.bucketed { all.full_gradient_bytes } else { 0.0 });
+
+        // One forward pass more than the warm-up of the 1F1B schedule, in chunks of layers.
+        let (later, chunks) = (scenario.pipeline_parallel - 1.0 - rank as f64, scenario.virtual_stages);
+        let warm_up = if chunks > 1.0 { 2.0 * later + (chunks - 1.0) * scenario.pipeline_parallel } else { later };
+        Self {
+            step,
+            in_flight: (warm_up + 1.0).min(scenario.gradient_accumulation * chunks) / chunks,
+            has_embedding,
+            has_head,
+            resident,
+            all,
+            ends,
+            gathered_layer_bytes: largest(|weights| weights.gathered_bytes),
+            reduced_layer_bytes: if gradients.sharded { largest(|weights| weights.full_gradient_bytes) } else { 0.0 },
+            gradients_before,
+            gradients_after: so_far,
+            layers,
+        }
+    }
+
+    pub fn all_masks(&self) -> MaskSet {
+        self.step.all_masks()
+    }
+
+    /// What a micro-batch holds beside the layers' own tensors, if it keeps these masks.
+    pub fn shared_bytes(&self, masks: MaskSet) -> f64 {
+        self.step.shared_bytes(masks) + if self.has_embedding { self.step.embedding.profile.held_bytes } else { 0.0 }
+    }
+
+    /// With FSDP's gathered weights: the ends, and so many layers' worth.
+    fn with_gathered(&self, layers: f64) -> MemoryBreakdown {
+        self.resident.with(Buffers, self.ends.gathered_bytes + layers * self.gathered_layer_bytes)
+    }
+
+    /// FSDP holds the layer, the buffer that it was gathered in, and the previous layer's buffer.
+    fn forward_need(&self, profile: &Profile) -> MemoryBreakdown {
+        self.with_gathered(2.0).with(Working, profile.forward_peak_bytes)
+    }
+
+    /// FSDP holds the layer, the next one as it arrives, and the previous one's gradients as they leave.
+    fn backward_need(&self, position: usize, profile: &Profile) -> MemoryBreakdown {
+        let peak = profile.backward_peak;
+        let leaving = if position + 1 < self.layers.len() { self.reduced_layer_bytes } else { 0.0 };
+        self.with_gathered(2.0)
+            .with(Buffers, leaving)
+            .with(Gradients, self.gradients_before[position] + peak.gradients)
+            .with(Activations, peak.kept)
+            .with(Working, peak.working)
+    }
+
+    /// The head's needs, forward and backward.
+    fn head_needs(&self) -> Option<[MemoryBreakdown; 2]> {
+        let Profile { forward_peak_bytes, backward_peak: peak, .. } = self.step.head.profile;
+        let backward = self.with_gathered(1.0).with(Gradients, peak.gradients).with(Loss, peak.kept + peak.working);
+        self.has_head.then(|| [self.with_gathered(1.0).with(Loss, forward_peak_bytes), backward])
+    }
+
+    /// The moments that no policy changes, after the last layer's backward pass.
+    fn closing(&self) -> [(Moment, MemoryBreakdown); 2] {
+        let embedding = if self.has_embedding { self.step.embedding.profile } else { Profile::default() };
+        let before =
+            self.with_gathered(0.0).with(Buffers, self.reduced_layer_bytes).with(Gradients, self.gradients_after);
+        let peak = embedding.backward_peak;
+        let made = before.with(Gradients, peak.gradients).with(Working, peak.kept + peak.working);
+        // A tied table's two gradients are summed into a third.
+        let summed =
+            before.with(Gradients, embedding.gradient_bytes * if self.step.gradients.tied { 2.0 } else { 1.0 });
+        let all_gradients = self.all.stored_gradient_bytes - self.resident[Gradients];
+        let update = self.resident.with(Gradients, all_gradients).with(Working, self.all.optimizer_scratch_bytes);
+        [
+            (Moment::EndOfBackward, if made.total() > summed.total() { made } else { summed }),
+            (Moment::Optimizer, update),
+        ]
+    }
+
+    pub fn layer_cost(&self, position: usize, policy: Policy) -> LayerCost {
+        let layer = self.layers[position];
+        let profile = self.step.profile(layer, policy);
+        LayerCost {
+            held_bytes: profile.held_bytes,
+            cached_bytes: profile.cached_bytes,
+            masks: self.step.masks_kept_by(layer, profile),
+            forward_need_bytes: self.forward_need(profile).total(),
+            backward_need_bytes: self.backward_need(position, profile).total(),
+            recompute_flops: profile.recompute.total(),
+            moved_bytes: profile.rebuilt_bytes + profile.offloaded_bytes,
+        }
+    }
+
+    /// The head as a last layer, which needs nothing if this stage lacks it.
+    pub fn head_cost(&self) -> LayerCost {
+        let [forward_need_bytes, backward_need_bytes] =
+            self.head_needs().map_or([0.0; 2], |needs| needs.map(|need| need.total()));
+        LayerCost { forward_need_bytes, backward_need_bytes, ..LayerCost::default() }
+    }
+
+    /// The peak that no policy can lower.
+    pub fn floor_bytes(&self) -> f64 {
+        self.closing().iter().map(|(_, live)| live.total()).fold(0.0, f64::max)
+    }
+
+    /// What the layers before each position have kept, and last what they all have.
+    fn kept_before(&self, policies: &[Policy]) -> Vec<Kept> {
+        let mut all = vec![Kept::default()];
+        for (position, &layer) in self.layers.iter().enumerate() {
+            let (Kept { bytes, masks }, profile) = (all[position], self.step.profile(layer, policies[layer]));
+            all.push(Kept {
+                bytes: bytes + profile.held_bytes,
+                masks: masks | self.step.masks_kept_by(layer, profile),
+            });
+        }
+        all
+    }
+
+    /// For every micro-batch in flight.
+    fn in_flight_bytes(&self, kept: Kept) -> f64 {
+        self.in_flight * (kept.bytes + self.shared_bytes(kept.masks))
+    }
+
+    /// The highest point of each block's work, in order.
+    pub fn timeline(&self, policies: &[Policy]) -> Vec<(Moment, MemoryBreakdown)> {
+        self.moments(policies, &self.kept_before(policies))
+    }
+
+    fn moments(&self, policies: &[Policy], before: &[Kept]) -> Vec<(Moment, MemoryBreakdown)> {
+        let everything = self.in_flight_bytes(before[self.layers.len()]);
+        // In a running pipeline, any block may work while all that is in flight is held.
+        let steady = |own: f64| (self.in_flight > 1.0).then_some(everything - own);
+        let layers = || self.layers.iter().map(|&layer| (layer, self.step.profile(layer, policies[layer]))).enumerate();
+
+        let mut moments = Vec::with_capacity(2 * self.layers.len() + 5);
+        moments.push((Moment::Start, self.resident));
+        let (mut cached, shared) = (0.0, self.shared_bytes(self.all_masks()));
+        for (position, (layer, profile)) in layers() {
+            let kept = steady(profile.held_bytes).unwrap_or(before[position].bytes + cached + shared);
+            moments.push((Moment::Forward(layer), self.forward_need(profile).with(Activations, kept)));
+            cached += profile.cached_bytes;
+        }
+        if let Some([forward, backward]) = self.head_needs() {
+            moments.push((Moment::Head, forward.with(Activations, steady(0.0).unwrap_or(everything + cached))));
+            moments.push((Moment::LossBackward, backward.with(Activations, everything)));
+        }
+        for (position, (layer, profile)) in layers().rev() {
+            let alone = before[position].bytes + self.shared_bytes(before[position + 1].masks);
+            let kept = steady(profile.held_bytes).unwrap_or(alone);
+            moments.push((Moment::Backward(layer), self.backward_need(position, profile).with(Activations, kept)));
+        }
+        moments.extend(self.closing());
+        moments
+    }
+
+    pub(super) fn memory(&self, policies: &[Policy]) -> StageMemory {
+        let before = self.kept_before(policies);
+        let (moment, peak) =
+            first_highest(self.moments(policies, &before), |(_, live)| live.total()).unwrap_or_default();
+        let kept = before[self.layers.len()];
+        StageMemory {
+            held_bytes: self.in_flight_bytes(kept)
+                + if self.has_head { self.step.head.profile.held_bytes } else { 0.0 },
+            layer_bytes: self.in_flight * kept.bytes,
+            peak,
+            moment,
+            in_flight: self.in_flight,
+            kv_cache_bytes: 0.0,
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The model's blocks, each walked once for each policy that is asked about.
+
+use std::cell::OnceCell;
+
+use super::gradients::Gradients;
+use crate::estimator::cost::blocks;
+use crate::estimator::cost::graph::{Graph, Shape, Tensor, TokenSpan, Weights};
+use crate::estimator::cost::walk::{self, Profile, Region, Walked};
+use crate::estimator::model::Mask;
+use crate::estimator::scenario::{Policy, Scenario};
+
+/// A bit for each of a step's mask tensors.
+pub type MaskSet = usize;
+
+pub struct Step<'a> {
+    pub(super) scenario: &'a Scenario,
+    pub(super) gradients: Gradients,
+    pub(super) embedding: Walked,
+    pub(super) head: Walked,
+    /// One for each kind of layer.
+    kinds: Vec<LayerGraph>,
+    /// Under LoRA nothing before the first layer trains, so its input needs no gradient.
+    frozen_first: Option<LayerGraph>,
+    masks: Vec<(Mask, f64)>,
+    position_table_bytes: f64,
+}
+
+struct LayerGraph {
+    graph: Graph,
+    profiles: [OnceCell<Profile>; Policy::ALL.len()],
+}
+
+#[derive(Debug, Clone)]
+pub struct KeptTensor {
+    pub name: String,
+    pub shape: Shape,
+    pub dtype: &'static str,
+    pub bytes: f64,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(scenario: &'a Scenario) -> Self {
+        let (span, layers, gradients) = (TokenSpan::whole(scenario), scenario.layers(), Gradients::of(scenario));
+        let describe = |layer, input_needs_gradient| LayerGraph {
+            graph: blocks::layer(scenario, span, layer, input_needs_gradient),
+            profiles: Default::default(),
+        };
+        Self {
+            scenario,
+            gradients,
+            embedding: Walked::new(blocks::embedding(scenario, span, false), true),
+            head: Walked::new(blocks::head(scenario, span), gradients.stay() || gradients.tied),
+            kinds: layers.kinds().iter().map(|layer| describe(layer, true)).collect(),
+            frozen_first: scenario.lora_rank.map(|_| describe(&layers[0], false)),
+            masks: blocks::masks(scenario, span),
+            position_table_bytes: blocks::position_table_bytes(scenario, span),
+        }
+    }
+
+    fn kind(&self, layer: usize) -> &LayerGraph {
+        &self.kinds[self.scenario.layers().kind_of(layer)]
+    }
+
+    fn frozen(&self, layer: usize) -> Option<&LayerGraph> {
+        self.frozen_first.as_ref().filter(|_| layer == 0)
+    }
+
+    /// transformers makes frozen embeddings need a gradient when it turns full checkpointing on.
+    fn graph(&self, layer: usize, policy: Policy) -> &Graph {
+        &self.frozen(layer).filter(|_| policy != Policy::Full).unwrap_or(self.kind(layer)).graph
+    }
+
+    /// What the embeddings then keep follows from the first layer's policy, and so counts as that layer's.
+    fn kept_before(&self, layer: usize, policy: Policy) -> Vec<KeptTensor> {
+        if self.frozen(layer).is_none() || policy != Policy::Full {
+            return Vec::new();
+        }
+        kept(&blocks::embedding(self.scenario, TokenSpan::whole(self.scenario), true), &Region::default())
+    }
+
+    pub(super) fn weights(&self, layer: usize) -> &Weights {
+        &self.kind(layer).graph.weights
+    }
+
+    pub(super) fn profile(&self, layer: usize, policy: Policy) -> &Profile {
+        // Under LoRA the first layer has profiles of its own, whichever graph it runs.
+        self.frozen(layer).unwrap_or(self.kind(layer)).profiles[policy as usize].get_or_init(|| {
+            let graph = self.graph(layer, policy);
+            let region = Region::of_policy(graph, policy, self.scenario);
+            let mut profile = walk::profile(graph, &region, self.gradients.stay());
+            for tensor in self.kept_before(layer, policy) {
+                profile.held_bytes += tensor.bytes;
+                profile.forward_peak_bytes += tensor.bytes;
+                profile.backward_peak.kept += tensor.bytes;
+            }
+            profile
+        })
+    }
+
+    pub(super) fn all_masks(&self) -> MaskSet {
+        (1 << self.masks.len()) - 1
+    }
+
+    pub(super) fn masks_kept_by(&self, layer: usize, profile: &Profile) -> MaskSet {
+        let kept = self.scenario.layers()[layer].mask().filter(|_| profile.keeps_mask);
+        self.masks.iter().position(|(mask, _)| Some(*mask) == kept).map_or(0, |bit| 1 << bit)
+    }
+
+    /// The position tables and these masks.
+    pub(super) fn shared_bytes(&self, kept: MaskSet) -> f64 {
+        let masks = self.masks.iter().enumerate().filter(|(bit, _)| kept & (1 << bit) != 0);
+        self.position_table_bytes + masks.map(|(_, (_, bytes))| bytes).sum::<f64>()
+    }
+
+    pub fn kept_by_layer(&self, layer: usize, policy: Policy) -> Vec<KeptTensor> {
+        let graph = self.graph(layer, policy);
+        [self.kept_before(layer, policy), kept(graph, &Region::of_policy(graph, policy, self.scenario))].concat()
+    }
+
+    pub fn kept_by_ends(&self) -> Vec<KeptTensor> {
+        [&self.embedding.graph, &self.head.graph]
+            .into_iter()
+            .flat_map(|graph| kept(graph, &Region::of_loss(graph)))
+            .collect()
+    }
+}
+
+fn kept(graph: &Graph, region: &Region) -> Vec<KeptTensor> {
+    let listed = |Tensor { module, name, shape, dtype, bytes, .. }| KeptTensor {
+        name: format!("{module}: {name}"),
+        shape,
+        dtype: dtype.name(),
+        bytes,
+    };
+    walk::kept_tensors(graph, region).into_iter().map(|id| listed(graph[id])).collect()
+}

@@ -1,0 +1,312 @@
+//! Runs a graph as autograd and a checkpoint would, counting the references to each storage.
+
+use smallvec::SmallVec;
+
+use super::memory::{Category, Memory, Storage};
+use super::profile::Profile;
+use super::region::Region;
+use crate::estimator::cost::graph::{FlopsScale, Gradient, Graph, Op, OpKind, Role, TensorId};
+
+type Storages = SmallVec<[Storage; 4]>;
+
+/// A block that has no policy, with what it costs. A chunked loss brings its own checkpoint.
+pub struct Walked {
+    pub graph: Graph,
+    pub profile: Profile,
+}
+
+impl Walked {
+    pub fn new(graph: Graph, gradients_stay: bool) -> Self {
+        Self { profile: profile(&graph, &Region::of_loss(&graph), gradients_stay), graph }
+    }
+}
+
+/// `gradients_stay` is false where each weight's gradient is added to a resident one and freed.
+pub fn profile(graph: &Graph, region: &Region, gradients_stay: bool) -> Profile {
+    let mut walk = Walk::new(graph, region);
+    walk.forward();
+    walk.backward(gradients_stay);
+    walk.profile
+}
+
+/// The tensors that the forward pass leaves.
+pub fn kept_tensors(graph: &Graph, region: &Region) -> Vec<TensorId> {
+    let mut walk = Walk::new(graph, region);
+    walk.forward();
+    walk.memory.alive().collect()
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    storage: Storage,
+    /// Whether the running code holds a reference to the storage.
+    in_scope: bool,
+    /// Whether the checkpoint holds one: to the region's inputs, and to the outputs that it keeps.
+    checkpointed: bool,
+    gradient: Option<Storage>,
+}
+
+struct Walk<'a> {
+    graph: &'a Graph,
+    region: &'a Region,
+    memory: Memory,
+    slots: Vec<Slot>,
+    /// For each operator, the storages that autograd holds for it.
+    saved: Vec<Storages>,
+    /// The region's inputs that wait on the host.
+    on_host: Vec<TensorId>,
+    profile: Profile,
+}
+
+impl<'a> Walk<'a> {
+    fn new(graph: &'a Graph, region: &'a Region) -> Self {
+        Self {
+            graph,
+            region,
+            memory: Memory::default(),
+            slots: vec![Slot::default(); graph.tensors.len()],
+            saved: vec![Storages::default(); graph.ops.len()],
+            on_host: Vec::new(),
+            profile: Profile::default(),
+        }
+    }
+
+    fn create(&mut self, id: TensorId, viewed: Option<TensorId>) {
+        let tensor = &self.graph[id];
+        let storage = match (tensor.role, viewed) {
+            (Role::View, Some(viewed)) => self.memory.retain(self.slots[viewed].storage),
+            (Role::Weight | Role::Mask, _) => self.memory.allocate(id, 0.0, Category::Working),
+            _ => self.memory.allocate(id, tensor.bytes, Category::Working),
+        };
+        (self.slots[id].storage, self.slots[id].in_scope) = (storage, true);
+    }
+
+    fn leave_scope(&mut self, id: TensorId) {
+        if std::mem::take(&mut self.slots[id].in_scope) {
+            self.memory.release(self.slots[id].storage);
+        }
+    }
+
+    fn hold_in_checkpoint(&mut self, id: TensorId) {
+        if !std::mem::replace(&mut self.slots[id].checkpointed, true) {
+            self.memory.retain(self.slots[id].storage);
+        }
+    }
+
+    fn save(&mut self, index: usize) {
+        for &id in self.graph.ops[index].saves.iter() {
+            self.saved[index].push(self.memory.retain(self.slots[id].storage));
+        }
+    }
+
+    /// Adds an operator's run to the time's inputs, and returns the bytes that it wrote.
+    fn spend(&mut self, op: &Op) -> f64 {
+        let graph = self.graph;
+        let written: f64 =
+            op.outputs.iter().filter(|&&id| graph[id].role != Role::View).map(|&id| graph[id].bytes).sum();
+        self.profile.executed_flops += op.flops * self.visited(op);
+        if matches!(op.kind, OpKind::Elementwise | OpKind::Batched) {
+            let read: f64 =
+                op.inputs.iter().filter(|&&id| graph[id].role != Role::Weight).map(|&id| graph[id].bytes).sum();
+            self.profile.traffic_bytes += read + written + 2.0 * op.scratch_bytes;
+        }
+        if op.kind == OpKind::Free { 0.0 } else { written }
+    }
+
+    fn visited(&self, op: &Op) -> f64 {
+        if op.flops_scale == FlopsScale::Pairs { self.graph.visited_share } else { 1.0 }
+    }
+
+    fn forward(&mut self) {
+        let (graph, region) = (self.graph, self.region);
+        graph.given.iter().for_each(|&id| self.create(id, None));
+        let first_inside = graph.ops.get(region.ops.start).and_then(|op| op.outputs.first()).copied().unwrap_or(0);
+        let mut cached = Vec::new();
+        for (index, op) in graph.ops.iter().enumerate() {
+            op.outputs.iter().for_each(|&id| self.create(id, op.inputs.first().copied()));
+            self.memory.mark(op.scratch_bytes);
+            self.spend(op);
+            self.profile.forward.add_at(op.place, op.flops);
+            if op.runs_twice {
+                self.profile.recompute.add_at(op.place, op.flops);
+                self.profile.rebuilt_bytes += self.spend(op);
+            }
+            if region.ops.contains(&index) {
+                for &id in op.inputs.iter().filter(|&&id| id < first_inside || graph.given.contains(&id)) {
+                    self.take_as_region_input(id);
+                }
+                if region.keeps.contains(&op.kind) {
+                    op.outputs.iter().for_each(|&id| self.hold_in_checkpoint(id));
+                }
+            } else {
+                self.save(index);
+            }
+            for &id in op.outputs.iter().filter(|&&id| graph[id].role == Role::WeightCopy && graph[id].needs_gradient) {
+                cached.push(self.memory.retain(self.slots[id].storage));
+            }
+            self.release_unused(index);
+        }
+        self.leave_scope(graph.output);
+        let with_cache = self.memory.live.total();
+        self.memory.release_all(cached);
+        self.profile.forward_peak_bytes = self.memory.take_peak().total();
+        self.memory.keep_all();
+        self.profile.held_bytes = self.memory.live.total();
+        self.profile.cached_bytes = with_cache - self.profile.held_bytes;
+        let mask = graph.given.iter().find(|&&id| graph[id].role == Role::Mask);
+        self.profile.keeps_mask = mask.is_some_and(|&id| self.memory.is_alive(self.slots[id].storage));
+    }
+
+    fn take_as_region_input(&mut self, id: TensorId) {
+        if !(self.region.offload && self.graph.given.first() == Some(&id)) {
+            self.hold_in_checkpoint(id);
+        } else if self.on_host.is_empty() {
+            self.on_host.push(id);
+            self.profile.offloaded_bytes = self.graph[id].bytes;
+        }
+    }
+
+    fn release_unused(&mut self, index: usize) {
+        for &id in &self.graph.released_after[index] {
+            self.leave_scope(id);
+        }
+    }
+
+    fn replay(&mut self) {
+        let (graph, region) = (self.graph, self.region);
+        for id in std::mem::take(&mut self.on_host) {
+            self.create(id, None);
+            self.hold_in_checkpoint(id);
+            self.leave_scope(id);
+        }
+        let last_needed = region.ops.clone().rfind(|&index| !graph.ops[index].saves.is_empty());
+        for index in region.ops.clone() {
+            let op = &graph.ops[index];
+            let stops = !region.reentrant && Some(index) == last_needed;
+            // Autograd saves an operator's inputs before running it, so the last one runs only to save an output.
+            if !stops || op.saves.iter().any(|id| op.outputs.contains(id)) {
+                self.run_again(op);
+            }
+            self.save(index);
+            if stops {
+                break;
+            }
+            self.release_unused(index);
+        }
+        if !region.reentrant {
+            self.leave_all_scopes();
+        }
+    }
+
+    fn run_again(&mut self, op: &Op) {
+        if self.region.keeps.contains(&op.kind) {
+            // The checkpoint hands back what it kept, and holds it no longer.
+            op.outputs.iter().for_each(|&id| (self.slots[id].checkpointed, self.slots[id].in_scope) = (false, true));
+            return;
+        }
+        op.outputs.iter().for_each(|&id| self.create(id, op.inputs.first().copied()));
+        self.memory.mark(op.scratch_bytes);
+        self.profile.rebuilt_bytes += self.spend(op);
+        self.profile.recompute.add_at(op.place, op.flops);
+    }
+
+    fn leave_all_scopes(&mut self) {
+        (0..self.slots.len()).for_each(|id| self.leave_scope(id));
+    }
+
+    fn end_checkpoint(&mut self) {
+        self.leave_all_scopes();
+        for index in 0..self.slots.len() {
+            if std::mem::take(&mut self.slots[index].checkpointed) {
+                self.memory.release(self.slots[index].storage);
+            }
+        }
+    }
+
+    fn backward(&mut self, gradients_stay: bool) {
+        let (graph, region) = (self.graph, self.region);
+        if !graph[graph.output].needs_gradient {
+            return;
+        }
+        let incoming = self.memory.allocate(graph.output, graph[graph.output].bytes, Category::Working);
+        self.slots[graph.output].gradient = Some(incoming);
+        let needs_replay = |index: &usize| region.reentrant || !graph.ops[*index].saves.is_empty();
+        let (first, last) = (region.ops.clone().find(needs_replay), region.ops.clone().rfind(needs_replay));
+        // A reentrant checkpoint is one node, which holds its incoming gradient until it is done.
+        let mut held_gradient = None;
+        for index in (0..graph.ops.len()).rev() {
+            if Some(index) == last {
+                let outputs = &graph.ops[index].outputs;
+                let gradient = outputs.iter().find_map(|&id| self.slots[id].gradient);
+                held_gradient = gradient.filter(|_| region.reentrant).map(|storage| self.memory.retain(storage));
+                self.replay();
+            }
+            self.step_back(index, gradients_stay);
+            if Some(index) == first {
+                self.end_checkpoint();
+                self.memory.release_all(held_gradient.take());
+            }
+        }
+        self.profile.backward_peak = self.memory.take_peak();
+        self.profile.gradient_bytes = self.memory.live.gradients;
+    }
+
+    fn step_back(&mut self, index: usize, gradients_stay: bool) {
+        let graph = self.graph;
+        let op = &graph.ops[index];
+        let incoming: Storages = op.outputs.iter().filter_map(|&id| self.slots[id].gradient.take()).collect();
+        let mut saved = std::mem::take(&mut self.saved[index]);
+        if op.inputs.is_empty() {
+            return;
+        }
+        if op.gradient == Gradient::Kept {
+            self.memory.release_all(saved.drain(..));
+        }
+        let mut made = Storages::default();
+        let receivers = || op.inputs.iter().copied().filter(|&id| graph[id].needs_gradient);
+        if let Some(&first) = incoming.first() {
+            let output = &graph[op.outputs[0]];
+            let mut written = 0.0;
+            for id in receivers() {
+                let passed = op.gradient == Gradient::Passed
+                    && graph[id].dtype == output.dtype
+                    && graph[id].role != Role::Weight;
+                made.push(if passed { self.memory.retain(first) } else { self.new_gradient(id) });
+                written += if passed { 0.0 } else { graph[id].bytes };
+            }
+            self.memory.mark(op.backward_scratch_bytes);
+            self.profile.backward_flops += op.backward_flops;
+            self.profile.executed_flops += op.backward_flops * self.visited(op);
+            if written > 0.0 && !matches!(op.kind, OpKind::Linear | OpKind::FusedAttention) {
+                let read: f64 = op.saves.iter().map(|&id| graph[id].bytes).sum();
+                self.profile.traffic_bytes += output.bytes + read + written + 2.0 * op.backward_scratch_bytes;
+            }
+        }
+        self.memory.release_all(saved.into_iter().chain(incoming));
+        for (id, &gradient) in receivers().zip(made.iter()) {
+            self.accumulate(id, gradient);
+            // Autograd adds a weight's gradient to the resident one as soon as it is complete.
+            let earlier = || graph.ops[..index].iter().rev().take_while(|op| !op.outputs.contains(&id));
+            if !gradients_stay && graph[id].role == Role::Weight && !earlier().any(|op| op.inputs.contains(&id)) {
+                self.memory.release_all(self.slots[id].gradient.take());
+            }
+        }
+    }
+
+    fn new_gradient(&mut self, id: TensorId) -> Storage {
+        let kind = if self.graph[id].role == Role::Weight { Category::Gradient } else { Category::Working };
+        self.memory.allocate(id, self.graph[id].bytes, kind)
+    }
+
+    /// A tensor that was used twice gets the sum of two gradients, in new storage.
+    fn accumulate(&mut self, id: TensorId, mut gradient: Storage) {
+        if let Some(earlier) = self.slots[id].gradient {
+            let sum = self.new_gradient(id);
+            self.memory.mark(0.0);
+            self.memory.release(earlier);
+            self.memory.release(std::mem::replace(&mut gradient, sum));
+            self.profile.traffic_bytes += 3.0 * self.graph[id].bytes;
+        }
+        self.slots[id].gradient = Some(gradient);
+    }
+}

@@ -1,0 +1,10 @@
+//! One graph under one policy, forward and back. That walk gives every figure.
+
+mod autograd;
+mod memory;
+mod profile;
+mod region;
+
+pub use autograd::{Walked, kept_tensors, profile};
+pub use profile::{FlopsByPart, Profile};
+pub use region::Region;

@@ -1,0 +1,16 @@
+//! From a scenario to its memory, FLOPs and plans. Each part uses only those listed before it.
+
+// What a run is.
+pub mod gpu;
+pub mod model;
+pub mod scenario;
+
+// What it takes.
+pub mod cost;
+
+// Whether it can run, and what to type for it.
+pub mod reading;
+pub mod settings;
+
+// What else it could be.
+pub mod plan;

@@ -1,0 +1,96 @@
+//! What a family's file makes of a config, and all that the cost model knows of a model.
+
+use super::body::Norm;
+use super::layer::Layer;
+
+/// Sizes are f64, like all of the cost model's arithmetic: whole numbers are exact to 2^53, and nothing overflows.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Architecture {
+    pub hidden: f64,
+    pub vocabulary: f64,
+    pub max_length: Option<f64>,
+    pub embedding: Embedding,
+    pub layers: Layers,
+    pub head: Head,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Embedding {
+    /// The rows of a table of learned positions.
+    pub positions: Option<f64>,
+    /// Multiplied by a constant outside the table's module.
+    pub scaled: bool,
+    pub dropout: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Head {
+    pub norm: Norm,
+    /// The head's weight is the embedding's table.
+    pub tied: bool,
+    pub scaling: Option<LogitScaling>,
+}
+
+/// What happens to the logits before the loss, with the config's key for the constant.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LogitScaling {
+    SoftCap(&'static str),
+    Divide(&'static str),
+}
+
+/// A list of layers that holds each kind once, so that the cost model describes each kind once.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Layers {
+    kinds: Vec<Layer>,
+    kind_of: Vec<usize>,
+}
+
+impl Layers {
+    pub fn len(&self) -> usize {
+        self.kind_of.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Layer> {
+        self.kind_of.iter().map(|&kind| &self.kinds[kind])
+    }
+
+    /// The distinct layers, in the order that they first occur.
+    pub fn kinds(&self) -> &[Layer] {
+        &self.kinds
+    }
+
+    /// A layer's index among `kinds`.
+    pub fn kind_of(&self, layer: usize) -> usize {
+        self.kind_of[layer]
+    }
+
+    pub fn count_of(&self, kind: usize) -> usize {
+        self.kind_of.iter().filter(|&&other| other == kind).count()
+    }
+
+    pub fn has_experts(&self) -> bool {
+        self.kinds.iter().any(|layer| layer.experts().is_some())
+    }
+}
+
+impl FromIterator<Layer> for Layers {
+    fn from_iter<I: IntoIterator<Item = Layer>>(all: I) -> Self {
+        let mut layers = Self::default();
+        for layer in all {
+            let known = layers.kinds.iter().position(|kind| *kind == layer);
+            layers.kind_of.push(known.unwrap_or(layers.kinds.len()));
+            if known.is_none() {
+                layers.kinds.push(layer);
+            }
+        }
+        layers
+    }
+}
+
+impl std::ops::Index<usize> for Layers {
+    type Output = Layer;
+
+    fn index(&self, layer: usize) -> &Layer {
+        &self.kinds[self.kind_of[layer]]
+    }
+}

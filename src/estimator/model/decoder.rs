@@ -1,0 +1,148 @@
+//! The keys and parts that most families share, as Llama has them. A family's file changes what differs.
+
+use super::architecture::{Architecture, Embedding, Head};
+use super::body::{
+    Activation, AttentionCore, ExpertGate, Experts, Gate, GroupedAttention, Mask, Mlp, Norm, Rotary, Rotation, Router,
+};
+use super::config::Config;
+use super::layer::Layer;
+use crate::common::json::Json;
+
+/// The layers that have the sliding window.
+#[derive(Clone, Copy)]
+pub enum Windows {
+    All,
+    FromLayer(usize),
+    /// All but the last of every so many.
+    ExceptEvery(usize),
+}
+
+impl Windows {
+    fn includes(self, layer: usize) -> bool {
+        match self {
+            Self::All => true,
+            Self::FromLayer(first) => layer >= first,
+            Self::ExceptEvery(period) => !(layer + 1).is_multiple_of(period),
+        }
+    }
+}
+
+pub struct Decoder {
+    pub layers: usize,
+    pub hidden: f64,
+    pub mlp_width: f64,
+    pub heads: f64,
+    pub vocabulary: f64,
+    pub max_length: Option<f64>,
+    pub activation: Activation,
+    pub attention_dropout: bool,
+    pub tied: bool,
+}
+
+impl Decoder {
+    pub fn read(config: &mut Config) -> Self {
+        Self::read_with(config, ("hidden_act", Activation::Silu), false)
+    }
+
+    /// For a family with its own key or default for the activation, or that ties its embeddings by default.
+    pub fn read_with(config: &mut Config, (key, activation): (&str, Activation), tied: bool) -> Self {
+        Self {
+            layers: config.layer_count("num_hidden_layers"),
+            hidden: config.size("hidden_size"),
+            mlp_width: config.size("intermediate_size"),
+            heads: config.size("num_attention_heads"),
+            vocabulary: config.size("vocab_size"),
+            max_length: config.optional_length("max_position_embeddings"),
+            activation: config.activation(key, activation),
+            attention_dropout: config.is_positive("attention_dropout"),
+            tied: config.switch("tie_word_embeddings", tied),
+        }
+    }
+
+    pub fn core(&self) -> AttentionCore {
+        AttentionCore {
+            mask: Mask::Causal,
+            soft_cap: false,
+            sinks: false,
+            fp32_softmax: true,
+            dropout: self.attention_dropout,
+        }
+    }
+
+    /// Grouped-query attention, with rotary positions on the whole of each head.
+    pub fn attention(&self, config: &mut Config) -> GroupedAttention {
+        let heads = self.heads;
+        let kv_heads = config.size_or("num_key_value_heads", heads);
+        let rule = format!("({kv_heads}) must divide the {heads} heads");
+        config.require(heads % kv_heads == 0.0, "num_key_value_heads", &rule);
+        let head_size = config.size_or("head_dim", self.hidden / heads);
+        GroupedAttention { kv_heads, ..self.multi_head_attention(config, "num_attention_heads", head_size) }
+    }
+
+    /// With a key and a value for every head. A head size that is not whole is the fault of `heads_key`.
+    pub fn multi_head_attention(&self, config: &mut Config, heads_key: &str, head_size: f64) -> GroupedAttention {
+        let Self { heads, hidden, .. } = *self;
+        config.require(
+            head_size.fract() == 0.0,
+            heads_key,
+            &format!("({heads}) must divide the hidden size, {hidden}"),
+        );
+        GroupedAttention {
+            heads,
+            kv_heads: heads,
+            head_size,
+            packed: false,
+            qkv_bias: false,
+            output_bias: false,
+            qk_norm: None,
+            rotary: Some(Rotary::new(head_size, Rotation::RotateHalf)),
+            core: self.core(),
+        }
+    }
+
+    pub fn mlp(&self) -> Mlp {
+        Mlp { width: self.mlp_width, activation: self.activation, gate: Some(Gate::Separate), bias: false }
+    }
+
+    pub fn experts(&self, config: &mut Config, count_key: &str, width: f64) -> Experts {
+        let (count, per_token) = (config.size(count_key), config.size("num_experts_per_tok"));
+        let rule = format!("({per_token}) exceeds the {count} experts");
+        config.require(per_token <= count, "num_experts_per_tok", &rule);
+        Experts {
+            count,
+            per_token,
+            width,
+            gate: ExpertGate::Plain(self.activation),
+            bias: false,
+            router: Router::default(),
+            shared: None,
+            takes_adapters: true,
+        }
+    }
+
+    /// Each layer's mask, from `sliding_window` and `layer_types`. Without that list, the family's `pattern` decides.
+    pub fn masks(&self, config: &mut Config, pattern: impl FnOnce(&mut Config) -> Windows) -> Vec<Mask> {
+        let Some(window) = config.optional_length("sliding_window") else { return vec![Mask::Causal; self.layers] };
+        let mask = |slides: bool| if slides { Mask::SlidingWindow(window) } else { Mask::Causal };
+        let Some(types) = config.list("layer_types") else {
+            let pattern = pattern(config);
+            return (0..self.layers).map(|layer| mask(pattern.includes(layer))).collect();
+        };
+        config.require(types.len() >= self.layers, "layer_types", &format!("must list all {} layers", self.layers));
+        (0..self.layers)
+            .map(|layer| mask(types.get(layer).and_then(Json::as_text) == Some("sliding_attention")))
+            .collect()
+    }
+
+    /// `norm` is the one after the last layer.
+    pub fn architecture(&self, norm: Norm, layer: impl Fn(usize) -> Layer) -> Architecture {
+        Architecture {
+            hidden: self.hidden,
+            vocabulary: self.vocabulary,
+            max_length: self.max_length,
+            embedding: Embedding::default(),
+            layers: (0..self.layers).map(layer).collect(),
+            head: Head { norm, tied: self.tied, scaling: None },
+        }
+    }
+}

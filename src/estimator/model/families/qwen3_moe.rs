@@ -1,0 +1,30 @@
+//! Qwen3's sparse models. Some layers may have a dense MLP.
+
+use super::{Family, qwen2, qwen3};
+use crate::estimator::model::config::Config;
+use crate::estimator::model::decoder::{Decoder, Windows};
+use crate::estimator::model::{Architecture, Body, Experts, Layer, Norm, Router};
+
+pub const FAMILY: Family = Family {
+    name: "qwen3_moe",
+    aliases: &["qwen3_vl_moe_text"],
+    defaults: &[("num_key_value_heads", 4.0), ("sliding_window", 4096.0), ("decoder_sparse_step", 1.0)],
+    read,
+};
+
+fn read(config: &mut Config) -> Architecture {
+    let decoder = Decoder::read(config);
+    let attention = qwen3::attention(&decoder, config);
+    let masks = qwen2::masks(&decoder, config, |_| Windows::All);
+    let width = config.size("moe_intermediate_size");
+    let router = Router { cast_back: true, ..Router::default() };
+    let experts = Experts { router, ..decoder.experts(config, "num_experts", width) };
+    let sparse_step = config.size("decoder_sparse_step") as usize;
+    let dense_layers = config.list("mlp_only_layers").unwrap_or_default().iter().take(decoder.layers);
+    let dense_layers: Vec<f64> = dense_layers.filter_map(|layer| layer.as_f64()).collect();
+    decoder.architecture(Norm::Rms, |layer| {
+        let sparse = (layer + 1).is_multiple_of(sparse_step) && !dense_layers.contains(&(layer as f64));
+        let mlp: Body = if sparse { experts.into() } else { decoder.mlp().into() };
+        Layer::pre_norm(Norm::Rms, attention.with_mask(masks[layer]), mlp)
+    })
+}

@@ -1,0 +1,85 @@
+//! A layer is a list of branches. Each normalises the residual stream, runs a body on it, and adds the result back.
+
+use super::body::{AttentionCore, Body, Experts, Mask, Norm};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Layer {
+    pub branches: Vec<Branch>,
+    pub residual: Residual,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Residual {
+    /// Each branch reads the stream as the one before has left it.
+    Sequential,
+    /// Every branch reads the layer's input.
+    Parallel,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Branch {
+    /// The body's attribute on the layer in transformers, for the code that we print.
+    pub attribute: &'static str,
+    pub norm_before: Option<Norm>,
+    pub body: Body,
+    pub dropout: Option<Dropout>,
+    pub norm_after: Option<Norm>,
+    /// The result is multiplied by a constant before it is added.
+    pub scaled: bool,
+    /// The layer's code has a variable for the result until it returns.
+    pub keep_alive: bool,
+}
+
+/// Where the dropout on a body's result is, which decides whether a checkpoint on the body includes it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Dropout {
+    InsideBody,
+    AfterBody,
+}
+
+impl Branch {
+    pub fn pre_norm(attribute: &'static str, norm: Norm, body: Body) -> Self {
+        Self {
+            attribute,
+            norm_before: Some(norm),
+            body,
+            dropout: None,
+            norm_after: None,
+            scaled: false,
+            keep_alive: false,
+        }
+    }
+}
+
+impl Layer {
+    /// The usual layer: attention and then an MLP or experts, each after a norm.
+    pub fn pre_norm(norm: Norm, attention: impl Into<Body>, mlp: impl Into<Body>) -> Self {
+        let branches =
+            vec![Branch::pre_norm("self_attn", norm, attention.into()), Branch::pre_norm("mlp", norm, mlp.into())];
+        Self { branches, residual: Residual::Sequential }
+    }
+
+    pub fn with_branches(self, change: impl Fn(Branch) -> Branch) -> Self {
+        Self { branches: self.branches.into_iter().map(change).collect(), ..self }
+    }
+
+    pub fn bodies(&self) -> impl Iterator<Item = &Body> {
+        self.branches.iter().map(|branch| &branch.body)
+    }
+
+    pub fn attention(&self) -> Option<&AttentionCore> {
+        self.bodies().find_map(Body::attention)
+    }
+
+    pub fn mask(&self) -> Option<Mask> {
+        self.attention().map(|core| core.mask)
+    }
+
+    pub fn window(&self) -> Option<f64> {
+        self.mask()?.window()
+    }
+
+    pub fn experts(&self) -> Option<&Experts> {
+        self.bodies().find_map(|body| if let Body::Experts(experts) = body { Some(experts) } else { None })
+    }
+}

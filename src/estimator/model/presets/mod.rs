@@ -1,0 +1,100 @@
+//! Well-known models, one data file each, written from their published dimensions.
+//!
+//! A file has the model's `config`, and its `hub_ids`, each with the keys in which that checkpoint's config differs.
+
+use std::sync::LazyLock;
+
+use crate::common::code::Code;
+use crate::common::json::{Document, Json};
+use crate::common::problem::Problem;
+use crate::common::spelling::{alike, mistyped};
+use crate::common::words::{listed, quoted};
+
+macro_rules! presets {
+    ($($name:literal,)+) => {
+        pub const NAMES: &[&str] = &[$($name),+];
+        const FILES: &[&str] = &[$(include_str!(concat!($name, ".json"))),+];
+    };
+}
+
+presets! {
+    "llama-2-7b",
+    "llama-3.1-8b",
+    "llama-3.1-70b",
+    "llama-3.1-405b",
+    "llama-3.2-1b",
+    "llama-3.2-3b",
+    "mistral-7b-v0.1",
+    "mixtral-8x7b",
+    "qwen2.5-0.5b",
+    "qwen2.5-7b",
+    "qwen3-8b",
+    "qwen3-32b",
+    "qwen3-30b-a3b",
+    "qwen3-235b-a22b",
+    "gemma-2-9b",
+    "gemma-3-27b-it",
+    "phi-3-mini-128k",
+    "pythia-1.4b",
+    "gpt-oss-20b",
+    "deepseek-v2-lite",
+    "deepseek-v3",
+    "gpt2",
+    "gpt-22b",
+    "gpt-175b",
+    "gpt-530b",
+    "gpt-1t",
+}
+
+static PRESETS: LazyLock<Vec<(&str, Json)>> = LazyLock::new(|| {
+    let parsed = FILES.iter().map(|file| Document::read(file.as_bytes()).expect("a preset is JSON").value);
+    NAMES.iter().copied().zip(parsed).collect()
+});
+
+/// Whether this is a preset's own name, as against a Hub id, which may also be a folder's.
+#[cfg(not(target_arch = "wasm32"))]
+pub fn is_name(text: &str) -> bool {
+    NAMES.iter().any(|name| alike(name, text))
+}
+
+/// The config of the preset with this name or Hub id. Mirrors keep a repository's name, so its owner is not compared.
+pub fn config(text: &str) -> Option<Json> {
+    let wanted = repository(text.trim());
+    PRESETS.iter().find_map(|(name, preset)| {
+        let hub_ids = preset.get("hub_ids").map(Json::members).unwrap_or_default();
+        let checkpoint = hub_ids.iter().find(|(id, _)| alike(repository(id), wanted));
+        if checkpoint.is_none() && !alike(name, wanted) {
+            return None;
+        }
+        let mut config = preset.get("config")?.clone();
+        config.set("name", (*name).into());
+        for (key, value) in checkpoint.iter().flat_map(|(_, differences)| differences.members()) {
+            config.set(key, value.clone());
+        }
+        Some(config)
+    })
+}
+
+/// The part of `owner/repository` after the slash. A path such as `./llama-3.1-8b` is no Hub id, and stays whole.
+fn repository(id: &str) -> &str {
+    let is_owner = |owner: &str| owner.starts_with(|c: char| c.is_ascii_alphanumeric());
+    id.split_once('/').filter(|(owner, _)| is_owner(owner)).map_or(id, |(_, repository)| repository)
+}
+
+pub fn unknown(text: &str) -> Problem {
+    let refused = format!("model {} is not a preset.", quoted(text));
+    match mistyped(repository(text), NAMES) {
+        Some(meant) => {
+            let message = format!("{refused} The nearest choice is {meant}. For another model, give its config.json.");
+            Problem::new(Code::UnknownValue, "model", message).or_set(meant.into())
+        }
+        None => {
+            let presets = listed(NAMES, "and");
+            Problem::new(
+                Code::UnknownValue,
+                "model",
+                format!("{refused} Give its config.json. The presets are {presets}."),
+            )
+        }
+    }
+}

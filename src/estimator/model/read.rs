@@ -1,0 +1,108 @@
+//! From a preset's name or a Hugging Face config to a `Model`.
+
+use super::architecture::Architecture;
+use super::config::Config;
+use super::families::{self, FAMILY_NAMES, Family};
+use super::{presets, unread};
+use crate::common::code::Code;
+use crate::common::json::Json;
+use crate::common::problem::Problem;
+use crate::common::words::{listed, quoted, shortened};
+
+const NOTES: &str = "reading_notes";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Model {
+    pub name: String,
+    /// For messages. Nothing may depend on it: what a family does is in `architecture`.
+    pub family: &'static str,
+    pub architecture: Architecture,
+    /// A flat config with every value that was used, defaults included.
+    pub config: Json,
+    /// What was assumed or left out in reading it.
+    pub notes: Vec<String>,
+}
+
+/// `treat_as` names the family to take an unknown `model_type` for.
+pub fn read(model: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Problem>> {
+    match model {
+        Json::Text(name) => read_config(&presets::config(name).ok_or_else(|| vec![presets::unknown(name)])?, None),
+        Json::Object(_) => read_config(model, treat_as),
+        _ => Err(vec![Problem::wrong_type("model", "a preset's name or the object in a config.json", model)]),
+    }
+}
+
+fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Problem>> {
+    let text_config = language_model(outer);
+    let model_type = text_config.get("model_type").and_then(Json::as_text);
+    let subject =
+        model_type.map_or("A config with no model_type".into(), |name| format!("model_type {}", quoted(name)));
+    let refusal =
+        |why: String| vec![Problem::new(Code::UnsupportedModel, "model.model_type", format!("{subject} {why}"))];
+    if let Some(layers) = unread::foreign_layers(&text_config) {
+        return Err(refusal(format!("has {layers}, whose memory this cost model does not describe.")));
+    }
+    let own_family = model_type.and_then(families::find);
+    let Some(family) = own_family.or(treat_as.and_then(families::find)) else {
+        let families = listed(FAMILY_NAMES, "or");
+        return Err(refusal(format!(
+            "is not supported. If its layers are those of a known family, set treat_as to {families}."
+        )));
+    };
+
+    let saved_type = own_family.map_or(model_type.unwrap_or("unknown"), |family| family.name);
+    let name = outer.get("name").or(outer.get("_name_or_path")).and_then(Json::as_text).filter(|name| !name.is_empty());
+    let name = shortened(name.unwrap_or(saved_type), 80);
+    let heading = Json::object([("name", name.as_str().into()), ("model_type", saved_type.into())]);
+    let mut config = Config::new(&text_config, family.defaults, heading);
+    let architecture = (family.read)(&mut config);
+    if !config.problems.is_empty() {
+        return Err(config.problems.into_iter().map(|problem| problem.under("model")).collect());
+    }
+
+    let (mut notes, mut lasting_notes) = (Vec::new(), notes_on(outer, family, &config));
+    if own_family.is_none() {
+        let unread = unread::keys(&text_config, &config);
+        if let Some(features) = unread::shape_changes(&unread) {
+            return Err(refusal(format!("has {features}, which treat_as {} would leave out.", family.name)));
+        }
+        notes
+            .push(format!("{subject} is treated as {}, by your choice. Whatever differs is not counted.", family.name));
+        lasting_notes
+            .extend((!unread.is_empty()).then(|| format!("These keys were not read: {}.", unread::named(&unread))));
+    }
+    // The saved config is complete and flat, so it carries what was said of the one that it came from.
+    let earlier = text_config.get(NOTES).map(Json::items).unwrap_or_default().iter().filter_map(Json::as_text);
+    lasting_notes.extend(earlier.take(4).map(|note| shortened(note, 300)));
+    if !lasting_notes.is_empty() {
+        config.used.set(NOTES, Json::array(lasting_notes.clone()));
+    }
+    notes.extend(lasting_notes);
+    Ok(Model { name, family: family.name, architecture, config: config.used, notes })
+}
+
+/// A multimodal config's text part, with the keys that it may leave to the top level.
+fn language_model(outer: &Json) -> Json {
+    let mut inner = outer.get("text_config").filter(|inner| inner.is_object()).unwrap_or(outer).clone();
+    for key in ["model_type", "tie_word_embeddings"] {
+        if let (None, Some(value)) = (inner.get(key), outer.get(key)) {
+            inner.set(key, value.clone());
+        }
+    }
+    inner
+}
+
+fn notes_on(outer: &Json, family: &Family, config: &Config) -> Vec<String> {
+    let mut notes = Vec::new();
+    if outer.get("text_config").or(outer.get("vision_config")).is_some() {
+        notes.push("This is a multimodal model. Only its language model is counted.".into());
+    }
+    if [Some(outer), outer.get("text_config")].iter().flatten().any(|part| part.get("quantization_config").is_some()) {
+        notes.push("The config has a quantization_config, which is not applied. Set weight_dtype to count it.".into());
+    }
+    let defaults: Vec<String> = config.defaults_taken().map(|(key, value)| format!("{key} = {value}")).collect();
+    if !defaults.is_empty() {
+        notes.push(format!("The config leaves these to {}'s own defaults: {}.", family.name, defaults.join(", ")));
+    }
+    notes
+}

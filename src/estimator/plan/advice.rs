@@ -1,0 +1,157 @@
+//! What the numbers say that a user may not expect.
+
+use super::candidate::Candidate;
+use crate::common::quantity::Unit;
+use crate::common::quantity::print::percent;
+use crate::common::words::listed;
+use crate::estimator::cost::{self, MemoryPart, Moment};
+use crate::estimator::reading::is_refused;
+use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Advice {
+    WeightsDoNotFit {
+        bytes: f64,
+    },
+    StateDoesNotFit {
+        bytes: f64,
+    },
+    EvictionDoesNotHelp,
+    LogitsOutweighCache {
+        bytes: f64,
+    },
+    /// A fused kernel never stores the scores.
+    CoreAttentionSavesLittle {
+        saved_percent: f64,
+        tax_percent: f64,
+        instead: Vec<Policy>,
+    },
+    /// `is_largest` is false where the weights or the optimizer's state are larger still.
+    LossDominates {
+        bytes: f64,
+        is_largest: bool,
+    },
+    LayerInputsRemain {
+        bytes: f64,
+    },
+    PeakAfterActivations(Moment),
+    LoraShortensBackward {
+        extra_step_flops_percent: f64,
+    },
+}
+
+pub fn advice(candidate: &Candidate) -> Vec<Advice> {
+    let (usable, peak) = (candidate.estimate().usable_bytes, candidate.estimate().memory().peak);
+    let (weights, state) = (peak[MemoryPart::Weights], peak[MemoryPart::Weights] + peak[MemoryPart::Optimizer]);
+    let mut advice = Vec::new();
+    if weights > usable {
+        advice.push(Advice::WeightsDoNotFit { bytes: weights });
+    } else if state > usable {
+        advice.push(Advice::StateDoesNotFit { bytes: state });
+    }
+    match candidate.scenario.mode {
+        Mode::Training => on_training(candidate, &mut advice),
+        Mode::Prefill => on_prefill(candidate, &mut advice),
+    }
+    advice
+}
+
+fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
+    let (scenario, peak) = (&candidate.scenario, candidate.estimate().memory().peak);
+    if scenario.evicted_fraction > 0.0 {
+        advice.push(Advice::EvictionDoesNotHelp);
+    }
+    if peak[MemoryPart::Loss] > peak[MemoryPart::Cache] && scenario.logits == Logits::All {
+        advice.push(Advice::LogitsOutweighCache { bytes: peak[MemoryPart::Loss] });
+    }
+}
+
+fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
+    let (scenario, estimate, memory) = (&candidate.scenario, candidate.estimate(), candidate.estimate().memory());
+    let peak = memory.peak;
+    advice.extend(on_core_attention(candidate));
+    let moving = [MemoryPart::Activations, MemoryPart::Working, MemoryPart::Gradients];
+    if scenario.loss == Loss::Plain && moving.iter().all(|&part| peak[MemoryPart::Loss] > peak[part]) {
+        advice.push(Advice::LossDominates {
+            bytes: peak[MemoryPart::Loss],
+            is_largest: peak.largest() == MemoryPart::Loss,
+        });
+    }
+    if scenario.uniform_policy() == Some(Policy::Full) && !scenario.offload && peak.largest() == MemoryPart::Activations
+    {
+        advice.push(Advice::LayerInputsRemain { bytes: memory.layer_bytes });
+    }
+    if matches!(memory.moment, Moment::EndOfBackward | Moment::Optimizer) && candidate.comparison.saved_bytes() > 0.0 {
+        advice.push(Advice::PeakAfterActivations(memory.moment));
+    }
+    if scenario.lora_rank.is_some() && estimate.recompute.total() > 0.0 {
+        advice.push(Advice::LoraShortensBackward { extra_step_flops_percent: estimate.extra_step_flops_percent() });
+    }
+}
+
+fn on_core_attention(candidate: &Candidate) -> Option<Advice> {
+    let (scenario, estimate, policies) = (&candidate.scenario, candidate.estimate(), candidate.scenario.policies());
+    if scenario.attention == Attention::Eager || !policies.contains(&Policy::CoreAttention) {
+        return None;
+    }
+    let others: Vec<Policy> =
+        policies.iter().map(|&policy| if policy == Policy::CoreAttention { Policy::None } else { policy }).collect();
+    let without = cost::estimate(&scenario.with_policies(&others));
+    let saved_percent = 100.0 * (1.0 - estimate.memory().held_bytes / without.memory().held_bytes);
+    let runs = |policy: &Policy| !scenario.layers().kinds().iter().any(|layer| is_refused(scenario, layer, *policy));
+    (saved_percent < 5.0).then(|| Advice::CoreAttentionSavesLittle {
+        saved_percent,
+        tax_percent: estimate.tax_percent() - without.tax_percent(),
+        instead: [Policy::KeepMatmuls, Policy::Mlp, Policy::KeepAttention].into_iter().filter(runs).collect(),
+    })
+}
+
+impl Advice {
+    pub fn described(&self, unit: Unit) -> String {
+        match self {
+            Self::WeightsDoNotFit { bytes } => {
+                format!(
+                    "The weights alone, {}, do not fit. No policy can help: shard or quantise them.",
+                    unit.bytes(*bytes)
+                )
+            }
+            Self::StateDoesNotFit { bytes } => format!(
+                "The weights and optimizer state, {}, do not fit. No policy can help: shard them, or use LoRA.",
+                unit.bytes(*bytes)
+            ),
+            Self::EvictionDoesNotHelp => {
+                "Eviction frees memory for other requests while this one waits. It does not help a single prompt fit."
+                    .into()
+            }
+            Self::LogitsOutweighCache { bytes } => {
+                format!("The logits of every position, {}, outweigh the cache.", unit.bytes(*bytes))
+            }
+            Self::CoreAttentionSavesLittle { saved_percent, tax_percent, instead } => format!(
+                "Nothing is broken: a fused kernel never stores the scores, so core-attention (\"selective\" in \
+                 Megatron-LM) saves almost nothing by itself, {} of the held memory, and still costs a tax of {}. The \
+                 well-known 70 % is for eager attention. Try {}.",
+                percent(*saved_percent),
+                percent(*tax_percent),
+                listed(&instead.iter().map(|policy| policy.name()).collect::<Vec<_>>(), "or")
+            ),
+            Self::LossDominates { bytes, is_largest } => format!(
+                "The loss, {}, is the largest term{} at the peak, and no layer policy touches it. Use the chunked loss.",
+                unit.bytes(*bytes),
+                if *is_largest { "" } else { " after the model's own state" }
+            ),
+            Self::LayerInputsRemain { bytes } => format!(
+                "full still holds every layer's input, {}. Offload or context parallel removes that.",
+                unit.bytes(*bytes)
+            ),
+            Self::PeakAfterActivations(moment) => format!(
+                "The peak falls {}, when the activations are gone, so holding less cannot lower it.",
+                moment.described()
+            ),
+            Self::LoraShortensBackward { extra_step_flops_percent } => format!(
+                "LoRA shrinks gradients and optimizer state, but its adapters keep more activations. With frozen weights \
+                 the backward pass is shorter, so the tax is a larger share of a step: {}.",
+                percent(*extra_step_flops_percent)
+            ),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! How far a setting goes: the longest context, and how many prompts at once.
+
+use crate::common::quantity::MAX_TOKENS;
+use crate::estimator::cost::{self, Estimate};
+use crate::estimator::scenario::Scenario;
+
+/// The longest sequence that fits, given the `headroom` at the scenario's own length.
+pub fn longest_context(scenario: &Scenario, headroom: f64) -> Option<f64> {
+    longest(scenario, headroom, Estimate::headroom_bytes)
+}
+
+/// The longest prompt whose first token comes within the latency budget, whether or not it fits.
+pub fn longest_within_latency(scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
+    let budget = scenario.latency_budget_ms? / 1000.0;
+    longest(scenario, budget - estimate.seconds()?, |estimate| budget - estimate.seconds().unwrap_or(0.0))
+}
+
+/// The last length with a `margin` of zero or more. Memory is piecewise linear or quadratic in the length, so secants
+/// find it in a few estimates; a step that leaves the bracket, or too many steps, fall back on halving.
+fn longest(scenario: &Scenario, margin_now: f64, margin: impl Fn(&Estimate) -> f64) -> Option<f64> {
+    let unit = scenario.context_parallel * scenario.sequence_split();
+    let mut probe = scenario.clone();
+    // In units: the longest length known to fit, the shortest known not to, and the latest with its margin.
+    let (mut fits, mut fails) = (0.0, (f64::from(MAX_TOKENS) / unit).floor() + 1.0);
+    let mut latest = (scenario.sequence_length / unit, margin_now);
+    let mut guess = if margin_now >= 0.0 { 2.0 * latest.0 } else { (latest.0 / 2.0).floor() };
+    for step in 0.. {
+        if latest.1 >= 0.0 {
+            fits = latest.0;
+        } else {
+            fails = latest.0;
+        }
+        if fails - fits <= 1.0 {
+            break;
+        }
+        let halfway = if fits == 0.0 { 1.0 } else { (fits * fails).sqrt().floor().max(fits + 1.0) };
+        let units =
+            if step < 12 && (fits..=fails).contains(&guess) { guess.clamp(fits + 1.0, fails - 1.0) } else { halfway };
+        probe.sequence_length = units * unit;
+        let now = (units, margin(&cost::estimate(&probe)));
+        guess = (now.0 - now.1 * (now.0 - latest.0) / (now.1 - latest.1)).floor();
+        latest = now;
+    }
+    (fits > 0.0).then_some(fits * unit)
+}
+
+/// How many such prompts have room for their caches, while they are read as the scenario says.
+pub fn prompts_at_once(scenario: &Scenario, estimate: &Estimate) -> f64 {
+    let each = estimate.memory().held_bytes / scenario.micro_batch;
+    (scenario.micro_batch + (estimate.headroom_bytes() / each).floor()).max(0.0)
+}

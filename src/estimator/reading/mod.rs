@@ -1,0 +1,15 @@
+//! From JSON to a scenario that can be estimated, or every problem; and what a reader should know about it.
+
+mod evidence;
+mod layout;
+mod notes;
+mod read;
+mod unknown_keys;
+mod warnings;
+
+pub use evidence::{Evidence, evidence};
+pub use layout::layout_divides;
+pub use read::{Reading, read};
+#[cfg(not(target_arch = "wasm32"))]
+pub use unknown_keys::{CHECKPOINTING_KEYS, KEY_SYNONYMS};
+pub use warnings::{Warning, is_refused, warnings};

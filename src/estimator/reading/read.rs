@@ -1,0 +1,116 @@
+use super::{layout, notes, unknown_keys};
+use crate::common::code::Code;
+use crate::common::json::Json;
+use crate::common::problem::Problem;
+use crate::common::quantity::print::count;
+use crate::common::words::quoted;
+use crate::estimator::scenario::{Given, Key, Mode, Policies, Scenario, Scope, Stack};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reading {
+    pub scenario: Scenario,
+    given: Given,
+    /// What was interpreted on the way.
+    pub interpreted: Vec<String>,
+}
+
+impl Reading {
+    /// What was assumed, or has no effect.
+    pub fn notes(&self) -> Vec<String> {
+        self.notes_on(&self.scenario)
+    }
+
+    /// The same for a plan that is made from this input. A key that does nothing in the input may do something there.
+    pub fn notes_on(&self, plan: &Scenario) -> Vec<String> {
+        [&plan.model.notes[..], &self.interpreted, &notes::without_effect(&self.given, plan)].concat()
+    }
+
+    /// A checkpointing policy was given, though prefill has no backward pass for it to act on.
+    pub fn has_policy_in_prefill(&self) -> bool {
+        notes::has_policy_in_prefill(&self.given)
+    }
+}
+
+pub fn read(json: &Json) -> Result<Reading, Vec<Problem>> {
+    if !json.is_object() {
+        return Err(vec![Problem { code: Code::NotAnObject, ..Problem::wrong_type("A scenario", "an object", json) }]);
+    }
+    let mut problems = unknown_keys::problems(json);
+    problems.extend(missing_keys(json).chain(repeated_key(json)));
+    let given = Given::read(json, &mut problems);
+    problems.extend(runs_too_long(&given));
+    let Some(scenario) = with_effect(given.clone()).with_defaults().filter(|_| problems.is_empty()) else {
+        return Err(problems);
+    };
+    let scenario = as_it_runs(scenario);
+    problems.extend(layout::problems(&scenario));
+    problems.extend(wrong_mode(&scenario));
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    Ok(Reading { scenario, interpreted: notes::spellings(json, &given), given })
+}
+
+fn missing_keys(json: &Json) -> impl Iterator<Item = Problem> {
+    Key::ALL.iter().filter(|key| key.is_required() && json.get(key.name()).is_none()).map(|key| {
+        let (name, example) = (key.name(), if *key == Key::Model { "llama-3.1-8b" } else { "32k" });
+        Problem::new(Code::MissingKey, name, format!("The scenario has no {name}. Give one, such as {example}."))
+    })
+}
+
+fn repeated_key(json: &Json) -> Option<Problem> {
+    let path = json.repeated_key()?;
+    Some(Problem::new(Code::DuplicateKey, &path, format!("The key {} stands twice. Keep one.", quoted(&path))))
+}
+
+fn runs_too_long(given: &Given) -> Option<Problem> {
+    let Some(Policies::Runs(runs)) = &given.policy else { return None };
+    let (total, layers) = (runs.iter().map(|run| run.1).sum(), given.model.as_ref()?.architecture.layers.len());
+    let message = format!(
+        "The runs in policy cover {} layers, but the model has {layers}. Shorten them to {layers}.",
+        count(total)
+    );
+    (total > layers as f64).then(|| Problem::new(Code::OutOfRange, Key::Policy.name(), message))
+}
+
+/// Without the keys that have nothing to act on, so that they take their defaults. `notes` names each.
+fn with_effect(mut given: Given) -> Given {
+    let mode = given.mode.unwrap_or(Mode::Training);
+    let has_lora = given.lora_rank.flatten().is_some();
+    for &key in Key::ALL {
+        if !key.scope().includes(mode) || key.scope() == Scope::Lora && !has_lora {
+            given.remove(key);
+        }
+    }
+    if mode == Mode::Training && !has_lora {
+        given.weight_dtype = None;
+    }
+    if given.model.as_ref().is_some_and(|model| !model.architecture.layers.has_experts()) {
+        given.expert_parallel = None;
+    }
+    if given.stack != Some(Stack::Vllm) {
+        given.gpu_memory_utilization = None;
+    }
+    given
+}
+
+fn as_it_runs(scenario: Scenario) -> Scenario {
+    let mut scenario = scenario.with_policies(&scenario.policies());
+    if scenario.stack == Stack::Vllm {
+        // It loads the weights in the type that it computes in.
+        scenario.precision = scenario.precision.plain();
+    }
+    scenario
+}
+
+fn wrong_mode(scenario: &Scenario) -> Option<Problem> {
+    let Scenario { stack, mode, .. } = *scenario;
+    let (purpose, nearest) = match (stack, mode) {
+        (Stack::Megatron, Mode::Prefill) => (Mode::Training, Stack::Vllm),
+        (Stack::Vllm, Mode::Training) => (Mode::Prefill, Stack::Megatron),
+        _ => return None,
+    };
+    let message = format!("stack {stack} is for {purpose}, and mode is {mode}. Use transformers or {nearest}.");
+    let problem = Problem::new(Code::WrongMode, Key::Stack.name(), message);
+    Some(problem.or_set(Stack::Transformers.name().into()).or_set(nearest.name().into()))
+}

@@ -1,0 +1,137 @@
+//! What a real run might reject. The scenario is computed all the same.
+
+use std::fmt;
+
+use crate::common::quantity::print::count;
+use crate::estimator::cost;
+use crate::estimator::model::Layer;
+use crate::estimator::scenario::{Attention, Policy, Precision, Scenario, Stack};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Warning {
+    PastLengthLimit { length: f64, limit: f64 },
+    FlashInFp32,
+    NoBf16 { gpu: String },
+    NoFlash { gpu: String },
+    NoSdpa { family: &'static str },
+    KeepAttentionUnderEager,
+    NotInVllm(Attention),
+    EagerContextParallel,
+    ExpertsWithoutSequenceParallel,
+    AutocastInMegatron,
+    LoraDropoutOnExperts,
+    KeepMatmulsOnExperts,
+}
+
+pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
+    let Scenario { model, gpu, stack, attention, precision, .. } = scenario;
+    let (layers, policies, length) = (scenario.layers(), scenario.policies(), scenario.sequence_length);
+    let mut warnings = Vec::new();
+    if let Some(limit) = model.architecture.max_length.filter(|&limit| length > limit) {
+        warnings.push(Warning::PastLengthLimit { length, limit });
+    }
+    if *attention == Attention::Flash && *precision == Precision::Fp32 {
+        warnings.push(Warning::FlashInFp32);
+    }
+    if precision.is_bf16() && !gpu.bf16 {
+        warnings.push(Warning::NoBf16 { gpu: gpu.name.clone() });
+    }
+    // vLLM falls back on fused kernels of its own.
+    if *attention == Attention::Flash && *stack != Stack::Vllm && !gpu.runs_flash_attention() {
+        warnings.push(Warning::NoFlash { gpu: gpu.name.clone() });
+    }
+    let alters_scores = layers.kinds().iter().filter_map(Layer::attention).any(|core| core.soft_cap || core.sinks);
+    if *attention == Attention::Sdpa && alters_scores && *stack == Stack::Transformers {
+        warnings.push(Warning::NoSdpa { family: model.family });
+    }
+    if *attention == Attention::Eager && policies.contains(&Policy::KeepAttention) {
+        warnings.push(Warning::KeepAttentionUnderEager);
+    }
+    if *attention != Attention::Flash && *stack == Stack::Vllm {
+        warnings.push(Warning::NotInVllm(*attention));
+    }
+    if *attention == Attention::Eager && scenario.context_parallel > 1.0 {
+        warnings.push(Warning::EagerContextParallel);
+    }
+    if *stack == Stack::Megatron
+        && layers.has_experts()
+        && scenario.tensor_parallel > 1.0
+        && !scenario.sequence_parallel
+    {
+        warnings.push(Warning::ExpertsWithoutSequenceParallel);
+    }
+    if *stack == Stack::Megatron && precision.is_autocast() {
+        warnings.push(Warning::AutocastInMegatron);
+    }
+    let adapts_experts =
+        layers.kinds().iter().filter_map(Layer::experts).any(|experts| scenario.expert_lora_rank(experts).is_some());
+    if adapts_experts && scenario.lora_dropout > 0.0 {
+        warnings.push(Warning::LoraDropoutOnExperts);
+    }
+    if layers.iter().zip(policies).any(|(layer, policy)| is_refused(scenario, layer, policy)) {
+        warnings.push(Warning::KeepMatmulsOnExperts);
+    }
+    warnings
+}
+
+/// Whether the stack is known to refuse this policy on this layer.
+pub fn is_refused(scenario: &Scenario, layer: &Layer, policy: Policy) -> bool {
+    policy == Policy::KeepMatmuls && scenario.stack == Stack::Transformers && cost::keep_matmuls_fails(scenario, layer)
+}
+
+impl Warning {
+    /// Whether the run is known not to start as it is described. No plan or suggestion brings such a warning.
+    pub fn is_refusal(&self) -> bool {
+        match self {
+            Self::PastLengthLimit { .. } | Self::KeepAttentionUnderEager => false,
+            Self::FlashInFp32
+            | Self::NoBf16 { .. }
+            | Self::NoFlash { .. }
+            | Self::NoSdpa { .. }
+            | Self::NotInVllm(_)
+            | Self::EagerContextParallel
+            | Self::ExpertsWithoutSequenceParallel
+            | Self::AutocastInMegatron
+            | Self::LoraDropoutOnExperts
+            | Self::KeepMatmulsOnExperts => true,
+        }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::PastLengthLimit { length, limit } => {
+                write!(out, "{} tokens is past the model's own limit of {}.", count(*length), count(*limit))
+            }
+            Self::FlashInFp32 => {
+                write!(out, "flash attention kernels do not take fp32. A real run needs sdpa or a 16-bit precision.")
+            }
+            Self::NoBf16 { gpu } => write!(out, "{gpu} has no bf16. A real run needs fp16 or fp32."),
+            Self::NoFlash { gpu } => {
+                write!(out, "{gpu} is too old for FlashAttention 2. A real run needs sdpa or eager.")
+            }
+            Self::NoSdpa { family } => {
+                write!(out, "transformers refuses sdpa for {family}. A real run needs flash or eager.")
+            }
+            Self::KeepAttentionUnderEager => {
+                write!(out, "eager attention has no fused kernel to keep, so keep-attention equals full.")
+            }
+            Self::NotInVllm(attention) => write!(out, "vLLM has only fused attention kernels, not {attention}."),
+            Self::EagerContextParallel => {
+                write!(out, "Context parallel needs a fused attention kernel in the frameworks we checked.")
+            }
+            Self::ExpertsWithoutSequenceParallel => {
+                write!(out, "Megatron-LM refuses experts under tensor parallel without sequence_parallel.")
+            }
+            Self::AutocastInMegatron => write!(
+                out,
+                "Megatron-LM does not run under autocast. Its mixed precision is bf16-master or fp16-master."
+            ),
+            Self::LoraDropoutOnExperts => write!(out, "PEFT refuses lora_dropout for adapters on experts."),
+            Self::KeepMatmulsOnExperts => {
+                write!(out, "PyTorch refuses keep-matmuls here: the experts change a kept product in place.")
+            }
+        }
+    }
+}

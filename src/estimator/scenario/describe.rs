@@ -1,0 +1,47 @@
+//! A scenario in words.
+
+use super::choices::{Loss, Mode, Policy};
+use super::keys::Scenario;
+use crate::common::quantity::print::{count, several};
+use crate::common::words::listed;
+
+impl Scenario {
+    /// The model, length and hardware.
+    pub fn describe_run(&self) -> String {
+        let times = |number: f64| if number > 1.0 { format!("{} × ", count(number)) } else { String::new() };
+        let (batch, gpus) = (times(self.micro_batch), times(self.gpus()));
+        let lora = if self.lora_rank.is_some() { " with LoRA" } else { "" };
+        let (model, mode, length) = (&self.model.name, self.mode, count(self.sequence_length));
+        format!("{model} {mode}{lora} at {batch}{length} tokens on {gpus}{}", self.gpu.name)
+    }
+
+    /// The settings that a plan chooses.
+    pub fn describe_plan(&self) -> String {
+        if self.mode == Mode::Prefill {
+            let chunks = match self.chunk_tokens.filter(|&chunk| chunk < self.sequence_length * self.micro_batch) {
+                Some(chunk) => format!("chunks of {}", several(chunk as usize, "token")),
+                None => "the whole prompt at once".into(),
+            };
+            return chunks + if self.kv_dtype.is_some() { " and an fp8 cache" } else { "" };
+        }
+        let loss = (self.loss != Loss::Plain).then(|| format!("the {} loss", self.loss));
+        let extras: Vec<String> = loss.into_iter().chain(self.offloads().then(|| "offload".into())).collect();
+        let policies = describe_policies(&self.policies());
+        if extras.is_empty() { policies } else { format!("{policies}, with {}", listed(&extras, "and")) }
+    }
+}
+
+pub fn describe_policies(policies: &[Policy]) -> String {
+    let counts =
+        Policy::ALL.iter().rev().map(|policy| (*policy, policies.iter().filter(|other| *other == policy).count()));
+    let used: Vec<_> = counts.filter(|&(policy, layers)| layers > 0 && policy != Policy::None).collect();
+    match used[..] {
+        [] => "no layer recomputed".into(),
+        [(policy, layers)] if layers == policies.len() => format!("{} on every layer", policy.name()),
+        _ => {
+            let parts =
+                used.iter().map(|(policy, layers)| format!("{} on {}", policy.name(), several(*layers, "layer")));
+            listed(&parts.collect::<Vec<_>>(), "and")
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! How each kind of key is read from JSON, and written back.
+
+use std::sync::Arc;
+
+use super::choices::{Policy, Precision};
+use crate::common::choice::Choice;
+use crate::common::code::Code;
+use crate::common::json::Json;
+use crate::common::problem::Problem;
+use crate::common::quantity::print::count;
+use crate::common::quantity::{MAX_TOKENS, parse_switch, parse_tokens};
+use crate::common::spelling::alike;
+use crate::estimator::gpu::Gpu;
+use crate::estimator::model::{self, FAMILY_NAMES, Model};
+
+/// A key as an input has it.
+pub struct Entry<'a> {
+    pub name: &'static str,
+    pub value: &'a Json,
+    /// A few keys are read in the light of another.
+    scenario: &'a Json,
+}
+
+impl<'a> Entry<'a> {
+    pub fn of(scenario: &'a Json, name: &'static str) -> Option<Self> {
+        Some(Self { name, value: scenario.get(name)?, scenario })
+    }
+}
+
+pub trait Kind<T> {
+    fn read(&self, entry: &Entry) -> Result<T, Vec<Problem>>;
+
+    /// In full, as a record saves it.
+    fn write(&self, value: &T) -> Json;
+
+    /// As a person would type it.
+    fn spelling(&self, value: &T) -> Json {
+        self.write(value)
+    }
+
+    fn domain(&self) -> Domain;
+}
+
+/// What a key takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Domain {
+    Model,
+    Gpu,
+    Policy,
+    Tokens,
+    Whole(u32, u32),
+    Number(f64, f64),
+    Choice(&'static [&'static str]),
+    Switch,
+}
+
+impl Domain {
+    pub fn described(self) -> String {
+        match self {
+            Self::Model => "a preset's name, or the object in a config.json".into(),
+            Self::Gpu => "a preset's name, or an object with vram_gib, tflops and bandwidth_gb_per_s".into(),
+            Self::Policy => format!("{}; or runs of layers", Policy::NAMES.join(", ")),
+            Self::Tokens => {
+                format!("a whole number of tokens from 1 to {} (2^27), or like 32k or 1M", count(MAX_TOKENS.into()))
+            }
+            Self::Whole(least, most) => format!("a whole number from {least} to {}", count(most.into())),
+            Self::Number(least, most) if most > 1.0 => format!("a number from {least} to {most:e}"),
+            Self::Number(least, most) => format!("a number from {least} to {most}"),
+            Self::Choice(names) => names.join(", "),
+            Self::Switch => "true or false".into(),
+        }
+    }
+}
+
+/// `found` is the entry's value as a number, if it is one.
+fn number(entry: &Entry, found: Option<f64>, domain: Domain, valid: impl Fn(f64) -> bool) -> Result<f64, Vec<Problem>> {
+    let refusal = || Problem::wrong_type(entry.name, &domain.described(), entry.value);
+    let unquoted = || entry.value.as_text().map(Json::typed).filter(|typed| typed.as_f64().is_some_and(&valid));
+    match found {
+        Some(value) if valid(value) => Ok(value),
+        Some(_) => Err(vec![Problem { code: Code::OutOfRange, ..refusal() }]),
+        None => Err(vec![match unquoted() {
+            Some(number) => {
+                Problem { message: refusal().message + " Write it without quotes.", ..refusal() }.or_set(number)
+            }
+            None => refusal(),
+        }]),
+    }
+}
+
+fn whole(entry: &Entry, found: Option<f64>, domain: Domain, least: u32, most: u32) -> Result<f64, Vec<Problem>> {
+    if let Some(problem) = Problem::ambiguous_count(entry.name, entry.value, most.into()) {
+        return Err(vec![problem]);
+    }
+    number(entry, found, domain, |value| value.fract() == 0.0 && (f64::from(least)..=most.into()).contains(&value))
+}
+
+/// From the first to the second, inclusive.
+pub struct Number(pub f64, pub f64);
+
+impl Kind<f64> for Number {
+    fn read(&self, entry: &Entry) -> Result<f64, Vec<Problem>> {
+        number(entry, entry.value.as_f64(), self.domain(), |value| (self.0..=self.1).contains(&value))
+    }
+
+    fn write(&self, value: &f64) -> Json {
+        (*value).into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Number(self.0, self.1)
+    }
+}
+
+/// From the first to the second, inclusive.
+pub struct Whole(pub u32, pub u32);
+
+impl<T: From<u32> + Into<Json> + Copy> Kind<T> for Whole {
+    fn read(&self, entry: &Entry) -> Result<T, Vec<Problem>> {
+        let domain = Domain::Whole(self.0, self.1);
+        whole(entry, entry.value.as_f64(), domain, self.0, self.1).map(|value| (value as u32).into())
+    }
+
+    fn write(&self, value: &T) -> Json {
+        (*value).into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Whole(self.0, self.1)
+    }
+}
+
+pub struct Tokens;
+
+impl Kind<f64> for Tokens {
+    fn read(&self, entry: &Entry) -> Result<f64, Vec<Problem>> {
+        let found = entry.value.as_text().map_or(entry.value.as_f64(), parse_tokens);
+        whole(entry, found, Domain::Tokens, 1, MAX_TOKENS)
+    }
+
+    /// A chunk as large as a whole batch may be past the limit, and could then not be read again.
+    fn write(&self, value: &f64) -> Json {
+        value.min(MAX_TOKENS.into()).into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Tokens
+    }
+}
+
+pub struct Switch;
+
+impl Kind<bool> for Switch {
+    fn read(&self, entry: &Entry) -> Result<bool, Vec<Problem>> {
+        parse_switch(&entry.value.plain())
+            .ok_or_else(|| vec![Problem::wrong_type(entry.name, &self.domain().described(), entry.value)])
+    }
+
+    fn write(&self, value: &bool) -> Json {
+        (*value).into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Switch
+    }
+}
+
+pub struct OneOf;
+
+pub fn choose<T: Choice>(name: &str, value: &Json) -> Result<T, Problem> {
+    value.as_text().and_then(T::spelt).ok_or_else(|| Problem::not_a_choice(name, value, T::NAMES))
+}
+
+impl<T: Choice> Kind<T> for OneOf {
+    fn read(&self, entry: &Entry) -> Result<T, Vec<Problem>> {
+        choose(entry.name, entry.value).map_err(|problem| vec![problem])
+    }
+
+    fn write(&self, value: &T) -> Json {
+        value.name().into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Choice(T::NAMES)
+    }
+}
+
+/// A type for weights or a cache. Naming the scenario's own precision is the same as leaving the key out.
+pub struct OrAsPrecision;
+
+impl<T: Choice> Kind<Option<T>> for OrAsPrecision {
+    fn read(&self, entry: &Entry) -> Result<Option<T>, Vec<Problem>> {
+        let precision_in = |value: &Json| value.as_text().and_then(Precision::spelt);
+        let precision = entry.scenario.get("precision").and_then(precision_in).unwrap_or(Precision::Bf16);
+        if precision_in(entry.value) == Some(precision.plain()) || alike(&entry.value.plain(), "auto") {
+            return Ok(None);
+        }
+        OneOf.read(entry).map(Some)
+    }
+
+    fn write(&self, value: &Option<T>) -> Json {
+        value.map(T::name).into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Choice(T::NAMES)
+    }
+}
+
+/// A key that may stay absent.
+pub struct Optional<K>(pub K);
+
+impl<T, K: Kind<T>> Kind<Option<T>> for Optional<K> {
+    fn read(&self, entry: &Entry) -> Result<Option<T>, Vec<Problem>> {
+        self.0.read(entry).map(Some)
+    }
+
+    fn write(&self, value: &Option<T>) -> Json {
+        value.as_ref().map(|value| self.0.write(value)).into()
+    }
+
+    fn domain(&self) -> Domain {
+        self.0.domain()
+    }
+}
+
+pub struct FamilyName;
+
+impl Kind<&'static str> for FamilyName {
+    fn read(&self, entry: &Entry) -> Result<&'static str, Vec<Problem>> {
+        let family = FAMILY_NAMES.iter().copied().find(|name| alike(name, &entry.value.plain()));
+        family.ok_or_else(|| vec![Problem::not_a_choice(entry.name, entry.value, FAMILY_NAMES)])
+    }
+
+    fn write(&self, value: &&'static str) -> Json {
+        (*value).into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Choice(FAMILY_NAMES)
+    }
+}
+
+pub struct PresetOrConfig;
+
+impl Kind<Arc<Model>> for PresetOrConfig {
+    fn read(&self, entry: &Entry) -> Result<Arc<Model>, Vec<Problem>> {
+        let treat_as = Entry::of(entry.scenario, "treat_as").and_then(|entry| FamilyName.read(&entry).ok());
+        model::read(entry.value, treat_as).map(Arc::new)
+    }
+
+    fn write(&self, model: &Arc<Model>) -> Json {
+        model.config.clone()
+    }
+
+    fn spelling(&self, model: &Arc<Model>) -> Json {
+        model.name.as_str().into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Model
+    }
+}
+
+pub struct PresetOrFigures;
+
+impl Kind<Gpu> for PresetOrFigures {
+    fn read(&self, entry: &Entry) -> Result<Gpu, Vec<Problem>> {
+        Gpu::read(entry.value).map_err(|problem| vec![problem])
+    }
+
+    fn write(&self, gpu: &Gpu) -> Json {
+        gpu.to_json()
+    }
+
+    fn spelling(&self, gpu: &Gpu) -> Json {
+        gpu.name.as_str().into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Gpu
+    }
+}

@@ -1,0 +1,53 @@
+//! How a run is spread over GPUs, and what each may use.
+
+use super::keys::Scenario;
+use crate::common::quantity::GIB;
+
+impl Scenario {
+    /// The GPUs that hold the same weights, over which ZeRO shards them.
+    pub fn replicas(&self) -> f64 {
+        (self.data_parallel * self.context_parallel).max(self.expert_parallel)
+    }
+
+    pub fn gpus(&self) -> f64 {
+        self.replicas() * self.tensor_parallel * self.pipeline_parallel
+    }
+
+    pub fn gpus_per_micro_batch(&self) -> f64 {
+        self.tensor_parallel * self.context_parallel * self.pipeline_parallel
+    }
+
+    pub fn is_fully_sharded(&self) -> bool {
+        self.zero_stage == 3 && self.replicas() > 1.0
+    }
+
+    /// The ways that tokens are split between a layer's tensor-parallel parts.
+    pub fn sequence_split(&self) -> f64 {
+        if self.sequence_parallel { self.tensor_parallel } else { 1.0 }
+    }
+
+    pub fn stages(&self) -> usize {
+        self.pipeline_parallel as usize
+    }
+
+    /// The layers of one virtual stage.
+    pub fn layers_per_chunk(&self) -> usize {
+        self.model.architecture.layers.len() / self.stages() / self.virtual_stages as usize
+    }
+
+    /// With virtual stages, a GPU has every `pipeline_parallel`-th chunk of layers.
+    pub fn layers_on_stage(&self, rank: usize) -> Vec<usize> {
+        let (layers, chunk) = (self.model.architecture.layers.len(), self.layers_per_chunk());
+        (rank * chunk..layers).step_by(self.stages() * chunk).flat_map(|start| start..start + chunk).collect()
+    }
+
+    /// What no tensor may use: the reserve, and any share of the GPU that vLLM is told to leave alone.
+    pub fn reserve_bytes(&self) -> f64 {
+        self.reserve_gib * GIB + (1.0 - self.gpu_memory_utilization) * self.gpu.capacity()
+    }
+
+    /// The largest peak that fits.
+    pub fn usable_bytes(&self) -> f64 {
+        self.gpu.capacity() - self.reserve_bytes()
+    }
+}

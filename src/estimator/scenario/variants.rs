@@ -1,0 +1,71 @@
+//! A scenario's layers and policies, and the scenarios next to it.
+
+use super::choices::{LoraTargets, Loss, Policy, Stack};
+use super::keys::Scenario;
+use super::policies::Policies;
+use crate::estimator::gpu::Gpu;
+use crate::estimator::model::{Experts, Layers};
+
+impl Scenario {
+    pub fn layers(&self) -> &Layers {
+        &self.model.architecture.layers
+    }
+
+    /// One for each layer.
+    pub fn policies(&self) -> Vec<Policy> {
+        self.policy.per_layer(self.layers().len(), self.every_n_layers)
+    }
+
+    /// The policy that every layer shares, if there is one.
+    pub fn uniform_policy(&self) -> Option<Policy> {
+        if let (Policies::Named(policy), 1) = (&self.policy, self.every_n_layers) { Some(*policy) } else { None }
+    }
+
+    /// Whether any layer's input goes to the host.
+    pub fn offloads(&self) -> bool {
+        self.offload && self.policies().iter().any(|policy| policy.spans_layer())
+    }
+
+    /// The rank of the adapters on these experts and their router, if they have any.
+    pub fn expert_lora_rank(&self, experts: &Experts) -> Option<f64> {
+        self.lora_rank.filter(|_| self.lora_targets == LoraTargets::AllLinear && experts.takes_adapters)
+    }
+
+    pub fn changed(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut changed = self.clone();
+        change(&mut changed);
+        changed
+    }
+
+    pub fn with_policy(&self, policy: Policy) -> Self {
+        Self { policy: Policies::Named(policy), every_n_layers: 1, ..self.clone() }
+    }
+
+    /// Equal policies are always written alike, so that equal runs are equal scenarios.
+    pub fn with_policies(&self, policies: &[Policy]) -> Self {
+        let (policy, every_n_layers) = Policies::of_layers(policies);
+        Self { policy, every_n_layers, ..self.clone() }
+    }
+
+    pub fn with_chunk(&self, tokens: f64) -> Self {
+        Self { chunk_tokens: Some(tokens), ..self.clone() }
+    }
+
+    pub fn unchunked(&self) -> Self {
+        // vLLM always chunks, so there "all at once" is a chunk as large as the request.
+        let chunk_tokens = (self.stack == Stack::Vllm).then_some(self.sequence_length * self.micro_batch);
+        Self { chunk_tokens, ..self.clone() }
+    }
+
+    /// A default reserve follows the GPU, and one that the user chose stays.
+    pub fn on_gpu(&self, gpu: &Gpu) -> Self {
+        let is_default = self.reserve_gib == self.gpu.default_reserve_gib();
+        let reserve_gib = if is_default { gpu.default_reserve_gib() } else { self.reserve_gib };
+        Self { gpu: gpu.clone(), reserve_gib, ..self.clone() }
+    }
+
+    /// The same run with no recomputation at all.
+    pub fn baseline(&self) -> Self {
+        Self { loss: Loss::Plain, offload: false, evicted_fraction: 0.0, ..self.with_policy(Policy::None).unchunked() }
+    }
+}

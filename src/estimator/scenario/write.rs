@@ -1,0 +1,32 @@
+//! A scenario with every value spelt out, so that a later default or preset cannot change what it means.
+
+use super::declare::Scope;
+use super::keys::{Key, Scenario};
+use crate::common::json::Json;
+
+/// New values for a scenario's keys; null removes one.
+pub type Changes = Vec<(Key, Json)>;
+
+impl Scenario {
+    pub fn to_json(&self) -> Json {
+        let saved = Key::ALL.iter().map(|&key| (key.name(), self.value(key)));
+        Json::object(saved.filter(|(_, value)| *value != Json::Null))
+    }
+
+    /// What turns `other`, which has the same model, into this scenario.
+    pub fn changes_from(&self, other: &Self) -> Changes {
+        let differs = |key: Key| match key {
+            Key::Model => false,
+            // The two give the policies together, and the input may have written either in another way.
+            Key::Policy | Key::EveryNLayers => self.policies() != other.policies(),
+            _ => self.value(key) != other.value(key),
+        };
+        Key::ALL.iter().copied().filter(|&key| differs(key)).map(|key| (key, self.value(key))).collect()
+    }
+
+    /// Null for a key outside its scope.
+    fn value(&self, key: Key) -> Json {
+        let in_scope = key.scope().includes(self.mode) && (key.scope() != Scope::Lora || self.lora_rank.is_some());
+        if in_scope { self.written(key) } else { Json::Null }
+    }
+}

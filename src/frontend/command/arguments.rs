@@ -1,0 +1,154 @@
+//! The commands and their flags. Each scenario key is a flag.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::UnknownArgumentValueParser;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+
+use crate::common::json::Json;
+use crate::common::quantity::parse_switch;
+use crate::estimator::reading::{CHECKPOINTING_KEYS, KEY_SYNONYMS};
+use crate::estimator::scenario::{Domain, Key};
+use crate::estimator::settings::Framework;
+
+const EXAMPLES: &str = "Examples:
+  recompute-tax check record.json
+  recompute-tax plan --model llama-3.1-8b --sequence-length 32k --data-parallel 8 --zero-stage 3
+  recompute-tax record --model config.json --sequence-length 8k --policy full --max-tax 90 > record.json
+
+Exit status: 0 pass; 1 review, or nothing fits; 2 invalid input or bad usage.";
+
+pub fn command() -> Command {
+    let json = || {
+        Arg::new("json")
+            .long("json")
+            .action(ArgAction::SetTrue)
+            .help("Print one JSON object for each input, a line each")
+    };
+    let option = |name: &'static str, value: &'static str, help: &'static str| {
+        Arg::new(name).long(name).value_name(value).help(help)
+    };
+    let file = |help: &'static str| Arg::new("file").value_name("FILE").value_parser(value_parser!(PathBuf)).help(help);
+    let records = || file("A record; - is standard input").required(true);
+    let unit = || {
+        option("unit", "UNIT", "The unit of memory").value_parser(["gib", "gb"]).ignore_case(true).default_value("gib")
+    };
+    let framework = || {
+        option("framework", "NAME", "The framework [default: the scenario's stack]")
+            .value_parser(Framework::NAMES.to_vec())
+    };
+    let on_scenario = |name: &'static str, about: &'static str, own: Vec<Arg>| {
+        let file = file("A scenario, a record that holds one, or a config.json; - is standard input");
+        Command::new(name)
+            .about(about)
+            .arg(file)
+            .args(own)
+            .arg(json())
+            .args(Key::ALL.iter().map(scenario_flag))
+            .args(foreign_flags())
+    };
+    let format = option("format", "FORMAT", "markdown is a report to paste into a review")
+        .value_parser(["text", "markdown", "json"]);
+    let explain = Arg::new("explain")
+        .long("explain")
+        .action(ArgAction::SetTrue)
+        .help("List the FLOPs by part, and every kept tensor");
+    let record_options = vec![
+        option("max-tax", "PERCENT", "The FLOP tax limit, in percent of the forward pass")
+            .required(true)
+            .allow_negative_numbers(true),
+        option("population", "TEXT", "What the figures describe [default: a description of the scenario]"),
+        option("observed-at", "DATE", "The record's date [default: today, in UTC]"),
+    ];
+    Command::new("recompute-tax")
+        .version(crate::common::VERSION)
+        .about("Audits and explores what activation recomputation saves in GPU memory and costs in FLOPs")
+        .after_help(EXAMPLES)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands([
+            Command::new("check").about("Audit records").args([
+                records().num_args(1..),
+                json(),
+                format.conflicts_with("json"),
+            ]),
+            on_scenario("estimate", "Estimate the memory and FLOPs of a scenario", vec![explain, unit()]),
+            on_scenario("plan", "Compare the policies, and find the cheapest that fits", vec![framework(), unit()]),
+            on_scenario("record", "Print the audit record of a scenario", record_options),
+            on_scenario("settings", "Print what to type in a framework for a scenario", vec![framework()]),
+            Command::new("compare").about("Show how two records and their findings differ").arg(records().num_args(2)),
+            Command::new("link")
+                .about("Print a link that holds a record")
+                .args([records(), option("page", "URL", "The address where the app is hosted")]),
+            Command::new("read-link").about("Print the record in a link").arg(
+                Arg::new("link").value_name("LINK").required(true).help("A link or its fragment; - is standard input"),
+            ),
+            Command::new("schema")
+                .about("Print a JSON Schema")
+                .arg(Arg::new("of").value_parser(["record", "scenario"]).default_value("record")),
+            Command::new("presets").about("List the preset models and GPUs"),
+        ])
+}
+
+fn dashed(name: &str) -> String {
+    name.replace('_', "-")
+}
+
+pub fn flag(key: Key) -> String {
+    format!("--{}", dashed(key.name()))
+}
+
+fn scenario_flag(key: &Key) -> Arg {
+    let about = key.description();
+    let default =
+        if about.default == Json::Null { String::new() } else { format!(" [default: {}]", about.default.plain()) };
+    let takes = match about.domain {
+        Domain::Model => " A name from `presets`, a Hub id, or a path.".into(),
+        Domain::Choice(_) | Domain::Policy | Domain::Gpu => format!(" Takes {}.", about.domain.described()),
+        _ => String::new(),
+    };
+    let help = format!("{}{takes}{default}", about.help.replace("Blank:", "Absent:"));
+    let flag =
+        Arg::new(key.name()).long(dashed(key.name())).help(help).help_heading("Scenario (a flag overrides the file)");
+    match about.domain {
+        Domain::Switch => {
+            flag.value_name("true|false").num_args(0..=1).require_equals(true).default_missing_value("true")
+        }
+        _ => flag.value_name("VALUE").allow_negative_numbers(true),
+    }
+}
+
+/// Other tools' flags are refused with ours for the same thing, where clap would offer one that only looks alike.
+fn foreign_flags() -> impl Iterator<Item = Arg> {
+    let synonyms = KEY_SYNONYMS.iter().flat_map(|(key, names)| names.iter().map(|&name| (name, flag(*key))));
+    let checkpointing = CHECKPOINTING_KEYS.map(|name| (name, format!("{} full", flag(Key::Policy))));
+    synonyms.chain(checkpointing).map(|(name, ours)| {
+        let refusal = UnknownArgumentValueParser::suggest(format!("here that is '{ours}'"));
+        Arg::new(name).long(dashed(name)).hide(true).num_args(0..=1).default_missing_value("").value_parser(refusal)
+    })
+}
+
+/// Joins `--offload false` into one word. A switch takes no other word, so that a file may follow it.
+pub fn with_switch_values(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let is_switch =
+        |word: &OsString| Key::ALL.iter().any(|&key| *word == *flag(key) && key.description().domain == Domain::Switch);
+    let mut joined: Vec<OsString> = Vec::new();
+    for word in words {
+        match joined.last_mut() {
+            Some(last) if word.to_str().and_then(parse_switch).is_some() && is_switch(last) => {
+                last.extend(["=".as_ref(), word.as_os_str()])
+            }
+            _ => joined.push(word),
+        }
+    }
+    joined
+}
+
+pub fn text<'a>(matches: &'a ArgMatches, name: &str) -> Option<&'a str> {
+    matches.get_one::<String>(name).map(String::as_str)
+}
+
+pub fn files(matches: &ArgMatches) -> impl Iterator<Item = &PathBuf> {
+    matches.get_many::<PathBuf>("file").into_iter().flatten()
+}

@@ -1,0 +1,68 @@
+//! Results in words and tables. It computes nothing: it turns what the estimator and the audit have found into blocks,
+//! and the terminal, Markdown and the page each give blocks their look.
+
+#[cfg(target_arch = "wasm32")]
+pub mod accuracy;
+pub mod audit;
+pub mod compare;
+pub mod estimate;
+pub mod figures;
+pub mod markdown;
+pub mod plan;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod text;
+
+use crate::estimator::scenario::Changes;
+
+/// Every string is plain text, never markup.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Block {
+    Heading(String),
+    Paragraph(String),
+    List(Vec<String>),
+    Table(Table),
+    Code(String),
+    /// Folded away where the medium can.
+    Details(String, Vec<Block>),
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Table {
+    pub title: String,
+    pub columns: Vec<String>,
+    /// The columns from this one on hold figures.
+    pub figures_from: usize,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Row {
+    pub cells: Vec<String>,
+    /// What adopting the row would change; nothing if it is the present scenario.
+    pub changes: Option<Changes>,
+}
+
+impl Table {
+    pub fn new(title: &str, columns: &[&str], figures_from: usize) -> Self {
+        Self {
+            title: title.into(),
+            columns: columns.iter().map(|&name| name.into()).collect(),
+            figures_from,
+            rows: Vec::new(),
+        }
+    }
+
+    pub fn row(&mut self, cells: &[&str]) {
+        self.rows.push(Row { cells: cells.iter().map(|&cell| cell.into()).collect(), changes: None });
+    }
+}
+
+/// A headed list, or nothing if it would be empty.
+pub fn section(heading: &str, items: impl IntoIterator<Item = impl ToString>) -> Vec<Block> {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { Vec::new() } else { vec![Block::Heading(heading.into()), Block::List(items)] }
+}
+
+pub fn time_or_unknown(seconds: Option<f64>) -> String {
+    seconds.map_or("unknown".into(), crate::common::quantity::print::duration)
+}

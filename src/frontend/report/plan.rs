@@ -1,0 +1,164 @@
+//! The planner's answer, the alternatives side by side, and what to type.
+
+use super::{Block, Row, Table, time_or_unknown};
+use crate::common::quantity::Unit;
+use crate::common::quantity::print::{count, figure, percent};
+use crate::common::words::listed;
+use crate::estimator::cost::Fit;
+use crate::estimator::plan::{Alternative, Candidate, Outcome, Plan};
+use crate::estimator::scenario::{Loss, Mode, Scenario};
+use crate::estimator::settings::{Framework, Settings};
+
+/// `limit` is the record's, in percent of the forward pass.
+pub fn answer(plan: &Plan, limit: Option<f64>, unit: Unit) -> String {
+    let best = match &plan.outcome {
+        Outcome::Fits { best, .. } => best,
+        Outcome::NothingFits { leanest, .. } => return nothing_fits(leanest, unit),
+    };
+    let (scenario, estimate) = (best.scenario(), best.estimate());
+    let tight = if estimate.fit() == Fit::Tight { " (tight)" } else { "" };
+    let (settings, peak, capacity) =
+        (scenario.describe_plan(), unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.capacity_bytes));
+    if scenario.mode == Mode::Prefill {
+        let time = first_token(estimate.seconds(), scenario.latency_budget_ms);
+        return format!("Fastest that fits: {settings}. It peaks at {peak} of {capacity}{tight}, and {time}.");
+    }
+    let over = limit.filter(|&limit| estimate.tax_percent() > limit);
+    let over = over.map_or(String::new(), |limit| format!(" That is over the limit of {limit} %."));
+    let host = match estimate.host_bytes() {
+        0.0 => String::new(),
+        bytes => format!(" Each GPU needs {} of host memory.", unit.bytes(bytes)),
+    };
+    format!(
+        "Cheapest that fits: {settings}. It peaks at {peak} of {capacity}{tight}, for a FLOP tax of {} of the forward \
+         pass, or {} more FLOPs a step.{over}{host}",
+        percent(estimate.tax_percent()),
+        percent(estimate.extra_step_flops_percent())
+    )
+}
+
+fn nothing_fits(leanest: &Candidate, unit: Unit) -> String {
+    let peak = leanest.estimate().memory().peak;
+    format!(
+        "Nothing fits. Even {} peaks at {}, where {} are usable. The largest term is the {}, {}.",
+        leanest.scenario.describe_plan(),
+        unit.bytes(peak.total()),
+        unit.bytes(leanest.estimate().usable_bytes),
+        peak.largest().described(),
+        unit.bytes(peak[peak.largest()])
+    )
+}
+
+fn first_token(seconds: Option<f64>, budget_ms: Option<f64>) -> String {
+    let Some(seconds) = seconds else { return "its time is unknown".into() };
+    let budget = budget_ms.map_or(String::new(), |budget| {
+        let side = if 1000.0 * seconds <= budget { "within" } else { "over" };
+        format!(", {side} the budget of {}", time_or_unknown(Some(budget / 1000.0)))
+    });
+    format!("the first token comes after roughly {}{budget}", time_or_unknown(Some(seconds)))
+}
+
+pub fn side_by_side(plan: &Plan, limit: Option<f64>, unit: Unit) -> Block {
+    let scenario = plan.current.scenario();
+    let sized = |name: &str| format!("{name}, {}", unit.name());
+    let [saved, peak, headroom] = ["Saved", "Peak", "Headroom"].map(sized);
+    let (title, columns, rows) = match scenario.mode {
+        Mode::Training => (
+            format!("Each policy on every layer, with the {} loss included", scenario.loss),
+            [
+                "Policy",
+                "Fit",
+                &sized("Held"),
+                &saved,
+                &peak,
+                &headroom,
+                "Tax",
+                "Extra step FLOPs",
+                &sized("Rewritten"),
+                "Step, roughly",
+                "Longest context",
+            ]
+            .map(String::from),
+            plan.policies.iter().map(|alternative| row(alternative, scenario, limit, unit)).collect(),
+        ),
+        Mode::Prefill => (
+            "Each lever, with the other settings as they are".into(),
+            [
+                "Lever",
+                "Fit",
+                &sized("Cache"),
+                &saved,
+                &peak,
+                &headroom,
+                "Tax",
+                "On resuming",
+                &sized("Freed"),
+                "First token, roughly",
+                "Longest prompt",
+            ]
+            .map(String::from),
+            plan.levers.iter().map(|alternative| row(alternative, scenario, limit, unit)).collect(),
+        ),
+    };
+    let title = format!("{title} (estimates; {} counting)", scenario.attention_flops);
+    Block::Table(Table { title, columns: columns.into(), figures_from: 1, rows })
+}
+
+fn row(alternative: &Alternative<impl ToString>, current: &Scenario, limit: Option<f64>, unit: Unit) -> Row {
+    let Alternative { label, candidate, longest_context_tokens, refused } = alternative;
+    let (estimate, size) = (candidate.estimate(), |bytes: f64| figure((100.0 * bytes / unit.size()).round() / 100.0));
+    let over = if limit.is_some_and(|limit| estimate.tax_percent() > limit) { "over limit: " } else { "" };
+    let (extra, moved) = match current.mode {
+        Mode::Training => (percent(estimate.extra_step_flops_percent()), estimate.moved_bytes()),
+        Mode::Prefill => (time_or_unknown(estimate.serving.resume_seconds), estimate.serving.freed_bytes),
+    };
+    let cells = vec![
+        label.to_string(),
+        if *refused { "cannot run" } else { estimate.fit().name() }.into(),
+        size(estimate.memory().held_bytes),
+        size(candidate.comparison.saved_bytes()),
+        size(estimate.peak_bytes()),
+        size(estimate.headroom_bytes()),
+        format!("{over}{}", percent(estimate.tax_percent())),
+        extra,
+        size(moved),
+        time_or_unknown(estimate.seconds()),
+        longest_context_tokens.map_or("none".into(), count),
+    ];
+    Row { cells, changes: Some(candidate.scenario.changes_from(current)) }
+}
+
+/// A sentence on the simplest plan and what its simplicity costs, with that plan. None if it is the best plan too.
+pub fn simpler(plan: &Plan, unit: Unit) -> Option<(String, Option<&Candidate>)> {
+    let Outcome::Fits { best, simplest } = &plan.outcome else { return None };
+    let name = plan.framework.version();
+    let Some(simplest) = simplest else {
+        let sentence = format!("No plan that {name} can do with a setting alone fits.");
+        return (best.scenario().mode == Mode::Training).then_some((sentence, None));
+    };
+    let simple = simplest.estimate();
+    let sentence = format!(
+        "With a setting alone in {name}, and no code: {}{}. It peaks at {}, for a tax of {}: {} points more.",
+        simplest.scenario.describe_plan(),
+        if simplest.scenario.loss == Loss::Plain { ", and the plain loss" } else { "" },
+        unit.bytes(simple.peak_bytes()),
+        percent(simple.tax_percent()),
+        figure((simple.tax_percent() - best.estimate().tax_percent()).max(0.0))
+    );
+    (simplest.scenario != *best.scenario()).then_some((sentence, Some(simplest)))
+}
+
+pub fn what_to_type(scenario: &Scenario, framework: Framework, settings: Settings) -> Vec<Block> {
+    let mut blocks = vec![Block::Paragraph(format!("For {}: {}.", framework.version(), scenario.describe_plan()))];
+    if !settings.missing.is_empty() {
+        blocks.push(Block::Paragraph(format!(
+            "It cannot express {}. What follows leaves that out.",
+            listed(&settings.missing, "or")
+        )));
+    }
+    blocks.extend([settings.launch, settings.code].into_iter().filter(|code| !code.is_empty()).map(Block::Code));
+    if !settings.notes.is_empty() {
+        blocks.push(Block::List(settings.notes));
+    }
+    blocks
+}

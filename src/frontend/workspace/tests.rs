@@ -1,0 +1,179 @@
+use super::inputs::Input;
+use super::*;
+use crate::audit::record::fields::{self, FORWARD, LIMIT, SAVED};
+use crate::audit::{Audit, Status};
+use crate::common::json::{Document, Json};
+use crate::common::problem::Fix;
+use crate::estimator::reading;
+use crate::estimator::scenario::Key;
+
+const TODAY: &str = "2026-10-08";
+
+fn import(text: &str) -> Draft {
+    Draft::blank().importing("file", Document::read(text.as_bytes()).unwrap(), TODAY).unwrap().0
+}
+
+fn type_into(draft: &mut Draft, name: &str, text: &str) {
+    let input = fields::find(name).map(Input::Field).or(Key::named(name).map(Input::Scenario));
+    input.unwrap_or(Input::Other(name.into())).write(draft, text);
+}
+
+fn figure(draft: &Draft, key: &str) -> f64 {
+    draft.record().get(key).unwrap().as_f64().unwrap()
+}
+
+#[test]
+fn an_edit_keeps_order_spelling_and_unknown_keys() {
+    let mut draft = import(r#"{"z": [1.50], "Forward FLOPs TFLOPs": 1e2, "total_vram_gb": 80.0}"#);
+    for text in ["", "1", "1e"] {
+        type_into(&mut draft, FORWARD, text);
+    }
+    assert_eq!(draft.record().compact(), r#"{"z":[1.50],"Forward FLOPs TFLOPs":"1e","total_vram_gb":80.0}"#);
+}
+
+#[test]
+fn figures_follow_the_scenario_until_one_is_typed() {
+    let mut draft = import(r#"{"model": "llama-3.1-8b", "sequence_length": 1024}"#);
+    let short = figure(&draft, FORWARD);
+    type_into(&mut draft, LIMIT, "20");
+    type_into(&mut draft, "sequence_length", "2k");
+    let long = figure(&draft, FORWARD);
+    assert!(long > 2.0 * short);
+    assert_eq!(Audit::of(&draft.document).status(), Status::Pass);
+
+    type_into(&mut draft, SAVED, "5");
+    type_into(&mut draft, "sequence_length", "4k");
+    assert_eq!((figure(&draft, FORWARD), figure(&draft, SAVED)), (long, 5.0));
+    draft.follow(TODAY);
+    assert!(figure(&draft, FORWARD) > 2.0 * long);
+}
+
+#[test]
+fn an_imported_estimate_is_not_overwritten() {
+    let mut draft = import(&examples::open(0, TODAY).0.document.text);
+    let forward = figure(&draft, FORWARD);
+    type_into(&mut draft, "sequence_length", "1k");
+    assert_eq!(figure(&draft, FORWARD), forward);
+}
+
+#[test]
+fn the_default_reserve_follows_the_gpu_and_a_typed_one_stays() {
+    let mut draft = examples::open(0, TODAY).0;
+    let reserve = |draft: &Draft| draft.scenario_json().get("reserve_gib").unwrap().compact();
+    type_into(&mut draft, "gpu", "t4");
+    assert_eq!(reserve(&draft), "1.5824");
+    type_into(&mut draft, "reserve_gib", "2");
+    type_into(&mut draft, "gpu", "h200");
+    assert_eq!(reserve(&draft), "2");
+}
+
+#[test]
+fn a_scenario_in_words_survives_exploring() {
+    let mut draft = import(r#"{"population": "x", "scenario": "my long prompt"}"#);
+    type_into(&mut draft, "sequence_length", "1k");
+    assert_eq!(draft.record().get("scenario_text"), Some(&Json::from("my long prompt")));
+}
+
+#[test]
+fn other_values_read_back_as_what_they_are() {
+    let draft = import(r#"{"population": "x", "a": "12", "b": "two words", "c": "a\nb", "d": {"e": [1.0]}, "f": ""}"#);
+    for key in ["a", "b", "c", "d", "f"] {
+        let (input, mut copy) = (Input::Other(key.into()), draft.clone());
+        input.write(&mut copy, &input.read(&draft, &Json::Null));
+        assert_eq!(copy.record(), draft.record(), "{key}");
+    }
+}
+
+#[test]
+fn keys_in_one_field_are_one_step_to_undo() {
+    let mut history = History::new(Draft::blank());
+    for text in ["1", "12", "125"] {
+        let mut next = history.now.clone();
+        type_into(&mut next, FORWARD, text);
+        history.step(next, Some(FORWARD));
+    }
+    history.undo();
+    assert_eq!(history.now, Draft::blank());
+    history.redo();
+    assert_eq!(figure(&history.now, FORWARD), 125.0);
+}
+
+#[test]
+fn storage_keeps_unfinished_text_and_what_was_imported() {
+    let mut draft = import(r#"{"population": "x"}"#);
+    type_into(&mut draft, FORWARD, "3");
+    draft.set_text("{\"half\u{1E}");
+    let back = Saved::from_text(&Saved { draft: draft.clone(), at: 5.0 }.to_text()).unwrap().draft;
+    assert_eq!((&back.document.text, &back.imported.text), (&draft.document.text, &draft.imported.text));
+    assert_eq!(back.unfinished, draft.unfinished);
+}
+
+#[test]
+fn storage_of_version_1_opens() {
+    let saved = Saved::from_text(include_str!("../../../fixtures/storage/version-1.txt")).unwrap();
+    assert_eq!((saved.draft.name.as_str(), saved.draft.follows), ("synthetic.json", false));
+    assert_eq!(figure(&saved.draft, FORWARD), 500.0);
+    assert_eq!(saved.draft.imported.text, include_str!("../../../fixtures/pass/synthetic.json"));
+}
+
+#[test]
+fn every_example_opens_and_only_the_broken_one_is_invalid() {
+    for (index, (label, _)) in examples::EXAMPLES.iter().enumerate() {
+        let status = Audit::of(&examples::open(index, TODAY).0.document).status();
+        assert_eq!(status == Status::Invalid, label.contains("broken"), "{label}");
+    }
+}
+
+#[test]
+fn an_edit_does_not_indent_a_record_past_the_size_limit() {
+    let nested = format!("{}{}", "[".repeat(60), "]".repeat(60));
+    let mut draft = import(&format!(r#"{{"population": "x", "deep": [{}]}}"#, vec![nested; 1500].join(",")));
+    type_into(&mut draft, FORWARD, "3");
+    assert_eq!(Document::read(draft.document.text.as_bytes()).unwrap().value, *draft.record());
+}
+
+/// The labels of the one-click fixes for a scenario with these keys, each of which must mend it.
+fn fixes_for(key: &str, value: &str) -> Vec<String> {
+    let mut scenario = Json::object([("model", "gpt2".into()), ("sequence_length", 64u32.into())]);
+    scenario.set(key, Document::read(format!("[{value}]").as_bytes()).unwrap().value.items()[0].clone());
+    let fixes = reading::read(&scenario).expect_err(value).into_iter().flat_map(|problem| problem.fixes);
+    let label = |fix: Fix| {
+        let mut mended = scenario.clone();
+        fix.apply(&mut mended);
+        assert!(reading::read(&mended).is_ok(), "{}", mended.compact());
+        fix.label()
+    };
+    fixes.map(label).collect()
+}
+
+#[test]
+fn a_fix_is_offered_only_for_the_same_thing() {
+    for (key, value, fixes) in [
+        ("model", r#""lama-3.1-8b""#, &["Use llama-3.1-8b"][..]),
+        ("model", r#""llama-2-70b""#, &[]),
+        ("model", r#""qwen3-vl-8b""#, &[]),
+        ("gpu", r#""A100""#, &["Use a100-80", "Use a100-40"]),
+        ("gpu", r#""l40""#, &[]),
+        ("gpu", r#""gb200""#, &[]),
+        ("gpu", r#""h20""#, &[]),
+        ("policy", r#""keep-atention""#, &["Use keep-attention"]),
+        ("precision", r#""fp8""#, &[]),
+        ("weight_dtype", r#""fp4""#, &[]),
+        ("sequence_length", "32.000", &["Use 32000", "Use 32"]),
+        ("sequence_length", r#""32.768""#, &["Use 32768"]),
+        ("micro_batch", r#""4""#, &["Use 4"]),
+        ("micro_batch", r#""0.5""#, &[]),
+        ("batch_size", "4", &["Rename to micro_batch", "Remove it"]),
+        ("gradient_checkpointing", "true", &["Use policy full", "Remove it"]),
+        ("learning_rate", "1", &["Remove it"]),
+    ] {
+        assert_eq!(fixes_for(key, value), fixes, "{key}: {value}");
+    }
+}
+
+#[test]
+fn a_name_is_saved_in_its_standard_spelling() {
+    let draft = import(r#"{"model": "gpt2", "sequence_length": 64, "precision": "BF16", "offload": "True"}"#);
+    let saved = ["precision", "offload"].map(|key| draft.scenario_json().get(key).unwrap().compact());
+    assert_eq!(saved, [r#""bf16""#, "true"]);
+}
