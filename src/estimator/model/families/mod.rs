@@ -30,6 +30,7 @@ families! {
     gemma2,
     gemma3,
     phi3,
+    granite,
     gpt_neox,
     gpt2,
     mixtral,
