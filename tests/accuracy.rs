@@ -163,3 +163,22 @@ fn selective_recomputation_saves_the_papers_70_and_65_percent() {
         assert_near(figure(&gpt.estimate(selective), "extra_step_flops_percent"), extra_flops, 1.5);
     }
 }
+
+#[test]
+fn granite_3_3_8b_as_traced() {
+    let model = json!({
+        "model_type": "granite", "num_hidden_layers": 40, "hidden_size": 4096, "intermediate_size": 12800,
+        "num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 49159, "tie_word_embeddings": true,
+    });
+    let training = json!({"sequence_length": 32768, "loss": "chunked", "loss_chunk_tokens": 8192, "optimizer": "none"});
+    for (scenario, held, peak) in [
+        (with(&training, json!({"policy": "none"})), 248_229_527_556.0, 270_008_082_952.0),
+        (with(&training, json!({"policy": "full"})), 11_828_330_500.0, 40_800_207_368.0),
+        (json!({"mode": "prefill", "sequence_length": 65536}), 10_737_418_240.0, 34_294_399_488.0),
+    ] {
+        let answer = estimate(&with(&scenario, json!({"model": model})));
+        assert_eq!(answer["parameters"], 8_170_864_640_u64);
+        assert_near(figure(&answer, "/memory/held_bytes"), held, 0.01);
+        assert_near(figure(&answer, "/memory/peak_bytes"), peak, 0.01);
+    }
+}

@@ -16,10 +16,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import served  # noqa: F401
 import torch
 import transformers
-
-import served  # noqa: F401
 
 # isort: split
 import measure

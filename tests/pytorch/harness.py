@@ -19,6 +19,7 @@ CAPS = {"final_logit_softcapping": 0.5, "attn_logit_softcapping": 50.0}
 MODELS: dict[str, Json] = {
     "llama": {"model_type": "llama", **SIZES, **HEADS},
     "gemma2": {"model_type": "gemma2", **SIZES, **HEADS, **CAPS, "sliding_window": 64},
+    "granite": {"model_type": "granite", **SIZES, **HEADS, "logits_scaling": 4.0, "residual_multiplier": 0.5},
     "gpt2": {"model_type": "gpt2", "n_layer": 4, "n_embd": 128, "n_head": 4, "vocab_size": 500},
     "gpt_neox": {"model_type": "gpt_neox", **SIZES, "num_attention_heads": 4},
     "qwen3_moe": {"model_type": "qwen3_moe", **SIZES, **HEADS, **EXPERTS},

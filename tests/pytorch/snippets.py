@@ -171,6 +171,7 @@ def checks(product: Product) -> Iterator[Check]:
         for name in ("none", "mixed", "chunked loss"):
             given = small("llama", attention="sdpa", precision=precision, **PLANS[name])
             yield snippet(f"llama, sdpa, {precision}, {name}", given)
+    yield snippet("granite, sdpa, fp32, chunked loss", small("granite", attention="sdpa", **PLANS["chunked loss"]))
     if torch.cuda.is_available():
         for name, plan in GPU_PLANS.items():
             yield snippet(f"on the GPU, {name}, offloaded, chunked loss", ON_A_GPU | plan, "cuda")

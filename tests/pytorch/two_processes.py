@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import served  # noqa: F401
 import torch
 import transformers
 from gpu_cases import scenario_of
@@ -28,8 +29,6 @@ from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, Replicate, Shard
 from torch.distributed.tensor import parallel as styles
 from torch.multiprocessing.spawn import spawn
-
-import served  # noqa: F401
 
 # isort: split
 import measure

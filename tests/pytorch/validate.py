@@ -14,10 +14,9 @@ import traceback
 import warnings
 from pathlib import Path
 
+import served  # noqa: F401
 import torch
 import transformers
-
-import served  # noqa: F401
 
 # isort: split
 import records

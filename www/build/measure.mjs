@@ -36,7 +36,10 @@ const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), "
 function part(name, index) {
   const code = read(`www/measure/${name}.py`)
     .replace(/^from \.\w+ import (\([^)]*\)|.*)\n/gm, "")
-    .replace(/Path\("([^"]+\.json)"\)\.read_text\(\)/g, (_, path) => `r"""${JSON.stringify(JSON.parse(read(path)))}"""`);
+    .replace(
+      /Path\("([^"]+\.json)"\)\.read_text\(\)/g,
+      (_, path) => `r"""${JSON.stringify(JSON.parse(read(path)))}"""`,
+    );
   return index === 0 ? code : code.replace(/^"""(.*)"""/, "# $1");
 }
 

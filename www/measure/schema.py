@@ -1,4 +1,4 @@
-"""The scenario's keys and the GPUs, from the estimator's own files. The build puts their text in place of their paths."""
+"""The keys and the GPUs, from the estimator's own files. The build puts their text in place of their paths."""
 
 import json
 from pathlib import Path

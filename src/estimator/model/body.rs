@@ -199,5 +199,5 @@ pub enum Norm {
     Rms,
     /// Scales in fp32 too.
     RmsScaledInFp32,
-    LayerNorm,
+    Layer,
 }

@@ -76,7 +76,7 @@ fn has_the_papers_layers(architecture: &Architecture) -> bool {
                 Body::Mlp(mlp) => mlp.gate.is_none(),
                 _ => false,
             };
-            is_plain && branch.norm_before == Some(Norm::LayerNorm)
+            is_plain && branch.norm_before == Some(Norm::Layer)
         })
 }
 

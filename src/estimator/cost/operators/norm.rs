@@ -6,12 +6,12 @@ impl Builder<'_> {
     /// Normalises each group of `width` columns.
     pub fn norm(&mut self, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
         let outer = std::mem::replace(&mut self.module, module);
-        let parameters = if norm == Norm::LayerNorm { 2.0 * width } else { width };
+        let parameters = if norm == Norm::Layer { 2.0 * width } else { width };
         let weight = self.weight(WeightKind::Plain, parameters, parameters);
         let y = match (self.kernels.norm, norm) {
             // Korthikanti et al. leave out a row's few bytes of statistics, and `megatron` reduces to their formulas.
             (Kernel::Fused, _) => self.norm_kernel(x, weight),
-            (Kernel::Eager, Norm::LayerNorm) => {
+            (Kernel::Eager, Norm::Layer) => {
                 let y = self.norm_kernel(x, weight);
                 self.kept_output("mean and deviation", self.with_columns(x, 2.0), Dtype::Fp32);
                 y

@@ -37,8 +37,8 @@ fn read(config: &mut Config) -> Architecture {
     let dropout = config.is_positive("resid_pdrop").then_some(Dropout::InsideBody);
     let layer = Layer {
         branches: vec![
-            Branch { dropout, keep_alive: true, ..Branch::pre_norm("attn", Norm::LayerNorm, attention.into()) },
-            Branch { dropout, ..Branch::pre_norm("mlp", Norm::LayerNorm, mlp.into()) },
+            Branch { dropout, keep_alive: true, ..Branch::pre_norm("attn", Norm::Layer, attention.into()) },
+            Branch { dropout, ..Branch::pre_norm("mlp", Norm::Layer, mlp.into()) },
         ],
         residual: Residual::Sequential,
     };
@@ -47,5 +47,5 @@ fn read(config: &mut Config) -> Architecture {
         dropout: config.is_positive("embd_pdrop"),
         scaled: false,
     };
-    Architecture { embedding, ..decoder.architecture(Norm::LayerNorm, |_| layer.clone()) }
+    Architecture { embedding, ..decoder.architecture(Norm::Layer, |_| layer.clone()) }
 }

@@ -44,7 +44,7 @@ pub fn accuracy(app: App) -> AnyView {
         ("Scenario schema", "schema/scenario.schema.json"),
     ];
     let downloads = match address::is_on_disk() {
-        true => paragraph("help", "The script is served with the hosted page, and is www/measure.py in the source."),
+        true => paragraph("help", "The script is served with the hosted page, and ./dev build puts it in dist/."),
         false => group(
             "buttons",
             files.into_iter().map(|(label, path)| button(app, label, Action::SaveHostedFile(path))).collect(),
