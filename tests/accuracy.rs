@@ -178,7 +178,7 @@ fn granite_3_3_8b_as_traced() {
     ] {
         let answer = estimate(&with(&scenario, json!({"model": model})));
         assert_eq!(answer["parameters"], 8_170_864_640_u64);
-        assert_near(figure(&answer, "/memory/held_bytes"), held, 0.01);
-        assert_near(figure(&answer, "/memory/peak_bytes"), peak, 0.01);
+        assert_near(figure(&answer, "memory/held_bytes"), held, 0.01);
+        assert_near(figure(&answer, "memory/peak_bytes"), peak, 0.01);
     }
 }
