@@ -142,15 +142,15 @@ need_page_tools() {
   need_packages www/build
 }
 
-# need_python_packages FOLDER REQUIREMENT...: a virtual environment with them.
+# need_python_packages FOLDER REQUIREMENT...: a virtual environment with them, in Python $LEAST_PYTHON or later.
 need_python_packages() {
   local venv=$TOOLS/$1 python=python3
   shift
   [ "$(cat "$venv/.installed" 2>/dev/null)" = "$*" ] && return
   # Debian's Python comes without the module that a virtual environment needs.
-  if ! { at_least python3 3.11 && python3 -c 'import ensurepip' 2>/dev/null; }; then
+  if ! { at_least python3 "${LEAST_PYTHON:-3.11}" && python3 -c 'import ensurepip' 2>/dev/null; }; then
     python=$TOOLS/python/bin/python
-    [ -x "$python" ] || from_conda python python=3.12 || die "Install Python 3.11 or later, then run this again."
+    [ -x "$python" ] || from_conda python python=3.12 || die "Install Python ${LEAST_PYTHON:-3.11} or later, then run this again."
   fi
   say "Installing $* into ${venv#"$PWD"/}"
   "$python" -m venv --clear "$venv"

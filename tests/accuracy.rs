@@ -72,6 +72,16 @@ fn published_figures() {
     assert_within_tolerance("published", 17, &[]);
 }
 
+#[test]
+fn traces_of_ligers_kernels() {
+    assert_within_tolerance("liger", 25, &[]);
+}
+
+#[test]
+fn published_runs_with_qlora_or_liger() {
+    assert_within_tolerance("published-fine-tuning", 15, &[]);
+}
+
 /// A model of Korthikanti et al. (arXiv 2205.05198), in the paper's own letters.
 #[derive(Clone, Copy)]
 struct Gpt {

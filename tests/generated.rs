@@ -125,7 +125,7 @@ struct Evidence {
     misses: &'static str,
 }
 
-const EVIDENCE: [Evidence; 7] = [
+const EVIDENCE: [Evidence; 9] = [
     Evidence {
         file: "h100",
         title: "Runs on an H100",
@@ -173,6 +173,19 @@ const EVIDENCE: [Evidence; 7] = [
         misses: "Three could not be traced, because PEFT or PyTorch refuses them; the estimate warns of each.",
     },
     Evidence {
+        file: "liger",
+        title: "Traces of Liger's kernels",
+        method: "The same tracing with Liger 0.8.7, whose own Python runs with each kernel's launch skipped.",
+        misses: "A kernel's FLOPs are not counted, so these cases have bytes only. None has been held against a GPU.",
+    },
+    Evidence {
+        file: "published-fine-tuning",
+        title: "Published runs with QLoRA or Liger",
+        method: "Peaks of Mistral-7B on A100s from the benchmarks of fms-acceleration, held to 10 %.",
+        misses: "Their layer kernels are IBM's, not Liger's, and take about 0.25 GiB more for each sequence. Of five \
+            more runs there that ran out of memory, we say that three do not fit, and that two fit but are tight.",
+    },
+    Evidence {
         file: "published",
         title: "Published figures",
         method: "Peaks from other people's A100 benchmarks, the formulas of Korthikanti et al., and sizes from public \
@@ -191,7 +204,7 @@ fn the_accuracy_page_is_current() {
         cases.sort_by_cached_key(|case| (std::cmp::Reverse((10.0 * worst_error(case)).round() as u64), case.label()));
         let spreads = ["held_bytes", "peak_bytes", "recompute_flops"].map(|name| median_and_worst(&cases, name));
         summary.push([vec![title.into(), cases.len().to_string()], spreads.concat()].concat());
-        let rows = if file == "published" { published(&cases) } else { measured(&cases, file) };
+        let rows = if file.starts_with("published") { published(&cases) } else { measured(&cases, file) };
         sections += &format!("\n## {title}\n\n{method}\n\n{misses}\n\n{rows}");
     }
     let header = [

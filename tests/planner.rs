@@ -283,6 +283,7 @@ fn a_plans_remarks_are_about_the_plan() {
         assert_eq!(answer[key], best[key], "{key}");
     }
     assert!(
-        says(&answer, "evidence", "the fused loss") && says(&estimate(&scenario), "notes", "offload has no effect")
+        !says(&answer, "notes", "offload has no effect")
+            && says(&estimate(&scenario), "notes", "offload has no effect")
     );
 }

@@ -107,7 +107,8 @@ fn no_default_is_hidden() {
     let answer = estimate(&run("llama-2-7b", 4096, json!({})));
     let output = Command::new(env!("CARGO_BIN_EXE_recompute-tax")).args(["schema", "scenario"]).output().unwrap();
     let schema: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let of_other_runs = ["evicted_fraction", "logits", "gpu_memory_utilization", "lora_targets", "lora_dropout"];
+    let of_lora = ["lora_targets", "lora_dropout", "kbit_upcast", "double_quant", "quantise_experts"];
+    let of_other_runs = [&["evicted_fraction", "logits", "gpu_memory_utilization"][..], &of_lora].concat();
     for (key, property) in schema["properties"].as_object().unwrap() {
         let has_default = property.get("default").is_some() && !of_other_runs.contains(&key.as_str());
         assert!(!has_default || !answer["scenario"][key].is_null(), "{key}");

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 /// What `settings` gives for Llama-3.1-8B at 8,192 tokens, with these flags.
 fn settings(framework: &str, flags: &str) -> Value {
     let output = Command::new(env!("CARGO_BIN_EXE_recompute-tax"))
-        .args(["settings", "--json", "--sequence-length", "8k", "--framework", framework])
+        .args(["settings", "--json", "--sequence-length", "8k"])
+        .args([if flags.contains("--stack transformers") { "--framework" } else { "--trainer" }, framework])
         .args(if flags.contains("--model") { &[][..] } else { &["--model", "llama-3.1-8b"] })
         .args(flags.split_whitespace())
         .output()
@@ -42,16 +43,26 @@ fn settings_for_transformers() {
     );
     check(
         "--data-parallel 2 --context-parallel 4 --zero-stage 3 --precision bf16-autocast",
-        &[r#"dtype="float32", attn_implementation="sdpa""#, "bf16=True", "fsdp=True", "cp_size=4, dp_shard_size=2"],
+        &[
+            r#"dtype="float32""#,
+            r#"attn_implementation="sdpa""#,
+            "bf16=True",
+            "fsdp=True",
+            "cp_size=4, dp_shard_size=2",
+        ],
     );
     check("--tensor-parallel 2", &["DistributedConfig(tp_size=2)"]);
+    check("--tensor-parallel 2 --data-parallel 4 --zero-stage 3 --precision bf16", &["(tp_size=2, fsdp_size=4)"]);
+    check("--model gemma-3-27b-it --attention flash", &["ImageTextToText", r#"{"text_config": "flash_attention_2"}"#]);
+    check("--lora-rank 8 --weight-dtype nf4 --data-parallel 2 --zero-stage 3", &[r#"quant_storage="bfloat16""#]);
+    check("--model gpt2 --lora-rank 8 --lora-targets attention", &[r#"["attn.c_attn", "attn.c_proj"]"#]);
     // It refuses an ep_size that is no multiple of tp_size, or does not divide fsdp_size × tp_size.
     check(
         "--model mixtral-8x7b --tensor-parallel 2 --data-parallel 8 --zero-stage 3 --expert-parallel 4",
-        &["DistributedConfig(tp_size=2, fsdp_size=8, ep_size=8)"],
+        &["DistributedConfig(tp_size=2, fsdp_size=8, ep_size=8, fsdp_mixed_precision=True)"],
     );
     check("--loss fused --lora-rank 8", &["use_liger_kernel=True", "r=8,", r#""all-linear""#]);
-    check("--mode prefill --chunk-tokens 512", &["input_ids.split(512, dim=1)", "logits_to_keep=1"]);
+    check("--mode prefill --chunk-tokens 512", &[".split(512, dim=1)", "logits_to_keep=1"]);
 }
 
 #[test]
@@ -59,6 +70,7 @@ fn settings_for_megatron() {
     let check = |flags, parts: &[&str]| assert_types("megatron", flags, parts);
     check("--policy full", &["--recompute-granularity full --recompute-method uniform --recompute-num-layers 1"]);
     check("--policy core-attention", &["--recompute-granularity selective --recompute-modules core_attn \\"]);
+    check("", &["--no-create-attention-mask-in-dataloader", "--bf16"]);
     check("--policy mlp --model mixtral-8x7b", &["--recompute-modules mlp moe"]);
     // Its blocks count from the start of each virtual stage, here of four layers.
     check(
@@ -78,12 +90,12 @@ fn settings_for_torchtitan() {
     // Its default is selective, so none must be said.
     check("--policy none", &["--activation_checkpoint.mode none"]);
     check(
-        "--policy full --data-parallel 8 --zero-stage 3",
+        "--policy full --reentrant false --data-parallel 8",
         &["mode full", "--activation_checkpoint.early_stop", "data_parallel_shard_degree 8", "global_batch_size 8"],
     );
     check(
         "--pipeline-parallel 2 --micro-batch 2 --gradient-accumulation 4 --data-parallel 3",
-        &["local_batch_size 8", "microbatch_size 2", "global_batch_size 24", "data_parallel_replicate_degree 3"],
+        &["local_batch_size 8", "microbatch_size 2", "global_batch_size 24", "first_stage_less_layers 0"],
     );
 }
 
@@ -95,6 +107,9 @@ fn settings_for_axolotl() {
         &["use_reentrant: false", "selective_checkpointing: true", "activation_offloading: hidden_states"],
     );
     check("--policy keep-attention --model mistral-7b-v0.1", &["save_sliding_window: true"]);
+    check("--model qwen3-30b-a3b --lora-rank 8 --weight-dtype nf4 --quantise-experts true", &["quantize_moe_experts"]);
+    check("--model qwen3-30b-a3b --data-parallel 2 --zero-stage 3 --expert-parallel 2", &["FULL_STATE_DICT"]);
+    check("--model deepseek-v2-lite --lora-rank 8", &["[q_proj, kv_a_proj_with_mqa, kv_b_proj, o_proj]"]);
     check("--lora-rank 16 --weight-dtype nf4", &["adapter: qlora\nload_in_4bit: true", "lora_r: 16"]);
     check(
         "--loss fused --context-parallel 2 --zero-stage 3",
@@ -120,7 +135,7 @@ fn what_a_framework_cannot_do_is_named() {
     let rows = [
         ("transformers", "--tensor-parallel 2 --sequence-parallel true", "sequence parallel"),
         ("transformers", "--mode prefill --kv-dtype fp8", "fp8 cache"),
-        ("transformers", "--pipeline-parallel 2 --data-parallel 2 --zero-stage 3", "a pipeline with FSDP"),
+        ("transformers", "--pipeline-parallel 2 --data-parallel 2 --zero-stage 3", "a pipeline"),
         ("megatron", "--policy keep-attention", "keep-attention"),
         ("megatron", "--policy full --every-n-layers 2", "full"),
         ("megatron", "--policy full --offload true", "offloading"),
@@ -128,6 +143,10 @@ fn what_a_framework_cannot_do_is_named() {
         ("torchtitan", "--policy keep-matmuls", "keep-matmuls"),
         ("torchtitan", "--policy full --every-n-layers 2", "full"),
         ("torchtitan", "--data-parallel 2 --zero-stage 1", "ZeRO 1"),
+        ("torchtitan", "--tensor-parallel 2 --sequence-parallel false", "without sequence parallel"),
+        ("transformers", "--context-parallel 2", "without FSDP"),
+        ("trl", "--loss plain", "plain loss"),
+        ("llama-factory", "--policy mlp", "mlp"),
         ("axolotl", "--loss chunked", "chunked loss"),
         ("axolotl", "--pipeline-parallel 2", "pipeline"),
         ("axolotl", "--loss fused --tensor-parallel 2", "the fused loss with tensor parallel"),
@@ -144,8 +163,7 @@ fn what_a_framework_cannot_do_is_named() {
 fn what_else_a_framework_needs_is_noted() {
     let rows = [
         ("megatron", "--tensor-parallel 2", "CUDA_DEVICE_MAX_CONNECTIONS=1"),
-        ("torchtitan", "--tensor-parallel 2", "sequence parallel"),
-        ("transformers", "--context-parallel 2", "needs FSDP"),
+        ("transformers", "--model gemma-3-27b-it", "vision tower"),
         ("vllm", "--mode prefill --weight-dtype int8", "int8 checkpoint"),
     ];
     for (framework, flags, note) in rows {
@@ -155,7 +173,10 @@ fn what_else_a_framework_needs_is_noted() {
 }
 
 #[test]
-fn the_fit_is_unverified_for_another_stack() {
-    assert!(says(&settings("megatron", ""), "notes", "unverified for Megatron-LM"));
-    assert!(!says(&settings("megatron", "--stack megatron"), "notes", "unverified"));
+fn another_trainers_text_has_the_peak_of_its_own_run() {
+    let (foreign, own) = (settings("megatron", "--stack transformers"), settings("megatron", ""));
+    assert!(says(&foreign, "missing", "the transformers stack") && says(&foreign, "missing", "bf16-master"));
+    assert_eq!([&foreign["peak_bytes"], &foreign["fits"]], [&own["peak_bytes"], &json!(false)]);
+    let share = settings("vllm", "--mode prefill --stack transformers --gpu-memory-utilization 0.8");
+    assert!(share["code"].as_str().expect("text").contains("--gpu-memory-utilization 0.8"));
 }

@@ -187,6 +187,10 @@ rebuilt_bytes: number,
  */
 offloaded_bytes: number,
 /**
+ * What this GPU needs on the host: offloaded inputs, weights, gradients and optimizer state.
+ */
+host_bytes: number,
+/**
  * In words.
  */
 peak_moment: string, peak_parts: Record<MemoryPart, number> & Record<string, number>,
@@ -233,6 +237,10 @@ export type PlanResult = {
  */
 policies: Array<PolicyRow>,
 /**
+ * Likewise with a policy that only one trainer has.
+ */
+trainer_policies?: Array<Omit<PolicyRow, "policy"> & { policy: string }>,
+/**
  * The cheapest setting that fits, if any does.
  */
 best: Best | null,
@@ -259,7 +267,7 @@ evidence: Array<string>, };
 
 export type PolicyRow = { policy: Policy, longest_context_tokens: number | null,
 /**
- * The stack is known to refuse this policy for this model, so no plan uses it.
+ * This policy is known to fail here, or the trainer has no setting for it, so no plan uses it.
  */
 refused: boolean,
 /**

@@ -77,6 +77,8 @@ pub struct Memory {
     pub rebuilt_bytes: f64,
     /// Sent to the host, for one micro-batch.
     pub offloaded_bytes: f64,
+    /// What this GPU needs on the host: offloaded inputs, weights, gradients and optimizer state.
+    pub host_bytes: f64,
     /// In words.
     pub peak_moment: String,
     #[cfg_attr(test, ts(type = "Record<MemoryPart, number> & Record<string, number>"))]
@@ -219,6 +221,7 @@ impl Memory {
             headroom_bytes: estimate.headroom_bytes().round(),
             rebuilt_bytes: estimate.rebuilt_bytes.round(),
             offloaded_bytes: estimate.offloaded_bytes.round(),
+            host_bytes: estimate.host_bytes().round(),
             peak_moment: memory.moment.described(),
             peak_parts: MemoryPart::ALL.iter().map(|&part| (part, memory.peak[part].round())).collect(),
             stage_peak_bytes: estimate.stages.iter().map(|stage| stage.peak.total().round()).collect(),

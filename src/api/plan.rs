@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::estimate::{Figures, JsonObject, Remarks};
 use crate::common::json::Json;
 use crate::estimator::plan::{self, Alternative};
+use crate::estimator::reading::changes_between;
 use crate::estimator::scenario::Policy;
 
 #[derive(Debug, Clone, Serialize)]
@@ -14,6 +15,10 @@ use crate::estimator::scenario::Policy;
 pub struct Plan {
     /// The scenario with each policy on every layer.
     pub policies: Vec<PolicyRow>,
+    /// Likewise with a policy that only one trainer has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(type = "Array<Omit<PolicyRow, \"policy\"> & { policy: string }>", optional))]
+    pub trainer_policies: Option<Vec<PolicyRow>>,
     /// The cheapest setting that fits, if any does.
     pub best: Option<Best>,
     /// When nothing fits: changes after which something does.
@@ -35,7 +40,7 @@ pub struct PolicyRow {
     #[serde(flatten)]
     pub figures: Figures,
     pub longest_context_tokens: Option<f64>,
-    /// The stack is known to refuse this policy for this model, so no plan uses it.
+    /// This policy is known to fail here, or the trainer has no setting for it, so no plan uses it.
     pub refused: bool,
 }
 
@@ -80,12 +85,15 @@ impl Plan {
             longest_context_tokens: row.longest_context_tokens,
         };
         let suggestions = plan.remedies().iter().map(|remedy| {
-            let changes = remedy.scenario.changes_from(plan.current.scenario());
+            let changes = changes_between(plan.current.scenario(), &remedy.scenario);
             let changes = Json::object(changes.into_iter().map(|(key, value)| (key.name(), value)));
             Suggestion { label: remedy.label.clone(), changes: JsonObject(changes) }
         });
+        let (own, policies): (Vec<_>, _) =
+            plan.policies.iter().map(policy).partition(|row| row.policy == Policy::KeepAlternateMatmuls);
         Self {
-            policies: plan.policies.iter().map(policy).collect(),
+            policies,
+            trainer_policies: (!own.is_empty()).then_some(own),
             best: plan.best().map(|best| Best {
                 scenario: JsonObject(best.scenario().to_json()),
                 estimate: Figures::of(&best.candidate),

@@ -26,7 +26,6 @@ pub use crate::estimator::scenario::{Counting, Policy};
 use super::input::read_scenario;
 use crate::audit::Audit;
 use crate::estimator::plan::{self as planner, Assessment};
-use crate::estimator::settings::Framework;
 
 /// Audits a record. Bad input gives the status `Invalid`.
 pub fn check(record: &[u8]) -> Report {
@@ -41,5 +40,5 @@ pub fn estimate(scenario: &[u8]) -> Result<Estimate, Refusal> {
 /// Compares the policies for a scenario, and finds the cheapest that fits.
 pub fn plan(scenario: &[u8]) -> Result<Plan, Refusal> {
     let reading = read_scenario(scenario)?;
-    Ok(Plan::of(&planner::Plan::new(&reading, Framework::of(reading.scenario.stack))))
+    Ok(Plan::of(&planner::Plan::new(&reading, None)))
 }

@@ -5,6 +5,10 @@ pub mod gpu;
 pub mod model;
 pub mod scenario;
 
+// How it is carried out, and by what.
+pub mod kernels;
+pub mod trainers;
+
 // What it takes.
 pub mod cost;
 
@@ -14,3 +18,6 @@ pub mod settings;
 
 // What else it could be.
 pub mod plan;
+
+#[cfg(test)]
+mod tests;

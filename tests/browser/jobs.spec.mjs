@@ -16,12 +16,12 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
   await expect(app.answer).toContainText(
     "keep-attention on 16 layers and keep-matmuls on 15 layers, with the chunked loss",
   );
-  await expect(page.locator("pre").first()).toContainText("fsdp=True");
+  await expect(page.locator("pre").first()).toContainText("fsdp.fully_shard");
   await expect(page.locator("pre").last()).toContainText("layers[0:16]:  # keep-attention");
   await app.click("Use this plan");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await page.getByLabel("Framework").selectOption("torchtitan");
-  await expect(page.getByText("It cannot express keep-attention")).toBeVisible();
+  await expect(page.getByText("The text below leaves out keep-attention")).toBeVisible();
   await app.click("Use the simpler plan");
   await page.getByLabel("Settings for").selectOption("current");
   await expect(page.locator("pre")).toContainText(/activation_checkpoint\.mode full.*data_parallel_shard_degree 8/s);
@@ -72,7 +72,7 @@ test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
 });
 
 test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
-  await app.set({ mode: "prefill", stack: "vllm", model: "qwen3-30b-a3b", sequence_length: "256k" });
+  await app.set({ trainer: "vllm", model: "qwen3-30b-a3b", sequence_length: "256k" });
   // 48 layers × 2 × 4 heads × 128 values × 2 bytes a token: 24 GiB, beside 56.9 GiB of weights.
   await expect(app.figure("kv_cache_bytes")).toHaveAttribute("data-value", String(24 * GIB));
   await expect(page.locator(".present h2")).toContainText("does not fit");
@@ -104,4 +104,19 @@ test("a claim of 70 % less memory for 3 % more FLOPs at 128k, against a limit of
   await app.click("Report");
   await expect(page.getByText("a tax of 69.6 %, which is over the limit of 20 %")).toBeVisible();
   expect(await app.copied("Copy Markdown")).toBe(command(["check", "-", "--format", "markdown"], await app.exported()));
+});
+
+test("a trainer brings its defaults, and the plan stays within its settings", async ({ app, page }) => {
+  await app.set({ model: "llama-3.2-3b", sequence_length: "32k", policy: "none", loss: "plain" });
+  await app.set({ trainer: "trl" });
+  await expect(page.locator('[name="policy"]')).toHaveValue("full");
+  await expect(page.locator('[name="loss"]')).toHaveValue("chunked");
+  await expect(page.locator("pre")).toContainText("trl.SFTTrainer");
+  await app.set({ trainer: "axolotl" });
+  await expect(page.locator('[name="loss"]')).toHaveValue("plain");
+  await expect(app.row("mlp")).toContainText("cannot run");
+  await app.click("Use this plan");
+  expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
+  await expect(page.locator("pre")).toContainText("liger_fused_linear_cross_entropy: true");
+  await expect(page.getByText("The text below leaves out")).toHaveCount(0);
 });

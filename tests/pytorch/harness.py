@@ -47,6 +47,14 @@ def require_close(name: str, found: float, expected: float, percent: float) -> s
     return text
 
 
+def require_same_gradients(found: dict[str, Any], expected: dict[str, Any], tolerance: float) -> str:
+    require(found.keys() == expected.keys(), f"gradients differ in which exist: {found.keys() ^ expected.keys()}")
+    errors = {name: ((found[name] - wanted).norm() / wanted.norm()).item() for name, wanted in expected.items()}
+    for name, error in errors.items():
+        require(error <= tolerance, f"gradients differ by {error:.1e} in {name}")
+    return f"gradients within {max(errors.values()):.0e}" if any(errors.values()) else "gradients identical"
+
+
 @dataclasses.dataclass(frozen=True)
 class Product:
     binary: Path

@@ -9,10 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
-import peft
 import torch
-import transformers
-from harness import Check, Failure, Json, Product, require, require_close, small
+from harness import Check, Failure, Json, Product, require, require_close, require_same_gradients, small
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 import measure
@@ -62,7 +60,7 @@ GPU_PLANS: dict[str, Json] = {
 
 def launched(settings: Json, scenario: measure.Scenario) -> Any:
     """The model with the adapters that the launch text gives it."""
-    scope = {"transformers": transformers, "peft": peft}
+    scope: Json = {}
     with tempfile.TemporaryDirectory() as scope["MODEL"]:
         measure.build_model(dataclasses.replace(scenario, lora_rank=None), "cpu").save_pretrained(scope["MODEL"])
         exec(settings["launch"], scope)
@@ -89,28 +87,20 @@ def random_states() -> Iterator[Callable[[], int]]:
         yield lambda: measure.storage_bytes([state() for state in states])
 
 
-def step(model: Any, scenario: measure.Scenario, chunked_loss: Any = None) -> tuple[int, dict[str, torch.Tensor]]:
+def step(model: Any, scenario: measure.Scenario) -> tuple[int, dict[str, torch.Tensor]]:
     """The bytes held after the forward pass, and the gradients."""
     half, _, autocast = scenario.precision.partition("-")
     with measure.as_on_a_gpu(model), random_states() as state_bytes:
         tokens = measure.random_tokens(model, scenario)
         with measure.memory_meter(model) as memory:
             with torch.autocast(model.device.type, measure.HALF_TYPES.get(half), enabled=bool(autocast)):
-                loss = chunked_loss(model, tokens, tokens) if chunked_loss else model(tokens, labels=tokens).loss
+                loss = model(tokens, labels=tokens).loss
             memory.forward_ended()
         held = memory.held - (state_bytes() if model.device.type == "cpu" else 0)
         loss.backward()
     gradients = {name: weight.grad for name, weight in model.named_parameters() if weight.grad is not None}
     model.zero_grad()
     return held, gradients
-
-
-def require_same_gradients(found: dict[str, Any], expected: dict[str, Any], tolerance: float) -> str:
-    require(found.keys() == expected.keys(), f"gradients differ in which exist: {found.keys() ^ expected.keys()}")
-    errors = {name: ((found[name] - wanted).norm() / wanted.norm()).item() for name, wanted in expected.items()}
-    for name, error in errors.items():
-        require(error <= tolerance, f"gradients differ by {error:.1e} in {name}")
-    return f"gradients within {max(errors.values()):.0e}" if any(errors.values()) else "gradients identical"
 
 
 def prepared(product: Product, given: Json, device: measure.Tensors) -> tuple[Json, Json, measure.Scenario, Any]:
@@ -128,7 +118,7 @@ def training(product: Product, given: Json, device: measure.Tensors = "cpu", cha
     scope = {"model": model}
     with mock.patch.dict(ALL_ATTENTION_FUNCTIONS._local_mapping):
         exec(change(settings["code"]), scope)
-        held, found = step(model, scenario, scope.get("chunked_loss"))
+        held, found = step(model, scenario)
     reordered = scenario.precision != "fp32" and (scenario.loss == "chunked" or device == "cuda")
     gradients = require_same_gradients(found, expected, HALF_ROUNDING if reordered else FP32_ROUNDING)
     return f"{gradients}; {require_close('held', held, estimate['memory']['held_bytes'], HELD_PERCENT)}"

@@ -9,6 +9,7 @@ Exit status: 0 if every check holds, 1 if not.
 """
 
 import argparse
+import re
 import sys
 import traceback
 import warnings
@@ -19,6 +20,7 @@ import torch
 import transformers
 
 # isort: split
+import launches
 import records
 import snippets
 from harness import Failure, Product
@@ -27,12 +29,13 @@ from harness import Failure, Product
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", type=Path, help="the recompute-tax command")
-    parser.add_argument("--only", default="", metavar="TEXT", help="run the checks with this text in their name")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="run the checks whose name matches this")
     arguments = parser.parse_args()
     if not arguments.binary.is_file():
         parser.error(f"{arguments.binary} does not exist; `cargo build --release` makes it")
     product = Product(arguments.binary.resolve())
-    checks = [check for check in (*snippets.checks(product), *records.checks(product)) if arguments.only in check[0]]
+    every = (check for part in (snippets, launches, records) for check in part.checks(product))
+    checks = [check for check in every if re.search(arguments.only, check[0])]
     if not checks:
         parser.error(f"no check has {arguments.only!r} in its name")
 

@@ -18,7 +18,7 @@ RUNNABLE = {
 # These steer the estimator or the planner, or need several GPUs to matter.
 PASSED_THROUGH = (
     *("gpu", "reserve_gib", "attention_flops", "sequence_parallel", "zero_stage", "utilisation", "allow_offload"),
-    *("allow_fused_loss", "latency_budget_ms", "gpu_memory_utilization"),
+    *("allow_fused_loss", "latency_budget_ms", "gpu_memory_utilization", "sync_each_batch"),
 )
 
 

@@ -27,5 +27,6 @@ def has_effect(key: str, mode: str) -> bool:
     return KEYS[key].get("$comment", f"Only in {mode}.") == f"Only in {mode}."
 
 
-POLICIES = names_for("policy")
+# The one left out is torchtitan's.
+POLICIES = tuple(name for name in names_for("policy") if name != "keep-alternate-matmuls")
 FAMILIES = names_for("treat_as")

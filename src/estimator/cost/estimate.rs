@@ -40,6 +40,8 @@ pub struct StageMemory {
     /// Micro-batches' worth of the stage's activations.
     pub in_flight: f64,
     pub kv_cache_bytes: f64,
+    /// The weights, gradients and optimizer state that are on the host, or may be paged there.
+    pub host_state_bytes: f64,
 }
 
 /// Figures that only prefill has.
@@ -94,9 +96,18 @@ impl Estimate {
         self.rebuilt_bytes + self.offloaded_bytes
     }
 
-    /// What offloading takes on the host, for the GPU with the most micro-batches in flight.
+    /// What one GPU needs on the host.
     pub fn host_bytes(&self) -> f64 {
+        self.host_activation_bytes() + self.host_state_bytes()
+    }
+
+    /// For the GPU with the most micro-batches in flight.
+    pub fn host_activation_bytes(&self) -> f64 {
         self.offloaded_bytes * self.stages[0].in_flight / self.stages.len() as f64
+    }
+
+    pub fn host_state_bytes(&self) -> f64 {
+        self.stages.iter().map(|stage| stage.host_state_bytes).fold(0.0, f64::max)
     }
 
     pub fn fits(&self) -> bool {

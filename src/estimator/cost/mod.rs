@@ -1,16 +1,13 @@
 //! From a scenario to its memory, FLOPs and rough time. Each part uses only those listed before it.
 
-// How a stack runs a model.
-mod kernels;
+// A graph of operators, and its walk under one policy, forward and back.
+mod graph;
+mod walk;
 
-// The model as graphs of operators.
+// The model as such graphs.
 mod blocks;
 mod bodies;
-mod graph;
 mod operators;
-
-// One graph under one policy, forward and back.
-mod walk;
 
 // The results.
 mod breakdown;
@@ -25,10 +22,9 @@ mod training;
 #[cfg(test)]
 mod tests;
 
-pub use bodies::{SplitSize, keep_matmuls_fails, split_sizes};
+pub use bodies::{SplitSize, changes_product_in_place, split_sizes};
 pub use breakdown::{MemoryBreakdown, MemoryPart, Moment};
 pub use comparison::{Comparison, estimate};
 pub use estimate::{Estimate, Fit};
-pub use kernels::{Checkpoint, Kernels};
 pub use time::HOST_LINK_GB_PER_S;
 pub use training::{KeptTensor, LayerCost, MaskSet, Pipeline, Stage, Step};

@@ -68,6 +68,11 @@ impl Layers {
         self.kind_of.iter().filter(|&&other| other == kind).count()
     }
 
+    /// By a soft cap or by sinks, which PyTorch's own fused kernel cannot do.
+    pub fn alter_scores(&self) -> bool {
+        self.kinds.iter().filter_map(Layer::attention).any(|core| core.soft_cap || core.sinks)
+    }
+
     pub fn has_experts(&self) -> bool {
         self.kinds.iter().any(|layer| layer.experts().is_some())
     }

@@ -11,6 +11,17 @@ pub enum Body {
 }
 
 impl Body {
+    pub fn attention_projections(&self) -> &'static [&'static str] {
+        match self {
+            Self::GroupedAttention(attention) => attention.projections,
+            Self::LatentAttention(LatentAttention { query_rank: None, .. }) => {
+                &["q_proj", "kv_a_proj_with_mqa", "kv_b_proj", "o_proj"]
+            }
+            Self::LatentAttention(_) => &["q_a_proj", "q_b_proj", "kv_a_proj_with_mqa", "kv_b_proj", "o_proj"],
+            Self::Mlp(_) | Self::Experts(_) => &[],
+        }
+    }
+
     pub fn attention(&self) -> Option<&AttentionCore> {
         match self {
             Self::GroupedAttention(attention) => Some(&attention.core),
@@ -36,6 +47,8 @@ pub struct GroupedAttention {
     pub head_size: f64,
     /// One projection makes the queries, keys and values.
     pub packed: bool,
+    /// Its linear layers, as LoRA's targets name them.
+    pub projections: &'static [&'static str],
     pub qkv_bias: bool,
     pub output_bias: bool,
     /// A norm on each head of the queries and the keys.

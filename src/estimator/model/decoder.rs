@@ -92,6 +92,7 @@ impl Decoder {
             kv_heads: heads,
             head_size,
             packed: false,
+            projections: &["q_proj", "k_proj", "v_proj", "o_proj"],
             qkv_bias: false,
             output_bias: false,
             qk_norm: None,

@@ -79,6 +79,10 @@ impl Layer {
         self.mask()?.window()
     }
 
+    pub fn has_mlp(&self) -> bool {
+        self.bodies().any(|body| matches!(body, Body::Mlp(_)))
+    }
+
     pub fn experts(&self) -> Option<&Experts> {
         self.bodies().find_map(|body| if let Body::Experts(experts) = body { Some(experts) } else { None })
     }

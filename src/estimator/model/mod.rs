@@ -2,6 +2,7 @@
 
 mod architecture;
 mod body;
+mod checkpoint;
 mod config;
 mod decoder;
 mod families;
@@ -15,6 +16,7 @@ pub use body::{
     Activation, AttentionCore, Body, ExpertGate, Experts, Frequencies, Gate, GroupedAttention, LatentAttention, Mask,
     Mlp, Norm, Rotary, Rotation, Router,
 };
+pub use checkpoint::Quantisation;
 pub use families::FAMILY_NAMES;
 pub use layer::{Branch, Dropout, Layer, Residual};
 pub use read::{Model, read};

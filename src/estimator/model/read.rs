@@ -1,6 +1,7 @@
 //! From a preset's name or a Hugging Face config to a `Model`.
 
 use super::architecture::Architecture;
+use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::families::{self, FAMILY_NAMES, Family};
 use super::{presets, unread};
@@ -17,10 +18,18 @@ pub struct Model {
     /// For messages. Nothing may depend on it: what a family does is in `architecture`.
     pub family: &'static str,
     pub architecture: Architecture,
+    pub checkpoint: Checkpoint,
     /// A flat config with every value that was used, defaults included.
     pub config: Json,
     /// What was assumed or left out in reading it.
     pub notes: Vec<String>,
+}
+
+impl Model {
+    /// Whether its `model_type` is one of these. Other tools list the models that they know by that.
+    pub fn is_one_of(&self, model_types: &[&str]) -> bool {
+        self.config.get("model_type").and_then(Json::as_text).is_some_and(|name| model_types.contains(&name))
+    }
 }
 
 /// `treat_as` names the family to take an unknown `model_type` for.
@@ -78,7 +87,9 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
         config.used.set(NOTES, Json::array(lasting_notes.clone()));
     }
     notes.extend(lasting_notes);
-    Ok(Model { name, family: family.name, architecture, config: config.used, notes })
+    let checkpoint = Checkpoint::read(outer);
+    checkpoint.save(&mut config.used);
+    Ok(Model { name, family: family.name, architecture, checkpoint, config: config.used, notes })
 }
 
 /// A multimodal config's text part, with the keys that it may leave to the top level.

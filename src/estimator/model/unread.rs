@@ -32,7 +32,7 @@ const SHAPE_KEYS: [(&str, &[&str]); 9] = [
 #[rustfmt::skip]
 const HARMLESS_KEYS: &[&str] = &[
     "_*", "*_id", "*_eps", "*_epsilon", "*_version", "*dtype", "*_theta", "*_coef", "rope_*", "architectures",
-    "auto_map", "initializer_range", "pretraining_tp", "quantization_config", "reading_notes", "use_cache",
+    "auto_map", "checkpoint_*", "initializer_range", "pretraining_tp", "quantization_config", "reading_notes", "use_cache",
 ];
 
 /// A value of 1 for one of these means every layer alike.

@@ -1,19 +1,25 @@
 //! What the numbers say that a user may not expect.
 
 use super::candidate::Candidate;
+use super::variants::variants;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::percent;
 use crate::common::words::listed;
 use crate::estimator::cost::{self, MemoryPart, Moment};
 use crate::estimator::reading::is_refused;
-use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy};
+use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy, Scenario};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Advice {
     WeightsDoNotFit {
         bytes: f64,
+        instead: Vec<&'static str>,
     },
     StateDoesNotFit {
+        bytes: f64,
+        instead: Vec<&'static str>,
+    },
+    GradientsStayWhole {
         bytes: f64,
     },
     EvictionDoesNotHelp,
@@ -30,6 +36,7 @@ pub enum Advice {
     LossDominates {
         bytes: f64,
         is_largest: bool,
+        instead: Option<Loss>,
     },
     LayerInputsRemain {
         bytes: f64,
@@ -45,15 +52,28 @@ pub fn advice(candidate: &Candidate) -> Vec<Advice> {
     let (weights, state) = (peak[MemoryPart::Weights], peak[MemoryPart::Weights] + peak[MemoryPart::Optimizer]);
     let mut advice = Vec::new();
     if weights > usable {
-        advice.push(Advice::WeightsDoNotFit { bytes: weights });
+        advice.push(Advice::WeightsDoNotFit { bytes: weights, instead: for_weights(&candidate.scenario) });
     } else if state > usable {
-        advice.push(Advice::StateDoesNotFit { bytes: state });
+        advice.push(Advice::StateDoesNotFit { bytes: state, instead: for_state(&candidate.scenario) });
     }
     match candidate.scenario.mode {
         Mode::Training => on_training(candidate, &mut advice),
         Mode::Prefill => on_prefill(candidate, &mut advice),
     }
     advice
+}
+
+/// What has not been tried yet.
+fn for_weights(scenario: &Scenario) -> Vec<&'static str> {
+    let is_frozen = scenario.mode == Mode::Prefill || scenario.lora_rank.is_some();
+    let is_split = scenario.is_fully_sharded() || scenario.gpus_per_micro_batch() > scenario.context_parallel;
+    let spread = if is_split { "spread them over more GPUs" } else { "shard them" };
+    [spread].into_iter().chain((is_frozen && scenario.weight_dtype.is_none()).then_some("quantise them")).collect()
+}
+
+fn for_state(scenario: &Scenario) -> Vec<&'static str> {
+    let spread = if scenario.is_fully_sharded() { "spread them over more GPUs" } else { "shard them with ZeRO 3" };
+    [spread, "offload the optimizer"].into_iter().chain(scenario.lora_rank.is_none().then_some("use LoRA")).collect()
 }
 
 fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
@@ -70,11 +90,15 @@ fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
     let (scenario, estimate, memory) = (&candidate.scenario, candidate.estimate(), candidate.estimate().memory());
     let peak = memory.peak;
     advice.extend(on_core_attention(candidate));
+    if scenario.defers_sharding_gradients() && scenario.stages() == 1 {
+        advice.push(Advice::GradientsStayWhole { bytes: estimate.weights.full_gradient_bytes });
+    }
     let moving = [MemoryPart::Activations, MemoryPart::Working, MemoryPart::Gradients];
     if scenario.loss == Loss::Plain && moving.iter().all(|&part| peak[MemoryPart::Loss] > peak[part]) {
         advice.push(Advice::LossDominates {
             bytes: peak[MemoryPart::Loss],
             is_largest: peak.largest() == MemoryPart::Loss,
+            instead: variants(scenario).iter().map(|variant| variant.loss).find(|&loss| loss != Loss::Plain),
         });
     }
     if scenario.uniform_policy() == Some(Policy::Full) && !scenario.offload && peak.largest() == MemoryPart::Activations
@@ -109,14 +133,20 @@ fn on_core_attention(candidate: &Candidate) -> Option<Advice> {
 impl Advice {
     pub fn described(&self, unit: Unit) -> String {
         match self {
-            Self::WeightsDoNotFit { bytes } => {
+            Self::WeightsDoNotFit { bytes, instead } => {
                 format!(
-                    "The weights alone, {}, do not fit. No policy can help: shard or quantise them.",
-                    unit.bytes(*bytes)
+                    "The weights alone, {}, do not fit. No policy can help: {}.",
+                    unit.bytes(*bytes),
+                    listed(instead, "or")
                 )
             }
-            Self::StateDoesNotFit { bytes } => format!(
-                "The weights and optimizer state, {}, do not fit. No policy can help: shard them, or use LoRA.",
+            Self::StateDoesNotFit { bytes, instead } => format!(
+                "The weights and optimizer state, {}, do not fit. No policy can help: {}.",
+                unit.bytes(*bytes),
+                listed(instead, "or")
+            ),
+            Self::GradientsStayWhole { bytes } => format!(
+                "While it accumulates, FSDP holds every gradient whole, {}. With sync_each_batch it shards them each time.",
                 unit.bytes(*bytes)
             ),
             Self::EvictionDoesNotHelp => {
@@ -134,10 +164,11 @@ impl Advice {
                 percent(*tax_percent),
                 listed(&instead.iter().map(|policy| policy.name()).collect::<Vec<_>>(), "or")
             ),
-            Self::LossDominates { bytes, is_largest } => format!(
-                "The loss, {}, is the largest term{} at the peak, and no layer policy touches it. Use the chunked loss.",
+            Self::LossDominates { bytes, is_largest, instead } => format!(
+                "The loss, {}, is the largest term{} at the peak, and no layer policy touches it.{}",
                 unit.bytes(*bytes),
-                if *is_largest { "" } else { " after the model's own state" }
+                if *is_largest { "" } else { " after the model's own state" },
+                instead.map_or(String::new(), |loss| format!(" Use the {loss} loss."))
             ),
             Self::LayerInputsRemain { bytes } => format!(
                 "full still holds every layer's input, {}. Offload or context parallel removes that.",

@@ -5,7 +5,8 @@ use super::reach::longest_context;
 use crate::common::quantity::print::{count, percent};
 use crate::estimator::cost::{self, Comparison, Estimate, Pipeline, Step};
 use crate::estimator::reading::is_refused;
-use crate::estimator::scenario::{CacheType, Mode, Policy, Scenario};
+use crate::estimator::scenario::{CacheType, Mode, Policy, Scenario, Trainer};
+use crate::estimator::trainers::Run;
 
 /// One line of the side-by-side table.
 #[derive(Clone)]
@@ -13,7 +14,7 @@ pub struct Alternative<Label> {
     pub label: Label,
     pub candidate: Candidate,
     pub longest_context_tokens: Option<f64>,
-    /// The stack is known to refuse its policy.
+    /// Its policy is known to fail here, or the trainer has no setting for it.
     pub refused: bool,
 }
 
@@ -26,6 +27,8 @@ impl<Label> Alternative<Label> {
             .iter()
             .zip(scenario.policies())
             .any(|(layer, policy)| is_refused(&scenario, layer, policy));
+        let is_left_out = || Run::of(&scenario, scenario.trainer).scenario.policies() != scenario.policies();
+        let refused = refused || scenario.trainer != Trainer::Loop && is_left_out();
         Self { label, longest_context_tokens, refused, candidate: Candidate { scenario, comparison } }
     }
 }
@@ -35,7 +38,7 @@ pub fn policies(scenario: &Scenario) -> Vec<Alternative<Policy>> {
     if scenario.mode == Mode::Prefill {
         // No policy changes anything here.
         let same = Alternative::new(Policy::None, scenario.clone(), cost::estimate(scenario), &baseline);
-        return Policy::ALL.iter().map(|&label| Alternative { label, ..same.clone() }).collect();
+        return scenario.named_policies().iter().map(|&label| Alternative { label, ..same.clone() }).collect();
     }
     let step = Step::new(scenario);
     let pipeline = Pipeline::new(&step);
@@ -44,7 +47,7 @@ pub fn policies(scenario: &Scenario) -> Vec<Alternative<Policy>> {
         let estimate = pipeline.estimate(&scenario.policies());
         Alternative::new(policy, scenario, estimate, &baseline)
     };
-    Policy::ALL.iter().map(alternative).collect()
+    scenario.named_policies().iter().map(alternative).collect()
 }
 
 /// None in training.

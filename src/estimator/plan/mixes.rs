@@ -11,7 +11,7 @@ use crate::estimator::scenario::Policy;
 /// Of policies that cost and hold the same, the earlier one is taken.
 const PREFERENCE: [Policy; Policy::ALL.len()] = {
     use Policy::*;
-    [None, Full, KeepAttention, Mlp, Attention, KeepMatmuls, CoreAttention]
+    [None, Full, KeepAttention, Mlp, Attention, KeepMatmuls, KeepAlternateMatmuls, CoreAttention]
 };
 
 /// Partial plans kept over all layers. Past this the search thins them evenly, and its plan fits but may not be least.

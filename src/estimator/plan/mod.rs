@@ -5,12 +5,14 @@ mod alternatives;
 mod assessment;
 mod bound;
 mod candidate;
+mod levers;
 mod mixes;
 mod outcome;
 mod reach;
 mod remedies;
 mod search;
 pub mod sweep;
+mod variants;
 
 pub use alternatives::Alternative;
 pub use assessment::{Assessment, KeptGroup, Reach};

@@ -6,8 +6,7 @@ use super::candidate::Candidate;
 use super::remedies::{Remedy, remedies};
 use super::search::{best, leanest, simplest};
 use crate::estimator::reading::Reading;
-use crate::estimator::scenario::{Mode, Policy};
-use crate::estimator::settings::Framework;
+use crate::estimator::scenario::{Mode, Policy, Trainer};
 
 pub struct Plan {
     /// The scenario as it was given.
@@ -16,7 +15,8 @@ pub struct Plan {
     pub policies: Vec<Alternative<Policy>>,
     /// In prefill.
     pub levers: Vec<Alternative<String>>,
-    pub framework: Framework,
+    /// The trainer whose settings the simplest plan is made of.
+    pub trainer: Trainer,
 }
 
 pub enum Outcome {
@@ -33,13 +33,15 @@ pub enum Outcome {
 }
 
 impl Plan {
-    pub fn new(reading: &Reading, framework: Framework) -> Self {
+    /// `chosen` is the trainer to write for, if that is not the scenario's own.
+    pub fn new(reading: &Reading, chosen: Option<Trainer>) -> Self {
         let scenario = &reading.scenario;
+        let trainer = chosen.unwrap_or(Trainer::of(scenario));
         let outcome = match best(scenario) {
             Some(best) => Outcome::Fits {
                 best: Box::new(Assessment::of_plan(reading, Candidate::of(best))),
                 simplest: (scenario.mode == Mode::Training)
-                    .then(|| simplest(scenario, framework))
+                    .then(|| simplest(scenario, trainer))
                     .flatten()
                     .map(Candidate::of),
             },
@@ -50,7 +52,7 @@ impl Plan {
             outcome,
             policies: alternatives::policies(scenario),
             levers: alternatives::levers(scenario),
-            framework,
+            trainer,
         }
     }
 

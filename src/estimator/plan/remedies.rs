@@ -1,12 +1,15 @@
 //! When nothing fits: the smallest changes after which something does.
 
+use super::levers::{self, LEVERS, Lever};
 use super::reach::longest_context;
 use super::search::leanest;
 use crate::common::quantity::print::count;
+use crate::common::words::listed;
 use crate::estimator::cost;
 use crate::estimator::gpu::{self, Gpu};
 use crate::estimator::reading::{Warning, layout_divides, warnings};
-use crate::estimator::scenario::{Attention, Logits, Mode, Optimizer, Precision, Scenario, Stack, WeightType};
+use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Precision, Scenario, WeightType};
+use crate::estimator::trainers::Run;
 
 pub struct Remedy {
     pub label: String,
@@ -16,9 +19,12 @@ pub struct Remedy {
 const MOST_GPUS: u32 = 4096;
 /// A change that fits only with smaller chunks than this is too slow to suggest.
 const LEAST_CHUNK_TOKENS: f64 = 256.0;
+/// A shorter length than this is another task, unless it is at least half of the one asked for.
+const LEAST_LENGTH: f64 = 1024.0;
+const MOST_COMBINATIONS: usize = 3;
 
 pub fn remedies(scenario: &Scenario) -> Vec<Remedy> {
-    let mut search = Search { scenario, warnings: warnings(&leanest(scenario)), found: Vec::new() };
+    let mut search = Search { scenario, faults: faults(&leanest(scenario)), found: Vec::new() };
     match scenario.mode {
         Mode::Training => search.training(),
         Mode::Prefill => search.prefill(),
@@ -30,7 +36,7 @@ pub fn remedies(scenario: &Scenario) -> Vec<Remedy> {
 struct Search<'a> {
     scenario: &'a Scenario,
     /// Those that the user's own choices bring.
-    warnings: Vec<Warning>,
+    faults: Vec<String>,
     found: Vec<Remedy>,
 }
 
@@ -39,6 +45,14 @@ fn leanest_practical(scenario: &Scenario) -> Scenario {
         Mode::Training => leanest(scenario),
         Mode::Prefill => leanest(scenario).with_chunk(LEAST_CHUNK_TOKENS),
     }
+}
+
+/// What is refused in a scenario, or left out of its text, in words.
+fn faults(scenario: &Scenario) -> Vec<String> {
+    let refusals = warnings(scenario)
+        .into_iter()
+        .filter(|warning| warning.is_refusal() && !matches!(warning, Warning::LeftOut { .. }));
+    refusals.map(|warning| warning.to_string()).chain(Run::usual(scenario).missing).collect()
 }
 
 fn can_fit(scenario: &Scenario) -> bool {
@@ -51,18 +65,62 @@ fn halves(size: f64) -> impl Iterator<Item = f64> {
 }
 
 impl Search<'_> {
-    /// Keeps the change if a plan then fits and can run, and says whether it did.
+    /// Whether a plan then fits, and its text starts it.
+    fn helps(&self, scenario: &Scenario) -> bool {
+        if scenario == self.scenario || !layout_divides(scenario) {
+            return false;
+        }
+        let lean = leanest_practical(scenario);
+        cost::estimate(&lean).fits() && faults(&lean).iter().all(|fault| self.faults.contains(fault))
+    }
+
+    /// Keeps the change if it helps, and says whether it does.
     fn attempt(&mut self, label: &str, change: impl FnOnce(&mut Scenario)) -> bool {
         let scenario = self.scenario.changed(change);
-        let is_new_refusal = |warning: &Warning| warning.is_refusal() && !self.warnings.contains(warning);
-        let helps = scenario != *self.scenario
-            && layout_divides(&scenario)
-            && !warnings(&leanest(&scenario)).iter().any(is_new_refusal)
-            && can_fit(&scenario);
+        let helps = self.helps(&scenario);
         if helps {
-            self.found.push(Remedy { label: label.into(), scenario });
+            self.found.push(Remedy { label: label[..1].to_uppercase() + &label[1..], scenario });
         }
         helps
+    }
+
+    fn pull(&mut self, levers: &[&Lever]) -> bool {
+        let label = listed(&levers.iter().map(|lever| lever.label).collect::<Vec<_>>(), "and");
+        self.attempt(&label, |scenario| levers.iter().for_each(|lever| (lever.pull)(scenario)))
+    }
+
+    /// Each lever that is enough alone. Then, of the others, the mildest pairs that are; or else as many as it takes.
+    fn levers(&mut self) {
+        let scenario = self.scenario;
+        let is_usable = |lever: &&Lever| {
+            let pulled = scenario.changed(lever.pull);
+            pulled != *scenario && faults(&leanest(&pulled)).iter().all(|fault| self.faults.contains(fault))
+        };
+        let usable: Vec<&Lever> = LEVERS.iter().filter(is_usable).collect();
+        let weak: Vec<&Lever> = usable.into_iter().filter(|lever| !self.pull(&[lever])).collect();
+        let pairs = weak
+            .iter()
+            .enumerate()
+            .flat_map(|(index, &second)| weak[..index].iter().map(move |&first| [first, second]));
+        pairs.filter(|pair| self.pull(pair)).take(MOST_COMBINATIONS).for_each(drop);
+        if self.found.is_empty() {
+            self.fewest_of(weak);
+        }
+    }
+
+    /// Takes levers until a plan fits, and then drops each that it can do without, the harshest first.
+    fn fewest_of(&mut self, mut levers: Vec<&Lever>) {
+        let helps =
+            |levers: &[&Lever]| self.helps(&self.scenario.changed(|s| levers.iter().for_each(|lever| (lever.pull)(s))));
+        let Some(enough) = (1..=levers.len()).find(|&count| helps(&levers[..count])) else { return };
+        levers.truncate(enough);
+        for index in (0..enough).rev() {
+            let fewer = [&levers[..index], &levers[index + 1..]].concat();
+            if helps(&fewer) {
+                levers = fewer;
+            }
+        }
+        self.pull(&levers);
     }
 
     /// Tries the sizes in order, and keeps the first that helps.
@@ -76,36 +134,39 @@ impl Search<'_> {
     }
 
     fn training(&mut self) {
-        let offload_helps = self.attempt("Allow offloading layer inputs to the host", |s| s.allow_offload = true);
-        self.attempt("Allow the fused loss", |s| s.allow_fused_loss = true);
-        self.first_size(
-            halves(self.scenario.loss_chunk_tokens).take_while(|&tokens| tokens >= LEAST_CHUNK_TOKENS),
-            |tokens| format!("Loss chunks of {} tokens", count(tokens)),
-            |s, tokens| s.loss_chunk_tokens = tokens,
-        );
-        if self.scenario.optimizer == Optimizer::AdamwForeach {
-            self.attempt("Use the fused AdamW", |s| s.optimizer = Optimizer::Adamw);
+        self.levers();
+        let offload_helps = self.helps(&self.scenario.changed(|s| s.allow_offload = true));
+        if let Some(chunk) = self.scenario.loss_chunk_tokens.filter(|_| self.scenario.loss != Loss::Fused) {
+            self.first_size(
+                halves(chunk).take_while(|&tokens| tokens >= LEAST_CHUNK_TOKENS),
+                |tokens| format!("Loss chunks of {} tokens", count(tokens)),
+                |s, tokens| s.loss_chunk_tokens = Some(tokens),
+            );
         }
         self.fsdp();
         self.context_parallel(offload_helps);
 
-        let lora = |s: &mut Scenario| s.lora_rank = s.lora_rank.or(Some(16.0));
-        if !self.attempt("Train LoRA adapters of rank 16", lora) {
+        let lora = |s: &mut Scenario| s.lora_rank = Some(16.0);
+        if self.scenario.lora_rank.is_none() && !self.attempt("Train LoRA adapters of rank 16", lora) {
             self.attempt("Train LoRA adapters over nf4 weights", |s| {
                 lora(s);
-                s.weight_dtype = Some(WeightType::Nf4);
+                levers::nf4(s);
             });
         }
     }
 
     fn fsdp(&mut self) {
         let scenario = self.scenario;
-        let sharded = |s: &mut Scenario, size: f64| (s.data_parallel, s.zero_stage) = (size, 3);
+        let sharded = |s: &mut Scenario, size: f64| {
+            (s.data_parallel, s.zero_stage) = (size, 3);
+            levers::with_deepspeeds_precision(s);
+        };
+        let name = if scenario.changed(|s| sharded(s, 2.0)).uses_fsdp() { "FSDP (ZeRO 3)" } else { "ZeRO 3" };
         let sizes: Vec<f64> = (scenario.data_parallel.max(2.0) as u32..=MOST_GPUS).map(f64::from).collect();
         let too_few = sizes.partition_point(|&size| !can_fit(&scenario.changed(|s| sharded(s, size))));
         let label = |size: f64| match scenario.gpus_per_micro_batch() {
-            1.0 => format!("FSDP (ZeRO 3) over {} data-parallel GPUs", count(size)),
-            each => format!("FSDP (ZeRO 3) with data parallel {}, on {} GPUs", count(size), count(size * each)),
+            1.0 => format!("{name} over {} data-parallel GPUs", count(size)),
+            each => format!("{name} with data parallel {}, on {} GPUs", count(size), count(size * each)),
         };
         self.first_size(sizes[too_few..].iter().copied().take(64), label, sharded);
     }
@@ -132,6 +193,10 @@ impl Search<'_> {
     }
 
     fn prefill(&mut self) {
+        self.attempt("Use the flash attention kernel", |s| s.attention = Attention::Flash);
+        if self.scenario.precision != Precision::Fp16 {
+            self.attempt("Use plain bf16", |s| s.precision = Precision::Bf16);
+        }
         self.attempt("Keep the logits of the last position only", |s| s.logits = Logits::Last);
         if !self.attempt("Serve fp8 weights", |s| s.weight_dtype = Some(WeightType::Fp8)) {
             self.attempt("Serve nf4 weights", |s| s.weight_dtype = Some(WeightType::Nf4));
@@ -145,10 +210,6 @@ impl Search<'_> {
 
     fn either_mode(&mut self) {
         let scenario = self.scenario;
-        self.attempt("Use the flash attention kernel", |s| s.attention = Attention::Flash);
-        if scenario.precision != Precision::Fp16 && scenario.stack != Stack::Megatron {
-            self.attempt("Use plain bf16", |s| s.precision = Precision::Bf16);
-        }
         self.first_size(
             halves(scenario.micro_batch),
             |size| format!("A micro-batch of {size}"),
@@ -156,7 +217,8 @@ impl Search<'_> {
         );
         self.larger_gpu();
         let lean = leanest_practical(scenario);
-        if let Some(length) = longest_context(&lean, cost::estimate(&lean).headroom_bytes()) {
+        let is_useful = |length: &f64| *length >= LEAST_LENGTH.min(scenario.sequence_length / 2.0);
+        if let Some(length) = longest_context(&lean, cost::estimate(&lean).headroom_bytes()).filter(is_useful) {
             self.attempt(&format!("A length of {} tokens", count(length)), |s| s.sequence_length = length);
         }
     }

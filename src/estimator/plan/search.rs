@@ -1,15 +1,17 @@
 //! The cheapest setting that fits.
 
 use super::mixes;
+use super::variants::variants;
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::is_refused;
-use crate::estimator::scenario::{CacheType, Loss, Mode, Policy, Scenario};
-use crate::estimator::settings::Framework;
+use crate::estimator::scenario::{CacheType, Loss, Mode, Policy, Scenario, Trainer};
+use crate::estimator::trainers::Run;
 
 /// In training the least recomputation that fits; in prefill the fastest setting that does.
 pub fn best(scenario: &Scenario) -> Option<Scenario> {
     match scenario.mode {
-        Mode::Training => least_recomputation(scenario),
+        Mode::Training if scenario.trainer.framework().takes_code => least_recomputation(scenario),
+        Mode::Training => simplest(scenario, scenario.trainer),
         // An fp8 cache changes the model's results, so it is taken only if the user has it or nothing else fits.
         Mode::Prefill => fastest_prefill(scenario).or_else(|| fastest_prefill(&with_fp8_cache(scenario))),
     }
@@ -55,20 +57,6 @@ impl Cheapest {
     }
 }
 
-fn may_fuse_loss(scenario: &Scenario) -> bool {
-    scenario.allow_fused_loss || scenario.loss == Loss::Fused
-}
-
-/// The scenario with each loss and each choice of offload that the user allows, the simplest first.
-fn variants(scenario: &Scenario) -> Vec<Scenario> {
-    let losses = || Loss::ALL.iter().copied().filter(|&loss| loss != Loss::Fused || may_fuse_loss(scenario));
-    let offloads: &[bool] = if scenario.allow_offload || scenario.offload { &[false, true] } else { &[false] };
-    offloads
-        .iter()
-        .flat_map(|&offload| losses().map(move |loss| Scenario { loss, offload, ..scenario.clone() }))
-        .collect()
-}
-
 fn least_recomputation(scenario: &Scenario) -> Option<Scenario> {
     let mut cheapest = Cheapest::default();
     for variant in variants(scenario) {
@@ -92,7 +80,9 @@ fn least_recomputation(scenario: &Scenario) -> Option<Scenario> {
 /// The stages do not affect each other's memory, so each is solved alone.
 fn cheapest_mix(scenario: &Scenario, pipeline: &Pipeline, most_flops: f64) -> Option<Vec<Policy>> {
     let mut policies = vec![Policy::None; scenario.layers().len()];
-    let allowed = |layer: usize, policy: Policy| !is_refused(scenario, &scenario.layers()[layer], policy);
+    let allowed = |layer: usize, policy: Policy| {
+        policy != Policy::KeepAlternateMatmuls && !is_refused(scenario, &scenario.layers()[layer], policy)
+    };
     for stage in &pipeline.stages {
         let found = mixes::cheapest(stage, allowed, scenario.usable_bytes(), most_flops)?;
         for (&layer, policy) in stage.layers.iter().zip(found) {
@@ -120,14 +110,18 @@ fn in_runs(scenario: &Scenario, pipeline: &Pipeline, policies: Vec<Policy>) -> V
     if after.fits() && !Price::of(&before).is_below(Price::of(&after)) { ordered } else { policies }
 }
 
-/// The cheapest plan that `framework` can run with settings alone, and no code.
-pub fn simplest(scenario: &Scenario, framework: Framework) -> Option<Scenario> {
-    let mut cheapest = Cheapest::default();
-    for variant in variants(scenario).iter().filter(|variant| framework.has_setting_for(variant)) {
+/// The cheapest plan that `trainer` can run with settings alone, and no code.
+pub fn simplest(scenario: &Scenario, trainer: Trainer) -> Option<Scenario> {
+    let (mut cheapest, framework) = (Cheapest::default(), trainer.framework());
+    let has_settings = |variant: &&Scenario| {
+        let run = Run::of(&variant.with_policy(Policy::Full), trainer).scenario;
+        framework.loss_settings.contains(&variant.loss) && (run.loss, run.offload) == (variant.loss, variant.offload)
+    };
+    for variant in variants(scenario).iter().filter(has_settings) {
         let step = Step::new(variant);
         let pipeline = Pipeline::new(&step);
         // Each list runs from the least recomputation to the most, so the first that fits is its best.
-        for list in framework.policy_settings(variant) {
+        for list in (framework.policy_settings)(variant) {
             if let Some(policies) = list.get(list.partition_point(|policies| !pipeline.estimate(policies).fits())) {
                 cheapest.offer(variant, &pipeline, policies);
             }
@@ -155,11 +149,16 @@ fn fastest_prefill(scenario: &Scenario) -> Option<Scenario> {
 /// Among the settings that the planner may choose, about the one that needs the least memory.
 pub fn leanest(scenario: &Scenario) -> Scenario {
     match scenario.mode {
-        Mode::Training => Scenario {
-            offload: scenario.offload || scenario.allow_offload,
-            loss: if may_fuse_loss(scenario) { Loss::Fused } else { Loss::Chunked },
-            ..scenario.with_policy(Policy::Full)
-        },
+        Mode::Training => {
+            let mut all = variants(scenario);
+            // The last has offload and sync_each_batch if any has. Which loss is the leanest depends on the length.
+            let last = all.last().cloned().unwrap_or_else(|| scenario.clone());
+            all.retain(|one| (one.offload, one.sync_each_batch) == (last.offload, last.sync_each_batch));
+            all.retain(|one| one.loss != Loss::Plain || last.loss == Loss::Plain);
+            let mut all: Vec<Scenario> = all.iter().map(|variant| variant.with_policy(Policy::Full)).collect();
+            all.sort_by_cached_key(|variant| cost::estimate(variant).peak_bytes() as u64);
+            all.swap_remove(0)
+        }
         Mode::Prefill => with_fp8_cache(scenario).with_chunk(1.0),
     }
 }

@@ -17,7 +17,11 @@ pub fn policies_by_length(scenario: &Scenario, lengths: &[f64]) -> Vec<Vec<Estim
         let scenario = scenario.changed(|s| s.sequence_length = length);
         let step = Step::new(&scenario);
         let pipeline = Pipeline::new(&step);
-        Policy::ALL.iter().map(|&policy| pipeline.estimate(&vec![policy; scenario.layers().len()])).collect()
+        scenario
+            .named_policies()
+            .iter()
+            .map(|&policy| pipeline.estimate(&vec![policy; scenario.layers().len()]))
+            .collect()
     };
     lengths.iter().map(at).collect()
 }
@@ -35,12 +39,15 @@ pub fn frontier(scenario: &Scenario) -> Vec<(Vec<Policy>, Estimate)> {
     const STEPS: usize = 8;
     let step = Step::new(scenario);
     let (pipeline, layers) = (Pipeline::new(&step), scenario.layers().len());
+    if !scenario.trainer.framework().takes_code {
+        return frontier_of_settings(scenario, &pipeline);
+    }
     let runs = |policy: &&Policy| !scenario.layers().kinds().iter().any(|layer| is_refused(scenario, layer, **policy));
     let uniform = |&policy: &Policy| {
         let estimate = pipeline.estimate(&vec![policy; layers]);
         Uniform { policy, held_bytes: estimate.stages[0].held_bytes, tax_percent: estimate.tax_percent() }
     };
-    let uniform: Vec<Uniform> = Policy::ALL.iter().filter(runs).map(uniform).collect();
+    let uniform: Vec<Uniform> = scenario.named_policies().iter().filter(runs).map(uniform).collect();
     let mut from = uniform[0];
     let mut points = vec![(vec![from.policy; layers], pipeline.estimate(&vec![from.policy; layers]))];
     // From each policy, go to the one that frees memory at the least tax a byte.
@@ -65,6 +72,15 @@ pub fn frontier(scenario: &Scenario) -> Vec<(Vec<Policy>, Estimate)> {
         from = to;
     }
     points
+}
+
+/// The same among the trainer's own settings.
+fn frontier_of_settings(scenario: &Scenario, pipeline: &Pipeline) -> Vec<(Vec<Policy>, Estimate)> {
+    let settings = (scenario.trainer.framework().policy_settings)(scenario).into_iter().flatten();
+    let mut points: Vec<_> = settings.map(|policies| (pipeline.estimate(&policies), policies)).collect();
+    points.sort_by(|(one, _), (other, _)| one.tax_percent().total_cmp(&other.tax_percent()));
+    points.dedup_by(|(next, _), (kept, _)| next.peak_bytes() >= kept.peak_bytes());
+    points.into_iter().map(|(estimate, policies)| (policies, estimate)).collect()
 }
 
 /// The scenario with each chunk size, from the largest down.

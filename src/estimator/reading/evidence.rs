@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::common::words::listed;
 use crate::estimator::model::{Architecture, Body, Norm};
-use crate::estimator::scenario::{Loss, Mode, Scenario, Stack};
+use crate::estimator::scenario::{Mode, Objective, Optimizer, Scenario, Stack, Trainer, WeightType};
+use crate::estimator::trainers::Checked;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Evidence {
@@ -12,8 +13,10 @@ pub enum Evidence {
     KorthikantiFormulas,
     ExtendedFormulas,
     VllmLogs,
-    MeasuredOnTwoProcesses(Vec<Feature>),
+    MeasuredOnCpus(Vec<Feature>),
     OnlyReasoning(Vec<Feature>),
+    /// How far a trainer's text, and what it adds to the figures, have been tested.
+    Trainer(Trainer),
     NoCommunicationTime,
     BalancedRouting,
 }
@@ -36,8 +39,20 @@ pub enum Feature {
     Pipeline,
     #[display("expert parallel")]
     ExpertParallel,
-    #[display("the fused loss")]
-    FusedLoss,
+    #[display("DeepSpeed's ZeRO 3")]
+    DeepspeedZero3,
+    #[display("state on the host")]
+    StateOffload,
+    #[display("paged state")]
+    PagedState,
+    #[display("MLP tiles")]
+    Tiles,
+    #[display("DPO")]
+    Dpo,
+    #[display("QLoRA")]
+    Qlora,
+    #[display("this optimizer")]
+    Optimizer,
     #[display("quantised weights")]
     QuantisedWeights,
     #[display("the master copy")]
@@ -58,8 +73,9 @@ pub fn evidence(scenario: &Scenario) -> Vec<Evidence> {
         Stack::Vllm => Evidence::VllmLogs,
     };
     let others = [
-        features(measured(scenario)).map(Evidence::MeasuredOnTwoProcesses),
+        features(measured(scenario)).map(Evidence::MeasuredOnCpus),
         features(reasoned(scenario)).map(Evidence::OnlyReasoning),
+        (scenario.trainer != Trainer::Loop).then_some(Evidence::Trainer(scenario.trainer)),
         (scenario.gpus() > 1.0).then_some(Evidence::NoCommunicationTime),
         scenario.layers().has_experts().then_some(Evidence::BalancedRouting),
     ];
@@ -86,15 +102,26 @@ fn features(used: Vec<(Feature, bool)>) -> Option<Vec<Feature>> {
 }
 
 fn measured(scenario: &Scenario) -> Vec<(Feature, bool)> {
-    if (scenario.stack, scenario.mode) != (Stack::Transformers, Mode::Training) {
+    let is_run = scenario.trainer.framework().checked == Checked::Run;
+    if (scenario.stack, scenario.mode, is_run) != (Stack::Transformers, Mode::Training, true) {
         return Vec::new();
     }
+    let optimizers = [Optimizer::Adamw8bit, Optimizer::Adafactor, Optimizer::Muon, Optimizer::Sgd];
     vec![
         (Feature::DataParallel, scenario.data_parallel > 1.0 && scenario.zero_stage == 0),
-        (Feature::Fsdp, scenario.is_fully_sharded()),
+        (Feature::Fsdp, scenario.uses_fsdp()),
         (Feature::TensorParallel, scenario.tensor_parallel > 1.0),
         (Feature::SequenceParallel, scenario.sequence_parallel),
+        (Feature::Tiles, scenario.tiles_mlp()),
+        (Feature::Dpo, scenario.objective == Objective::Dpo),
+        (Feature::Qlora, is_qlora(scenario)),
+        (Feature::Optimizer, optimizers.contains(&scenario.optimizer)),
     ]
+}
+
+fn is_qlora(scenario: &Scenario) -> bool {
+    let in_4bit = scenario.uses_bitsandbytes() && scenario.weight_dtype == Some(WeightType::Nf4);
+    in_4bit && scenario.lora_rank.is_some() && !scenario.quantise_experts
 }
 
 fn reasoned(scenario: &Scenario) -> Vec<(Feature, bool)> {
@@ -106,9 +133,11 @@ fn reasoned(scenario: &Scenario) -> Vec<(Feature, bool)> {
         (Feature::ContextParallel, scenario.context_parallel > 1.0),
         (Feature::Pipeline, scenario.stages() > 1 && scenario.stack != Stack::Megatron),
         (Feature::ExpertParallel, scenario.expert_parallel > 1.0),
-        (Feature::FusedLoss, scenario.loss == Loss::Fused),
-        (Feature::QuantisedWeights, scenario.weight_dtype.is_some()),
-        (Feature::MasterCopy, scenario.precision.has_master_copy()),
+        (Feature::DeepspeedZero3, scenario.uses_deepspeed() && scenario.zero_stage == 3),
+        (Feature::StateOffload, scenario.optimizer_offload || scenario.parameter_offload),
+        (Feature::PagedState, scenario.optimizer.is_paged()),
+        (Feature::QuantisedWeights, scenario.weight_dtype.is_some() && !is_qlora(scenario)),
+        (Feature::MasterCopy, scenario.precision.has_master_copy() && !(transformers && scenario.uses_fsdp())),
         (Feature::Autocast, scenario.precision.is_autocast() && (scenario.layers().has_experts() || prefill)),
         (Feature::Fp8Cache, scenario.kv_dtype.is_some() && transformers),
         (Feature::Eviction, scenario.evicted_fraction > 0.0),
@@ -136,11 +165,26 @@ impl fmt::Display for Evidence {
                 "Published figures: the cache and one memory budget match vLLM's logs. The working memory is our \
                  reasoning."
             ),
-            Self::MeasuredOnTwoProcesses(features) => {
-                write!(out, "Measured on a small dense model, on two CPU processes: {}.", all(features))
+            Self::MeasuredOnCpus(features) => {
+                write!(out, "Measured on a small dense model, on one or two CPU processes: {}.", all(features))
             }
             Self::OnlyReasoning(features) => {
                 write!(out, "Only our reasoning, with no trace or measurement behind it: {}.", all(features))
+            }
+            Self::Trainer(trainer) => {
+                let framework = trainer.framework();
+                match framework.checked {
+                    Checked::Run => write!(
+                        out,
+                        "Run: the text for {} trains small models on the CPU, in the estimated bytes.",
+                        framework.version
+                    ),
+                    Checked::Validated => write!(
+                        out,
+                        "Read, not run: what {} does is from its source. Text like this passes its own checks of its settings.",
+                        framework.version
+                    ),
+                }
             }
             Self::NoCommunicationTime => write!(out, "Communication time is not modelled."),
             Self::BalancedRouting => write!(out, "Routing is taken to be balanced, and to drop no token."),

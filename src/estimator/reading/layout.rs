@@ -4,9 +4,10 @@ use crate::common::code::Code;
 use crate::common::problem::Problem;
 use crate::common::quantity::MAX_TOKENS;
 use crate::common::words::listed;
-use crate::estimator::cost::{self, Kernels, SplitSize};
+use crate::estimator::cost::{self, SplitSize};
 use crate::estimator::model::Layer;
 use crate::estimator::scenario::{Key, MOST_GPUS, Mode, Scenario};
+use crate::estimator::trainers;
 
 pub fn layout_divides(scenario: &Scenario) -> bool {
     problems(scenario).is_empty()
@@ -55,7 +56,7 @@ fn must_divide(key: Key, size: f64, divides: impl Fn(f64) -> bool, what: impl Fn
 }
 
 fn tensor_parallel(scenario: &Scenario) -> Option<Problem> {
-    let (sizes, replicates) = (cost::split_sizes(scenario), Kernels::of(scenario).replicates_kv_heads);
+    let (sizes, replicates) = (cost::split_sizes(scenario), trainers::kernels(scenario).replicates_kv_heads);
     let splits = |size: &SplitSize, gpus: f64| match *size {
         SplitSize::KvHeads(heads) => heads % gpus == 0.0 || replicates && gpus % heads == 0.0,
         SplitSize::Heads(size) | SplitSize::MlpWidth(size) => size % gpus == 0.0,

@@ -1,5 +1,7 @@
 //! From JSON to a scenario that can be estimated, or every problem; and what a reader should know about it.
 
+mod defaults;
+mod edit;
 mod evidence;
 mod layout;
 mod notes;
@@ -7,6 +9,10 @@ mod read;
 mod unknown_keys;
 mod warnings;
 
+pub use defaults::{changes_between, default_in};
+#[cfg(not(target_arch = "wasm32"))]
+pub use edit::defaults_that_follow;
+pub use edit::{edited, spelt_out};
 pub use evidence::{Evidence, evidence};
 pub use layout::layout_divides;
 pub use read::{Reading, read};

@@ -1,8 +1,12 @@
 //! What was read in another way than it was written, and which keys have no effect.
 
+use super::defaults::FOLLOWING_KEYS;
 use crate::common::json::Json;
 use crate::common::words::{listed, quoted};
-use crate::estimator::scenario::{Given, Key, LoraTargets, Mode, Policies, Policy, Scenario, Stack};
+use crate::estimator::scenario::{
+    Given, Key, LoraTargets, Mode, Policies, Policy, Scenario, Stack, Trainer, WeightType,
+};
+use crate::estimator::trainers;
 
 pub fn spellings(json: &Json, given: &Given) -> Vec<String> {
     let respelt = |key: &Key| {
@@ -11,6 +15,42 @@ pub fn spellings(json: &Json, given: &Given) -> Vec<String> {
         is_other_name.then(|| format!("{} {} was read as {}.", key.name(), quoted(typed), read.plain()))
     };
     Key::ALL.iter().filter_map(respelt).collect()
+}
+
+/// The keys that `given` leaves out and that `read` has at other values than usual, as far as `plan` keeps them.
+pub fn defaults_taken(given: &Given, read: &Scenario, plan: &Scenario) -> Option<String> {
+    let is_taken = |&key: &Key| {
+        let is_unusual = ![Json::Null, key.description().default].contains(&read.value(key));
+        !given.has(key) && is_unusual && plan.value(key) == read.value(key) && lacks_effect(key, plan).is_none()
+    };
+    let keys = FOLLOWING_KEYS.into_iter().filter(|key| ![Key::Mode, Key::Stack].contains(key)).filter(is_taken);
+    let taken: Vec<String> = keys.map(|key| format!("{} {}", key.name(), read.value(key).plain())).collect();
+    let whose = match Trainer::of(read) {
+        Trainer::Loop => "Defaults that follow from the other keys".into(),
+        trainer => format!("The defaults of {}", trainer.framework().version),
+    };
+    (!taken.is_empty()).then(|| format!("{whose}: {}.", listed(&taken, "and")))
+}
+
+/// Why a key does nothing in this scenario, whatever its value.
+fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
+    let accumulates = scenario.uses_fsdp() && scenario.gradient_accumulation > 1.0;
+    let (holds, reason) = match key {
+        Key::Reentrant => (!scenario.policies().contains(&Policy::Full), "no layer has the policy full"),
+        Key::Offload => (!scenario.offloads(), "no layer has the policy full, keep-attention or keep-matmuls"),
+        Key::Kernels => (!trainers::liger_patches(scenario), "Liger has no kernels for this model in this stack"),
+        Key::MlpTiles => (!scenario.tiles_mlp(), "every layer has experts, which are not tiled"),
+        Key::KbitUpcast => (scenario.weight_dtype.is_none(), "no weight is quantised"),
+        Key::DoubleQuant => (scenario.weight_dtype != Some(WeightType::Nf4), "it is for nf4 weights"),
+        Key::QuantiseExperts => {
+            (!(scenario.layers().has_experts() && scenario.uses_bitsandbytes()), "it is for experts under bitsandbytes")
+        }
+        Key::ZeroStage => (!scenario.uses_zero(), "there is one GPU to shard over"),
+        Key::Deepspeed => (!scenario.uses_deepspeed(), "no ZeRO stage runs in transformers here"),
+        Key::SyncEachBatch => (!accumulates, "it is for gradient accumulation under FSDP"),
+        _ => (false, ""),
+    };
+    holds.then_some(reason)
 }
 
 pub fn has_policy_in_prefill(given: &Given) -> bool {
@@ -38,13 +78,17 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
         "policy has no effect in prefill: there is no backward pass, so checkpointing saves nothing. The levers here \
          are chunk_tokens, kv_dtype and evicted_fraction.",
     );
+    for &key in Key::ALL.iter().filter(|&&key| training && is_set(key)) {
+        let reason = lacks_effect(key, scenario);
+        note(reason.is_some(), &format!("{} has no effect: {}.", key.name(), reason.unwrap_or_default()));
+    }
     note(
-        scenario.reentrant && !scenario.policies().contains(&Policy::Full),
-        "reentrant has no effect: no layer has the policy full.",
+        scenario.uses_bitsandbytes() && scenario.layers().has_experts() && !scenario.quantise_experts,
+        "bitsandbytes does not quantise experts. In training, Axolotl can: set quantise_experts.",
     );
     note(
-        scenario.offload && !scenario.offloads(),
-        "offload has no effect: no layer has the policy full, keep-attention or keep-matmuls.",
+        scenario.optimizer.is_paged(),
+        "Paged state is counted on the host. It stays on the GPU while there is room, and PyTorch's figures leave it out.",
     );
     note(
         training && is_set(Key::EveryNLayers) && matches!(given.policy, Some(Policies::Runs(_))),
@@ -63,10 +107,6 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
     note(
         is_set(Key::ExpertParallel) && scenario.expert_parallel == 1.0,
         "expert_parallel has no effect: the model has no experts.",
-    );
-    note(
-        scenario.zero_stage > 0 && scenario.replicas() == 1.0,
-        "zero_stage has no effect: there is one GPU to shard over.",
     );
     note(
         scenario.sequence_parallel && scenario.tensor_parallel == 1.0,

@@ -1,10 +1,11 @@
+use super::defaults::with_trainers_defaults;
 use super::{layout, notes, unknown_keys};
 use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
 use crate::common::words::quoted;
-use crate::estimator::scenario::{Given, Key, Mode, Policies, Scenario, Scope, Stack};
+use crate::estimator::scenario::{Given, Key, Mode, Policies, Scenario, Scope, Stack, Trainer};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Reading {
@@ -22,7 +23,14 @@ impl Reading {
 
     /// The same for a plan that is made from this input. A key that does nothing in the input may do something there.
     pub fn notes_on(&self, plan: &Scenario) -> Vec<String> {
-        [&plan.model.notes[..], &self.interpreted, &notes::without_effect(&self.given, plan)].concat()
+        let defaults = Vec::from_iter(notes::defaults_taken(&self.given, &self.scenario, plan));
+        [&plan.model.notes[..], &self.interpreted, &defaults, &notes::without_effect(&self.given, plan)].concat()
+    }
+
+    /// `scenario`, which was made from this input, with the keys that have an effect only in `trainer`.
+    pub fn for_trainer(&self, scenario: &Scenario, trainer: Option<Trainer>) -> Scenario {
+        let share = self.given.gpu_memory_utilization.filter(|_| trainer == Some(Trainer::Vllm));
+        Scenario { gpu_memory_utilization: share.unwrap_or(scenario.gpu_memory_utilization), ..scenario.clone() }
     }
 
     /// A checkpointing policy was given, though prefill has no backward pass for it to act on.
@@ -39,7 +47,9 @@ pub fn read(json: &Json) -> Result<Reading, Vec<Problem>> {
     problems.extend(missing_keys(json).chain(repeated_key(json)));
     let given = Given::read(json, &mut problems);
     problems.extend(runs_too_long(&given));
-    let Some(scenario) = with_effect(given.clone()).with_defaults().filter(|_| problems.is_empty()) else {
+    let Some(scenario) =
+        with_effect(with_trainers_defaults(given.clone())).with_defaults().filter(|_| problems.is_empty())
+    else {
         return Err(problems);
     };
     let scenario = as_it_runs(scenario);
@@ -85,6 +95,9 @@ fn with_effect(mut given: Given) -> Given {
     if mode == Mode::Training && !has_lora {
         given.weight_dtype = None;
     }
+    if given.weight_dtype.flatten().is_none() {
+        given.kbit_upcast = None;
+    }
     if given.model.as_ref().is_some_and(|model| !model.architecture.layers.has_experts()) {
         given.expert_parallel = None;
     }
@@ -104,7 +117,13 @@ fn as_it_runs(scenario: Scenario) -> Scenario {
 }
 
 fn wrong_mode(scenario: &Scenario) -> Option<Problem> {
-    let Scenario { stack, mode, .. } = *scenario;
+    let Scenario { trainer, stack, mode, .. } = *scenario;
+    if !trainer.framework().modes.contains(&mode) {
+        let message = format!("trainer {trainer} is for {}, and mode is {mode}.", trainer.framework().modes[0]);
+        let problem = Problem::new(Code::WrongMode, Key::Trainer.name(), message);
+        let nearest = if mode == Mode::Prefill { Trainer::Vllm } else { Trainer::Transformers };
+        return Some(problem.or_set(Trainer::Loop.name().into()).or_set(nearest.name().into()));
+    }
     let (purpose, nearest) = match (stack, mode) {
         (Stack::Megatron, Mode::Prefill) => (Mode::Training, Stack::Vllm),
         (Stack::Vllm, Mode::Training) => (Mode::Prefill, Stack::Megatron),

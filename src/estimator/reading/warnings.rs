@@ -2,25 +2,44 @@
 
 use std::fmt;
 
+use crate::common::distinct;
 use crate::common::quantity::print::count;
+use crate::common::words::listed;
 use crate::estimator::cost;
-use crate::estimator::model::Layer;
-use crate::estimator::scenario::{Attention, Policy, Precision, Scenario, Stack};
+use crate::estimator::model::{Body, Layer};
+use crate::estimator::scenario::{Attention, Policy, Precision, Scenario, Stack, Trainer};
+use crate::estimator::trainers::{self, Refusal, Run};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
-    PastLengthLimit { length: f64, limit: f64 },
+    PastLengthLimit {
+        length: f64,
+        limit: f64,
+    },
     FlashInFp32,
-    NoBf16 { gpu: String },
-    NoFlash { gpu: String },
-    NoSdpa { family: &'static str },
+    NoBf16 {
+        gpu: String,
+    },
+    NoFlash {
+        gpu: String,
+    },
+    NoSdpa {
+        family: &'static str,
+    },
     KeepAttentionUnderEager,
     NotInVllm(Attention),
     EagerContextParallel,
-    ExpertsWithoutSequenceParallel,
     AutocastInMegatron,
     LoraDropoutOnExperts,
     KeepMatmulsOnExperts,
+    KeepMatmulsUnderLiger,
+    KeepMatmulsUnderTiles,
+    Trainer(Refusal),
+    /// The trainer's text has no way to say this.
+    LeftOut {
+        trainer: Trainer,
+        what: Vec<String>,
+    },
 }
 
 pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
@@ -40,8 +59,7 @@ pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
     if *attention == Attention::Flash && *stack != Stack::Vllm && !gpu.runs_flash_attention() {
         warnings.push(Warning::NoFlash { gpu: gpu.name.clone() });
     }
-    let alters_scores = layers.kinds().iter().filter_map(Layer::attention).any(|core| core.soft_cap || core.sinks);
-    if *attention == Attention::Sdpa && alters_scores && *stack == Stack::Transformers {
+    if *attention == Attention::Sdpa && layers.alter_scores() && *stack == Stack::Transformers {
         warnings.push(Warning::NoSdpa { family: model.family });
     }
     if *attention == Attention::Eager && policies.contains(&Policy::KeepAttention) {
@@ -53,13 +71,6 @@ pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
     if *attention == Attention::Eager && scenario.context_parallel > 1.0 {
         warnings.push(Warning::EagerContextParallel);
     }
-    if *stack == Stack::Megatron
-        && layers.has_experts()
-        && scenario.tensor_parallel > 1.0
-        && !scenario.sequence_parallel
-    {
-        warnings.push(Warning::ExpertsWithoutSequenceParallel);
-    }
     if *stack == Stack::Megatron && precision.is_autocast() {
         warnings.push(Warning::AutocastInMegatron);
     }
@@ -68,15 +79,32 @@ pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
     if adapts_experts && scenario.lora_dropout > 0.0 {
         warnings.push(Warning::LoraDropoutOnExperts);
     }
-    if layers.iter().zip(policies).any(|(layer, policy)| is_refused(scenario, layer, policy)) {
-        warnings.push(Warning::KeepMatmulsOnExperts);
+    warnings
+        .extend(distinct(layers.iter().zip(policies).filter_map(|(layer, policy)| refusal(scenario, layer, policy))));
+    warnings.extend(trainers::refusals(scenario).into_iter().map(Warning::Trainer));
+    // A hand-written loop can do what our text for one does not.
+    if scenario.trainer != Trainer::Loop {
+        let what = Run::of(scenario, scenario.trainer).missing;
+        warnings.extend((!what.is_empty()).then_some(Warning::LeftOut { trainer: scenario.trainer, what }));
     }
     warnings
 }
 
-/// Whether the stack is known to refuse this policy on this layer.
+/// Whether this policy is known to fail on this layer.
 pub fn is_refused(scenario: &Scenario, layer: &Layer, policy: Policy) -> bool {
-    policy == Policy::KeepMatmuls && scenario.stack == Stack::Transformers && cost::keep_matmuls_fails(scenario, layer)
+    refusal(scenario, layer, policy).is_some()
+}
+
+fn refusal(scenario: &Scenario, layer: &Layer, policy: Policy) -> Option<Warning> {
+    if !policy.keeps_products() || scenario.stack != Stack::Transformers || scenario.trainer == Trainer::Torchtitan {
+        return None;
+    }
+    let overwrites = layer.bodies().find(|body| cost::changes_product_in_place(scenario, body));
+    match overwrites {
+        Some(Body::Experts(_)) => Some(Warning::KeepMatmulsOnExperts),
+        Some(_) => Some(Warning::KeepMatmulsUnderLiger),
+        None => (scenario.mlp_tiles > 1.0 && layer.has_mlp()).then_some(Warning::KeepMatmulsUnderTiles),
+    }
 }
 
 impl Warning {
@@ -90,10 +118,13 @@ impl Warning {
             | Self::NoSdpa { .. }
             | Self::NotInVllm(_)
             | Self::EagerContextParallel
-            | Self::ExpertsWithoutSequenceParallel
             | Self::AutocastInMegatron
             | Self::LoraDropoutOnExperts
-            | Self::KeepMatmulsOnExperts => true,
+            | Self::KeepMatmulsOnExperts
+            | Self::KeepMatmulsUnderLiger
+            | Self::KeepMatmulsUnderTiles
+            | Self::Trainer(_)
+            | Self::LeftOut { .. } => true,
         }
     }
 }
@@ -121,12 +152,24 @@ impl fmt::Display for Warning {
             Self::EagerContextParallel => {
                 write!(out, "Context parallel needs a fused attention kernel in the frameworks we checked.")
             }
-            Self::ExpertsWithoutSequenceParallel => {
-                write!(out, "Megatron-LM refuses experts under tensor parallel without sequence_parallel.")
-            }
             Self::AutocastInMegatron => write!(
                 out,
                 "Megatron-LM does not run under autocast. Its mixed precision is bf16-master or fp16-master."
+            ),
+            Self::KeepMatmulsUnderLiger => write!(
+                out,
+                "keep-matmuls gives wrong gradients here, with no error: Liger turns the kept queries and keys in place, \
+                 and turns them again in the replay."
+            ),
+            Self::KeepMatmulsUnderTiles => {
+                write!(out, "keep-matmuls keeps every tile's products, which undoes the tiling.")
+            }
+            Self::Trainer(refusal) => refusal.fmt(out),
+            Self::LeftOut { trainer, what } => write!(
+                out,
+                "The text for {} leaves out {}, so it starts another run than this one.",
+                trainer.framework().version,
+                listed(what, "and")
             ),
             Self::LoraDropoutOnExperts => write!(out, "PEFT refuses lora_dropout for adapters on experts."),
             Self::KeepMatmulsOnExperts => {

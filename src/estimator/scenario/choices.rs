@@ -10,6 +10,33 @@ choices! {
 }
 
 choices! {
+    pub enum Trainer {
+        Loop = "loop" | "pytorch",
+        Transformers = "transformers" | "trainer" | "hf" | "huggingface",
+        Trl = "trl" | "SFTTrainer",
+        Axolotl = "axolotl",
+        LlamaFactory = "llama-factory",
+        Torchtitan = "torchtitan",
+        Megatron = "megatron" | "megatron-lm" | "megatron-core",
+        Vllm = "vllm",
+    }
+}
+
+choices! {
+    pub enum Objective {
+        Sft = "sft" | "pretraining",
+        Dpo = "dpo",
+    }
+}
+
+choices! {
+    pub enum KernelLibrary {
+        Torch = "torch" | "pytorch",
+        Liger = "liger" | "liger-kernel",
+    }
+}
+
+choices! {
     pub enum Stack {
         Transformers = "transformers" | "hf" | "huggingface",
         Megatron = "megatron" | "megatron-lm" | "megatron-core",
@@ -40,6 +67,12 @@ choices! {
         Adamw = "adamw" | "adamw_torch_fused" | "adamw_fused" | "fused_adamw",
         AdamwForeach = "adamw-foreach" | "adamw_torch",
         None = "none",
+        Adamw8bit = "adamw-8bit" | "adamw_bnb_8bit" | "adamw_torch_8bit",
+        PagedAdamw = "paged-adamw" | "paged_adamw_32bit",
+        PagedAdamw8bit = "paged-adamw-8bit",
+        Adafactor = "adafactor",
+        Muon = "muon",
+        Sgd = "sgd",
     }
 }
 
@@ -99,6 +132,9 @@ choices! {
         Attention = "attention",
         Mlp = "mlp",
         KeepMatmuls = "keep-matmuls",
+        /// torchtitan's per-operator policy. A plan lists it apart, and TypeScript's `Policy` does not have it.
+        #[cfg_attr(test, ts(skip))]
+        KeepAlternateMatmuls = "keep-alternate-matmuls",
         KeepAttention = "keep-attention",
         Full = "full" | "gradient_checkpointing" | "activation_checkpointing",
     }
@@ -125,12 +161,44 @@ impl Precision {
             Self::Fp32 => Self::Fp32,
         }
     }
+
+    /// Whether there is an fp32 copy of the weights beside 16-bit products.
+    pub(crate) fn is_mixed(self) -> bool {
+        self != self.plain()
+    }
+
+    pub(crate) fn with_autocast(self) -> Self {
+        match self.plain() {
+            Self::Bf16 => Self::Bf16Autocast,
+            Self::Fp16 => Self::Fp16Autocast,
+            other => other,
+        }
+    }
+
+    pub(crate) fn with_master_copy(self) -> Self {
+        match self.plain() {
+            Self::Bf16 => Self::Bf16Master,
+            Self::Fp16 => Self::Fp16Master,
+            other => other,
+        }
+    }
+}
+
+impl Optimizer {
+    /// Its state is in CUDA's managed memory, which moves to the host when the GPU is short.
+    pub(crate) fn is_paged(self) -> bool {
+        matches!(self, Self::PagedAdamw | Self::PagedAdamw8bit)
+    }
 }
 
 impl Policy {
     /// Whether the checkpoint spans the layer, so that its input is what offloading moves.
     pub(crate) fn spans_layer(self) -> bool {
-        matches!(self, Self::KeepMatmuls | Self::KeepAttention | Self::Full)
+        matches!(self, Self::KeepMatmuls | Self::KeepAlternateMatmuls | Self::KeepAttention | Self::Full)
+    }
+
+    pub(crate) fn keeps_products(self) -> bool {
+        matches!(self, Self::KeepMatmuls | Self::KeepAlternateMatmuls)
     }
 
     pub(crate) fn runs_again(self) -> &'static str {
@@ -140,6 +208,7 @@ impl Policy {
             Self::Attention => "the attention module, projections included",
             Self::Mlp => "the MLP or the experts",
             Self::KeepMatmuls => "the layer, except its linear products and the fused attention kernel",
+            Self::KeepAlternateMatmuls => "the layer, except every other linear product and the fused attention kernel",
             Self::KeepAttention => "the layer, except the fused attention kernel (\"selective\" in Axolotl)",
             Self::Full => "the whole layer (gradient checkpointing)",
         }

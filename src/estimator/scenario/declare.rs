@@ -130,10 +130,21 @@ macro_rules! keys {
                 }
             }
 
+            pub fn has(&self, key: Key) -> bool {
+                match key {
+                    $(Key::$variant => self.$name.is_some(),)+
+                }
+            }
+
             pub fn remove(&mut self, key: Key) {
                 match key {
                     $(Key::$variant => self.$name = None,)+
                 }
+            }
+
+            /// With the keys of `defaults` where these are absent.
+            pub fn or(self, defaults: Self) -> Self {
+                Self { $($name: self.$name.or(defaults.$name),)+ }
             }
 
             /// None if a required key is absent.
@@ -144,6 +155,11 @@ macro_rules! keys {
         }
 
         impl Scenario {
+            pub fn to_given(&self) -> Given {
+                let scenario = self.clone();
+                Given { $($name: Some(scenario.$name),)+ }
+            }
+
             /// The value in full, whether or not it has an effect.
             pub(super) fn written(&self, key: Key) -> Json {
                 match key {

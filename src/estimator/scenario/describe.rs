@@ -1,6 +1,6 @@
 //! A scenario in words.
 
-use super::choices::{Loss, Mode, Policy};
+use super::choices::{KernelLibrary, Loss, Mode, Objective, Policy, Trainer};
 use super::keys::Scenario;
 use crate::common::quantity::print::{count, several};
 use crate::common::words::listed;
@@ -10,9 +10,15 @@ impl Scenario {
     pub fn describe_run(&self) -> String {
         let times = |number: f64| if number > 1.0 { format!("{} × ", count(number)) } else { String::new() };
         let (batch, gpus) = (times(self.micro_batch), times(self.gpus()));
-        let lora = if self.lora_rank.is_some() { " with LoRA" } else { "" };
+        let method = match (self.objective, self.lora_rank) {
+            (Objective::Sft, None) => "",
+            (Objective::Sft, Some(_)) => " with LoRA",
+            (Objective::Dpo, None) => " with DPO",
+            (Objective::Dpo, Some(_)) => " with DPO and LoRA",
+        };
+        let trainer = if self.trainer == Trainer::Loop { String::new() } else { format!(", in {}", self.trainer) };
         let (model, mode, length) = (&self.model.name, self.mode, count(self.sequence_length));
-        format!("{model} {mode}{lora} at {batch}{length} tokens on {gpus}{}", self.gpu.name)
+        format!("{model} {mode}{method} at {batch}{length} tokens on {gpus}{}{trainer}", self.gpu.name)
     }
 
     /// The settings that a plan chooses.
@@ -25,7 +31,12 @@ impl Scenario {
             return chunks + if self.kv_dtype.is_some() { " and an fp8 cache" } else { "" };
         }
         let loss = (self.loss != Loss::Plain).then(|| format!("the {} loss", self.loss));
-        let extras: Vec<String> = loss.into_iter().chain(self.offloads().then(|| "offload".into())).collect();
+        let others = [
+            (self.kernels == KernelLibrary::Liger).then(|| "Liger's kernels".into()),
+            self.tiles_mlp().then(|| format!("{} MLP tiles", count(self.mlp_tiles))),
+            self.offloads().then(|| "offload".into()),
+        ];
+        let extras: Vec<String> = loss.into_iter().chain(others.into_iter().flatten()).collect();
         let policies = describe_policies(&self.policies());
         if extras.is_empty() { policies } else { format!("{policies}, with {}", listed(&extras, "and")) }
     }

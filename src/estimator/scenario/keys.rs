@@ -13,6 +13,7 @@ use crate::estimator::gpu::Gpu;
 use crate::estimator::model::Model;
 
 pub const MOST_GPUS: u32 = 1 << 16;
+pub const LOSS_CHUNK_TOKENS: f64 = 1024.0;
 
 keys! {
     /// A training step, or reading a long prompt.
@@ -30,6 +31,9 @@ keys! {
     /// A preset, or your own figures.
     Gpu gpu: Gpu = fixed(Gpu::default()), PresetOrFigures, "GPU", Always, Common;
 
+    /// What launches the run. Keys that are left out take its defaults.
+    Trainer trainer: Trainer = fixed(Trainer::Loop), OneOf, "Trainer", Always, Common;
+
     /// What runs again in the backward pass.
     Policy policy: Policies = fixed(Policies::Named(Policy::None)), NameOrRuns, "Policy", Training, Common;
 
@@ -39,8 +43,8 @@ keys! {
     /// Only eager stores the scores.
     Attention attention: Attention = fixed(Attention::Flash), OneOf, "Attention kernel", Always, Common;
 
-    /// megatron trains; vllm serves.
-    Stack stack: Stack = fixed(Stack::Transformers), OneOf, "Stack", Always, Common;
+    /// Whose code the model is. It follows the trainer.
+    Stack stack: Stack = fixed(Stack::Transformers), OneOf, "Stack", Always, Assumptions;
 
     /// Blank: all at once, or vLLM's default for the GPU.
     ChunkTokens chunk_tokens: Option<f64> = derived(default_chunk_tokens(stack, &gpu)), Optional(Tokens),
@@ -65,21 +69,31 @@ keys! {
     /// Moves the inputs that full, keep-attention and keep-matmuls keep to the host.
     Offload offload: bool = fixed(false), Switch, "Offload layer inputs", Training, Recomputation;
 
-    /// For the chunked and fused losses.
-    LossChunkTokens loss_chunk_tokens: f64 = fixed(1024.0), Tokens, "Loss chunk, tokens", Training, Recomputation;
+    /// For the chunked loss. Left out, the fused loss takes Liger's own chunks.
+    LossChunkTokens loss_chunk_tokens: Option<f64> = fixed(Some(LOSS_CHUNK_TOKENS)), Optional(Tokens),
+        "Loss chunk, tokens", Training, Recomputation;
+
+    /// liger fuses the norms, the rotary embedding and the MLP's gate.
+    Kernels kernels: KernelLibrary = fixed(KernelLibrary::Torch), OneOf, "Kernels", Training, Recomputation;
+
+    /// The MLP runs, and is recomputed, in this many slices of the sequence.
+    MlpTiles mlp_tiles: f64 = fixed(1.0), Whole(1, 1 << 16), "MLP tiles", Training, Recomputation;
 
     /// Offloading costs no FLOPs, but takes time and host memory.
     AllowOffload allow_offload: bool = fixed(false), Switch, "The planner may offload", Training, Recomputation;
 
-    /// Needs a Liger-style kernel. No trace stands behind it.
+    /// It needs Liger. A trainer that has it as one setting always may.
     AllowFusedLoss allow_fused_loss: bool = fixed(false), Switch,
         "The planner may fuse the loss", Training, Recomputation;
 
-    /// autocast keeps fp32 weights; master adds an fp32 copy to the optimizer.
+    /// autocast keeps fp32 weights; master keeps an fp32 copy, in the optimizer or as FSDP's shards.
     Precision precision: Precision = fixed(Precision::Bf16), OneOf, "Precision", Always, Numerics;
 
-    /// adamw is the fused kernel; foreach needs a temporary copy.
+    /// adamw is the fused kernel; foreach needs a temporary copy; paged state can move to the host.
     Optimizer optimizer: Optimizer = fixed(Optimizer::Adamw), OneOf, "Optimizer", Training, Numerics;
+
+    /// Under dpo a micro-batch counts pairs, and there is a reference model.
+    Objective objective: Objective = fixed(Objective::Sft), OneOf, "Objective", Training, Numerics;
 
     /// Micro-batches a step. Above 1, all gradients stay resident.
     GradientAccumulation gradient_accumulation: f64 = fixed(1.0), Whole(1, 1 << 20),
@@ -100,11 +114,32 @@ keys! {
     /// Above 0, each adapter keeps a mask.
     LoraDropout lora_dropout: f64 = fixed(0.0), Number(0.0, 0.99), "LoRA dropout", Lora, Adapters;
 
+    /// PEFT's prepare_model_for_kbit_training: what is not quantised becomes fp32, under autocast.
+    KbitUpcast kbit_upcast: bool = fixed(false), Switch, "Upcast for k-bit training", Lora, Adapters;
+
+    /// nf4's scales are quantised too.
+    DoubleQuant double_quant: bool = fixed(false), Switch, "Double quantisation", Lora, Adapters;
+
+    /// bitsandbytes leaves experts as they are, unless Axolotl quantises them.
+    QuantiseExperts quantise_experts: bool = fixed(false), Switch, "Quantise the experts", Lora, Adapters;
+
     /// GPUs that each take their own micro-batch.
     DataParallel data_parallel: f64 = fixed(1.0), Whole(1, MOST_GPUS), "Data parallel", Always, Parallel;
 
     /// 1 shards the optimizer, 2 also gradients, 3 (FSDP) also weights.
     ZeroStage zero_stage: u32 = fixed(0), Whole(0, 3), "ZeRO stage", Training, Parallel;
+
+    /// ZeRO 3 runs in DeepSpeed, not FSDP. Stages 1 and 2 always do.
+    Deepspeed deepspeed: bool = fixed(false), Switch, "DeepSpeed", Training, Parallel;
+
+    /// FSDP shards the gradients after every micro-batch. If not, they stay whole until the step.
+    SyncEachBatch sync_each_batch: bool = fixed(true), Switch, "Sync each micro-batch", Training, Parallel;
+
+    /// The optimizer's state lives on the host.
+    OptimizerOffload optimizer_offload: bool = fixed(false), Switch, "Offload the optimizer", Training, Parallel;
+
+    /// The weights live on the host. FSDP then moves the optimizer too.
+    ParameterOffload parameter_offload: bool = fixed(false), Switch, "Offload the weights", Training, Parallel;
 
     /// GPUs that split each layer's heads and MLP.
     TensorParallel tensor_parallel: f64 = fixed(1.0), Whole(1, MOST_GPUS), "Tensor parallel", Always, Parallel;
@@ -150,7 +185,7 @@ impl Key {
 }
 
 /// A vLLM 0.35 server's `max_num_batched_tokens`. The other stacks read a prompt all at once.
-pub(super) fn default_chunk_tokens(stack: Stack, gpu: &Gpu) -> Option<f64> {
+pub fn default_chunk_tokens(stack: Stack, gpu: &Gpu) -> Option<f64> {
     (stack == Stack::Vllm).then(|| match gpu.vram_gib {
         160.0.. => 16384.0,
         70.0.. if !gpu.name.to_ascii_lowercase().contains("a100") => 8192.0,

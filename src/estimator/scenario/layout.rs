@@ -1,5 +1,6 @@
 //! How a run is spread over GPUs, and what each may use.
 
+use super::choices::{Objective, Stack};
 use super::keys::Scenario;
 use crate::common::quantity::GIB;
 
@@ -18,7 +19,36 @@ impl Scenario {
     }
 
     pub fn is_fully_sharded(&self) -> bool {
-        self.zero_stage == 3 && self.replicas() > 1.0
+        self.zero_stage == 3 && self.uses_zero()
+    }
+
+    /// Whether a ZeRO stage has something to do: GPUs to shard over, or state to move to the host.
+    pub fn uses_zero(&self) -> bool {
+        self.zero_stage > 0 && (self.replicas() > 1.0 || self.optimizer_offload || self.parameter_offload)
+    }
+
+    /// FSDP has only stage 3, and cannot offload the optimizer alone.
+    pub fn uses_deepspeed(&self) -> bool {
+        let needs_it = self.zero_stage < 3 || self.optimizer_offload && !self.parameter_offload;
+        self.stack == Stack::Transformers && self.uses_zero() && (self.deepspeed || needs_it)
+    }
+
+    pub fn uses_fsdp(&self) -> bool {
+        self.is_fully_sharded() && !self.uses_deepspeed()
+    }
+
+    /// Whether FSDP holds every gradient whole from one micro-batch to the next.
+    pub fn defers_sharding_gradients(&self) -> bool {
+        self.uses_fsdp() && self.gradient_accumulation > 1.0 && !self.sync_each_batch
+    }
+
+    pub fn has_optimizer_on_host(&self) -> bool {
+        self.optimizer_offload || self.parameter_offload && self.uses_fsdp()
+    }
+
+    /// In one forward pass.
+    pub fn sequences(&self) -> f64 {
+        self.micro_batch * if self.objective == Objective::Dpo { 2.0 } else { 1.0 }
     }
 
     /// The ways that tokens are split between a layer's tensor-parallel parts.

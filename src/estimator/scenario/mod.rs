@@ -3,7 +3,6 @@
 mod choices;
 mod declare;
 mod describe;
-mod edit;
 mod keys;
 mod kinds;
 mod layout;
@@ -12,14 +11,12 @@ mod variants;
 mod write;
 
 pub use choices::{
-    Attention, CacheType, Counting, Logits, LoraTargets, Loss, Mode, Optimizer, Policy, Precision, Stack, WeightType,
+    Attention, CacheType, Counting, KernelLibrary, Logits, LoraTargets, Loss, Mode, Objective, Optimizer, Policy,
+    Precision, Stack, Trainer, WeightType,
 };
 pub use declare::{Group, Scope};
 pub use describe::describe_policies;
-#[cfg(not(target_arch = "wasm32"))]
-pub use edit::defaults_that_follow;
-pub use edit::{edited, spelt_out};
-pub use keys::{Given, Key, MOST_GPUS, Scenario};
-pub use kinds::Domain;
+pub use keys::{Given, Key, LOSS_CHUNK_TOKENS, MOST_GPUS, Scenario, default_chunk_tokens};
+pub use kinds::{Domain, choose};
 pub use policies::Policies;
 pub use write::Changes;

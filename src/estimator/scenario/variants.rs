@@ -1,10 +1,10 @@
 //! A scenario's layers and policies, and the scenarios next to it.
 
-use super::choices::{LoraTargets, Loss, Policy, Stack};
-use super::keys::Scenario;
+use super::choices::{LoraTargets, Loss, Policy, Stack, Trainer, WeightType};
+use super::keys::{LOSS_CHUNK_TOKENS, Scenario};
 use super::policies::Policies;
 use crate::estimator::gpu::Gpu;
-use crate::estimator::model::{Experts, Layers};
+use crate::estimator::model::{Experts, Layer, Layers};
 
 impl Scenario {
     pub fn layers(&self) -> &Layers {
@@ -29,6 +29,33 @@ impl Scenario {
     /// The rank of the adapters on these experts and their router, if they have any.
     pub fn expert_lora_rank(&self, experts: &Experts) -> Option<f64> {
         self.lora_rank.filter(|_| self.lora_targets == LoraTargets::AllLinear && experts.takes_adapters)
+    }
+
+    /// Whether bitsandbytes quantises the weights as transformers loads them.
+    pub fn uses_bitsandbytes(&self) -> bool {
+        self.stack == Stack::Transformers && matches!(self.weight_dtype, Some(WeightType::Nf4 | WeightType::Int8))
+    }
+
+    /// Whether any layer has an MLP that runs in tiles. Experts do not.
+    pub fn tiles_mlp(&self) -> bool {
+        self.mlp_tiles > 1.0 && self.layers().kinds().iter().any(Layer::has_mlp)
+    }
+
+    /// The policies to compare. One is torchtitan's alone.
+    pub fn named_policies(&self) -> Vec<Policy> {
+        let own = Policy::KeepAlternateMatmuls;
+        let has_it = self.trainer == Trainer::Torchtitan || self.policy == Policies::Named(own);
+        Policy::ALL.iter().copied().filter(|&policy| policy != own || has_it).collect()
+    }
+
+    /// Each loss comes with its own size of chunk, unless it is the loss already.
+    pub fn with_loss(&self, loss: Loss) -> Self {
+        let loss_chunk_tokens = match loss {
+            _ if loss == self.loss => self.loss_chunk_tokens,
+            Loss::Fused => None,
+            Loss::Plain | Loss::Chunked => self.loss_chunk_tokens.or(Some(LOSS_CHUNK_TOKENS)),
+        };
+        Self { loss, loss_chunk_tokens, ..self.clone() }
     }
 
     pub fn changed(&self, change: impl FnOnce(&mut Self)) -> Self {
@@ -66,6 +93,12 @@ impl Scenario {
 
     /// The same run with no recomputation at all.
     pub fn baseline(&self) -> Self {
-        Self { loss: Loss::Plain, offload: false, evicted_fraction: 0.0, ..self.with_policy(Policy::None).unchunked() }
+        Self {
+            loss: Loss::Plain,
+            offload: false,
+            mlp_tiles: 1.0,
+            evicted_fraction: 0.0,
+            ..self.with_policy(Policy::None).unchunked()
+        }
     }
 }

@@ -25,7 +25,7 @@ impl Scenario {
     }
 
     /// Null for a key outside its scope.
-    fn value(&self, key: Key) -> Json {
+    pub fn value(&self, key: Key) -> Json {
         let in_scope = key.scope().includes(self.mode) && (key.scope() != Scope::Lora || self.lora_rank.is_some());
         if in_scope { self.written(key) } else { Json::Null }
     }

@@ -51,9 +51,9 @@ fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option
     canvas.line(COLOURS[7], &mixes);
     canvas.dots(COLOURS[7], "4", &mixes);
     canvas.name_dot(COLOURS[7], mixes[mixes.len() / 2], "best mixes");
-    for (policy, estimate) in Policy::ALL.iter().zip(&named) {
-        canvas.dots(COLOURS[*policy as usize], "9", &[at(estimate)]);
-        canvas.name_dot(COLOURS[*policy as usize], at(estimate), policy.name());
+    for (policy, estimate) in scenario.named_policies().iter().zip(&named) {
+        canvas.dots(colour(*policy), "9", &[at(estimate)]);
+        canvas.name_dot(colour(*policy), at(estimate), policy.name());
         canvas.point(at(estimate), scenario.with_policy(*policy).into());
     }
     if let Some(best) = best {
@@ -65,6 +65,19 @@ fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option
         canvas.point(at(&estimate), planned.with_policies(&policies).into());
     }
     canvas.finish()
+}
+
+fn colour(policy: Policy) -> &'static str {
+    match policy {
+        Policy::None => COLOURS[0],
+        Policy::CoreAttention => COLOURS[1],
+        Policy::Attention => COLOURS[2],
+        Policy::Mlp => COLOURS[3],
+        Policy::KeepMatmuls => COLOURS[4],
+        Policy::KeepAlternateMatmuls => "#7a6fe0",
+        Policy::KeepAttention => COLOURS[5],
+        Policy::Full => COLOURS[6],
+    }
 }
 
 struct Sweep<'a> {
@@ -85,19 +98,19 @@ impl Sweep<'_> {
         let values: Vec<f64> = self.estimates.iter().flatten().map(&value).chain(level).collect();
         let mut canvas = Canvas::new(title, Axis::lengths(self.lengths), axis(&values));
         level.into_iter().for_each(|level| canvas.level(level, name));
-        for &policy in Policy::ALL {
+        for (index, policy) in self.scenario.named_policies().into_iter().enumerate() {
             let mut line = Vec::new();
             for (&length, estimates) in self.lengths.iter().zip(&self.estimates) {
-                let estimate = &estimates[policy as usize];
+                let estimate = &estimates[index];
                 canvas.point(
                     (length, value(estimate)),
                     Scenario { sequence_length: length, ..self.scenario.with_policy(policy) }.into(),
                 );
                 line.push((length, value(estimate)));
             }
-            canvas.line(COLOURS[policy as usize], &line);
-            canvas.dots(COLOURS[policy as usize], "4", &line);
-            canvas.name(COLOURS[policy as usize], line[line.len() - 1].1, policy.name());
+            canvas.line(colour(policy), &line);
+            canvas.dots(colour(policy), "4", &line);
+            canvas.name(colour(policy), line[line.len() - 1].1, policy.name());
         }
         canvas.finish()
     }

@@ -9,8 +9,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use crate::common::json::Json;
 use crate::common::quantity::parse_switch;
 use crate::estimator::reading::{CHECKPOINTING_KEYS, KEY_SYNONYMS};
+use crate::estimator::scenario::Trainer;
 use crate::estimator::scenario::{Domain, Key};
-use crate::estimator::settings::Framework;
 
 const EXAMPLES: &str = "Examples:
   recompute-tax check record.json
@@ -35,8 +35,8 @@ pub fn command() -> Command {
         option("unit", "UNIT", "The unit of memory").value_parser(["gib", "gb"]).ignore_case(true).default_value("gib")
     };
     let framework = || {
-        option("framework", "NAME", "The framework [default: the scenario's stack]")
-            .value_parser(Framework::NAMES.to_vec())
+        option("framework", "NAME", "Write the text for this trainer, and not for the scenario's own")
+            .value_parser(Trainer::NAMES.to_vec())
     };
     let on_scenario = |name: &'static str, about: &'static str, own: Vec<Arg>| {
         let file = file("A scenario, a record that holds one, or a config.json; - is standard input");

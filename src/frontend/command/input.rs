@@ -37,9 +37,9 @@ pub fn scenario(matches: &ArgMatches) -> Result<Reading, Vec<Problem>> {
     if !json.is_object() {
         return reading::read(&json);
     }
-    let mut reading = reading::read(&scenario::edited(&json, &changes))?;
+    let mut reading = reading::read(&reading::edited(&json, &changes))?;
     let saved = reading.scenario.to_json();
-    for key in scenario::defaults_that_follow(&json, &changes).into_iter().map(Key::name) {
+    for key in reading::defaults_that_follow(&json, &changes).into_iter().map(Key::name) {
         let [before, now] = [&json, &saved].map(|scenario| scenario.get(key).map_or("absent".into(), Json::plain));
         if before != now {
             reading

@@ -15,8 +15,9 @@ use crate::common::quantity::Unit;
 use crate::common::words::printable;
 use crate::estimator::plan::{Assessment, Plan};
 use crate::estimator::reading::{Warning, warnings};
-use crate::estimator::scenario::Scenario;
-use crate::estimator::settings::{Framework, Settings};
+use crate::estimator::scenario::{Scenario, Trainer};
+use crate::estimator::settings::Settings;
+use crate::estimator::trainers::Text;
 use crate::frontend::report::{self, Block, section};
 use crate::{Answer, typed};
 
@@ -28,14 +29,14 @@ fn unit(matches: &ArgMatches) -> Unit {
     }
 }
 
-fn framework(matches: &ArgMatches, scenario: &Scenario) -> Result<Framework, Vec<Problem>> {
-    let framework =
-        arguments::text(matches, "framework").and_then(Framework::spelt).unwrap_or(Framework::of(scenario.stack));
-    let message = || format!("{} has no {} mode. Use transformers.", framework.name(), scenario.mode.name());
-    if framework.works_in(scenario.mode) {
-        Ok(framework)
-    } else {
-        Err(vec![Problem::new(Code::WrongMode, "framework", message())])
+/// The trainer that `--framework` names.
+fn chosen_trainer(matches: &ArgMatches, scenario: &Scenario) -> Result<Option<Trainer>, Vec<Problem>> {
+    match arguments::text(matches, "framework").and_then(Trainer::spelt) {
+        Some(trainer) if !trainer.framework().modes.contains(&scenario.mode) => {
+            let message = format!("{trainer} has no {} mode. Use transformers.", scenario.mode);
+            Err(vec![Problem::new(Code::WrongMode, "framework", message)])
+        }
+        chosen => Ok(chosen),
     }
 }
 
@@ -66,7 +67,8 @@ pub fn estimate(matches: &ArgMatches) -> Outcome {
 
 pub fn plan(matches: &ArgMatches) -> Outcome {
     let reading = input::scenario(matches)?;
-    let (plan, unit) = (Plan::new(&reading, framework(matches, &reading.scenario)?), unit(matches));
+    let chosen = chosen_trainer(matches, &reading.scenario)?;
+    let (plan, unit) = (Plan::new(&reading, chosen), unit(matches));
     if matches.get_flag("json") {
         return answered(Answer::of_plan(typed::Plan::of(&plan)));
     }
@@ -78,7 +80,8 @@ pub fn plan(matches: &ArgMatches) -> Outcome {
     blocks.extend(section("Any one of these would do", plan.remedies().iter().map(|remedy| &remedy.label)));
     blocks.push(report::plan::side_by_side(&plan, None, unit));
     if let Some(best) = plan.best().map(Assessment::scenario) {
-        blocks.extend(report::plan::what_to_type(best, plan.framework, plan.framework.settings(best)));
+        let settings = Settings::of(&reading.for_trainer(best, chosen), chosen);
+        blocks.extend(report::settings::what_to_type(&settings, best.trainer, unit));
     }
     blocks.extend(report::estimate::remarks(plan.subject(), unit));
     print(&for_terminal(&blocks));
@@ -106,19 +109,41 @@ pub fn record(matches: &ArgMatches) -> Outcome {
 }
 
 pub fn settings(matches: &ArgMatches) -> Outcome {
-    let scenario = input::scenario(matches)?.scenario;
-    let framework = framework(matches, &scenario)?;
-    let settings = framework.settings(&scenario);
+    let reading = input::scenario(matches)?;
+    let chosen = chosen_trainer(matches, &reading.scenario)?;
+    let settings = Settings::of(&reading.for_trainer(&reading.scenario, chosen), chosen);
     if !matches.get_flag("json") {
-        return done(&for_terminal(&report::plan::what_to_type(&scenario, framework, settings)));
+        let mut blocks = report::settings::what_to_type(&settings, reading.scenario.trainer, Unit::Gib);
+        blocks.extend(section("Notes on the scenario", reading.notes()));
+        return done(&for_terminal(&blocks));
     }
-    done(&(Json::of(&SettingsAnswer { framework, version: framework.version(), settings }).compact() + "\n"))
+    let trainer = settings.trainer();
+    let answer = SettingsAnswer {
+        framework: if trainer == Trainer::Loop { Trainer::Transformers } else { trainer },
+        trainer,
+        version: trainer.framework().version,
+        text: settings.text,
+        missing: settings.run.missing,
+        warnings: settings.warnings.iter().map(Warning::to_string).collect(),
+        peak_bytes: settings.estimate.peak_bytes().round(),
+        fits: settings.estimate.fits(),
+        scenario: settings.run.scenario.to_json(),
+    };
+    done(&(Json::of(&answer).compact() + "\n"))
 }
 
+/// The keys after `missing` are of the run that the text starts.
 #[derive(Serialize)]
 struct SettingsAnswer {
-    framework: Framework,
+    /// The library: a loop's is transformers.
+    framework: Trainer,
+    trainer: Trainer,
     version: &'static str,
     #[serde(flatten)]
-    settings: Settings,
+    text: Text,
+    missing: Vec<String>,
+    warnings: Vec<String>,
+    peak_bytes: f64,
+    fits: bool,
+    scenario: Json,
 }

@@ -3,9 +3,11 @@
 use super::{Block, Table, section};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, figure, flops, parameters, several};
-use crate::estimator::cost::{Checkpoint, HOST_LINK_GB_PER_S, KeptTensor, Kernels, MemoryPart};
+use crate::estimator::cost::{HOST_LINK_GB_PER_S, KeptTensor, MemoryPart};
+use crate::estimator::kernels::{Checkpoint, Sharding};
 use crate::estimator::plan::{Assessment, Candidate, KeptGroup};
 use crate::estimator::scenario::{Logits, LoraTargets, Mode, Scenario, Stack};
+use crate::estimator::trainers;
 
 pub fn model_line(current: &Candidate) -> String {
     let (scenario, weights) = (&current.scenario, current.estimate().weights);
@@ -37,7 +39,7 @@ pub fn grounds(assessment: &Assessment, unit: Unit) -> Vec<Block> {
 }
 
 pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
-    let Scenario { stack, attention, precision, .. } = scenario;
+    let Scenario { trainer, stack, attention, precision, .. } = scenario;
     let weights = scenario.weight_dtype.map_or(String::new(), |dtype| format!(", {dtype} weights"));
     let specific = match (scenario.mode, scenario.logits) {
         (Mode::Training, _) => training_assumptions(scenario),
@@ -46,7 +48,7 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
     };
     let mut lines = vec![
         format!("The run: {}; {}.", scenario.describe_run(), scenario.describe_plan()),
-        format!("Stack {stack}, {attention} attention, precision {precision}{weights}, {specific}."),
+        format!("Trainer {trainer}, stack {stack}, {attention} attention, precision {precision}{weights}, {specific}."),
         format!(
             "FLOPs are matrix products for one micro-batch on one GPU, with {} counting of attention. Of the GPU's {}, \
              {} are reserved. Kernel workspaces and torch.compile are left out.",
@@ -68,7 +70,16 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
             scenario.expert_parallel
         ));
     }
-    if scenario.offload {
+    let kernels = trainers::kernels(scenario);
+    if scenario.uses_fsdp() && kernels.casting.whole_model && scenario.precision.is_mixed() {
+        lines.push(
+            "FSDP keeps fp32 shards of the weights that train and of their gradients, and gathers 16-bit copies."
+                .into(),
+        );
+    } else if kernels.sharding == Sharding::DeepSpeed {
+        lines.push("DeepSpeed keeps an fp32 master copy and a bucket of 500 million gradients, and updates from an fp32 copy of its gradients.".into());
+    }
+    if scenario.offload || scenario.optimizer_offload || scenario.parameter_offload {
         lines.push(format!("Offloading moves {HOST_LINK_GB_PER_S} GB/s, with no overlap."));
     }
     lines
@@ -76,7 +87,7 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
 
 fn training_assumptions(scenario: &Scenario) -> String {
     let Scenario { optimizer, loss, gradient_accumulation, .. } = scenario;
-    let reentrant = scenario.reentrant || Kernels::of(scenario).checkpoint == Checkpoint::AlwaysReentrant;
+    let reentrant = scenario.reentrant || trainers::kernels(scenario).checkpoint == Checkpoint::AlwaysReentrant;
     let targets = match scenario.lora_targets {
         LoraTargets::AllLinear => "every linear layer",
         LoraTargets::Attention => "attention",

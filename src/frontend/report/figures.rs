@@ -108,6 +108,11 @@ pub fn figures(assessment: &Assessment, unit: Unit) -> Vec<Figure> {
         ),
         shown("step_seconds", "Step, roughly", estimate.seconds(), time_or_unknown(estimate.seconds()), time),
     ]);
+    if estimate.host_bytes() > 0.0 {
+        let [state, inputs] = [estimate.host_state_bytes(), estimate.host_activation_bytes()].map(bytes);
+        let formula = format!("weights, gradients and optimizer state {state} + layer inputs {inputs}, for each GPU");
+        figures.push(in_bytes("host_bytes", "Host memory", estimate.host_bytes(), formula));
+    }
     figures
 }
 

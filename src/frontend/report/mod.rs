@@ -9,6 +9,7 @@ pub mod estimate;
 pub mod figures;
 pub mod markdown;
 pub mod plan;
+pub mod settings;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod text;
 

@@ -1,13 +1,11 @@
-//! The planner's answer, the alternatives side by side, and what to type.
+//! The planner's answer, and the alternatives side by side.
 
 use super::{Block, Row, Table, time_or_unknown};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, figure, percent};
-use crate::common::words::listed;
 use crate::estimator::cost::Fit;
 use crate::estimator::plan::{Alternative, Candidate, Outcome, Plan};
 use crate::estimator::scenario::{Loss, Mode, Scenario};
-use crate::estimator::settings::{Framework, Settings};
 
 /// `limit` is the record's, in percent of the forward pass.
 pub fn answer(plan: &Plan, limit: Option<f64>, unit: Unit) -> String {
@@ -25,6 +23,8 @@ pub fn answer(plan: &Plan, limit: Option<f64>, unit: Unit) -> String {
     }
     let over = limit.filter(|&limit| estimate.tax_percent() > limit);
     let over = over.map_or(String::new(), |limit| format!(" That is over the limit of {limit} %."));
+    let turns_sync_on = scenario.sync_each_batch && !plan.current.scenario().sync_each_batch;
+    let settings = settings + if turns_sync_on { "; sync_each_batch on" } else { "" };
     let host = match estimate.host_bytes() {
         0.0 => String::new(),
         bytes => format!(" Each GPU needs {} of host memory.", unit.bytes(bytes)),
@@ -131,7 +131,7 @@ fn row(alternative: &Alternative<impl ToString>, current: &Scenario, limit: Opti
 /// A sentence on the simplest plan and what its simplicity costs, with that plan. None if it is the best plan too.
 pub fn simpler(plan: &Plan, unit: Unit) -> Option<(String, Option<&Candidate>)> {
     let Outcome::Fits { best, simplest } = &plan.outcome else { return None };
-    let name = plan.framework.version();
+    let name = plan.trainer.framework().version;
     let Some(simplest) = simplest else {
         let sentence = format!("No plan that {name} can do with a setting alone fits.");
         return (best.scenario().mode == Mode::Training).then_some((sentence, None));
@@ -146,19 +146,4 @@ pub fn simpler(plan: &Plan, unit: Unit) -> Option<(String, Option<&Candidate>)> 
         figure((simple.tax_percent() - best.estimate().tax_percent()).max(0.0))
     );
     (simplest.scenario != *best.scenario()).then_some((sentence, Some(simplest)))
-}
-
-pub fn what_to_type(scenario: &Scenario, framework: Framework, settings: Settings) -> Vec<Block> {
-    let mut blocks = vec![Block::Paragraph(format!("For {}: {}.", framework.version(), scenario.describe_plan()))];
-    if !settings.missing.is_empty() {
-        blocks.push(Block::Paragraph(format!(
-            "It cannot express {}. What follows leaves that out.",
-            listed(&settings.missing, "or")
-        )));
-    }
-    blocks.extend([settings.launch, settings.code].into_iter().filter(|code| !code.is_empty()).map(Block::Code));
-    if !settings.notes.is_empty() {
-        blocks.push(Block::List(settings.notes));
-    }
-    blocks
 }

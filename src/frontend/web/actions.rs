@@ -14,6 +14,7 @@ use crate::common::json::Json;
 use crate::common::problem::Fix;
 use crate::common::quantity::print::count;
 use crate::estimator::plan;
+use crate::estimator::reading::changes_between;
 use crate::estimator::scenario::{Changes, Scenario};
 use crate::frontend::link;
 use crate::frontend::report::{self, markdown};
@@ -76,7 +77,7 @@ impl App {
             Action::Remedy(scenario) => {
                 let planned = plan::best(scenario).unwrap_or_else(|| (**scenario).clone());
                 if let Ok(current) = &self.scenario.read_untracked().reading {
-                    self.run(&Action::Adopt(planned.changes_from(&current.scenario)));
+                    self.run(&Action::Adopt(changes_between(&current.scenario, &planned)));
                 }
             }
             Action::Follow => {

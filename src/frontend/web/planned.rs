@@ -10,7 +10,7 @@ use super::derived::Derived;
 use super::state::App;
 use crate::estimator::plan::{Assessment, Plan};
 use crate::estimator::reading::Reading;
-use crate::estimator::settings::Framework;
+use crate::estimator::scenario::Trainer;
 
 /// A deeper model's plan waits for a pause in typing.
 const QUICK_LAYERS: usize = 48;
@@ -21,6 +21,8 @@ pub struct Planned {
     pub plan: Plan,
     /// The record's tax limit.
     pub limit: Option<f64>,
+    /// The trainer to write for, if not the scenario's own.
+    pub chosen: Option<Trainer>,
     opened: u32,
 }
 
@@ -49,9 +51,9 @@ pub fn results(app: App) -> Results {
             set_timeout(announce, PAUSE);
             return earlier;
         }
-        let framework = chosen.filter(|framework| framework.works_in(reading.scenario.mode));
-        let plan = Plan::new(&reading, framework.unwrap_or(Framework::of(reading.scenario.stack)));
-        Arc::new(Some(Arc::new(Planned { reading, plan, limit: explored.limit, opened })))
+        let chosen = chosen.filter(|trainer| trainer.framework().modes.contains(&reading.scenario.mode));
+        let plan = Plan::new(&reading, chosen);
+        Arc::new(Some(Arc::new(Planned { reading, plan, limit: explored.limit, chosen, opened })))
     })
 }
 

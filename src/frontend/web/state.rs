@@ -12,7 +12,7 @@ use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::Unit;
 use crate::estimator::reading::{self, Reading};
-use crate::estimator::settings::Framework;
+use crate::estimator::scenario::Trainer;
 use crate::frontend::web::derived::Derived;
 use crate::frontend::workspace::inputs::Input;
 use crate::frontend::workspace::shelf::Entry;
@@ -41,7 +41,8 @@ pub struct Notice {
 pub struct Choices {
     pub unit: Unit,
     /// None is the scenario's own stack.
-    pub framework: Option<Framework>,
+    /// The trainer to write for, if not the scenario's own.
+    pub framework: Option<Trainer>,
     /// What to type is for the scenario as it stands, not for the planner's answer.
     pub type_current: bool,
     /// The table of records: its column and direction, and the two that are compared.

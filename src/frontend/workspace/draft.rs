@@ -10,7 +10,7 @@ use crate::common::json::{Document, Json};
 use crate::common::problem::{Fix, Problem};
 use crate::estimator::gpu::Gpu;
 use crate::estimator::reading;
-use crate::estimator::scenario::{self, Changes, Key, Scenario};
+use crate::estimator::scenario::{Changes, Key, Scenario};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Draft {
@@ -125,7 +125,7 @@ impl Draft {
     }
 
     pub fn change_scenario(&mut self, changes: &[(Key, Json)]) {
-        self.set_scenario(scenario::edited(&self.own_scenario(), changes));
+        self.set_scenario(reading::edited(&self.own_scenario(), changes));
     }
 
     /// Changes that bring another model. Runs of layers were the old model's, and go with it.
@@ -153,7 +153,7 @@ impl Draft {
 
     fn set_scenario(&mut self, json: Json) {
         let followed = self.follows.then(|| reading::read(&json).ok()).flatten().map(|reading| reading.scenario);
-        let json = followed.as_ref().map(|scenario| scenario::spelt_out(&json, scenario)).unwrap_or(json);
+        let json = followed.as_ref().map(|scenario| reading::spelt_out(&json, scenario)).unwrap_or(json);
         self.edit(|record| {
             // A scenario in words is the author's text, and must not be lost to ours.
             if let Some(text) = fields::get(record, SCENARIO).filter(|given| !given.is_object()).cloned() {

@@ -2,10 +2,11 @@
 
 use super::Draft;
 use crate::audit::record::fields::{self, Field};
+use crate::common::choice::Choice;
 use crate::common::json::{Document, Json};
 use crate::estimator::gpu::Gpu;
-use crate::estimator::model;
-use crate::estimator::scenario::{Domain, Key};
+use crate::estimator::scenario::{Domain, Key, Trainer};
+use crate::estimator::{model, reading};
 
 /// One control of the page's forms.
 #[derive(Clone)]
@@ -44,7 +45,10 @@ impl Input {
         match self {
             Self::Field(field) => plain(fields::get(draft.record(), field.key)),
             Self::Other(key) => draft.record().member(key).map(any_text).unwrap_or_default(),
-            Self::Scenario(key) => scenario_text(*key, scenario.get(key.name()).unwrap_or(&key.description().default)),
+            Self::Scenario(key) => match scenario.get(key.name()) {
+                Some(value) => scenario_text(*key, value),
+                None => scenario_text(*key, &reading::default_in(scenario, *key)),
+            },
             Self::Runs => {
                 let runs = scenario.get("policy").map(Json::items).unwrap_or_default().iter();
                 runs.map(|run| format!("{} {}", plain(run.get("policy")), plain(run.get("layers"))))
@@ -74,8 +78,17 @@ impl Input {
             Self::Other(key) => draft.set_field(key, any_value(text)),
             Self::Scenario(_) if text == MIXED => {}
             Self::Scenario(Key::Model) => draft.change_model(vec![(Key::Model, typed())]),
-            // The stack belongs to the old mode, and would only be refused.
-            Self::Scenario(Key::Mode) => draft.change_scenario(&[(Key::Mode, typed()), (Key::Stack, Json::Null)]),
+            // The trainer and the stack belong to the old mode, and would only be refused.
+            Self::Scenario(Key::Mode) => {
+                draft.change_scenario(&[(Key::Mode, typed()), (Key::Trainer, Json::Null), (Key::Stack, Json::Null)])
+            }
+            Self::Scenario(Key::Trainer) => {
+                let has_one_mode = Trainer::spelt(text).is_some_and(|trainer| trainer.framework().modes.len() == 1);
+                let mode = has_one_mode.then_some((Key::Mode, Json::Null));
+                draft.change_scenario(
+                    &[(Key::Trainer, typed()), (Key::Stack, Json::Null)].into_iter().chain(mode).collect::<Vec<_>>(),
+                )
+            }
             Self::Scenario(key) => draft.change_scenario(&[(*key, typed())]),
             Self::Runs => draft.change_scenario(&[(Key::Policy, runs(text))]),
             Self::Model(key) => {

@@ -8,7 +8,7 @@ pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
     let Embedding { positions, scaled, dropout } = builder.model.embedding;
     builder.module = "embedding";
     let table = builder.vocabulary_table();
-    let (shape, dtype) = (builder.stream_shape(), builder.stream);
+    let (shape, dtype) = (builder.stream_shape(), builder.numerics.stream);
     let mut x = builder.op(OpKind::Elementwise, &[table]).output("embeddings", shape, dtype);
     if builder.kernels.whole_embedding_gradient && builder.needs_gradient(table) {
         builder.scratch(0.0, builder.bytes(table) * (scenario.tensor_parallel - 1.0));
@@ -22,8 +22,7 @@ pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
         x = builder.map("scaled embeddings", x);
     }
     if let Some(rows) = positions {
-        let size = rows * builder.model.hidden;
-        let positions = builder.weight(WeightKind::Plain, size, size);
+        let positions = builder.matrix(WeightKind::Plain, rows * builder.model.hidden, [rows, builder.model.hidden]);
         x = builder.op(OpKind::Elementwise, &[x, positions]).output("embeddings with positions", shape, dtype);
     }
     let x = builder.dropout(dropout, x);

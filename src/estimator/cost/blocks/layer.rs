@@ -1,8 +1,9 @@
+use super::tiles::tiled_mlp;
 use crate::estimator::cost::bodies::{Output, described};
 use crate::estimator::cost::graph::{Builder, Graph, Place, Role, TensorId, TokenSpan};
-use crate::estimator::cost::kernels::Kernel;
 use crate::estimator::cost::operators::Cache;
-use crate::estimator::model::{Branch, Dropout, Layer, Residual};
+use crate::estimator::kernels::Kernel;
+use crate::estimator::model::{Body, Branch, Dropout, Layer, Residual};
 use crate::estimator::scenario::Scenario;
 
 const STREAM: &str = "residual stream";
@@ -11,8 +12,13 @@ const STREAM: &str = "residual stream";
 pub fn layer(scenario: &Scenario, span: TokenSpan, layer: &Layer, input_needs_gradient: bool) -> Graph {
     let mut builder = Builder::new(scenario, span);
     builder.module = STREAM;
-    let input =
-        builder.given("layer input", builder.stream_shape(), builder.stream, Role::Activation, input_needs_gradient);
+    let input = builder.given(
+        "layer input",
+        builder.stream_shape(),
+        builder.numerics.stream,
+        Role::Activation,
+        input_needs_gradient,
+    );
     let (mut stream, mut results, mut alive) = (input, Vec::new(), vec![input]);
     for (index, branch) in layer.branches.iter().enumerate() {
         let Output { result, extra } = run_branch(&mut builder, branch, stream);
@@ -43,7 +49,12 @@ fn run_branch(builder: &mut Builder, branch: &Branch, stream: TensorId) -> Outpu
     let input = branch.norm_before.map_or(stream, |norm| builder.norm(names.norm_before, stream, norm, hidden));
     (builder.place, builder.module) = body.site();
     let input = builder.gathered(input);
-    let Output { mut result, extra } = body.graph(builder, input);
+    let Output { mut result, extra } = match &branch.body {
+        Body::Mlp(mlp) if builder.scenario.mlp_tiles > 1.0 => {
+            Output { result: tiled_mlp(builder, mlp, input), extra: None }
+        }
+        _ => body.graph(builder, input),
+    };
     builder.keep_alive(&[input]);
 
     let eager = builder.kernels.residual == Kernel::Eager;

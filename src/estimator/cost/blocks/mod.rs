@@ -3,7 +3,9 @@
 mod embedding;
 mod head;
 mod layer;
+mod loss;
 mod shared;
+mod tiles;
 
 pub use embedding::embedding;
 pub use head::{end_weights, head};

@@ -17,5 +17,5 @@ pub fn position_table_bytes(scenario: &Scenario, span: TokenSpan) -> f64 {
     let builder = Builder::new(scenario, span);
     let rotaries = scenario.layers().kinds().iter().flat_map(Layer::bodies).filter_map(Body::rotary);
     let tables = distinct(rotaries.map(|rotary| (rotary.frequencies, rotary.table_columns)));
-    tables.iter().map(|(_, columns)| builder.rows() * columns * builder.stream.bytes()).sum()
+    tables.iter().map(|(_, columns)| builder.rows() * columns * builder.numerics.stream.bytes()).sum()
 }

@@ -3,8 +3,8 @@
 
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, Gradient, OpKind, Place, Role, TensorId, Weight, WeightKind};
-use crate::estimator::cost::kernels::Kernel;
 use crate::estimator::cost::operators::Product;
+use crate::estimator::kernels::Kernel;
 use crate::estimator::model::{ExpertGate, Experts};
 use crate::estimator::scenario::Scenario;
 
@@ -18,29 +18,17 @@ impl Describe for Experts {
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
         let routing_weights = route(self, builder, x);
-        let [sequences, _, hidden] = builder.shape(x);
+        let hidden = builder.model.hidden;
         let (width, both) = (self.width, 2.0 * self.width);
         let down = Stack::new(self, builder, [width, hidden], [builder.shard(width), hidden], 1.0);
         let up = Stack::new(self, builder, [hidden, both], [hidden, builder.shard(both)], 2.0);
-        let (routed, dtype, bytes) =
-            ([sequences, builder.rows() * self.per_token, hidden], builder.dtype(x), builder.bytes(x));
-        let sorted =
-            builder.op(OpKind::Elementwise, &[x]).scratch(0.0, bytes).output("tokens sorted by expert", routed, dtype);
-        builder.kept_output("sorting order", [routed[0], routed[1], 2.0], Dtype::Int64);
-
-        let (both, first_bias) = up.product(self, builder, "experts' gate and up", sorted);
-        let gated = match self.gate {
-            ExpertGate::Plain(activation) => builder.packed_gate(both, activation),
-            ExpertGate::Clamped => builder.clamped_gate(both),
+        let stacks = [up, down];
+        let mut result = match self.gate {
+            ExpertGate::Plain(_) if builder.kernels.liger_experts => {
+                in_one_kernel(self, builder, x, routing_weights, &stacks)
+            }
+            _ => in_grouped_products(self, builder, x, routing_weights, &stacks),
         };
-        builder.keep_alive(first_bias.as_slice());
-        let (results, second_bias) = down.product(self, builder, "experts' results", gated);
-        let mut result = match builder.kernels.experts {
-            Kernel::Eager => combine(builder, results, routing_weights, x),
-            Kernel::Fused => combine_fused(builder, results, routing_weights, x),
-        };
-        builder.keep_alive(&[sorted, up.weight, down.weight]);
-        builder.keep_alive(second_bias.as_slice());
         if let Some(mlp) = self.shared {
             builder.module = "shared experts";
             let shared = mlp.graph(builder, x).result;
@@ -60,15 +48,68 @@ impl Describe for Experts {
     }
 }
 
+fn in_grouped_products(
+    experts: &Experts,
+    builder: &mut Builder,
+    x: TensorId,
+    weights: TensorId,
+    [up, down]: &[Stack; 2],
+) -> TensorId {
+    let routed = [builder.span.sequences, builder.rows() * experts.per_token, builder.model.hidden];
+    let (dtype, bytes) = (builder.dtype(x), builder.bytes(x));
+    let sorted =
+        builder.op(OpKind::Elementwise, &[x]).scratch(0.0, bytes).output("tokens sorted by expert", routed, dtype);
+    builder.kept_output("sorting order", [routed[0], routed[1], 2.0], Dtype::Int64);
+
+    let (both, first_bias) = up.product(experts, builder, "experts' gate and up", sorted);
+    let gated = match experts.gate {
+        ExpertGate::Plain(activation) => builder.packed_gate(both, activation),
+        ExpertGate::Clamped => builder.clamped_gate(both),
+    };
+    builder.keep_alive(first_bias.as_slice());
+    let (results, second_bias) = down.product(experts, builder, "experts' results", gated);
+    let result = match builder.kernels.experts {
+        Kernel::Eager => combine(builder, results, weights, x),
+        Kernel::Fused => combine_fused(builder, results, weights, x),
+    };
+    builder.keep_alive(&[sorted, up.weight, down.weight]);
+    builder.keep_alive(second_bias.as_slice());
+    result
+}
+
+/// Liger's kernel. It makes both stacks' gradients even if they are frozen.
+fn in_one_kernel(
+    experts: &Experts,
+    builder: &mut Builder,
+    x: TensorId,
+    weights: TensorId,
+    stacks: &[Stack; 2],
+) -> TensorId {
+    let (rows, dtype) = (builder.span.sequences * builder.rows() * experts.per_token, builder.dtype(x));
+    let [both, hidden] = stacks.each_ref().map(|stack| stack.local[1]);
+    let routed_bytes = |columns: f64| rows * columns * dtype.bytes();
+    let frozen = stacks.iter().filter(|stack| !builder.needs_gradient(stack.weight));
+    let unused_gradients: f64 = frozen.map(|stack| builder.bytes(stack.weight)).sum();
+    let inputs = [x, weights, stacks[0].weight, stacks[1].weight];
+    let flops = stacks.iter().map(|stack| stack.flops(builder, rows)).sum();
+    // A selective checkpoint does not see a Triton kernel, so no policy keeps its result.
+    builder.op(OpKind::Batched, &inputs).saves(&inputs).product_flops(flops, x, stacks[0].weight);
+    builder.scratch(routed_bytes(both / 2.0 + hidden), routed_bytes(1.5 * both + hidden) + unused_gradients);
+    let result = builder.output("mixed results", builder.shape(x), dtype);
+    builder.kept_output("experts' gate and up", [1.0, rows, both], dtype);
+    builder.kept_output("sorting order", [1.0, rows, 3.0], Dtype::Fp32);
+    result
+}
+
 /// Each token's weights for its chosen experts.
 fn route(experts: &Experts, builder: &mut Builder, x: TensorId) -> TensorId {
     let (router, hidden) = (experts.router, builder.model.hidden);
     let size = experts.count * hidden;
-    let mut weight = builder.weight(WeightKind::Plain, size, size);
+    let mut weight = builder.matrix(WeightKind::Plain, size, [experts.count, hidden]);
     if let Some(rank) = builder.scenario.expert_lora_rank(experts) {
         weight = with_adapter(builder, weight, None, [hidden, experts.count], rank);
     }
-    let bias = router.bias.then(|| builder.weight(WeightKind::Plain, experts.count, experts.count));
+    let bias = router.bias.then(|| builder.vector(experts.count, experts.count));
     let mut input = x;
     if router.fp32_projection && builder.kernels.experts == Kernel::Eager {
         input = builder.cast("fp32 copy for the router", x, Dtype::Fp32);
@@ -77,6 +118,7 @@ fn route(experts: &Experts, builder: &mut Builder, x: TensorId) -> TensorId {
     let flops = 2.0 * builder.span.sequences * builder.rows() * builder.scenario.context_parallel * size;
     let shape = builder.with_columns(x, experts.count);
     let logits = builder.product(input, Product { bias, ..Product::plain("router logits", weight, shape, flops) });
+    builder.last().routed = true;
     let scores = if router.top_k_first {
         logits
     } else {
@@ -92,6 +134,8 @@ fn route(experts: &Experts, builder: &mut Builder, x: TensorId) -> TensorId {
 /// One weight with a matrix for each of this GPU's experts.
 struct Stack {
     weight: TensorId,
+    /// The product's kernel reads it as it is stored.
+    quantised: bool,
     /// One expert's inputs and outputs, in the whole model and on this GPU.
     whole: [f64; 2],
     local: [f64; 2],
@@ -100,11 +144,21 @@ struct Stack {
 impl Stack {
     /// Each matrix packs so many `projections`, which get an adapter's rank each.
     fn new(experts: &Experts, builder: &mut Builder, whole: [f64; 2], local: [f64; 2], projections: f64) -> Self {
-        let mut weight = stacked(builder, WeightKind::Linear, Some(experts), whole[0] * whole[1], local[0] * local[1]);
+        let stack = stacked(builder, WeightKind::Linear, Some(experts), whole[0] * whole[1], local);
+        let (mut weight, mut quantised) = (builder.add_weight(stack), stack.quantisation(builder.scenario).is_some());
+        if quantised && builder.scenario.uses_bitsandbytes() {
+            // Axolotl unpacks the whole stack before the product, which keeps it.
+            (weight, quantised) = (builder.map("dequantised experts", weight), false);
+        }
         if let Some(rank) = builder.scenario.expert_lora_rank(experts) {
             weight = with_adapter(builder, weight, Some(experts), whole, rank * projections);
         }
-        Self { weight, whole, local }
+        Self { weight, quantised, whole, local }
+    }
+
+    /// For so many of this GPU's routed rows.
+    fn flops(&self, builder: &Builder, rows: f64) -> f64 {
+        2.0 * rows * builder.scenario.context_parallel * self.whole[0] * self.whole[1]
     }
 
     /// The result, and the rows' biases, which the caller's variable keeps alive.
@@ -116,9 +170,15 @@ impl Stack {
         x: TensorId,
     ) -> (TensorId, Option<TensorId>) {
         let shape = builder.with_columns(x, self.local[1]);
-        let flops = 2.0 * shape[0] * shape[1] * builder.scenario.context_parallel * self.whole[0] * self.whole[1];
+        let flops = self.flops(builder, shape[0] * shape[1]);
         let bias = experts.bias.then(|| {
-            let bias = stacked(builder, WeightKind::Plain, Some(experts), self.whole[1], self.local[1]);
+            let bias = builder.add_weight(stacked(
+                builder,
+                WeightKind::Plain,
+                Some(experts),
+                self.whole[1],
+                [1.0, self.local[1]],
+            ));
             let dtype = builder.dtype(bias);
             match builder.kernels.experts {
                 Kernel::Eager => builder.op(OpKind::Elementwise, &[bias]).output("each row's bias", shape, dtype),
@@ -126,7 +186,7 @@ impl Stack {
             }
         });
         let product = Product::plain(name, self.weight, shape, flops);
-        let y = builder.product(x, Product { weight_kind: WeightKind::Linear, grouped: true, ..product });
+        let y = builder.product(x, Product { quantised: self.quantised, grouped: true, ..product });
         let Some(bias) = bias else { return (y, None) };
         let dtype = builder.dtype(y);
         let in_place = builder.op(OpKind::Elementwise, &[y, bias]).gradient(Gradient::Passed);
@@ -135,10 +195,16 @@ impl Stack {
 }
 
 /// A weight of so many values for each of the experts, or just once without any.
-fn stacked(builder: &mut Builder, kind: WeightKind, experts: Option<&Experts>, whole: f64, local: f64) -> TensorId {
+fn stacked<'a>(
+    builder: &Builder,
+    kind: WeightKind,
+    experts: Option<&'a Experts>,
+    whole: f64,
+    sides: [f64; 2],
+) -> Weight<'a> {
     let (all, here) =
         experts.map_or((1.0, 1.0), |experts| (experts.count, experts.count / builder.scenario.expert_parallel));
-    builder.add_weight(Weight { kind, whole: all * whole, local: here * local, experts })
+    Weight { kind, whole: all * whole, local: here * sides[0] * sides[1], sides: Some(sides), experts }
 }
 
 /// PEFT adapts a router or a stack of experts by adding the update to a full copy of the weight, in every pass.
@@ -150,8 +216,8 @@ fn with_adapter(
     rank: f64,
 ) -> TensorId {
     let [down, up] = sizes.map(|width| {
-        let factor = stacked(builder, WeightKind::Adapter, experts, rank * width, rank * width);
-        let (shape, dtype) = (builder.shape(factor), builder.stream);
+        let factor = builder.add_weight(stacked(builder, WeightKind::Adapter, experts, rank * width, [rank, width]));
+        let (shape, dtype) = (builder.shape(factor), builder.numerics.stream);
         builder.op(OpKind::Elementwise, &[factor]).output("cast adapter", shape, dtype)
     });
     let (shape, dtype) = (builder.shape(weight), builder.dtype(weight));

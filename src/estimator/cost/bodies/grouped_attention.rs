@@ -1,8 +1,10 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Place, TensorId};
-use crate::estimator::cost::kernels::Packing;
 use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, Split};
+use crate::estimator::kernels::{Packing, RotaryKernel};
 use crate::estimator::model::{GroupedAttention, Rotation};
+use crate::estimator::scenario::Scenario;
+use crate::estimator::trainers;
 
 impl Describe for GroupedAttention {
     fn site(&self) -> (Place, &'static str) {
@@ -22,7 +24,8 @@ impl Describe for GroupedAttention {
             key_size: self.head_size,
             value_size: self.head_size,
         };
-        let head_major = self.rotary.is_some_and(|rotary| rotary.rotation == Rotation::Concatenated);
+        let head_major = builder.kernels.rotary == RotaryKernel::Eager
+            && self.rotary.is_some_and(|rotary| rotary.rotation == Rotation::Concatenated);
         let Attended { context, probabilities } =
             builder.attend(Heads { query: turned_query, key, value, sizes, head_major }, &self.core);
         let output = Linear::new("output projection", builder.model.hidden, Split::Rows, self.output_bias);
@@ -39,6 +42,12 @@ impl Describe for GroupedAttention {
 
     fn split_sizes(&self) -> Vec<SplitSize> {
         vec![SplitSize::Heads(self.heads), SplitSize::KvHeads(self.kv_heads)]
+    }
+
+    /// Liger turns the queries and keys where they are, and without a norm or an adapter that is in a product's result.
+    fn changes_product_in_place(&self, scenario: &Scenario) -> bool {
+        let in_place = trainers::kernels(scenario).rotary == RotaryKernel::InPlace;
+        in_place && self.rotary.is_some() && self.qk_norm.is_none() && scenario.lora_rank.is_none()
     }
 }
 

@@ -1,7 +1,7 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, FlopsScale, OpKind, Place, TensorId};
-use crate::estimator::cost::kernels::Packing;
 use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, Split};
+use crate::estimator::kernels::Packing;
 use crate::estimator::model::LatentAttention;
 
 /// vLLM expands a latent cache at most this many tokens at a time.

@@ -1,7 +1,7 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Place, TensorId};
-use crate::estimator::cost::kernels::Packing;
 use crate::estimator::cost::operators::{Linear, Split};
+use crate::estimator::kernels::{Kernel, Packing};
 use crate::estimator::model::{Gate, Mlp};
 
 impl Describe for Mlp {
@@ -12,6 +12,7 @@ impl Describe for Mlp {
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
         let Self { width, activation, gate, bias } = *self;
         let down = Linear::new("down projection", builder.model.hidden, Split::Rows, bias);
+        let as_published = builder.kernels.packing == Packing::AsPublished;
         let result = match gate {
             None => {
                 let up = builder.linear(x, builder.column_parallel("up projection", width, bias));
@@ -19,7 +20,13 @@ impl Describe for Mlp {
                 builder.keep_alive(&[up]);
                 builder.linear(active, down)
             }
-            Some(Gate::Separate) if builder.kernels.packing == Packing::AsPublished => {
+            Some(Gate::Separate) if as_published && builder.kernels.gate == Kernel::Fused => {
+                let gate = builder.linear(x, builder.column_parallel("gate projection", width, bias));
+                let up = builder.linear(x, builder.column_parallel("up projection", width, bias));
+                let gated = builder.gate_in_place(gate, up);
+                builder.linear(gated, down)
+            }
+            Some(Gate::Separate) if as_published => {
                 let gate = builder.linear(x, builder.column_parallel("gate projection", width, bias));
                 let active = builder.activation(gate, activation);
                 let up = builder.linear(x, builder.column_parallel("up projection", width, bias));

@@ -26,7 +26,7 @@ pub trait Describe {
     /// The sizes that tensor parallel splits.
     fn split_sizes(&self) -> Vec<SplitSize>;
 
-    /// Whether it writes into a product's result. PyTorch refuses to keep such a result under a selective checkpoint.
+    /// Whether it writes into a product's result, which a selective checkpoint must then not keep.
     fn changes_product_in_place(&self, _scenario: &Scenario) -> bool {
         false
     }
@@ -60,6 +60,6 @@ pub fn split_sizes(scenario: &Scenario) -> Vec<SplitSize> {
     distinct(bodies.flat_map(|body| described(body).split_sizes()))
 }
 
-pub fn keep_matmuls_fails(scenario: &Scenario, layer: &Layer) -> bool {
-    layer.bodies().any(|body| described(body).changes_product_in_place(scenario))
+pub fn changes_product_in_place(scenario: &Scenario, body: &Body) -> bool {
+    described(body).changes_product_in_place(scenario)
 }

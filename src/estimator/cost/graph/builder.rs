@@ -1,11 +1,13 @@
 //! Records a block's operators as they are described.
 
+use super::numerics::Numerics;
 use super::ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place, TensorIds};
 use super::tensor::{Dtype, Role, Shape, Tensor, TensorId};
 use super::weights::{Weight, WeightKind};
-use crate::estimator::cost::kernels::Kernels;
+use crate::estimator::kernels::Kernels;
 use crate::estimator::model::Architecture;
-use crate::estimator::scenario::{Mode, Precision, Scenario};
+use crate::estimator::scenario::{Mode, Scenario};
+use crate::estimator::trainers;
 
 /// The tokens of each sequence that one pass handles, before any GPU takes its share.
 #[derive(Debug, Clone, Copy)]
@@ -19,7 +21,7 @@ pub struct TokenSpan {
 
 impl TokenSpan {
     pub fn whole(scenario: &Scenario) -> Self {
-        Self { sequences: scenario.micro_batch, queries: scenario.sequence_length, past: 0.0, previous_chunk: 0.0 }
+        Self { sequences: scenario.sequences(), queries: scenario.sequence_length, past: 0.0, previous_chunk: 0.0 }
     }
 }
 
@@ -28,10 +30,7 @@ pub struct Builder<'a> {
     pub model: &'a Architecture,
     pub kernels: Kernels,
     pub span: TokenSpan,
-    /// The type of the weights and the residual stream.
-    pub stream: Dtype,
-    /// The type of matrix products. Under autocast it is narrower.
-    pub compute: Dtype,
+    pub numerics: Numerics,
     pub training: bool,
     /// The place and the module of the operators that follow.
     pub place: Place,
@@ -41,14 +40,13 @@ pub struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub fn new(scenario: &'a Scenario, span: TokenSpan) -> Self {
-        let compute = if scenario.precision == Precision::Fp32 { Dtype::Fp32 } else { Dtype::Half };
+        let kernels = trainers::kernels(scenario);
         Self {
             scenario,
             model: &scenario.model.architecture,
-            kernels: Kernels::of(scenario),
+            kernels,
             span,
-            stream: if scenario.precision.is_autocast() { Dtype::Fp32 } else { compute },
-            compute,
+            numerics: Numerics::of(scenario, &kernels),
             training: scenario.mode == Mode::Training,
             place: Place::Between,
             module: "",
@@ -131,7 +129,8 @@ impl<'a> Builder<'a> {
             flops: 0.0,
             backward_flops: 0.0,
             flops_scale: FlopsScale::Queries,
-            runs_twice: false,
+            own_recompute_flops: 0.0,
+            routed: false,
         });
         self.keep_alive(inputs);
         self
@@ -212,16 +211,25 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// A parameter of `whole` values, of which this GPU works with `local`.
-    pub fn weight(&mut self, kind: WeightKind, whole: f64, local: f64) -> TensorId {
-        self.add_weight(Weight { kind, whole, local, experts: None })
+    /// A norm's or a bias's `whole` values, of which this GPU works with `local`.
+    pub fn vector(&mut self, whole: f64, local: f64) -> TensorId {
+        self.add_weight(Weight { kind: WeightKind::Plain, whole, local, sides: None, experts: None })
+    }
+
+    /// A matrix of `whole` values, of which this GPU works with so many rows and columns.
+    pub fn matrix(&mut self, kind: WeightKind, whole: f64, sides: [f64; 2]) -> TensorId {
+        self.add_weight(Weight { kind, whole, local: sides[0] * sides[1], sides: Some(sides), experts: None })
     }
 
     pub fn add_weight(&mut self, weight: Weight) -> TensorId {
-        let dtype = if weight.kind == WeightKind::Adapter { Dtype::Fp32 } else { self.stream };
-        self.graph.weights.add(self.scenario, &self.kernels, weight, dtype);
+        self.graph.weights.add(self.scenario, &self.kernels, &self.numerics, weight);
+        self.weight_tensor(weight.local, weight.dtype(&self.numerics), weight.trains(self.scenario))
+    }
+
+    /// Stands for weights that are counted already.
+    pub fn weight_tensor(&mut self, values: f64, dtype: Dtype, trains: bool) -> TensorId {
         self.op(OpKind::Free, &[]);
-        let id = self.tensor("weight", [1.0, 1.0, weight.local], dtype, Role::Weight, weight.trains(self.scenario));
+        let id = self.tensor("weight", [1.0, 1.0, values], dtype, Role::Weight, trains);
         self.last().outputs.push(id);
         id
     }

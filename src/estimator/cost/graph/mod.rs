@@ -1,7 +1,9 @@
 //! A block of the model as data: tensors, weights, and the operators that make and keep them.
 
 mod builder;
+mod numerics;
 mod ops;
+mod optimizer;
 mod tensor;
 mod weights;
 

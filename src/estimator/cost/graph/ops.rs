@@ -39,7 +39,7 @@ pub enum Gradient {
     New,
     /// Passes on the incoming gradient, or views of it.
     Passed,
-    /// Hands over what it kept, which already is the gradient.
+    /// Hands over what it kept, which already is the gradient, or which it overwrites with the gradient.
     Kept,
 }
 
@@ -67,8 +67,10 @@ pub struct Op {
     pub flops: f64,
     pub backward_flops: f64,
     pub flops_scale: FlopsScale,
-    /// Stands for further checkpoints like the graph's own, so its FLOPs run twice.
-    pub runs_twice: bool,
+    /// What it runs again going back, whatever the policy: it has checkpoints inside, or is a kernel that does so.
+    pub own_recompute_flops: f64,
+    /// A router's product, or the experts'.
+    pub routed: bool,
 }
 
 #[derive(Debug, Clone, Default)]

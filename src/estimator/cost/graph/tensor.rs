@@ -42,6 +42,8 @@ pub enum Role {
     Weight,
     /// Autocast's 16-bit copy of a weight. That of a trainable weight is cached until the forward pass ends.
     WeightCopy,
+    /// A part of a tensor that another graph counts.
+    Shared,
     /// The attention mask, which the layers share.
     Mask,
 }

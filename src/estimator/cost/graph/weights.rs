@@ -1,9 +1,11 @@
-//! What a block's parameters take on one GPU: themselves, their gradients and the optimizer's state.
+//! What a block's parameters take on one GPU and its host: themselves, their gradients and the optimizer's state.
 
+use super::numerics::Numerics;
+use super::optimizer::{self, Updated};
 use super::tensor::Dtype;
-use crate::estimator::cost::kernels::{GradientStorage, Kernels};
+use crate::estimator::kernels::{Kernels, Reference, Sharding};
 use crate::estimator::model::Experts;
-use crate::estimator::scenario::{Mode, Optimizer, Scenario, WeightType};
+use crate::estimator::scenario::{Mode, Objective, Optimizer, Scenario, WeightType};
 
 #[derive(Debug, Clone, Copy, Default, derive_more::AddAssign)]
 pub struct Weights {
@@ -12,17 +14,36 @@ pub struct Weights {
     /// Those that one token passes through.
     pub active_parameters: f64,
     pub adapter_parameters: f64,
+    /// With DPO's reference model.
     pub stored_bytes: f64,
     /// The part of `stored_bytes` that is routed experts.
     pub expert_bytes: f64,
     /// What FSDP gathers before the block can run.
     pub gathered_bytes: f64,
-    /// As the backward pass makes them.
+    /// Unsharded, in the type that they are reduced in.
     pub full_gradient_bytes: f64,
     /// As they are kept after any sharding.
     pub stored_gradient_bytes: f64,
     pub optimizer_bytes: f64,
     pub optimizer_scratch_bytes: f64,
+    /// What the optimizer needs for the one weight that needs most.
+    pub largest_scratch: Largest,
+    /// The values that this GPU's optimizer updates.
+    pub updated_values: f64,
+    pub host_bytes: f64,
+    /// What crosses to or from the host for each micro-batch, and for each step.
+    pub fetched_bytes: f64,
+    pub exchanged_bytes: f64,
+}
+
+/// Bytes of which a sum takes the most.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Largest(pub f64);
+
+impl std::ops::AddAssign for Largest {
+    fn add_assign(&mut self, other: Self) {
+        self.0 = self.0.max(other.0);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +61,8 @@ pub struct Weight<'a> {
     /// Its values in the whole model, and those that tensor and expert parallel leave this GPU.
     pub whole: f64,
     pub local: f64,
+    /// The rows and columns of one of its matrices on this GPU, if it is not a vector.
+    pub sides: Option<[f64; 2]>,
     /// It is a stack with a part for each of these.
     pub experts: Option<&'a Experts>,
 }
@@ -48,50 +71,134 @@ impl Weight<'_> {
     pub fn trains(&self, scenario: &Scenario) -> bool {
         scenario.mode == Mode::Training && (self.kind == WeightKind::Adapter || scenario.lora_rank.is_none())
     }
+
+    pub fn quantisation(&self, scenario: &Scenario) -> Option<WeightType> {
+        // bitsandbytes replaces linear layers, and a stack of experts is none.
+        let is_skipped = self.experts.is_some() && scenario.uses_bitsandbytes() && !scenario.quantise_experts;
+        scenario.weight_dtype.filter(|_| self.kind == WeightKind::Linear && !is_skipped)
+    }
+
+    /// As the model's code sees it.
+    pub fn dtype(&self, numerics: &Numerics) -> Dtype {
+        match self.kind {
+            WeightKind::Plain => numerics.stream,
+            WeightKind::Linear => numerics.linear,
+            WeightKind::Adapter => numerics.adapter,
+        }
+    }
+
+    /// As it rests between uses.
+    fn stored_dtype(&self, numerics: &Numerics, trains: bool) -> Dtype {
+        match numerics.shards {
+            None => self.dtype(numerics),
+            Some(shards) if self.kind == WeightKind::Adapter => shards.adapter,
+            Some(shards) if trains => shards.trained,
+            Some(shards) => shards.frozen,
+        }
+    }
+
+    fn bytes_per_value(&self, scenario: &Scenario, dtype: Dtype) -> f64 {
+        match self.quantisation(scenario) {
+            // Four bits, and a scale for each block of 64: in fp32, or in one byte with an fp32 scale for each 256.
+            Some(WeightType::Nf4) if scenario.double_quant => 0.5 + (1.0 + 4.0 / 256.0) / 64.0,
+            Some(WeightType::Nf4) => 0.5 + 4.0 / 64.0,
+            Some(WeightType::Fp8 | WeightType::Int8) => 1.0,
+            None => dtype.bytes(),
+        }
+    }
+
+    /// The values left here by ZeRO, which shards the optimizer's state from stage 1, the gradients from 2, and the
+    /// weights from 3.
+    fn shard_from_stage(&self, scenario: &Scenario, stage: u32) -> f64 {
+        let replicas = scenario.replicas() / if self.experts.is_some() { scenario.expert_parallel } else { 1.0 };
+        if scenario.zero_stage >= stage { self.local / replicas } else { self.local }
+    }
 }
 
 impl Weights {
-    pub fn add(&mut self, scenario: &Scenario, kernels: &Kernels, weight: Weight, dtype: Dtype) {
-        let Weight { kind, whole, local, experts } = weight;
+    pub fn add(&mut self, scenario: &Scenario, kernels: &Kernels, numerics: &Numerics, weight: Weight) {
+        let Weight { kind, whole, experts, .. } = weight;
         if kind == WeightKind::Adapter {
             self.adapter_parameters += whole;
         } else {
             self.parameters += whole;
             self.active_parameters += experts.map_or(whole, |experts| whole / experts.count * experts.per_token);
         }
+        self.add_values(scenario, kernels, numerics, weight);
+        if weight.trains(scenario) {
+            self.add_gradient(scenario, kernels, numerics, weight);
+            self.add_optimizer_state(scenario, numerics, weight);
+        }
+    }
 
-        let replicas = scenario.replicas() / if experts.is_some() { scenario.expert_parallel } else { 1.0 };
-        // ZeRO shards the optimizer's state from stage 1, the gradients from 2, and the weights from 3.
-        let [updated, reduced, stored] =
-            [1, 2, 3].map(|stage| if scenario.zero_stage >= stage { local / replicas } else { local });
-        let value_bytes = match scenario.weight_dtype.filter(|_| kind == WeightKind::Linear) {
-            // Four bits, and an fp32 scale for each block of 64.
-            Some(WeightType::Nf4) => 0.5 + 4.0 / 64.0,
-            Some(WeightType::Fp8 | WeightType::Int8) => 1.0,
-            None => dtype.bytes(),
-        };
-        self.stored_bytes += (stored * value_bytes).ceil();
-        if experts.is_some() {
-            self.expert_bytes += stored * value_bytes;
+    fn add_values(&mut self, scenario: &Scenario, kernels: &Kernels, numerics: &Numerics, weight: Weight) {
+        let stored = weight.shard_from_stage(scenario, 3);
+        let copy = |trains: bool| stored * weight.bytes_per_value(scenario, weight.stored_dtype(numerics, trains));
+        let own = copy(weight.trains(scenario));
+        let copies_adapter = weight.kind == WeightKind::Adapter && kernels.reference == Reference::OneUnit;
+        let has_reference = scenario.objective == Objective::Dpo && (scenario.lora_rank.is_none() || copies_adapter);
+        let bytes = (own + if has_reference { copy(false) } else { 0.0 }).ceil();
+        if scenario.parameter_offload {
+            self.host_bytes += bytes;
+            self.fetched_bytes += bytes + own;
+        } else {
+            self.stored_bytes += bytes;
         }
-        if stored < local {
-            self.gathered_bytes += local * value_bytes;
+        if weight.experts.is_some() {
+            self.expert_bytes += own;
         }
-        if !weight.trains(scenario) {
+        if stored < weight.local || scenario.parameter_offload || numerics.shards.is_some() {
+            self.gathered_bytes += weight.local * weight.bytes_per_value(scenario, weight.dtype(numerics));
+        }
+    }
+
+    fn add_gradient(&mut self, scenario: &Scenario, kernels: &Kernels, numerics: &Numerics, weight: Weight) {
+        let fp32_or = |wide: bool, dtype: Dtype| if wide { Dtype::Fp32 } else { dtype };
+        let reduces_in_fp32 = numerics.fp32_gradients || kernels.fsdp().is_some_and(|fsdp| fsdp.reduces_in_fp32);
+        self.full_gradient_bytes += weight.local * fp32_or(reduces_in_fp32, weight.dtype(numerics)).bytes();
+
+        let dtype = fp32_or(numerics.fp32_gradients, weight.stored_dtype(numerics, true));
+        let bytes = (weight.shard_from_stage(scenario, 2) * dtype.bytes()).ceil();
+        if !scenario.has_optimizer_on_host() {
+            self.stored_gradient_bytes += bytes;
             return;
         }
-
-        let master = scenario.precision.has_master_copy() && dtype == Dtype::Half;
-        let gradient = if master && kernels.gradients == GradientStorage::Preallocated { Dtype::Fp32 } else { dtype };
-        self.full_gradient_bytes += local * gradient.bytes();
-        self.stored_gradient_bytes += (reduced * gradient.bytes()).ceil();
-        if scenario.optimizer != Optimizer::None {
-            // AdamW's two moments, and the master copy.
-            let (state, copies) = if master { (Dtype::Fp32, 3.0) } else { (dtype, 2.0) };
-            self.optimizer_bytes += (updated * state.bytes() * copies).ceil();
-            if scenario.optimizer == Optimizer::AdamwForeach {
-                self.optimizer_scratch_bytes += (updated * state.bytes()).ceil();
-            }
+        // The host's optimizer has a gradient for each of its own weights. Sharded ones go there as they are made.
+        let updated = weight.shard_from_stage(scenario, 1);
+        self.host_bytes += updated * fp32_or(numerics.master_copy, dtype).bytes();
+        if scenario.zero_stage >= 2 && kernels.sharding != Sharding::Ideal {
+            self.fetched_bytes += bytes;
+        } else {
+            self.stored_gradient_bytes += bytes;
+            self.exchanged_bytes += updated * dtype.bytes();
         }
+        if !scenario.parameter_offload {
+            self.exchanged_bytes += updated * weight.dtype(numerics).bytes();
+        }
+    }
+
+    fn add_optimizer_state(&mut self, scenario: &Scenario, numerics: &Numerics, weight: Weight) {
+        if scenario.optimizer == Optimizer::None {
+            return;
+        }
+        let (values, stored) = (weight.shard_from_stage(scenario, 1), weight.stored_dtype(numerics, true));
+        let has_master = numerics.master_copy && (stored == Dtype::Half || scenario.uses_deepspeed());
+        let updated = Updated {
+            values,
+            dtype: if has_master { Dtype::Fp32 } else { stored },
+            sides: weight.sides,
+            is_hidden_matrix: weight.kind != WeightKind::Plain && weight.experts.is_none(),
+        };
+        let state = optimizer::state(scenario.optimizer, updated);
+        let bytes = (state.bytes + if has_master { values * Dtype::Fp32.bytes() } else { 0.0 }).ceil();
+        self.host_bytes += state.paged_bytes;
+        if scenario.has_optimizer_on_host() {
+            self.host_bytes += bytes;
+            return;
+        }
+        self.optimizer_bytes += bytes;
+        self.optimizer_scratch_bytes += state.joint_scratch_bytes.ceil();
+        self.largest_scratch += Largest(state.own_scratch_bytes.ceil());
+        self.updated_values += values;
     }
 }

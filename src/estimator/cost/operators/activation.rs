@@ -1,7 +1,7 @@
 //! An MLP's activations and gates.
 
-use crate::estimator::cost::graph::{Builder, TensorId};
-use crate::estimator::cost::kernels::Kernel;
+use crate::estimator::cost::graph::{Builder, Gradient, OpKind, TensorId};
+use crate::estimator::kernels::Kernel;
 use crate::estimator::model::Activation;
 
 impl Builder<'_> {
@@ -31,6 +31,13 @@ impl Builder<'_> {
         let tanh = self.map_keeping_output("GELU: tanh", inner);
         let shifted = self.copy("GELU: 1 + tanh", tanh);
         self.multiply("activation", half, shifted)
+    }
+
+    /// Liger's kernel, which going back overwrites the two projections with their gradients.
+    pub fn gate_in_place(&mut self, gate: TensorId, up: TensorId) -> TensorId {
+        let (shape, dtype) = (self.shape(gate), self.dtype(gate));
+        self.op(OpKind::Elementwise, &[gate, up]).saves(&[gate, up]).gradient(Gradient::Kept);
+        self.output("gated product", shape, dtype)
     }
 
     /// From the gate and up projections, side by side in one tensor.

@@ -1,10 +1,8 @@
 //! The core of attention, from queries, keys and values to the context: a fused kernel, or eager's operators.
 
 use super::cache::cached_tokens;
-use crate::estimator::cost::graph::{
-    Builder, Dtype, FlopsScale, OpKind, Place, Role, Shape, TensorId, TokenSpan, WeightKind,
-};
-use crate::estimator::cost::kernels::Kernel;
+use crate::estimator::cost::graph::{Builder, Dtype, FlopsScale, OpKind, Place, Role, Shape, TensorId, TokenSpan};
+use crate::estimator::kernels::Kernel;
 use crate::estimator::model::{AttentionCore, Mask};
 use crate::estimator::scenario::{Attention, Counting};
 
@@ -42,7 +40,7 @@ pub fn unmasked_pairs(tokens: f64, window: Option<f64>) -> f64 {
 impl Builder<'_> {
     pub fn attend(&mut self, heads: Heads, core: &AttentionCore) -> Attended {
         if core.sinks {
-            self.weight(WeightKind::Plain, heads.sizes.heads, self.shard(heads.sizes.heads));
+            self.vector(heads.sizes.heads, self.shard(heads.sizes.heads));
         }
         self.place = Place::Core;
         let mask = self.mask_tensor(core.mask);
@@ -61,7 +59,7 @@ impl Builder<'_> {
         let keys = self.keys(mask);
         let (sequences, dtype) = match self.scenario.attention {
             _ if self.kernels.attention == Kernel::Fused => return None,
-            Attention::Eager => (self.span.sequences, self.stream),
+            Attention::Eager => (self.span.sequences, self.numerics.stream),
             Attention::Sdpa if mask.window().is_some_and(|window| keys >= window) => (1.0, Dtype::Byte),
             Attention::Sdpa if self.span.past > 0.0 && self.span.queries > 1.0 => (1.0, Dtype::Byte),
             Attention::Sdpa | Attention::Flash => return None,
@@ -101,7 +99,7 @@ impl Builder<'_> {
         if padded {
             value = self.with_width("padded values", value, local_heads * value_size);
         }
-        let dtype = self.compute;
+        let dtype = self.numerics.compute;
         let inputs = [("cast query", query), ("cast key", key), ("cast value", value)]
             .map(|(name, x)| self.cast(name, x, dtype));
         let bias = mask.map(|mask| {
@@ -147,7 +145,7 @@ impl Builder<'_> {
             }
             scores = self.add("masked scores", scores, mask);
         }
-        let narrow = if core.fp32_softmax { self.dtype(heads.query) } else { self.compute };
+        let narrow = if core.fp32_softmax { self.dtype(heads.query) } else { self.numerics.compute };
         let probabilities = self.softmax(scores, core, narrow);
         let shape = self.with_columns(heads.query, local_heads * sizes.value_size);
         let context = self.batched_product("context", [probabilities, value], shape, per_value * sizes.value_size);
@@ -184,14 +182,14 @@ impl Builder<'_> {
 
     fn batched_product(&mut self, name: &'static str, factors: [TensorId; 2], shape: Shape, flops: f64) -> TensorId {
         let [left, right] = factors.map(|x| {
-            let x = self.cast("cast factor", x, self.compute);
+            let x = self.cast("cast factor", x, self.numerics.compute);
             // It copies a view whose sequences and heads it cannot merge.
             let is_strided = self.graph[x].role == Role::View && self.span.sequences > 1.0;
             if is_strided { self.copy("contiguous factor", x) } else { x }
         });
         self.op(OpKind::Batched, &[left, right]).saves_factors(left, right).product_flops(flops, left, right);
         self.last().flops_scale = FlopsScale::Pairs;
-        self.output(name, shape, self.compute)
+        self.output(name, shape, self.numerics.compute)
     }
 
     /// Repeated for each query head, and gathered from the other context-parallel GPUs.

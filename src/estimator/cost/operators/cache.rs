@@ -1,7 +1,7 @@
 //! What a body keeps from one chunk of a prompt to the next.
 
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Role, TensorId, TokenSpan};
-use crate::estimator::cost::kernels::CacheLayout;
+use crate::estimator::kernels::CacheLayout;
 use crate::estimator::scenario::CacheType;
 
 /// For one sequence on one GPU, before context parallel shares out the tokens.
@@ -23,7 +23,7 @@ impl Builder<'_> {
     pub fn cache_dtype(&self) -> Dtype {
         match self.scenario.kv_dtype {
             Some(CacheType::Fp8) => Dtype::Byte,
-            None => self.stream,
+            None => self.numerics.stream,
         }
     }
 
@@ -55,6 +55,6 @@ impl Builder<'_> {
             grown
         });
         self.keep_alive(&new);
-        if dtype == Dtype::Byte { grown.map(|x| self.cast("unpacked cache", x, self.compute)) } else { grown }
+        if dtype == Dtype::Byte { grown.map(|x| self.cast("unpacked cache", x, self.numerics.compute)) } else { grown }
     }
 }

@@ -1,8 +1,8 @@
 //! Linear layers, with their tensor-parallel shares, autocast copies and LoRA adapters.
 
-use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, Shape, TensorId, WeightKind};
-use crate::estimator::cost::kernels::{Dequantising, Gathering};
-use crate::estimator::scenario::LoraTargets;
+use crate::estimator::cost::graph::{Builder, OpKind, Place, Shape, TensorId, WeightKind};
+use crate::estimator::kernels::{Dequantising, Gathering};
+use crate::estimator::scenario::{LoraTargets, WeightType};
 
 /// What tensor parallel does to a linear layer.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +34,7 @@ impl Linear {
 pub struct Product {
     pub name: &'static str,
     pub weight: TensorId,
-    pub weight_kind: WeightKind,
+    pub quantised: bool,
     pub bias: Option<TensorId>,
     /// One product for each expert, in one kernel.
     pub grouped: bool,
@@ -44,7 +44,7 @@ pub struct Product {
 
 impl Product {
     pub fn plain(name: &'static str, weight: TensorId, shape: Shape, flops: f64) -> Self {
-        Self { name, weight, weight_kind: WeightKind::Plain, bias: None, grouped: false, shape, flops }
+        Self { name, weight, quantised: false, bias: None, grouped: false, shape, flops }
     }
 }
 
@@ -61,7 +61,7 @@ impl Builder<'_> {
     /// The embedding's or the head's weight.
     pub fn vocabulary_table(&mut self) -> TensorId {
         let (vocabulary, hidden) = (self.model.vocabulary, self.model.hidden);
-        self.weight(WeightKind::Plain, vocabulary * hidden, self.shard(vocabulary) * hidden)
+        self.matrix(WeightKind::Plain, vocabulary * hidden, [self.shard(vocabulary), hidden])
     }
 
     /// A module's input under sequence parallel.
@@ -74,24 +74,51 @@ impl Builder<'_> {
     }
 
     pub fn linear(&mut self, x: TensorId, linear: Linear) -> TensorId {
-        let base = self.projection(x, linear, WeightKind::Linear);
+        let mut base = self.projection(x, linear, WeightKind::Linear);
+        let in_4bit = self.scenario.weight_dtype == Some(WeightType::Nf4) && self.scenario.uses_bitsandbytes();
+        if in_4bit {
+            // Its layer returns the type that it was given, even under autocast.
+            base = self.cast(linear.name, base, self.dtype(x));
+        }
         let is_target = self.place == Place::Attention || self.scenario.lora_targets == LoraTargets::AllLinear;
-        let Some(rank) = self.scenario.lora_rank.filter(|_| is_target) else { return base };
+        match self.scenario.lora_rank.filter(|_| is_target) {
+            None => base,
+            Some(rank) if in_4bit => self.adapted_in_4bit(x, base, linear, rank),
+            Some(rank) => self.adapted(x, base, linear, rank),
+        }
+    }
 
-        // PEFT runs its adapters in fp32, on their own copy of the input.
-        let wide = self.cast("fp32 copy for an adapter", x, Dtype::Fp32);
-        let dropped = self.dropout(self.scenario.lora_dropout > 0.0, wide);
+    /// PEFT gives each adapter its own copy of the input, in the adapter's type, and adds in that type.
+    fn adapted(&mut self, x: TensorId, base: TensorId, linear: Linear, rank: f64) -> TensorId {
+        let input = self.cast("fp32 copy for an adapter", x, self.numerics.adapter);
+        let update = self.adapter(input, linear, rank);
+        let sum = self.add(linear.name, base, update);
+        let y = self.cast(linear.name, sum, self.dtype(base));
+        self.keep_alive(&[x, input]);
+        y
+    }
+
+    /// Over a 4-bit layer it casts nothing under autocast, and otherwise casts the update before it adds.
+    fn adapted_in_4bit(&mut self, x: TensorId, base: TensorId, linear: Linear, rank: f64) -> TensorId {
+        let base = self.copy(linear.name, base);
+        let autocast = self.numerics.autocast;
+        let input = if autocast { x } else { self.cast("fp32 copy for an adapter", x, self.numerics.adapter) };
+        let update = self.adapter(input, linear, rank);
+        let update = if autocast { update } else { self.cast("adapter's result", update, self.dtype(base)) };
+        let y = self.add(linear.name, base, update);
+        self.keep_alive(&[x, input]);
+        y
+    }
+
+    fn adapter(&mut self, x: TensorId, linear: Linear, rank: f64) -> TensorId {
+        let dropped = self.dropout(self.scenario.lora_dropout > 0.0, x);
         let (down, up) =
             if linear.split == Split::Rows { (Split::Rows, Split::Whole) } else { (Split::Whole, linear.split) };
         let narrow =
             self.projection(dropped, Linear::new("adapter's narrow result", rank, down, false), WeightKind::Adapter);
         let update =
             self.projection(narrow, Linear::new("adapter's result", linear.width, up, false), WeightKind::Adapter);
-        let update = self.map("scaled adapter's result", update);
-        let sum = self.add(linear.name, base, update);
-        let y = self.cast(linear.name, sum, self.dtype(base));
-        self.keep_alive(&[x, wide]);
-        y
+        self.map("scaled adapter's result", update)
     }
 
     fn projection(&mut self, x: TensorId, linear: Linear, weight_kind: WeightKind) -> TensorId {
@@ -107,10 +134,11 @@ impl Builder<'_> {
             ),
         };
         let whole = whole_inputs * linear.width;
-        let weight = self.weight(weight_kind, whole, inputs * shape[2]);
-        let bias = linear.bias.then(|| self.weight(WeightKind::Plain, linear.width, shape[2]));
+        let weight = self.matrix(weight_kind, whole, [inputs, shape[2]]);
+        let bias = linear.bias.then(|| self.vector(linear.width, shape[2]));
         let flops = 2.0 * sequences * all_rows * scenario.context_parallel * whole;
-        let y = self.product(x, Product { weight_kind, bias, ..Product::plain(linear.name, weight, shape, flops) });
+        let quantised = scenario.weight_dtype.is_some() && weight_kind == WeightKind::Linear;
+        let y = self.product(x, Product { quantised, bias, ..Product::plain(linear.name, weight, shape, flops) });
         // Gathering and scattering need a buffer for all the tokens.
         if shape[1] > rows {
             let gathered = self.bytes(x) * shape[1] / rows;
@@ -123,10 +151,9 @@ impl Builder<'_> {
     }
 
     pub fn product(&mut self, x: TensorId, product: Product) -> TensorId {
-        let Product { name, weight, weight_kind, bias, grouped, shape, flops } = product;
-        let quantised = self.scenario.weight_dtype.is_some() && weight_kind == WeightKind::Linear;
+        let Product { name, weight, quantised, bias, grouped, shape, flops } = product;
         // Autocast does not know grouped products, which follow their weights' type instead.
-        let dtype = if self.scenario.precision.is_autocast() && !grouped { self.compute } else { self.dtype(weight) };
+        let dtype = if self.numerics.autocast && !grouped { self.numerics.compute } else { self.dtype(weight) };
         let x = self.cast("cast input of a product", x, dtype);
         let weight = if quantised { weight } else { self.cast("16-bit copy of a weight", weight, dtype) };
         let inputs: Vec<TensorId> = [x, weight].into_iter().chain(bias).collect();
@@ -135,6 +162,7 @@ impl Builder<'_> {
             .saves_factors(x, weight)
             .product_flops(flops, x, weight)
             .output(name, shape, dtype);
+        self.last().routed = grouped;
         if quantised && self.kernels.dequantising == Dequantising::BeforeProduct {
             let unpacked = self.shape(weight)[2] * dtype.bytes();
             self.scratch(unpacked, unpacked);

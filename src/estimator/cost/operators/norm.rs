@@ -1,5 +1,5 @@
-use crate::estimator::cost::graph::{Builder, Dtype, OpKind, TensorId, WeightKind};
-use crate::estimator::cost::kernels::Kernel;
+use crate::estimator::cost::graph::{Builder, Dtype, OpKind, TensorId};
+use crate::estimator::kernels::NormKernel;
 use crate::estimator::model::Norm;
 
 impl Builder<'_> {
@@ -7,16 +7,21 @@ impl Builder<'_> {
     pub fn norm(&mut self, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
         let outer = std::mem::replace(&mut self.module, module);
         let parameters = if norm == Norm::Layer { 2.0 * width } else { width };
-        let weight = self.weight(WeightKind::Plain, parameters, parameters);
+        let weight = self.vector(parameters, parameters);
         let y = match (self.kernels.norm, norm) {
             // Korthikanti et al. leave out a row's few bytes of statistics, and `megatron` reduces to their formulas.
-            (Kernel::Fused, _) => self.norm_kernel(x, weight),
-            (Kernel::Eager, Norm::Layer) => {
+            (NormKernel::Fused, _) => self.norm_kernel(x, weight),
+            (NormKernel::FusedWithScale, Norm::Rms | Norm::RmsScaledInFp32) => {
+                let y = self.norm_kernel(x, weight);
+                self.kept_output("1 / RMS", self.with_columns(x, self.shape(x)[2] / width), Dtype::Fp32);
+                y
+            }
+            (NormKernel::Eager | NormKernel::FusedWithScale, Norm::Layer) => {
                 let y = self.norm_kernel(x, weight);
                 self.kept_output("mean and deviation", self.with_columns(x, 2.0), Dtype::Fp32);
                 y
             }
-            (Kernel::Eager, Norm::Rms | Norm::RmsScaledInFp32) => self.rms_norm(x, weight, norm),
+            (NormKernel::Eager, Norm::Rms | Norm::RmsScaledInFp32) => self.rms_norm(x, weight, norm),
         };
         self.module = outer;
         y

@@ -1,5 +1,5 @@
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, TensorId};
-use crate::estimator::cost::kernels::RotaryKernel;
+use crate::estimator::kernels::RotaryKernel;
 use crate::estimator::model::{Rotary, Rotation};
 
 impl Builder<'_> {
@@ -13,7 +13,7 @@ impl Builder<'_> {
             (RotaryKernel::Eager, Rotation::Complex) => (self.dtype(x), 2.0 * turned * Dtype::Fp32.bytes()),
             // The tables have the stream's type, so under autocast the result is fp32.
             (RotaryKernel::Eager, Rotation::RotateHalf | Rotation::Concatenated) => {
-                (self.stream, 2.0 * turned * self.stream.bytes())
+                (self.numerics.stream, 2.0 * turned * self.numerics.stream.bytes())
             }
         };
         self.op(OpKind::Elementwise, &[x]).scratch(scratch, scratch).output(name, shape, dtype)

@@ -6,11 +6,12 @@ use crate::estimator::cost::blocks;
 use crate::estimator::cost::breakdown::{MemoryBreakdown, MemoryPart, Moment, first_highest};
 use crate::estimator::cost::estimate::StageMemory;
 use crate::estimator::cost::graph::{Graph, Role};
-use crate::estimator::cost::kernels::{CacheLayout, Kernels};
 use crate::estimator::cost::walk::Profile;
+use crate::estimator::kernels::CacheLayout;
+use crate::estimator::trainers;
 
 pub fn on_stage(rank: usize, embedding: &Graph, pass: &Pass, caches: &Caches) -> StageMemory {
-    let (scenario, kernels) = (pass.scenario, Kernels::of(pass.scenario));
+    let (scenario, kernels) = (pass.scenario, trainers::kernels(pass.scenario));
     let (layers, has_head) = (scenario.layers_on_stage(rank), rank + 1 == scenario.stages());
     let mut weights =
         blocks::end_weights(scenario, (rank == 0).then_some(embedding), has_head.then_some(&pass.head.graph));
@@ -45,6 +46,7 @@ pub fn on_stage(rank: usize, embedding: &Graph, pass: &Pass, caches: &Caches) ->
     }
     let (moment, peak) = first_highest(moments, |(_, live)| live.total()).unwrap_or_default();
     StageMemory {
+        host_state_bytes: 0.0,
         held_bytes: cache + paged,
         layer_bytes: cache + paged,
         peak,

@@ -2,9 +2,10 @@
 
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::graph::TokenSpan;
-use crate::estimator::cost::kernels::{Chunking, Kernels};
 use crate::estimator::cost::walk::Walked;
+use crate::estimator::kernels::Chunking;
 use crate::estimator::scenario::Scenario;
+use crate::estimator::trainers;
 
 /// How a prompt is cut up.
 #[derive(Clone, Copy)]
@@ -20,7 +21,7 @@ pub struct Chunks {
 impl Chunks {
     pub fn of(scenario: &Scenario) -> Self {
         let (limit, length) = (scenario.chunk_tokens.unwrap_or(f64::INFINITY), scenario.sequence_length);
-        let sequences = match Kernels::of(scenario).chunking {
+        let sequences = match trainers::kernels(scenario).chunking {
             Chunking::EachSequence => scenario.micro_batch,
             Chunking::WholePass => (limit / length).clamp(1.0, scenario.micro_batch),
         };

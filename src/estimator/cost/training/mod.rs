@@ -1,5 +1,6 @@
 //! A training step: `step` walks the blocks, `stage` follows one GPU through it, and `pipeline` adds the stages up.
 
+mod buffers;
 mod gradients;
 mod pipeline;
 mod stage;

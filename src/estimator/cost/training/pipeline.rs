@@ -6,7 +6,7 @@ use crate::common::quantity::GB;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::estimate::Estimate;
 use crate::estimator::cost::time::{HOST_LINK_GB_PER_S, Rates, Time};
-use crate::estimator::scenario::Policy;
+use crate::estimator::scenario::{Objective, Policy};
 
 /// Without pipeline parallel it has one stage.
 pub struct Pipeline<'a> {
@@ -41,9 +41,14 @@ impl<'a> Pipeline<'a> {
             executed_flops += profile.executed_flops * share;
             traffic_bytes += profile.traffic_bytes;
         }
+        if scenario.objective == Objective::Dpo {
+            // The reference model's pass.
+            executed_flops += estimate.forward.total();
+        }
         estimate.time = Rates::of(scenario).map(|rates| {
             let stages = scenario.pipeline_parallel;
-            let copies = 2.0 * estimate.offloaded_bytes / (HOST_LINK_GB_PER_S * GB);
+            let host_link = HOST_LINK_GB_PER_S * GB;
+            let copies = (2.0 * estimate.offloaded_bytes + weights.fetched_bytes) / host_link;
             let micro_batch = Time {
                 arithmetic_seconds: executed_flops / rates.flops_per_second,
                 traffic_seconds: (traffic_bytes / rates.bytes_per_second + copies) / stages,
@@ -54,6 +59,7 @@ impl<'a> Pipeline<'a> {
                 let updated = 2.0 * weights.optimizer_bytes + 3.0 * weights.stored_gradient_bytes;
                 time.traffic_seconds += updated / stages / rates.bytes_per_second;
             }
+            time.traffic_seconds += weights.exchanged_bytes / stages / host_link;
             time
         });
         estimate

@@ -3,14 +3,15 @@
 //! At any moment it holds what the earlier layers have kept, and a need that depends only on the block at work.
 //! The planner relies on that separation.
 
+use super::buffers::{self, StageWeights};
 use super::step::{MaskSet, Step};
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Buffers, Gradients, Loss, Working};
 use crate::estimator::cost::breakdown::{MemoryBreakdown, Moment, first_highest};
 use crate::estimator::cost::estimate::StageMemory;
-use crate::estimator::cost::graph::Weights;
+use crate::estimator::cost::graph::{Dtype, Weights};
 use crate::estimator::cost::walk::Profile;
-use crate::estimator::scenario::Policy;
+use crate::estimator::scenario::{self as keys, Objective, Policy};
 
 pub struct Stage<'a> {
     step: &'a Step<'a>,
@@ -22,12 +23,7 @@ pub struct Stage<'a> {
     has_head: bool,
     resident: MemoryBreakdown,
     all: Weights,
-    /// The embedding's and the head's, which FSDP keeps gathered through the step.
-    ends: Weights,
-    /// The largest layer's gathered weights, where those are sharded.
-    gathered_layer_bytes: f64,
-    /// Its unsharded gradients, likewise.
-    reduced_layer_bytes: f64,
+    buffers: buffers::Buffers,
     /// The bytes of gradients that exist when the backward pass reaches each position, and when it has passed them all.
     gradients_before: Vec<f64>,
     gradients_after: f64,
@@ -59,24 +55,19 @@ impl<'a> Stage<'a> {
         let (scenario, gradients) = (step.scenario, step.gradients);
         let layers = scenario.layers_on_stage(rank);
         let (has_embedding, has_head) = (rank == 0, rank + 1 == scenario.stages());
-        let ends = blocks::end_weights(
-            scenario,
-            has_embedding.then_some(&step.embedding.graph),
-            has_head.then_some(&step.head.graph),
-        );
+        let (embedding, head) = (has_embedding.then_some(&step.embedding.graph), has_head.then_some(&step.head.graph));
+        let ends = blocks::end_weights(scenario, embedding, head);
+        let of_layers: Vec<Weights> = layers.iter().map(|&layer| *step.weights(layer)).collect();
         let mut all = ends;
-        for &layer in &layers {
-            all += *step.weights(layer);
+        for &weights in &of_layers {
+            all += weights;
         }
-        let largest =
-            |bytes: fn(&Weights) -> f64| layers.iter().map(|&layer| bytes(step.weights(layer))).fold(0.0, f64::max);
+        let [embedding, head] = [embedding, head].map(|end| end.map(|graph| graph.weights).unwrap_or_default());
+        let buffers = buffers::Buffers::of(step, &StageWeights { all, layers: of_layers, ends, embedding, head });
 
         let appearing = |weights: &Weights| if gradients.resident { 0.0 } else { weights.stored_gradient_bytes };
-        let mut so_far = match has_head {
-            true if gradients.tied || scenario.is_fully_sharded() => step.head.profile.gradient_bytes,
-            true => appearing(&step.head.graph.weights),
-            false => 0.0,
-        };
+        let mut so_far =
+            if has_head && buffers.head_gradient_waits { step.head.profile.gradient_bytes } else { appearing(&head) };
         let mut gradients_before = vec![0.0; layers.len()];
         for (position, &layer) in layers.iter().enumerate().rev() {
             gradients_before[position] = so_far;
@@ -85,8 +76,11 @@ impl<'a> Stage<'a> {
         let resident = MemoryBreakdown::default()
             .with(MemoryPart::Weights, all.stored_bytes)
             .with(MemoryPart::Optimizer, all.optimizer_bytes)
-            .with(Gradients, all.stored_gradient_bytes - appearing(&all))
-            .with(Buffers, if gradients.bucketed { all.full_gradient_bytes } else { 0.0 });
+            .with(
+                Gradients,
+                if gradients.whole { all.full_gradient_bytes } else { all.stored_gradient_bytes - appearing(&all) },
+            )
+            .with(Buffers, buffers.always);
 
         // One forward pass more than the warm-up of the 1F1B schedule, in chunks of layers.
         let (later, chunks) = (scenario.pipeline_parallel - 1.0 - rank as f64, scenario.virtual_stages);
@@ -98,9 +92,7 @@ impl<'a> Stage<'a> {
             has_head,
             resident,
             all,
-            ends,
-            gathered_layer_bytes: largest(|weights| weights.gathered_bytes),
-            reduced_layer_bytes: if gradients.sharded { largest(|weights| weights.full_gradient_bytes) } else { 0.0 },
+            buffers,
             gradients_before,
             gradients_after: so_far,
             layers,
@@ -116,50 +108,75 @@ impl<'a> Stage<'a> {
         self.step.shared_bytes(masks) + if self.has_embedding { self.step.embedding.profile.held_bytes } else { 0.0 }
     }
 
-    /// With FSDP's gathered weights: the ends, and so many layers' worth.
-    fn with_gathered(&self, layers: f64) -> MemoryBreakdown {
-        self.resident.with(Buffers, self.ends.gathered_bytes + layers * self.gathered_layer_bytes)
-    }
-
-    /// FSDP holds the layer, the buffer that it was gathered in, and the previous layer's buffer.
     fn forward_need(&self, profile: &Profile) -> MemoryBreakdown {
-        self.with_gathered(2.0).with(Working, profile.forward_peak_bytes)
+        self.resident.with(Buffers, self.buffers.at_layer).with(Working, profile.forward_peak_bytes)
     }
 
-    /// FSDP holds the layer, the next one as it arrives, and the previous one's gradients as they leave.
+    /// The gradients of the block before are leaving meanwhile.
     fn backward_need(&self, position: usize, profile: &Profile) -> MemoryBreakdown {
-        let peak = profile.backward_peak;
-        let leaving = if position + 1 < self.layers.len() { self.reduced_layer_bytes } else { 0.0 };
-        self.with_gathered(2.0)
-            .with(Buffers, leaving)
+        let (peak, buffers) = (profile.backward_peak, &self.buffers);
+        let leaving = if position + 1 < self.layers.len() { buffers.layer_in_transit } else { buffers.head_in_transit };
+        self.resident
+            .with(Buffers, buffers.at_layer + leaving)
             .with(Gradients, self.gradients_before[position] + peak.gradients)
             .with(Activations, peak.kept)
             .with(Working, peak.working)
     }
 
     /// The head's needs, forward and backward.
-    fn head_needs(&self) -> Option<[MemoryBreakdown; 2]> {
-        let Profile { forward_peak_bytes, backward_peak: peak, .. } = self.step.head.profile;
-        let backward = self.with_gathered(1.0).with(Gradients, peak.gradients).with(Loss, peak.kept + peak.working);
-        self.has_head.then(|| [self.with_gathered(1.0).with(Loss, forward_peak_bytes), backward])
+    fn head_needs(&self) -> Option<[(Moment, MemoryBreakdown); 2]> {
+        let Profile { forward_peak_bytes, backward_peak: peak, gradient_bytes, .. } = self.step.head.profile;
+        let gathered = self.resident.with(Buffers, self.buffers.at_head);
+        let forward = [Some((Moment::Head, gathered.with(Loss, forward_peak_bytes))), self.reference_need()];
+        let working = gathered.with(Gradients, peak.gradients).with(Loss, peak.kept + peak.working);
+        let reducing = self.resident.with(Gradients, gradient_bytes).with(Buffers, self.buffers.head_in_transit);
+        let needs = [
+            highest(forward.into_iter().flatten()),
+            highest([working, reducing].map(|need| (Moment::LossBackward, need))),
+        ];
+        self.has_head.then_some(needs)
+    }
+
+    /// DPO's reference model runs, with no gradients, while all that the trained one has kept is there.
+    fn reference_need(&self) -> Option<(Moment, MemoryBreakdown)> {
+        let (scenario, head) = (self.step.scenario, &self.step.head);
+        if scenario.objective != Objective::Dpo {
+            return None;
+        }
+        // A checkpointed layer's forward pass keeps nothing either.
+        let layers = self.layers.iter().map(|&layer| self.forward_need(self.step.profile(layer, Policy::Full)));
+        // Under the plain loss, the trained model's fp32 logits stay beside their log-softmax.
+        let tokens = scenario.sequences() * scenario.sequence_length / scenario.context_parallel;
+        let logits = if scenario.loss == keys::Loss::Plain {
+            tokens * scenario.model.architecture.vocabulary * Dtype::Fp32.bytes()
+        } else {
+            0.0
+        };
+        let at_head = self
+            .resident
+            .with(Buffers, self.buffers.at_head)
+            .with(Loss, head.profile.forward_peak_bytes + 2.0 * logits);
+        let needs = layers.map(|need| need.with(Loss, head.profile.held_bytes + logits)).chain([at_head]);
+        Some(highest(needs.map(|need| (Moment::Reference, need.with(Buffers, self.buffers.at_reference)))))
     }
 
     /// The moments that no policy changes, after the last layer's backward pass.
     fn closing(&self) -> [(Moment, MemoryBreakdown); 2] {
-        let embedding = if self.has_embedding { self.step.embedding.profile } else { Profile::default() };
-        let before =
-            self.with_gathered(0.0).with(Buffers, self.reduced_layer_bytes).with(Gradients, self.gradients_after);
+        let (embedding, buffers) =
+            (if self.has_embedding { self.step.embedding.profile } else { Profile::default() }, &self.buffers);
+        let done = self.resident.with(Gradients, self.gradients_after);
+        let before = done.with(Buffers, buffers.at_embedding + buffers.layer_in_transit);
         let peak = embedding.backward_peak;
         let made = before.with(Gradients, peak.gradients).with(Working, peak.kept + peak.working);
         // A tied table's two gradients are summed into a third.
         let summed =
             before.with(Gradients, embedding.gradient_bytes * if self.step.gradients.tied { 2.0 } else { 1.0 });
-        let all_gradients = self.all.stored_gradient_bytes - self.resident[Gradients];
-        let update = self.resident.with(Gradients, all_gradients).with(Working, self.all.optimizer_scratch_bytes);
-        [
-            (Moment::EndOfBackward, if made.total() > summed.total() { made } else { summed }),
-            (Moment::Optimizer, update),
-        ]
+        let reducing = done.with(Gradients, embedding.gradient_bytes).with(Buffers, buffers.embedding_in_transit);
+        let update = self
+            .resident
+            .with(Gradients, self.all.stored_gradient_bytes - self.resident[Gradients] + buffers.update_gradients)
+            .with(Working, self.all.optimizer_scratch_bytes + self.all.largest_scratch.0);
+        [highest([summed, made, reducing].map(|need| (Moment::EndOfBackward, need))), (Moment::Optimizer, update)]
     }
 
     pub fn layer_cost(&self, position: usize, policy: Policy) -> LayerCost {
@@ -179,7 +196,7 @@ impl<'a> Stage<'a> {
     /// The head as a last layer, which needs nothing if this stage lacks it.
     pub fn head_cost(&self) -> LayerCost {
         let [forward_need_bytes, backward_need_bytes] =
-            self.head_needs().map_or([0.0; 2], |needs| needs.map(|need| need.total()));
+            self.head_needs().map_or([0.0; 2], |needs| needs.map(|(_, need)| need.total()));
         LayerCost { forward_need_bytes, backward_need_bytes, ..LayerCost::default() }
     }
 
@@ -225,8 +242,8 @@ impl<'a> Stage<'a> {
             moments.push((Moment::Forward(layer), self.forward_need(profile).with(Activations, kept)));
             cached += profile.cached_bytes;
         }
-        if let Some([forward, backward]) = self.head_needs() {
-            moments.push((Moment::Head, forward.with(Activations, steady(0.0).unwrap_or(everything + cached))));
+        if let Some([(moment, forward), (_, backward)]) = self.head_needs() {
+            moments.push((moment, forward.with(Activations, steady(0.0).unwrap_or(everything + cached))));
             moments.push((Moment::LossBackward, backward.with(Activations, everything)));
         }
         for (position, (layer, profile)) in layers().rev() {
@@ -240,8 +257,7 @@ impl<'a> Stage<'a> {
 
     pub(super) fn memory(&self, policies: &[Policy]) -> StageMemory {
         let before = self.kept_before(policies);
-        let (moment, peak) =
-            first_highest(self.moments(policies, &before), |(_, live)| live.total()).unwrap_or_default();
+        let (moment, peak) = highest(self.moments(policies, &before));
         let kept = before[self.layers.len()];
         StageMemory {
             held_bytes: self.in_flight_bytes(kept)
@@ -251,6 +267,11 @@ impl<'a> Stage<'a> {
             moment,
             in_flight: self.in_flight,
             kv_cache_bytes: 0.0,
+            host_state_bytes: self.all.host_bytes,
         }
     }
+}
+
+fn highest(moments: impl IntoIterator<Item = (Moment, MemoryBreakdown)>) -> (Moment, MemoryBreakdown) {
+    first_highest(moments, |(_, live)| live.total()).unwrap_or_default()
 }

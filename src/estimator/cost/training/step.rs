@@ -6,14 +6,17 @@ use super::gradients::Gradients;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::graph::{Graph, Shape, Tensor, TokenSpan, Weights};
 use crate::estimator::cost::walk::{self, Profile, Region, Walked};
+use crate::estimator::kernels::Kernels;
 use crate::estimator::model::Mask;
 use crate::estimator::scenario::{Policy, Scenario};
+use crate::estimator::trainers;
 
 /// A bit for each of a step's mask tensors.
 pub type MaskSet = usize;
 
 pub struct Step<'a> {
     pub(super) scenario: &'a Scenario,
+    pub(super) kernels: Kernels,
     pub(super) gradients: Gradients,
     pub(super) embedding: Walked,
     pub(super) head: Walked,
@@ -40,13 +43,15 @@ pub struct KeptTensor {
 
 impl<'a> Step<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        let (span, layers, gradients) = (TokenSpan::whole(scenario), scenario.layers(), Gradients::of(scenario));
+        let (span, layers, kernels) = (TokenSpan::whole(scenario), scenario.layers(), trainers::kernels(scenario));
+        let gradients = Gradients::of(scenario, &kernels);
         let describe = |layer, input_needs_gradient| LayerGraph {
             graph: blocks::layer(scenario, span, layer, input_needs_gradient),
             profiles: Default::default(),
         };
         Self {
             scenario,
+            kernels,
             gradients,
             embedding: Walked::new(blocks::embedding(scenario, span, false), true),
             head: Walked::new(blocks::head(scenario, span), gradients.stay() || gradients.tied),

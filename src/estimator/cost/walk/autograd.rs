@@ -75,7 +75,7 @@ impl<'a> Walk<'a> {
         let tensor = &self.graph[id];
         let storage = match (tensor.role, viewed) {
             (Role::View, Some(viewed)) => self.memory.retain(self.slots[viewed].storage),
-            (Role::Weight | Role::Mask, _) => self.memory.allocate(id, 0.0, Category::Working),
+            (Role::Weight | Role::Shared | Role::Mask, _) => self.memory.allocate(id, 0.0, Category::Working),
             _ => self.memory.allocate(id, tensor.bytes, Category::Working),
         };
         (self.slots[id].storage, self.slots[id].in_scope) = (storage, true);
@@ -125,17 +125,18 @@ impl<'a> Walk<'a> {
         for (index, op) in graph.ops.iter().enumerate() {
             op.outputs.iter().for_each(|&id| self.create(id, op.inputs.first().copied()));
             self.memory.mark(op.scratch_bytes);
-            self.spend(op);
+            let written = self.spend(op);
             self.profile.forward.add_at(op.place, op.flops);
-            if op.runs_twice {
-                self.profile.recompute.add_at(op.place, op.flops);
-                self.profile.rebuilt_bytes += self.spend(op);
+            if op.own_recompute_flops > 0.0 {
+                self.profile.recompute.add_at(op.place, op.own_recompute_flops);
+                self.profile.executed_flops += op.own_recompute_flops;
+                self.profile.rebuilt_bytes += written;
             }
             if region.ops.contains(&index) {
                 for &id in op.inputs.iter().filter(|&&id| id < first_inside || graph.given.contains(&id)) {
                     self.take_as_region_input(id);
                 }
-                if region.keeps.contains(&op.kind) {
+                if region.keeps.contains(&index) {
                     op.outputs.iter().for_each(|&id| self.hold_in_checkpoint(id));
                 }
             } else {
@@ -185,7 +186,7 @@ impl<'a> Walk<'a> {
             let stops = !region.reentrant && Some(index) == last_needed;
             // Autograd saves an operator's inputs before running it, so the last one runs only to save an output.
             if !stops || op.saves.iter().any(|id| op.outputs.contains(id)) {
-                self.run_again(op);
+                self.run_again(index);
             }
             self.save(index);
             if stops {
@@ -198,8 +199,9 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn run_again(&mut self, op: &Op) {
-        if self.region.keeps.contains(&op.kind) {
+    fn run_again(&mut self, index: usize) {
+        let op = &self.graph.ops[index];
+        if self.region.keeps.contains(&index) {
             // The checkpoint hands back what it kept, and holds it no longer.
             op.outputs.iter().for_each(|&id| (self.slots[id].checkpointed, self.slots[id].in_scope) = (false, true));
             return;

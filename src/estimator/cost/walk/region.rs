@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use crate::estimator::cost::graph::{Graph, Op, OpKind, Place};
-use crate::estimator::cost::kernels::{Checkpoint, Kernels};
+use crate::estimator::kernels::Checkpoint;
 use crate::estimator::scenario::{Policy, Scenario};
+use crate::estimator::trainers;
 
 #[derive(Debug, Clone, Default)]
 pub struct Region {
     pub ops: Range<usize>,
     /// Operators whose outputs are kept all the same.
-    pub keeps: &'static [OpKind],
+    pub keeps: Vec<usize>,
     /// Replays every operator, where a non-reentrant checkpoint stops at the last tensor that is needed.
     pub reentrant: bool,
     /// The region's input waits on the host.
@@ -19,21 +20,33 @@ pub struct Region {
 
 impl Region {
     pub fn of_policy(graph: &Graph, policy: Policy, scenario: &Scenario) -> Self {
-        let (ops, keeps): (_, &[OpKind]) = match policy {
+        let all = 0..graph.ops.len();
+        let of_kind = |kind: OpKind| all.clone().filter(move |&index| graph.ops[index].kind == kind);
+        let (attention, products) = (of_kind(OpKind::FusedAttention), of_kind(OpKind::Linear));
+        let (ops, keeps) = match policy {
             Policy::None => return Self::default(),
-            Policy::CoreAttention => (span(graph, &[Place::Core]), &[]),
-            Policy::Attention => (span(graph, &[Place::Attention, Place::Core]), &[]),
-            Policy::Mlp => (span(graph, &[Place::Mlp]), &[]),
-            Policy::KeepMatmuls => (0..graph.ops.len(), &[OpKind::Linear, OpKind::FusedAttention]),
-            Policy::KeepAttention => (0..graph.ops.len(), &[OpKind::FusedAttention]),
-            Policy::Full => (0..graph.ops.len(), &[]),
+            Policy::CoreAttention => (span(graph, &[Place::Core]), Vec::new()),
+            Policy::Attention => (span(graph, &[Place::Attention, Place::Core]), Vec::new()),
+            Policy::Mlp => (span(graph, &[Place::Mlp]), Vec::new()),
+            Policy::KeepMatmuls => (all.clone(), attention.chain(products).collect()),
+            Policy::KeepAlternateMatmuls => {
+                let counted = products.filter(|&index| !graph.ops[index].routed);
+                (all.clone(), attention.chain(counted.step_by(2)).collect())
+            }
+            Policy::KeepAttention => (all.clone(), attention.collect()),
+            Policy::Full => (all.clone(), Vec::new()),
         };
-        let reentrant = match Kernels::of(scenario).checkpoint {
+        let reentrant = match trainers::kernels(scenario).checkpoint {
             // A policy that keeps outputs needs PyTorch's own checkpoint in any stack.
-            Checkpoint::AlwaysReentrant => keeps.is_empty(),
+            Checkpoint::AlwaysReentrant => policy == Policy::Full || !policy.spans_layer(),
             Checkpoint::Torch => policy == Policy::Full && scenario.reentrant,
         };
         Self { ops, keeps, reentrant, offload: scenario.offload && policy.spans_layer() }
+    }
+
+    /// A non-reentrant checkpoint around all of it.
+    pub fn whole(graph: &Graph) -> Self {
+        Self { ops: 0..graph.ops.len(), ..Self::default() }
     }
 
     pub fn of_loss(graph: &Graph) -> Self {

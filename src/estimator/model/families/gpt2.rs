@@ -29,6 +29,7 @@ fn read(config: &mut Config) -> Architecture {
     };
     let attention = GroupedAttention {
         packed: true,
+        projections: &["attn.c_attn", "attn.c_proj"],
         rotary: None,
         core: AttentionCore { fp32_softmax: false, ..decoder.core() },
         ..decoder.multi_head_attention(config, "n_head", hidden / decoder.heads).with_bias(true)

@@ -16,6 +16,7 @@ fn read(config: &mut Config) -> Architecture {
     let turned = (attention.head_size * config.fraction("rotary_pct").unwrap_or(1.0)).floor();
     let attention = GroupedAttention {
         packed: true,
+        projections: &["query_key_value", "dense"],
         rotary: Some(Rotary::new(turned, Rotation::Concatenated)),
         ..attention.with_bias(config.switch("attention_bias", true))
     };

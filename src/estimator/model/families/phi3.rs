@@ -13,8 +13,12 @@ fn read(config: &mut Config) -> Architecture {
     let decoder = Decoder::read(config);
     let attention = decoder.attention(config);
     let turned = (attention.head_size * config.fraction("partial_rotary_factor").unwrap_or(1.0)).floor();
-    let attention =
-        GroupedAttention { packed: true, rotary: Some(Rotary::new(turned, Rotation::Concatenated)), ..attention };
+    let attention = GroupedAttention {
+        packed: true,
+        projections: &["qkv_proj", "o_proj"],
+        rotary: Some(Rotary::new(turned, Rotation::Concatenated)),
+        ..attention
+    };
     let mlp = Mlp { gate: Some(Gate::Packed), ..decoder.mlp() };
     let dropout = config.is_positive("resid_pdrop").then_some(Dropout::AfterBody);
     let masks = decoder.masks(config, |_| Windows::All);

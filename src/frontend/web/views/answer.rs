@@ -4,6 +4,7 @@ use leptos::prelude::*;
 
 use super::controls::{Button, fixes, group, heading, paragraph};
 use crate::common::problem::Problem;
+use crate::estimator::reading;
 use crate::estimator::scenario::Scenario;
 use crate::frontend::report;
 use crate::frontend::web::actions::Action;
@@ -41,7 +42,7 @@ pub fn answer(app: App, planned: &Planned) -> AnyView {
         );
     };
     let adopt = |label: &str, class, other: &Scenario| {
-        let changes = other.changes_from(scenario);
+        let changes = reading::changes_between(scenario, other);
         let label = if changes.is_empty() { "In use" } else { label };
         Button { inert: changes.is_empty(), ..Button::new(label, class) }.doing(app, Action::Adopt(changes))
     };

@@ -7,6 +7,7 @@ use wasm_bindgen::JsCast;
 use web_sys::{Element, KeyboardEvent, MouseEvent};
 
 use super::controls::{Button, group, live, paragraph};
+use crate::estimator::reading::changes_between;
 use crate::frontend::chart::{self, Chart, HEIGHT, Lengthwise, Subject, WIDTH};
 use crate::frontend::web::actions::Action;
 use crate::frontend::web::derived::Derived;
@@ -50,7 +51,7 @@ fn figure(app: App, charts: Derived<Vec<Chart>>, index: usize, number: usize) ->
     let adopt = move || {
         let current = app.scenario.read_untracked().reading.clone().ok();
         if let Some((Subject::Setting(target), current)) = untrack(point).map(|point| point.subject).zip(current) {
-            app.run(&Action::Adopt(target.changes_from(&current.scenario)));
+            app.run(&Action::Adopt(changes_between(&current.scenario, &target)));
         }
     };
     let aim = move |event: &MouseEvent| {

@@ -8,9 +8,10 @@ use super::blocks::blocks;
 use super::controls::{group, heading, lazy_fold, live, menu, paragraph};
 use super::{answer, chart, record_panel, scenario_form};
 use crate::common::choice::Choice;
-use crate::estimator::settings::Framework;
+use crate::estimator::scenario::{Mode, Trainer};
+use crate::estimator::settings::Settings;
 use crate::frontend::report::figures::Figure;
-use crate::frontend::report::{self, Block, section};
+use crate::frontend::report::{self, section};
 use crate::frontend::web::planned::{self, Planned, Results};
 use crate::frontend::web::state::App;
 
@@ -84,12 +85,13 @@ fn present(app: App, planned: &Planned) -> AnyView {
 fn typing_menus(app: App, planned: Results) -> Vec<AnyView> {
     let frameworks = move || {
         let Some(planned) = planned.get() else { return Default::default() };
-        let usable =
-            Framework::ALL.iter().copied().filter(|framework| framework.works_in(planned.reading.scenario.mode));
-        let option = |framework: Framework| (framework.name().to_owned(), framework.version().to_owned());
-        (usable.map(option).collect(), planned.plan.framework.name().to_owned())
+        let mode = planned.reading.scenario.mode;
+        let usable = Trainer::ALL.iter().filter(|trainer| trainer.framework().modes.contains(&mode));
+        let others = usable.map(|trainer| (trainer.name().to_owned(), trainer.framework().version.to_owned()));
+        let own = (String::new(), "the scenario's trainer".to_owned());
+        ([own].into_iter().chain(others).collect(), planned.chosen.map_or("", Trainer::name).to_owned())
     };
-    let choose = move |name: String| app.choices.write().framework = Framework::spelt(&name);
+    let choose = move |name: String| app.choices.write().framework = Trainer::spelt(&name);
     let subjects = move || {
         let options = [("plan", "for the planner's answer"), ("current", "for the scenario as set")];
         (
@@ -110,22 +112,18 @@ fn typing_menus(app: App, planned: Results) -> Vec<AnyView> {
 }
 
 fn what_to_type(app: App, planned: &Planned) -> AnyView {
-    let (subject, framework) = (planned.subject(app), planned.plan.framework);
-    let text = report::plan::what_to_type(subject.scenario(), framework, framework.settings(subject.scenario()));
-    let warning = (!subject.estimate().fits()).then(|| Block::Paragraph("By our estimate, this does not fit.".into()));
-    blocks(app, warning.into_iter().chain(text).collect())
+    let scenario = planned.reading.for_trainer(planned.subject(app).scenario(), planned.chosen);
+    let settings = Settings::of(&scenario, planned.chosen);
+    blocks(app, report::settings::what_to_type(&settings, scenario.trainer, app.choices.read().unit))
 }
 
 fn grounds(app: App, planned: &Planned) -> AnyView {
     let scenario = &planned.reading.scenario;
-    let policies = crate::estimator::scenario::Policy::ALL
-        .iter()
+    let policies = scenario
+        .named_policies()
+        .into_iter()
         .map(|policy| format!("{} recomputes {}.", policy.name(), policy.runs_again()));
-    let policies = if scenario.mode == crate::estimator::scenario::Mode::Training {
-        policies.collect::<Vec<_>>()
-    } else {
-        Vec::new()
-    };
+    let policies = if scenario.mode == Mode::Training { policies.collect::<Vec<_>>() } else { Vec::new() };
     blocks(
         app,
         [report::estimate::grounds(planned.subject(app), app.choices.read().unit), section("The policies", policies)]

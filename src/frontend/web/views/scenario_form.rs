@@ -18,7 +18,7 @@ use crate::frontend::workspace::inputs::{Input, config_of};
 const FOLDS: [(Group, &str); 5] = [
     (Group::Recomputation, "Recomputation and the planner"),
     (Group::Numerics, "Precision and optimizer"),
-    (Group::Adapters, "LoRA"),
+    (Group::Adapters, "LoRA and QLoRA"),
     (Group::Parallel, "Several GPUs: FSDP and other layouts"),
     (Group::Assumptions, "Assumptions"),
 ];

@@ -1,10 +1,10 @@
-//! How each stack runs the same model. The rest of the cost model asks this, and never which stack it is.
+//! How a run is carried out. The cost model asks this, and never which stack or trainer it is.
 
-use crate::estimator::scenario::{Scenario, Stack};
+use crate::estimator::scenario::{Precision, Scenario, Stack};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Kernels {
-    pub norm: Kernel,
+    pub norm: NormKernel,
     /// An MLP's activation, and its product with the other half of a gate.
     pub gate: Kernel,
     pub rotary: RotaryKernel,
@@ -13,9 +13,12 @@ pub struct Kernels {
     pub attention: Kernel,
     /// Routing, the experts' biases, and the weighting of their results.
     pub experts: Kernel,
+    /// Liger's one kernel for all the experts, which keeps only their gate and up projections.
+    pub liger_experts: bool,
     /// The dropout or scaling of a branch's result. Fused, it is part of the residual sum.
     pub residual: Kernel,
     pub loss: LossKernel,
+    pub chunked_loss: ChunkedLoss,
     pub dequantising: Dequantising,
     pub gathering: Gathering,
     /// Under tensor parallel, every GPU makes the gradient of the whole embedding table.
@@ -28,6 +31,70 @@ pub struct Kernels {
     pub chunking: Chunking,
     /// The model's code has a variable for the embeddings until the last layer is done.
     pub keeps_embeddings: bool,
+    pub sharding: Sharding,
+    pub casting: Casting,
+    pub reference: Reference,
+}
+
+/// How DPO's reference model is held.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reference {
+    /// A second model, sharded like the first; under LoRA, the first without its adapters.
+    LikeTheModel,
+    /// TRL's. FSDP gathers the second model all at once; under LoRA it is a frozen copy of the adapters.
+    OneUnit,
+}
+
+/// What holds the sharded state.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Sharding {
+    /// As in the ZeRO paper, with no buffer of a library's own.
+    Ideal,
+    Fsdp(Fsdp),
+    DeepSpeed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Fsdp {
+    /// The embedding and the head are gathered only while they work. If not, they are the root's, and stay gathered.
+    pub ends_are_units: bool,
+    /// A layer's weights are sharded again after its forward pass.
+    pub reshards: bool,
+    pub reduces_in_fp32: bool,
+}
+
+impl Fsdp {
+    /// `fully_shard` on each layer and on the model.
+    pub const PLAIN: Self = Self { ends_are_units: false, reshards: true, reduces_in_fp32: false };
+}
+
+/// What a trainer does to types, beyond what the precision says.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Casting {
+    /// FSDP or DeepSpeed gives the model 16-bit weights, adapters included, and no autocast is needed.
+    pub whole_model: bool,
+    /// Autocast is on though the weights are 16-bit, which matters to fp32 adapters.
+    pub autocast: bool,
+    pub half_adapters: bool,
+    /// The embedding, the norms and the head are fp32, and the other weights are not.
+    pub fp32_ends: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum NormKernel {
+    Eager,
+    /// Keeps its input, and no more.
+    Fused,
+    /// Also keeps each row's scale.
+    FusedWithScale,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ChunkedLoss {
+    /// The head and the loss under a checkpoint for each chunk of tokens.
+    Checkpointed,
+    /// TRL's: one kernel that goes over tiles of tokens and vocabulary, and again going back.
+    Tiled,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,6 +108,7 @@ pub enum Kernel {
 pub enum RotaryKernel {
     Eager,
     Fused,
+    /// It writes into the projections' results.
     InPlace,
 }
 
@@ -58,6 +126,8 @@ pub enum Packing {
 pub enum LossKernel {
     /// Every GPU has all the logits. The loss casts them to fp32 and keeps their log-softmax.
     Eager,
+    /// As `Eager`, on each GPU's share of the vocabulary.
+    EagerSharded,
     /// Each GPU has its share of the vocabulary, and works in place in one fp32 copy.
     VocabParallel,
     /// There is no loss. Every GPU has all the logits, and samples from an fp32 copy.
@@ -112,14 +182,16 @@ pub enum Chunking {
 
 impl Kernels {
     const TRANSFORMERS: Self = Self {
-        norm: Kernel::Eager,
+        norm: NormKernel::Eager,
         gate: Kernel::Eager,
         rotary: RotaryKernel::Eager,
         packing: Packing::AsPublished,
         attention: Kernel::Eager,
         experts: Kernel::Eager,
+        liger_experts: false,
         residual: Kernel::Eager,
         loss: LossKernel::Eager,
+        chunked_loss: ChunkedLoss::Checkpointed,
         dequantising: Dequantising::BeforeProduct,
         gathering: Gathering::PerModule,
         whole_embedding_gradient: true,
@@ -129,10 +201,13 @@ impl Kernels {
         cache: CacheLayout::Concatenated,
         chunking: Chunking::EachSequence,
         keeps_embeddings: true,
+        sharding: Sharding::Ideal,
+        reference: Reference::LikeTheModel,
+        casting: Casting { whole_model: false, autocast: false, half_adapters: false, fp32_ends: false },
     };
 
     const MEGATRON: Self = Self {
-        norm: Kernel::Fused,
+        norm: NormKernel::Fused,
         gate: Kernel::Fused,
         rotary: RotaryKernel::Fused,
         packing: Packing::Copies,
@@ -159,11 +234,24 @@ impl Kernels {
         ..Self::MEGATRON
     };
 
-    pub fn of(scenario: &Scenario) -> Self {
-        match scenario.stack {
+    /// Before the trainer has changed anything. `trainers::kernels` has those of the run.
+    pub fn of_stack(scenario: &Scenario) -> Self {
+        let mut kernels = match scenario.stack {
             Stack::Transformers => Self::TRANSFORMERS,
             Stack::Megatron => Self::MEGATRON,
             Stack::Vllm => Self::VLLM,
+        };
+        let precision = scenario.precision;
+        if scenario.uses_fsdp() {
+            kernels.sharding = Sharding::Fsdp(Fsdp::PLAIN);
+            kernels.casting.whole_model = precision.has_master_copy() && scenario.stack == Stack::Transformers;
+        } else if scenario.uses_deepspeed() && (precision.has_master_copy() || precision == Precision::Fp32) {
+            (kernels.sharding, kernels.casting.whole_model) = (Sharding::DeepSpeed, true);
         }
+        kernels
+    }
+
+    pub fn fsdp(&self) -> Option<Fsdp> {
+        if let Sharding::Fsdp(fsdp) = self.sharding { Some(fsdp) } else { None }
     }
 }

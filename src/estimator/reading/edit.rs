@@ -1,10 +1,9 @@
 //! Changes to a scenario's JSON that keep what the user wrote.
 
-use super::choices::Stack;
-use super::keys::{Given, Key, Scenario, default_chunk_tokens};
-use super::kinds::{Domain, choose};
+use super::defaults::{FOLLOWING_KEYS, defaults_of};
 use crate::common::json::Json;
 use crate::estimator::gpu::Gpu;
+use crate::estimator::scenario::{Domain, Given, Key, Scenario, Stack, choose, default_chunk_tokens};
 
 /// The scenario with `changes` made; null removes a key.
 pub fn edited(json: &Json, changes: &[(Key, Json)]) -> Json {
@@ -12,16 +11,21 @@ pub fn edited(json: &Json, changes: &[(Key, Json)]) -> Json {
     for key in defaults_that_follow(json, changes) {
         edited.remove(key.name());
     }
+    with_changes(edited, changes)
+}
+
+fn with_changes(mut json: Json, changes: &[(Key, Json)]) -> Json {
     for (key, value) in changes {
-        if *value == Json::Null { edited.remove(key.name()) } else { edited.set(key.name(), value.clone()) }
+        if *value == Json::Null { json.remove(key.name()) } else { json.set(key.name(), value.clone()) }
     }
-    edited
+    json
 }
 
 /// The keys that `edited` drops, so that they take their new defaults.
 ///
-/// A saved scenario spells out its GPU, and the defaults that follow from the GPU and the stack. Those still at their
-/// default follow when either changes. A scenario that names its GPU was written by hand, and all its keys stay.
+/// A saved scenario spells out its GPU, and the defaults that follow from the GPU, the trainer and other keys. Those
+/// still at their default follow when it changes.
+/// A scenario that names its GPU was written by hand, and all its keys stay.
 pub fn defaults_that_follow(json: &Json, changes: &[(Key, Json)]) -> Vec<Key> {
     let is_changed = |wanted: Key| changes.iter().any(|(key, _)| *key == wanted);
     let saved_gpu = json.get(Key::Gpu.name()).filter(|gpu| gpu.get("name").is_some());
@@ -29,13 +33,28 @@ pub fn defaults_that_follow(json: &Json, changes: &[(Key, Json)]) -> Vec<Key> {
     let stack = json.get(Key::Stack.name()).and_then(|stack| choose("", stack).ok()).unwrap_or(Stack::Transformers);
     let defaults = [
         (Key::ReserveGib, Some(gpu.default_reserve_gib()), &[Key::Gpu][..]),
-        (Key::ChunkTokens, default_chunk_tokens(stack, &gpu), &[Key::Gpu, Key::Stack, Key::Mode]),
+        (Key::ChunkTokens, default_chunk_tokens(stack, &gpu), &[Key::Gpu, Key::Stack, Key::Mode, Key::Trainer]),
     ];
     let follows = |(key, default, causes): &(Key, Option<f64>, &[Key])| {
         let is_default = default.is_some() && json.get(key.name()).and_then(Json::as_f64) == *default;
         is_default && !is_changed(*key) && causes.iter().copied().any(is_changed)
     };
-    defaults.into_iter().filter(follows).map(|(key, ..)| key).collect()
+    let of_gpu = defaults.into_iter().filter(follows).map(|(key, ..)| key);
+    of_gpu.chain(trainers_defaults_that_follow(json, changes)).collect()
+}
+
+fn trainers_defaults_that_follow(json: &Json, changes: &[(Key, Json)]) -> Vec<Key> {
+    let [before, after] = [json, &with_changes(json.clone(), changes)].map(|json| Given::read(json, &mut Vec::new()));
+    let with_default = |given: &Given, keys: &[Key], is_same: bool| -> Vec<Key> {
+        let pairs = keys.iter().copied().zip(defaults_of(given, keys));
+        pairs.filter(|(key, default)| (before.spelling(*key) == *default) == is_same).map(|(key, _)| key).collect()
+    };
+    let kept = FOLLOWING_KEYS
+        .into_iter()
+        .filter(|&key| before.has(key) && !changes.iter().any(|(changed, _)| *changed == key));
+    let each_at_default: Vec<Key> = kept.flat_map(|key| with_default(&before, &[key], true)).collect();
+    // Two keys that are only each other's default were chosen.
+    with_default(&after, &with_default(&before, &each_at_default, true), false)
 }
 
 /// `json`, which reads as `scenario`, with its presets and defaults written out. What was given stays, even where it

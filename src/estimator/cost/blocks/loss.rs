@@ -1,0 +1,142 @@
+//! The logits, and each way to make a loss of them.
+
+use crate::estimator::cost::graph::{Builder, Dtype, Gradient, OpKind, Place, TensorId};
+use crate::estimator::cost::operators::Product;
+use crate::estimator::kernels::LossKernel;
+use crate::estimator::model::LogitScaling;
+use crate::estimator::scenario::{LOSS_CHUNK_TOKENS, Logits};
+
+const SCALAR: [f64; 3] = [1.0; 3];
+/// The tokens and the vocabulary of one tile of TRL's loss.
+const TRL_TILE: [f64; 2] = [4096.0, 32768.0];
+
+impl Builder<'_> {
+    fn logit_columns(&self) -> f64 {
+        match self.kernels.loss {
+            LossKernel::VocabParallel | LossKernel::EagerSharded => self.shard(self.model.vocabulary),
+            LossKernel::Eager | LossKernel::Sampler => self.model.vocabulary,
+        }
+    }
+
+    fn head_flops(&self, tokens: f64) -> f64 {
+        2.0 * tokens * self.model.hidden * self.model.vocabulary
+    }
+
+    /// The logits of `tokens` tokens on this GPU.
+    fn logits(&mut self, x: TensorId, weight: TensorId, tokens: f64) -> TensorId {
+        let flops = self.head_flops(tokens * self.scenario.context_parallel);
+        self.product(x, Product::plain("logits", weight, [1.0, tokens, self.logit_columns()], flops))
+    }
+
+    fn scaled(&mut self, logits: TensorId) -> TensorId {
+        match self.model.head.scaling {
+            Some(LogitScaling::SoftCap(_)) => self.soft_cap(logits),
+            Some(LogitScaling::Divide(_)) => self.map("scaled logits", logits),
+            None => logits,
+        }
+    }
+
+    fn tokens(&self) -> f64 {
+        self.span.sequences * self.rows()
+    }
+
+    pub(super) fn served_logits(&mut self, x: TensorId) -> TensorId {
+        let tokens = if self.scenario.logits == Logits::All { self.tokens() } else { self.span.sequences };
+        let weight = self.vocabulary_table();
+        let logits = self.logits(x, weight, tokens);
+        if self.scenario.logits == Logits::Last {
+            self.last().flops = self.head_flops(tokens);
+        }
+        let logits = self.scaled(logits);
+        if self.kernels.loss == LossKernel::Sampler { self.cast("fp32 logits", logits, Dtype::Fp32) } else { logits }
+    }
+
+    pub(super) fn plain_loss(&mut self, x: TensorId) -> TensorId {
+        let weight = self.vocabulary_table();
+        let logits = self.logits(x, weight, self.tokens());
+        let logits = self.scaled(logits);
+        let loss = self.cross_entropy(logits);
+        self.keep_alive(&[logits]);
+        loss
+    }
+
+    fn cross_entropy(&mut self, logits: TensorId) -> TensorId {
+        let (shape, per_token) = (self.shape(logits), self.with_columns(logits, 1.0));
+        if self.kernels.loss == LossKernel::VocabParallel {
+            // The softmax, and later its gradient, are made in place in one fp32 copy.
+            let loss = self.op(OpKind::Elementwise, &[logits]).output("loss", SCALAR, Dtype::Fp32);
+            self.kept_output("softmax of the logits", shape, Dtype::Fp32);
+            return loss;
+        }
+        let wide = self.cast("fp32 logits", logits, Dtype::Fp32);
+        let logarithms = self.map_keeping_output("log-softmax of the logits", wide);
+        let loss = self.op(OpKind::Elementwise, &[logarithms]).saves(&[logarithms]).output("loss", SCALAR, Dtype::Fp32);
+        self.kept_output("labels", per_token, Dtype::Int64);
+        self.keep_alive(&[wide]);
+        loss
+    }
+
+    /// The first chunk is described in full. It is the last to go back, when the others' gradients are all there, so
+    /// one operator can stand for the others, however many they are.
+    pub(super) fn chunked_loss(&mut self, x: TensorId) -> TensorId {
+        let (tokens, hidden) = (self.tokens(), self.model.hidden);
+        let chunk = self.scenario.loss_chunk_tokens.unwrap_or(LOSS_CHUNK_TOKENS).min(tokens);
+        let here = self.shape(x)[1] / self.rows();
+        let rows = |tokens: f64| [1.0, (tokens * here).ceil(), hidden];
+        let [first, others] = self.split(x, [("first chunk", rows(chunk)), ("other chunks", rows(tokens - chunk))]);
+        let weight = self.vocabulary_table();
+        self.place = Place::LossChunk;
+        let weight = self.cast("16-bit copy of a weight", weight, self.numerics.compute);
+        let logits = self.logits(first, weight, chunk);
+        let loss = self.cross_entropy(logits);
+        self.place = Place::Head;
+        if chunk == tokens {
+            return loss;
+        }
+        let flops = self.head_flops((tokens - chunk) * self.scenario.context_parallel);
+        self.op(OpKind::Linear, &[others, weight]).saves(&[others]).product_flops(flops, others, weight);
+        self.last().own_recompute_flops = flops;
+        let rest = self.output("loss", SCALAR, Dtype::Fp32);
+        self.add("loss", loss, rest)
+    }
+
+    /// TRL's. Going back it makes each tile's logits again, and sums both gradients in fp32.
+    pub(super) fn tiled_loss(&mut self, x: TensorId) -> TensorId {
+        let weight = self.vocabulary_table();
+        let labelled = self.map("hidden states of the labelled tokens", x);
+        let (hidden, vocabulary, compute) = (self.model.hidden, self.model.vocabulary, self.numerics.compute);
+        let [rows, columns] = [self.tokens().min(TRL_TILE[0]), TRL_TILE[1]];
+        let casts = if self.dtype(weight) == compute { 0.0 } else { (rows + columns.min(vocabulary)) * hidden };
+        let tile = (rows * columns + casts) * compute.bytes();
+        let in_fp32 =
+            [labelled, weight].into_iter().filter(|&id| self.needs_gradient(id) && self.dtype(id) == Dtype::Half);
+        let sums: f64 = in_fp32.map(|id| 2.0 * self.bytes(id)).sum();
+        let flops = self.head_flops(self.tokens() * self.scenario.context_parallel);
+        self.op(OpKind::Linear, &[labelled, weight]).saves(&[labelled]).product_flops(flops, labelled, weight);
+        self.scratch(tile, tile + sums).last().own_recompute_flops = flops;
+        self.output("loss", SCALAR, Dtype::Fp32)
+    }
+
+    /// Liger's. It makes each chunk's logits, turns them into gradients in place, and keeps the gradients.
+    pub(super) fn fused_loss(&mut self, x: TensorId) -> TensorId {
+        let weight = self.vocabulary_table();
+        let (tokens, compute) = (self.tokens(), self.numerics.compute);
+        // Its own chunk's logits are about as large as the hidden states.
+        let own = (tokens / (self.model.vocabulary / self.model.hidden).ceil()).ceil().log2().ceil().exp2();
+        let chunk = self.scenario.loss_chunk_tokens.unwrap_or(own).min(tokens);
+        let trains = self.needs_gradient(weight);
+        let cast = if self.dtype(weight) == compute { 0.0 } else { self.shape(weight)[2] };
+        let scratch = (chunk * self.logit_columns() + cast) * compute.bytes();
+        let flops = self.head_flops(self.tokens() * self.scenario.context_parallel);
+        self.op(OpKind::Linear, &[x, weight])
+            .product_flops(flops, x, weight)
+            .scratch(scratch, 0.0)
+            .gradient(Gradient::Kept);
+        let loss = self.output("loss", SCALAR, Dtype::Fp32);
+        self.kept_output("gradient of the hidden states", self.shape(x), self.dtype(x));
+        if trains {
+            self.kept_output("gradient of the head", self.shape(weight), self.dtype(weight));
+        }
+        loss
+    }
+}

@@ -1,0 +1,55 @@
+//! The type of each thing in a run, from its precision and its trainer.
+
+use super::tensor::Dtype;
+use crate::estimator::kernels::{Casting, GradientStorage, Kernels, Sharding};
+use crate::estimator::scenario::{Precision, Scenario};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Numerics {
+    /// The residual stream, and the weights that are not a layer's linear ones.
+    pub stream: Dtype,
+    pub linear: Dtype,
+    pub adapter: Dtype,
+    /// Matrix products.
+    pub compute: Dtype,
+    pub autocast: bool,
+    /// FSDP casts these to the types above as it gathers them.
+    pub shards: Option<Shards>,
+    /// The optimizer has an fp32 copy of each 16-bit weight.
+    pub master_copy: bool,
+    /// Gradients are summed in fp32, whatever their weight's type.
+    pub fp32_gradients: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Shards {
+    pub frozen: Dtype,
+    pub trained: Dtype,
+    pub adapter: Dtype,
+}
+
+impl Numerics {
+    pub fn of(scenario: &Scenario, kernels: &Kernels) -> Self {
+        let (precision, Casting { whole_model, autocast, half_adapters, fp32_ends }) =
+            (scenario.precision, kernels.casting);
+        let compute = if precision == Precision::Fp32 { Dtype::Fp32 } else { Dtype::Half };
+        let fp32_if = |wide: bool| if wide { Dtype::Fp32 } else { compute };
+        let loaded_in_fp32 = precision.is_autocast() || scenario.kbit_upcast;
+        let shards = (whole_model && kernels.fsdp().is_some()).then(|| Shards {
+            frozen: fp32_if(loaded_in_fp32),
+            trained: fp32_if(precision.is_mixed()),
+            adapter: fp32_if(!half_adapters),
+        });
+        let master_copy = kernels.sharding == Sharding::DeepSpeed || precision.has_master_copy() && shards.is_none();
+        Self {
+            stream: fp32_if(!whole_model && (loaded_in_fp32 || fp32_ends)),
+            linear: fp32_if(!whole_model && loaded_in_fp32),
+            adapter: fp32_if(!whole_model && !half_adapters),
+            compute,
+            autocast: !whole_model && compute == Dtype::Half && (loaded_in_fp32 || autocast),
+            shards,
+            master_copy,
+            fp32_gradients: master_copy && kernels.gradients == GradientStorage::Preallocated,
+        }
+    }
+}

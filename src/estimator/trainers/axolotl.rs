@@ -1,0 +1,208 @@
+//! Axolotl's YAML file.
+
+use super::hugging_face::{self, MULTIMODAL_NOTE};
+use super::refusal::{Refusal, those_that_hold};
+use super::run::Run;
+use super::text::Text;
+use super::{Checked, Framework, deepspeed, liger, uniform};
+use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
+use crate::estimator::model::Quantisation;
+use crate::estimator::scenario::{
+    Attention, Given, LoraTargets, Loss, Mode, Objective, Optimizer, Policy, Precision, Scenario, Stack, WeightType,
+};
+
+pub const FRAMEWORK: Framework = Framework {
+    version: "Axolotl 0.21.0",
+    checked: Checked::Validated,
+    stack: Stack::Transformers,
+    modes: &[Mode::Training],
+    defaults,
+    kernels,
+    restrict,
+    refusals,
+    policy_settings: |scenario| uniform(scenario, &[Policy::None, Policy::KeepAttention, Policy::Full]),
+    loss_settings: &[Loss::Plain, Loss::Fused],
+    takes_code: false,
+    write,
+};
+
+fn defaults(scenario: &Scenario) -> Given {
+    let half = hugging_face::half_precision(scenario);
+    Given {
+        // Its own FSDP set-up leaves the weights as they are loaded.
+        precision: Some(if scenario.uses_deepspeed() { half.with_master_copy() } else { half }),
+        reentrant: Some(scenario.uses_deepspeed() && scenario.zero_stage == 3),
+        double_quant: Some(true),
+        lora_targets: scenario.layers().has_experts().then_some(LoraTargets::Attention),
+        ..hugging_face::defaults(scenario)
+    }
+}
+
+fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
+    hugging_face::kernels(scenario, kernels);
+    kernels.casting.autocast = true;
+    kernels.casting.whole_model |= scenario.uses_fsdp();
+    // It upcasts them on loading, and casts them back only for adapters, FSDP or a flash kernel.
+    kernels.casting.fp32_ends = scenario.lora_rank.is_none() && scenario.attention != Attention::Flash;
+    if scenario.uses_fsdp() {
+        kernels.sharding = Sharding::Fsdp(Fsdp::PLAIN);
+    }
+}
+
+fn restrict(run: &mut Run) {
+    run.has_only_policy_settings();
+    run.has_only_losses(if run.scenario.objective == Objective::Dpo {
+        &[Loss::Plain]
+    } else {
+        &[Loss::Plain, Loss::Fused]
+    });
+    run.lacks_if(|s| s.tensor_parallel > 1.0, "expert with tensor parallel", |s| s.expert_parallel = 1.0);
+    run.lacks("the k-bit upcast, which it undoes", |s| s.kbit_upcast = false);
+    run.lacks_if(
+        |s| s.lora_rank.is_some() && s.layers().has_experts(),
+        "adapters on experts",
+        |s| s.lora_targets = LoraTargets::Attention,
+    );
+    hugging_face::restrict(run);
+    run.has_only_optimizers(&[hugging_face::OPTIMIZERS, &[Optimizer::Muon]].concat(), "");
+    run.lacks_if(
+        |s| s.objective == Objective::Dpo && s.uses_fsdp(),
+        "quantised weights in DPO under FSDP",
+        |s| s.weight_dtype = None,
+    );
+    // Its torch backend for the experts refuses a reentrant checkpoint, and so does DPO over quantised weights.
+    let refuses_reentrant =
+        |s: &Scenario| s.expert_parallel > 1.0 || s.objective == Objective::Dpo && s.weight_dtype.is_some();
+    run.lacks_if(
+        |s| refuses_reentrant(s) && s.uniform_policy() == Some(Policy::Full),
+        "a reentrant checkpoint here",
+        |s| s.reentrant = false,
+    );
+    if !run.scenario.uses_deepspeed() {
+        run.has_precision(run.scenario.precision.plain());
+    }
+}
+
+fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+    those_that_hold([(scenario.precision == Precision::Fp16 && scenario.lora_rank.is_none(), Refusal::Fp16Gradients)])
+}
+
+fn write(scenario: &Scenario, out: &mut Text) {
+    out.line("# The first three keys are yours to set.\nbase_model: MODEL");
+    out.line(match scenario.objective {
+        Objective::Sft => "datasets: [{path: DATASET, type: completion}]\nlearning_rate: 1.0e-5",
+        Objective::Dpo => "datasets: [{path: DATASET, type: chat_template.default}]\nlearning_rate: 1.0e-6\nrl: dpo",
+    });
+    let Scenario { sequence_length, micro_batch, gradient_accumulation, precision, .. } = *scenario;
+    out.line(&format!(
+        "sequence_len: {sequence_length}\nmicro_batch_size: {micro_batch}\ngradient_accumulation_steps: {gradient_accumulation}"
+    ));
+    out.line(&format!("bf16: {}\nfp16: {}", precision.is_bf16(), precision.plain() == Precision::Fp16));
+    out.line(&format!("optimizer: {}", hugging_face::optimizer_name(scenario)));
+    out.line(&format!("attn_implementation: {}", hugging_face::attention_name(scenario)));
+    checkpointing(scenario, out);
+    plugins(scenario, out);
+    weights(scenario, out);
+    layout(scenario, out);
+    out.command = "axolotl train config.yaml".into();
+    out.note_if(scenario.gpus() > 1.0, &format!("Start it on {} GPUs.", scenario.gpus()));
+    out.note_if(scenario.model.checkpoint.multimodal, MULTIMODAL_NOTE);
+}
+
+fn checkpointing(scenario: &Scenario, out: &mut Text) {
+    out.line_if(
+        scenario.tiles_mlp(),
+        &format!("tiled_mlp: true\ntiled_mlp_use_original_mlp: true\ntiled_mlp_num_shards: {}", scenario.mlp_tiles),
+    );
+    let policy = scenario.policies()[0];
+    out.line(&format!("gradient_checkpointing: {}", policy != Policy::None));
+    if policy == Policy::None {
+        return;
+    }
+    out.line(&format!(
+        "gradient_checkpointing_kwargs:\n  use_reentrant: {}",
+        scenario.reentrant && policy == Policy::Full
+    ));
+    match (policy, scenario.layers().iter().any(|layer| layer.window().is_some())) {
+        (Policy::Full, _) => {}
+        (_, false) => out.line("selective_checkpointing: true"),
+        (_, true) => out.line("selective_checkpointing:\n  save: [attention]\n  save_sliding_window: true"),
+    }
+    out.line_if(scenario.offload, "activation_offloading: hidden_states");
+}
+
+fn plugins(scenario: &Scenario, out: &mut Text) {
+    let (has_liger, splits_experts) = (liger::is_used(scenario), scenario.expert_parallel > 1.0);
+    out.line_if(has_liger || splits_experts, "plugins:");
+    out.line_if(has_liger, "  - axolotl.integrations.liger.LigerPlugin");
+    out.line_if(splits_experts, "  - axolotl.integrations.expert_parallel.ExpertParallelPlugin");
+    out.line_if(
+        liger::has_layer_kernels(scenario),
+        "liger_rms_norm: true\nliger_rope: true\nliger_glu_activation: true",
+    );
+    out.line_if(scenario.loss == Loss::Fused, "liger_fused_linear_cross_entropy: true");
+}
+
+fn weights(scenario: &Scenario, out: &mut Text) {
+    let checkpoint = scenario.model.checkpoint;
+    out.line_if(checkpoint.multimodal, "freeze_mm_modules: true");
+    let dequantiser = match checkpoint.quantisation.filter(|_| scenario.weight_dtype.is_none()) {
+        Some(Quantisation::Fp8) => Some("FineGrainedFP8Config"),
+        Some(Quantisation::Mxfp4) => Some("Mxfp4Config"),
+        Some(Quantisation::Other) | None => None,
+    };
+    if let Some(config) = dequantiser {
+        out.line(&format!(
+            "model_quantization_config: {config}\nmodel_quantization_config_kwargs:\n  dequantize: true"
+        ));
+    }
+    let Some(rank) = scenario.lora_rank else { return };
+    let in_4bit = scenario.weight_dtype == Some(WeightType::Nf4);
+    out.line(if in_4bit {
+        "adapter: qlora\nload_in_4bit: true\nembeddings_skip_upcast: true"
+    } else {
+        "adapter: lora"
+    });
+    out.line_if(in_4bit && !scenario.double_quant, "bnb_config_kwargs:\n  bnb_4bit_use_double_quant: false");
+    out.line_if(scenario.weight_dtype == Some(WeightType::Int8), "load_in_8bit: true");
+    let quantises_experts =
+        scenario.quantise_experts && scenario.uses_bitsandbytes() && scenario.layers().has_experts();
+    out.line_if(quantises_experts, "quantize_moe_experts: true");
+    out.line(&format!("lora_r: {rank}\nlora_alpha: {rank}\nlora_dropout: {}", scenario.lora_dropout));
+    out.line(&match scenario.lora_targets {
+        LoraTargets::Attention => {
+            format!("lora_target_modules: [{}]", hugging_face::attention_projections(scenario).join(", "))
+        }
+        // Its own search finds no linear layer in GPT-2, and PEFT's does.
+        LoraTargets::AllLinear if scenario.model.is_one_of(&["gpt2"]) => "lora_target_modules: all-linear".into(),
+        LoraTargets::AllLinear => "lora_target_linear: true".into(),
+    });
+    out.line("lora_mlp_kernel: false\nlora_qkv_kernel: false\nlora_o_kernel: false");
+    out.note("The lora_…_kernel lines turn off Axolotl's own fused kernels, which the estimate does not describe.");
+}
+
+fn layout(scenario: &Scenario, out: &mut Text) {
+    if scenario.uses_deepspeed() {
+        out.line(&format!("deepspeed: {}", deepspeed::FILE));
+        deepspeed::write(scenario, out);
+    } else if scenario.uses_fsdp() {
+        out.line(
+            "fsdp_version: 2\nfsdp_config:\n  auto_wrap_policy: TRANSFORMER_BASED_WRAP\n  reshard_after_forward: true",
+        );
+        out.line_if(scenario.parameter_offload, "  offload_params: true");
+        out.line_if(scenario.expert_parallel > 1.0, "  state_dict_type: FULL_STATE_DICT");
+        let syncs = scenario.gradient_accumulation > 1.0 && scenario.sync_each_batch;
+        out.line_if(syncs, "accelerator_config:\n  gradient_accumulation_kwargs:\n    sync_each_batch: true");
+    }
+    let Scenario { tensor_parallel, context_parallel, expert_parallel, .. } = *scenario;
+    // The experts' GPUs are a dimension of their own there.
+    let shards = if expert_parallel > 1.0 { scenario.replicas() / context_parallel / expert_parallel } else { 1.0 };
+    for (key, size) in [
+        ("tensor_parallel_size", tensor_parallel),
+        ("context_parallel_size", context_parallel),
+        ("expert_parallel_size", expert_parallel),
+        ("dp_shard_size", shards),
+    ] {
+        out.line_if(size > 1.0, &format!("{key}: {size}"));
+    }
+}

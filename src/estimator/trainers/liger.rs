@@ -1,0 +1,64 @@
+//! What Liger 0.8.7 replaces in each model of transformers.
+
+use super::run::Run;
+use crate::estimator::kernels::{Kernel, Kernels, NormKernel, RotaryKernel};
+use crate::estimator::scenario::{KernelLibrary, Loss, Scenario, Stack};
+
+#[rustfmt::skip]
+const MODELS: &[&str] = &[
+    "llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gemma2", "gemma3_text", "phi3", "granite", "gpt_oss",
+    "deepseek_v2", "deepseek_v3",
+];
+const WITHOUT_ROTARY: &[&str] = &["deepseek_v2", "deepseek_v3"];
+const WITHOUT_GATE: &[&str] = &["gpt_oss"];
+const WITHOUT_FUSED_LOSS: &[&str] = &["granite"];
+
+pub fn patches(scenario: &Scenario) -> bool {
+    scenario.stack == Stack::Transformers && scenario.model.is_one_of(MODELS)
+}
+
+pub fn is_used(scenario: &Scenario) -> bool {
+    has_layer_kernels(scenario) || scenario.loss == Loss::Fused
+}
+
+pub fn has_layer_kernels(scenario: &Scenario) -> bool {
+    scenario.kernels == KernelLibrary::Liger && patches(scenario)
+}
+
+pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
+    if !has_layer_kernels(scenario) {
+        return;
+    }
+    kernels.norm = NormKernel::FusedWithScale;
+    if !scenario.model.is_one_of(WITHOUT_ROTARY) {
+        kernels.rotary = RotaryKernel::InPlace;
+    }
+    if !scenario.model.is_one_of(WITHOUT_GATE) {
+        (kernels.gate, kernels.liger_experts) = (Kernel::Fused, true);
+    }
+}
+
+pub fn restrict(run: &mut Run) {
+    let scenario = &run.scenario;
+    let (is_fused, is_split) =
+        (scenario.loss == Loss::Fused, scenario.tensor_parallel * scenario.expert_parallel > 1.0);
+    let has_loss = patches(scenario) && !scenario.model.is_one_of(WITHOUT_FUSED_LOSS);
+    let plain = |s: &mut Scenario| *s = s.with_loss(Loss::Plain);
+    run.lacks_if(|_| is_fused && !has_loss, "the fused loss, which Liger lacks for this model", plain);
+    run.lacks_if(|s| is_fused && s.tensor_parallel > 1.0, "the fused loss with tensor parallel", plain);
+    run.lacks_if(|s| s.loss == Loss::Fused, "a chunk size for the fused loss", |s| s.loss_chunk_tokens = None);
+    run.lacks_if(
+        |s| is_split && has_layer_kernels(s),
+        "Liger's kernels with tensor or expert parallel",
+        |s| s.kernels = KernelLibrary::Torch,
+    );
+}
+
+/// Each of its switches. A model's patch takes those that it knows.
+pub fn switches(scenario: &Scenario) -> Vec<(&'static str, bool)> {
+    let mut switches = vec![("fused_linear_cross_entropy", scenario.loss == Loss::Fused), ("cross_entropy", false)];
+    if !has_layer_kernels(scenario) {
+        switches.extend(["rms_norm", "rope", "swiglu", "geglu"].map(|name| (name, false)));
+    }
+    switches
+}

@@ -1,0 +1,148 @@
+//! LLaMA-Factory's YAML file. Its text shards with DeepSpeed, as its own examples do.
+
+use super::hugging_face::{self, MULTIMODAL_NOTE};
+use super::run::Run;
+use super::text::Text;
+use super::{Checked, Framework, deepspeed, liger, uniform};
+use crate::estimator::scenario::{
+    Attention, Given, KernelLibrary, LoraTargets, Loss, Mode, Objective, Optimizer, Policies, Policy, Precision,
+    Scenario, Stack, WeightType,
+};
+
+pub const FRAMEWORK: Framework = Framework {
+    version: "LLaMA-Factory 0.9.5",
+    checked: Checked::Validated,
+    stack: Stack::Transformers,
+    modes: &[Mode::Training],
+    defaults,
+    kernels: hugging_face::kernels,
+    restrict,
+    refusals: |_| Vec::new(),
+    policy_settings: |scenario| uniform(scenario, &[Policy::None, Policy::Full]),
+    loss_settings: &[Loss::Plain, Loss::Fused],
+    takes_code: false,
+    write,
+};
+
+/// Liger has these, and LLaMA-Factory does not ask it for them.
+const WITHOUT_LIGER: &[&str] = &["deepseek_v2", "deepseek_v3"];
+
+fn defaults(scenario: &Scenario) -> Given {
+    let (common, half) = (hugging_face::defaults(scenario), hugging_face::half_precision(scenario));
+    // It turns the weights that train to fp32.
+    let upcasts = scenario.lora_rank.is_none() && !scenario.uses_zero();
+    let fuses_loss = liger::has_layer_kernels(scenario) && scenario.objective == Objective::Sft;
+    Given {
+        precision: if upcasts { Some(half.with_autocast()) } else { common.precision },
+        policy: Some(Policies::Named(Policy::Full)),
+        reentrant: Some(true),
+        deepspeed: Some(true),
+        double_quant: Some(true),
+        lora_targets: scenario.layers().has_experts().then_some(LoraTargets::Attention),
+        // One switch gives Liger's kernels and its loss.
+        kernels: (scenario.loss == Loss::Fused).then_some(KernelLibrary::Liger),
+        loss: fuses_loss.then_some(Loss::Fused),
+        loss_chunk_tokens: fuses_loss.then_some(None),
+        ..common
+    }
+}
+
+fn restrict(run: &mut Run) {
+    run.has_only_policy_settings();
+    run.lacks_tiles();
+    run.lacks_tensor_parallel("tensor parallel");
+    run.lacks("context parallel", |s| s.context_parallel = 1.0);
+    run.lacks("expert parallel", |s| s.expert_parallel = 1.0);
+    run.lacks_if(Scenario::uses_fsdp, "FSDP (it takes DeepSpeed's ZeRO 3)", |s| s.deepspeed = true);
+    run.lacks("the k-bit upcast", |s| s.kbit_upcast = false);
+    run.lacks_if(Scenario::uses_bitsandbytes, "quantised experts", |s| s.quantise_experts = false);
+    run.lacks_if(
+        |s| s.lora_rank.is_some() && s.layers().has_experts(),
+        "adapters on experts",
+        |s| s.lora_targets = LoraTargets::Attention,
+    );
+    if !run.scenario.reentrant {
+        run.lacks_activation_offload("offloading under a checkpoint that is not reentrant");
+    }
+    restrict_liger(run);
+    hugging_face::restrict(run);
+    run.has_only_optimizers(&[hugging_face::OPTIMIZERS, &[Optimizer::Muon]].concat(), "");
+    let scenario = &run.scenario;
+    match (scenario.lora_rank, scenario.precision) {
+        _ if scenario.uses_deepspeed() => {}
+        // It loads frozen weights in 16 bits.
+        (Some(_), Precision::Fp32) => run.has_precision(hugging_face::half_precision(scenario)),
+        (Some(_), precision) => run.has_precision(precision.plain()),
+        (None, Precision::Fp16) => run.has_precision(Precision::Fp16Autocast),
+        (None, _) => {}
+    }
+}
+
+/// Liger's kernels and its fused loss come together or not at all.
+fn restrict_liger(run: &mut Run) {
+    let has_liger = run.scenario.objective == Objective::Sft && !run.scenario.model.is_one_of(WITHOUT_LIGER);
+    run.has_only_losses(if has_liger { &[Loss::Plain, Loss::Fused] } else { &[Loss::Plain] });
+    liger::restrict(run);
+    run.lacks_if(
+        |s| s.loss == Loss::Fused,
+        "the fused loss without Liger's other kernels",
+        |s| s.kernels = KernelLibrary::Liger,
+    );
+    let is_alone = |s: &Scenario| s.loss == Loss::Plain && liger::has_layer_kernels(s);
+    run.lacks_if(is_alone, "Liger's kernels without its fused loss", |s| s.kernels = KernelLibrary::Torch);
+}
+
+fn write(scenario: &Scenario, out: &mut Text) {
+    let Scenario { objective, sequence_length, micro_batch, gradient_accumulation, .. } = *scenario;
+    out.line("# The first four keys are yours to set.\nmodel_name_or_path: MODEL\ndataset: DATASET\ntemplate: default\noutput_dir: output");
+    out.line(&format!(
+        "stage: {objective}\ndo_train: true\ncutoff_len: {sequence_length}\nper_device_train_batch_size: {micro_batch}\n\
+         gradient_accumulation_steps: {gradient_accumulation}"
+    ));
+    match scenario.precision {
+        Precision::Fp32 => {}
+        Precision::Bf16 if scenario.lora_rank.is_none() => out.line("pure_bf16: true"),
+        precision if precision.is_bf16() => out.line("bf16: true"),
+        _ => out.line("fp16: true"),
+    }
+    match scenario.optimizer {
+        Optimizer::Muon => out.line("use_muon: true"),
+        _ => out.line(&format!("optim: {}", hugging_face::optimizer_name(scenario))),
+    }
+    out.line(match scenario.attention {
+        Attention::Flash => "flash_attn: fa2",
+        Attention::Sdpa => "flash_attn: sdpa",
+        Attention::Eager => "flash_attn: disabled",
+    });
+    let checkpoints = scenario.policies()[0] == Policy::Full;
+    out.line(&format!("disable_gradient_checkpointing: {}", !checkpoints));
+    out.line_if(checkpoints, &format!("use_reentrant_gc: {}", scenario.reentrant));
+    out.line_if(scenario.offloads(), "use_unsloth_gc: true");
+    out.line_if(scenario.loss == Loss::Fused, "enable_liger_kernel: true");
+    adapters(scenario, out);
+    if scenario.uses_deepspeed() {
+        out.line(&format!("deepspeed: {}", deepspeed::FILE));
+        deepspeed::write(scenario, out);
+    }
+    let launcher = if scenario.uses_deepspeed() { "FORCE_TORCHRUN=1 " } else { "" };
+    out.command = format!("{launcher}llamafactory-cli train config.yaml");
+    out.note_if(scenario.gpus() > 1.0, &format!("Start it on {} GPUs.", scenario.gpus()));
+    out.note_if(scenario.model.checkpoint.multimodal, MULTIMODAL_NOTE);
+}
+
+fn adapters(scenario: &Scenario, out: &mut Text) {
+    let Some(rank) = scenario.lora_rank else { return out.line("finetuning_type: full") };
+    let targets = match scenario.lora_targets {
+        LoraTargets::Attention => hugging_face::attention_projections(scenario).join(","),
+        // Its own search finds no linear layer in GPT-2.
+        LoraTargets::AllLinear if scenario.model.is_one_of(&["gpt2"]) => "c_attn,c_proj,c_fc".into(),
+        LoraTargets::AllLinear => "all".into(),
+    };
+    out.line(&format!(
+        "finetuning_type: lora\nlora_rank: {rank}\nlora_dropout: {}\nlora_target: {targets}",
+        scenario.lora_dropout
+    ));
+    let in_4bit = format!("quantization_bit: 4\ndouble_quantization: {}", scenario.double_quant);
+    out.line_if(scenario.weight_dtype == Some(WeightType::Nf4), &in_4bit);
+    out.line_if(scenario.weight_dtype == Some(WeightType::Int8), "quantization_bit: 8");
+}

@@ -1,0 +1,135 @@
+//! One module for each trainer: its defaults, how it runs a model, what it can express, what it refuses, and its text.
+//!
+//! All of it was read in the source of the version that the module names. No text holds anything that a user wrote.
+
+// What they are made of.
+mod refusal;
+mod run;
+mod text;
+
+// What several of them share.
+mod deepspeed;
+mod hugging_face;
+mod liger;
+mod python;
+
+mod axolotl;
+mod hand_written;
+mod llama_factory;
+mod megatron;
+mod torchtitan;
+mod transformers;
+mod trl;
+mod vllm;
+
+pub use liger::patches as liger_patches;
+pub use refusal::Refusal;
+pub use run::Run;
+pub use text::Text;
+
+use super::kernels::Kernels;
+use super::scenario::{Given, Loss, Mode, Policy, Scenario, Stack, Trainer};
+
+pub struct Framework {
+    pub version: &'static str,
+    pub checked: Checked,
+    /// Whose code the model is.
+    pub stack: Stack,
+    pub modes: &'static [Mode],
+    /// Its own values for keys that are absent. The scenario has ours for those so far.
+    defaults: fn(&Scenario) -> Given,
+    /// Where it runs the model in another way than its stack does.
+    kernels: fn(&Scenario, &mut Kernels),
+    /// Takes out of a run whatever its text cannot say.
+    restrict: fn(&mut Run),
+    refusals: fn(&Scenario) -> Vec<Refusal>,
+    /// The policies that a setting gives, in lists that run from the least recomputation to the most.
+    pub policy_settings: fn(&Scenario) -> Vec<Vec<Vec<Policy>>>,
+    /// The losses that a setting gives.
+    pub loss_settings: &'static [Loss],
+    /// Its text is Python, and so can give each layer any policy.
+    pub takes_code: bool,
+    /// For a run that `restrict` has been through.
+    write: fn(&Scenario, &mut Text),
+}
+
+/// How far the text for a trainer has been put to the test.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Checked {
+    Run,
+    Validated,
+}
+
+impl Trainer {
+    pub(crate) fn framework(self) -> &'static Framework {
+        match self {
+            Self::Loop => &hand_written::FRAMEWORK,
+            Self::Transformers => &transformers::FRAMEWORK,
+            Self::Trl => &trl::FRAMEWORK,
+            Self::Axolotl => &axolotl::FRAMEWORK,
+            Self::LlamaFactory => &llama_factory::FRAMEWORK,
+            Self::Torchtitan => &torchtitan::FRAMEWORK,
+            Self::Megatron => &megatron::FRAMEWORK,
+            Self::Vllm => &vllm::FRAMEWORK,
+        }
+    }
+
+    /// The scenario's trainer, or without one the trainer that its stack belongs to.
+    pub(crate) fn of(scenario: &Scenario) -> Self {
+        match (scenario.trainer, scenario.stack) {
+            (Self::Loop, Stack::Megatron) => Self::Megatron,
+            (Self::Loop, Stack::Vllm) => Self::Vllm,
+            (trainer, _) => trainer,
+        }
+    }
+}
+
+/// Values for the keys that `given` leaves out, where they are not the plain defaults.
+pub fn defaults(given: &Given) -> Given {
+    let framework = given.trainer.unwrap_or(Trainer::Loop).framework();
+    let zero_stage = match (given.parameter_offload, given.optimizer_offload) {
+        (Some(true), _) => Some(3),
+        (_, Some(true)) => Some(if given.stack.unwrap_or(framework.stack) == Stack::Megatron { 1 } else { 2 }),
+        _ => None,
+    };
+    let general = Given {
+        mode: Some(framework.modes[0]),
+        stack: Some(framework.stack),
+        zero_stage,
+        loss_chunk_tokens: (given.loss == Some(Loss::Fused)).then_some(None),
+        ..Given::default()
+    };
+    // A default may follow from another, as the precision does from the ZeRO stage, and attention from the precision.
+    (0..3).fold(general.clone(), |so_far, _| match given.clone().or(so_far).with_defaults() {
+        Some(scenario) => (Trainer::of(&scenario).framework().defaults)(&scenario).or(general.clone()),
+        None => general.clone(),
+    })
+}
+
+pub fn kernels(scenario: &Scenario) -> Kernels {
+    let (mut kernels, framework) = (Kernels::of_stack(scenario), scenario.trainer.framework());
+    if scenario.mode == Mode::Training && scenario.stack == framework.stack {
+        (framework.kernels)(scenario, &mut kernels);
+        liger::kernels(scenario, &mut kernels);
+    }
+    kernels
+}
+
+pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+    (Trainer::of(scenario).framework().refusals)(scenario)
+}
+
+pub fn text(run: &Run) -> Text {
+    let mut text = Text::default();
+    (run.scenario.trainer.framework().write)(&run.scenario, &mut text);
+    text
+}
+
+/// Each policy on every layer, as a list of its own.
+fn uniform(scenario: &Scenario, policies: &[Policy]) -> Vec<Vec<Vec<Policy>>> {
+    policies.iter().map(|&policy| vec![vec![policy; scenario.layers().len()]]).collect()
+}
+
+fn full_where(scenario: &Scenario, chosen: impl Fn(usize) -> bool) -> Vec<Policy> {
+    (0..scenario.layers().len()).map(|layer| if chosen(layer) { Policy::Full } else { Policy::None }).collect()
+}

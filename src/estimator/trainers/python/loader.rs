@@ -1,0 +1,96 @@
+//! Loads the model, quantises it and gives it its adapters.
+
+use super::{boolean, call};
+use crate::estimator::model::Quantisation;
+use crate::estimator::scenario::{Attention, LoraTargets, Precision, Scenario, WeightType};
+use crate::estimator::trainers::hugging_face::{self, MULTIMODAL_NOTE, OTHER_MODALITIES};
+use crate::estimator::trainers::liger;
+use crate::estimator::trainers::text::Text;
+
+/// The type of the matrix products, as PyTorch names it.
+pub fn compute_dtype(precision: Precision) -> &'static str {
+    match precision.plain() {
+        Precision::Bf16 => "bfloat16",
+        Precision::Fp16 => "float16",
+        _ => "float32",
+    }
+}
+
+/// `variable = …from_pretrained(…)`, with `more` arguments.
+pub fn load(scenario: &Scenario, variable: &str, in_fp32: bool, more: &[String]) -> String {
+    let checkpoint = scenario.model.checkpoint;
+    let dtype = if in_fp32 { "float32" } else { compute_dtype(scenario.precision) };
+    let kernel = match scenario.attention {
+        // accelerate's context parallel takes only this name, and runs PyTorch's own flash kernel under it.
+        Attention::Flash if scenario.context_parallel > 1.0 => "\"sdpa\"".into(),
+        // The whole may refuse a kernel that its language model takes.
+        Attention::Flash if checkpoint.multimodal => {
+            format!("{{\"text_config\": \"{}\"}}", hugging_face::attention_name(scenario))
+        }
+        _ => format!("\"{}\"", hugging_face::attention_name(scenario)),
+    };
+    let mut arguments = vec!["MODEL".into(), format!("dtype=\"{dtype}\""), format!("attn_implementation={kernel}")];
+    arguments.extend(quantisation(scenario, dtype).map(|config| format!("quantization_config=transformers.{config}")));
+    arguments.extend_from_slice(more);
+    let class = if checkpoint.multimodal { "AutoModelForImageTextToText" } else { "AutoModelForCausalLM" };
+    call(&format!("{variable} = transformers.{class}.from_pretrained"), &arguments)
+}
+
+fn quantisation(scenario: &Scenario, loaded_dtype: &str) -> Option<String> {
+    match (scenario.weight_dtype, scenario.model.checkpoint.quantisation) {
+        (Some(WeightType::Nf4), _) => {
+            let (compute, double) = (compute_dtype(scenario.precision), boolean(scenario.double_quant));
+            // FSDP shards only tensors of a floating type.
+            let storage = if scenario.uses_fsdp() {
+                format!(", bnb_4bit_quant_storage=\"{loaded_dtype}\"")
+            } else {
+                String::new()
+            };
+            Some(format!(
+                "BitsAndBytesConfig(\n        load_in_4bit=True, bnb_4bit_quant_type=\"nf4\", bnb_4bit_use_double_quant={double},\n        \
+                 bnb_4bit_compute_dtype=\"{compute}\"{storage},\n    )"
+            ))
+        }
+        (Some(WeightType::Int8), _) => Some("BitsAndBytesConfig(load_in_8bit=True)".into()),
+        (Some(WeightType::Fp8), _) => Some("FineGrainedFP8Config()".into()),
+        (None, Some(Quantisation::Fp8)) => Some("FineGrainedFP8Config(dequantize=True)".into()),
+        (None, Some(Quantisation::Mxfp4)) => Some("Mxfp4Config(dequantize=True)".into()),
+        (None, Some(Quantisation::Other) | None) => None,
+    }
+}
+
+/// `distributed_config=…`, if any of these sizes is above 1.
+pub fn distributed(sizes: &[(&str, f64)], more: &[&str]) -> Option<String> {
+    let sizes: Vec<String> =
+        sizes.iter().filter(|(_, size)| *size > 1.0).map(|(name, size)| format!("{name}_size={size}")).collect();
+    let arguments: Vec<&str> = sizes.iter().map(String::as_str).chain(more.iter().copied()).collect();
+    (!sizes.is_empty()).then(|| format!("distributed_config=transformers.DistributedConfig({})", arguments.join(", ")))
+}
+
+/// All that is done to the model for training, before its policies.
+pub fn prepare(scenario: &Scenario, applies_liger: bool, out: &mut Text) {
+    let multimodal = scenario.model.checkpoint.multimodal;
+    out.note_if(multimodal, MULTIMODAL_NOTE);
+    if multimodal && scenario.lora_rank.is_none() {
+        out.launch += "model.requires_grad_(False)\nmodel.get_decoder().requires_grad_(True)\nmodel.get_output_embeddings().requires_grad_(True)\n";
+    }
+    out.launch += "model.config.get_text_config().use_cache = False\n";
+    if applies_liger && liger::is_used(scenario) {
+        let switches = liger::switches(scenario).into_iter().map(|(name, on)| format!("{name}={}", boolean(on)));
+        out.launch += "from liger_kernel.transformers import _apply_liger_kernel_to_instance\n";
+        out.launch += &format!("_apply_liger_kernel_to_instance(model, {})\n", switches.collect::<Vec<_>>().join(", "));
+    }
+    if scenario.kbit_upcast {
+        out.launch += "model = peft.prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)\n";
+    }
+    let Some(rank) = scenario.lora_rank else { return };
+    let targets = match scenario.lora_targets {
+        LoraTargets::AllLinear => "\"all-linear\"".into(),
+        LoraTargets::Attention => format!("{:?}", hugging_face::attention_projections(scenario)),
+    };
+    let mut arguments =
+        vec![format!("r={rank}, lora_dropout={}", scenario.lora_dropout), format!("target_modules={targets}")];
+    arguments.extend(multimodal.then(|| format!("exclude_modules=\"{OTHER_MODALITIES}\"")));
+    out.launch += &call("adapters = peft.LoraConfig", &arguments);
+    out.launch += "model = peft.get_peft_model(model, adapters)\n";
+}

@@ -1,0 +1,32 @@
+//! What one trainer is known to refuse, though its text can say it.
+
+use crate::common::quantity::print::count;
+
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
+pub enum Refusal {
+    #[display("{trainer} needs a sequence_length that {multiple} divides.")]
+    LengthNotDivided { trainer: &'static str, multiple: f64 },
+    #[display("{trainer}'s schedule needs at least {} micro-batches. Raise gradient_accumulation.", count(*least))]
+    TooFewMicroBatches { trainer: &'static str, least: f64 },
+    #[display("{trainer}'s interleaved schedule needs a gradient_accumulation that {multiple} divides.")]
+    MicroBatchesNotDivided { trainer: &'static str, multiple: f64 },
+    #[display("torchtitan has no implementation of this model.")]
+    NotInTorchtitan,
+    #[display("torchtitan refuses data parallel without FSDP beside tensor or pipeline parallel. Set zero_stage to 3.")]
+    DdpWithOtherLayouts,
+    #[display("accelerate refuses context parallel for a model with sliding windows.")]
+    ContextParallelWithWindows,
+    #[display("Axolotl's gradient scaler refuses fp16 weights that train. Use bf16, LoRA or DeepSpeed.")]
+    Fp16Gradients,
+    #[display("Megatron-LM refuses experts under tensor parallel without sequence_parallel.")]
+    ExpertsWithoutSequenceParallel,
+    #[display("vLLM refuses fp16 for this model, which overflows in it. Use bf16.")]
+    OverflowsFp16,
+    #[display("vLLM refuses to quantise a checkpoint that is quantised already in another way.")]
+    QuantisedTwice,
+}
+
+/// Those whose condition holds.
+pub(super) fn those_that_hold<const N: usize>(refusals: [(bool, Refusal); N]) -> Vec<Refusal> {
+    refusals.into_iter().filter(|(holds, _)| *holds).map(|(_, refusal)| refusal).collect()
+}

@@ -1,0 +1,119 @@
+//! The run that a trainer's text starts: a scenario less what that text cannot say.
+
+use crate::estimator::scenario::{
+    KernelLibrary, Loss, Objective, Optimizer, Policy, Precision, Scenario, Trainer, describe_policies,
+};
+
+pub struct Run {
+    pub scenario: Scenario,
+    /// What was asked for and is not in it, in words.
+    pub missing: Vec<String>,
+}
+
+impl Run {
+    pub fn of(asked: &Scenario, trainer: Trainer) -> Self {
+        let framework = trainer.framework();
+        let mut run = Self { scenario: Scenario { trainer, ..asked.clone() }, missing: Vec::new() };
+        run.lacks(&format!("the {} stack", asked.stack), |s| s.stack = framework.stack);
+        (framework.restrict)(&mut run);
+        run
+    }
+
+    /// In the scenario's own trainer. A loop's text has few layouts, so for the others it is Trainer's.
+    pub fn usual(asked: &Scenario) -> Self {
+        let own = Self::of(asked, Trainer::of(asked));
+        if own.scenario.trainer != Trainer::Loop || own.missing.is_empty() {
+            return own;
+        }
+        let other = Self::of(asked, Trainer::Transformers);
+        if other.missing.len() < own.missing.len() { other } else { own }
+    }
+
+    /// Makes the change, and if that changes anything, lists `what` as left out.
+    pub(super) fn lacks(&mut self, what: &str, change: impl FnOnce(&mut Scenario)) {
+        let changed = self.scenario.changed(change);
+        if changed != self.scenario {
+            self.scenario = changed;
+            self.missing.push(what.into());
+        }
+    }
+
+    pub(super) fn lacks_if(
+        &mut self,
+        holds: impl FnOnce(&Scenario) -> bool,
+        what: &str,
+        change: impl FnOnce(&mut Scenario),
+    ) {
+        if holds(&self.scenario) {
+            self.lacks(what, change);
+        }
+    }
+
+    /// Any others become full on every layer, which is the least likely to run out of memory.
+    pub(super) fn has_only_policy_settings(&mut self) {
+        let (policies, settings) = (self.scenario.policies(), self.scenario.trainer.framework().policy_settings);
+        if !settings(&self.scenario).iter().flatten().any(|setting| *setting == policies) {
+            self.lacks(&describe_policies(&policies), |s| *s = s.with_policy(Policy::Full));
+        }
+    }
+
+    /// Any other becomes the first.
+    pub(super) fn has_only_losses(&mut self, losses: &[Loss]) {
+        if !losses.contains(&self.scenario.loss) {
+            self.lacks(&format!("the {} loss", self.scenario.loss), |s| *s = s.with_loss(losses[0]));
+        }
+    }
+
+    /// Any other becomes AdamW. `setting` says where, if the trainer has more elsewhere.
+    pub(super) fn has_only_optimizers(&mut self, optimizers: &[Optimizer], setting: &str) {
+        if !optimizers.contains(&self.scenario.optimizer) {
+            self.lacks(&format!("the optimizer {}{setting}", self.scenario.optimizer), |s| {
+                s.optimizer = Optimizer::Adamw
+            });
+        }
+    }
+
+    pub(super) fn has_precision(&mut self, precision: Precision) {
+        self.lacks(&format!("the precision {} (it takes {precision})", self.scenario.precision), |s| {
+            s.precision = precision
+        });
+    }
+
+    pub(super) fn lacks_pipeline(&mut self) {
+        self.lacks("a pipeline", |s| (s.pipeline_parallel, s.virtual_stages) = (1.0, 1.0));
+    }
+
+    pub(super) fn lacks_sequence_parallel(&mut self) {
+        self.lacks_if(|s| s.tensor_parallel > 1.0, "sequence parallel", |s| s.sequence_parallel = false);
+    }
+
+    pub(super) fn lacks_tensor_parallel(&mut self, what: &str) {
+        self.lacks_if(|s| s.tensor_parallel > 1.0, what, |s| (s.tensor_parallel, s.sequence_parallel) = (1.0, false));
+    }
+
+    pub(super) fn lacks_activation_offload(&mut self, what: &str) {
+        self.lacks_if(Scenario::offloads, what, |s| s.offload = false);
+    }
+
+    pub(super) fn lacks_state_offload(&mut self, what: &str) {
+        self.lacks(what, |s| (s.optimizer_offload, s.parameter_offload) = (false, false));
+    }
+
+    pub(super) fn lacks_tiles(&mut self) {
+        self.lacks_if(Scenario::tiles_mlp, "MLP tiles", |s| s.mlp_tiles = 1.0);
+    }
+
+    pub(super) fn lacks_dpo(&mut self) {
+        self.lacks("DPO", |s| s.objective = Objective::Sft);
+    }
+
+    /// For a trainer that is made for pretraining.
+    pub(super) fn lacks_fine_tuning(&mut self) {
+        self.has_only_losses(&[Loss::Plain]);
+        self.lacks_activation_offload("offloading the inputs of recomputed layers");
+        self.lacks_tiles();
+        self.lacks_dpo();
+        self.lacks("Liger's kernels", |s| s.kernels = KernelLibrary::Torch);
+        self.lacks("LoRA", |s| (s.lora_rank, s.weight_dtype, s.kbit_upcast) = (None, None, false));
+    }
+}

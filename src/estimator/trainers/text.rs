@@ -1,0 +1,77 @@
+//! The text for one trainer, as it is written.
+
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
+pub struct Text {
+    /// The configuration or the flags. In Python, the lines that act on a loaded `model`.
+    pub code: String,
+    /// In Python, what comes before `code`: the imports, the trainer's arguments and the loader.
+    pub launch: String,
+    /// In Python, what comes after it, and trains.
+    pub train: String,
+    /// Further files, by name.
+    pub files: BTreeMap<&'static str, String>,
+    /// What starts it, where that is not `code` itself.
+    pub command: String,
+    pub notes: Vec<String>,
+}
+
+impl Text {
+    pub(super) fn line(&mut self, text: &str) {
+        self.code.push_str(text);
+        self.code.push('\n');
+    }
+
+    pub(super) fn line_if(&mut self, holds: bool, text: &str) {
+        if holds {
+            self.line(text);
+        }
+    }
+
+    /// A flag of a shell command that goes on.
+    pub(super) fn flag(&mut self, text: &str) {
+        if !self.code.is_empty() {
+            self.code.pop();
+            self.code.push_str(" \\\n");
+        }
+        self.line(text);
+    }
+
+    pub(super) fn flag_if(&mut self, holds: bool, text: &str) {
+        if holds {
+            self.flag(text);
+        }
+    }
+
+    pub(super) fn size_flags(&mut self, sizes: &[(&str, f64)]) {
+        for (name, size) in sizes {
+            self.flag_if(*size > 1.0, &format!("{name} {size}"));
+        }
+    }
+
+    pub(super) fn note(&mut self, note: &str) {
+        self.notes.push(note.into());
+    }
+
+    pub(super) fn note_if(&mut self, holds: bool, note: &str) {
+        if holds {
+            self.note(note);
+        }
+    }
+
+    /// For a command that starts one process for each GPU of one machine.
+    pub(super) fn note_on_nodes(&mut self, gpus: f64) {
+        self.note_if(
+            gpus > 8.0,
+            &format!("It needs {gpus} processes in all. Give the launcher your nodes' addresses."),
+        );
+    }
+}
+
+/// torchrun, for so many GPUs in nodes of up to eight.
+pub(super) fn torchrun(gpus: f64) -> String {
+    let per_node = (1..=8).rev().map(f64::from).find(|size| gpus % size == 0.0).unwrap_or(1.0);
+    let nodes = if gpus > per_node { format!(" --nnodes {}", gpus / per_node) } else { String::new() };
+    format!("torchrun{nodes} --nproc-per-node {per_node}")
+}

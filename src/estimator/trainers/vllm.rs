@@ -1,0 +1,89 @@
+//! vLLM's server.
+
+use super::refusal::{Refusal, those_that_hold};
+use super::run::Run;
+use super::text::Text;
+use super::{Checked, Framework};
+use crate::estimator::model::Quantisation;
+use crate::estimator::scenario::{Attention, Given, Logits, Mode, Precision, Scenario, Stack, WeightType};
+
+pub const FRAMEWORK: Framework = Framework {
+    version: "vLLM 0.35.0",
+    checked: Checked::Validated,
+    stack: Stack::Vllm,
+    modes: &[Mode::Prefill],
+    defaults: |_| Given::default(),
+    kernels: |_, _| {},
+    restrict,
+    refusals,
+    policy_settings: |_| Vec::new(),
+    loss_settings: &[],
+    takes_code: false,
+    write,
+};
+
+const OVERFLOW_FP16: &[&str] = &["gemma2", "gemma3_text"];
+
+fn restrict(run: &mut Run) {
+    run.has_precision(run.scenario.precision.plain());
+    run.lacks(&format!("{} attention", run.scenario.attention), |s| s.attention = Attention::Flash);
+    run.lacks("context parallel on GPUs of its own", |s| s.context_parallel = 1.0);
+    run.lacks("a set share of eviction (its scheduler decides)", |s| s.evicted_fraction = 0.0);
+    run.lacks("the logits of every position, which a request asks for", |s| s.logits = Logits::Last);
+}
+
+fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+    let is_requantised = match (scenario.model.checkpoint.quantisation, scenario.weight_dtype) {
+        (None, _) | (_, None) | (Some(Quantisation::Fp8), Some(WeightType::Fp8)) => false,
+        // We do not know that such a checkpoint is of another type than the one asked for.
+        (Some(Quantisation::Other), _) => false,
+        (Some(Quantisation::Fp8 | Quantisation::Mxfp4), Some(_)) => true,
+    };
+    those_that_hold([
+        (scenario.precision == Precision::Fp16 && scenario.model.is_one_of(OVERFLOW_FP16), Refusal::OverflowsFp16),
+        (is_requantised, Refusal::QuantisedTwice),
+    ])
+}
+
+fn write(scenario: &Scenario, out: &mut Text) {
+    let length = scenario.sequence_length;
+    let chunk = scenario.chunk_tokens.unwrap_or(length * scenario.micro_batch);
+    out.flag("vllm serve MODEL");
+    out.flag(&format!("--max-model-len {length}"));
+    out.flag(&format!("--max-num-batched-tokens {chunk}"));
+    // It refuses more sequences in a pass than tokens, and its default is up to 1,024.
+    out.flag_if(chunk < 1024.0, &format!("--max-num-seqs {chunk}"));
+    out.flag(&format!("--dtype {}", super::python::loader::compute_dtype(scenario.precision)));
+    out.flag(&format!("--gpu-memory-utilization {}", scenario.gpu_memory_utilization));
+    out.flag_if(scenario.kv_dtype.is_some(), "--kv-cache-dtype fp8");
+    quantisation(scenario, out);
+    out.size_flags(&[
+        ("--tensor-parallel-size", scenario.tensor_parallel),
+        ("--pipeline-parallel-size", scenario.pipeline_parallel),
+        ("--data-parallel-size", scenario.data_parallel.max(scenario.expert_parallel)),
+    ]);
+    out.flag_if(scenario.expert_parallel > 1.0, "--enable-expert-parallel");
+    out.note("--max-model-len covers the prompt and the answer, so add the answer's tokens.");
+    let batch =
+        format!("The estimate is for {} requests at once. No flag sets that: the clients do.", scenario.micro_batch);
+    out.note_if(scenario.micro_batch > 1.0, &batch);
+    out.note_if(
+        scenario.model.architecture.max_length.is_some_and(|limit| length > limit),
+        "It refuses a length past the model's own unless the config extends it, for example by RoPE scaling.",
+    );
+}
+
+fn quantisation(scenario: &Scenario, out: &mut Text) {
+    match scenario.weight_dtype {
+        _ if scenario.model.checkpoint.quantisation.is_some() => {
+            out.note("The checkpoint is quantised, and vLLM serves it as it is. The estimate follows weight_dtype.")
+        }
+        None => {}
+        Some(WeightType::Fp8) => out.flag("--quantization fp8_per_tensor"),
+        Some(WeightType::Int8) => out.note("It cannot quantise to int8 as it loads. Serve an int8 checkpoint."),
+        Some(WeightType::Nf4) => {
+            out.flag("--quantization bitsandbytes");
+            out.note("bitsandbytes needs the package vllm-bnb-plugin.");
+        }
+    }
+}

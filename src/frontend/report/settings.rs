@@ -1,0 +1,53 @@
+//! What to type. Whatever is wrong with it comes first.
+
+use super::Block;
+use crate::common::quantity::Unit;
+use crate::common::words::listed;
+use crate::estimator::scenario::Trainer;
+use crate::estimator::settings::Settings;
+use crate::estimator::trainers::Text;
+
+/// `asked` is the scenario's own trainer.
+pub fn what_to_type(settings: &Settings, asked: Trainer, unit: Unit) -> Vec<Block> {
+    let Text { code, launch, train, files, command, notes } = &settings.text;
+    let (scenario, version) = (&settings.run.scenario, settings.trainer().framework().version);
+    let mut blocks: Vec<Block> = caveat(settings, asked, unit).into_iter().map(Block::Paragraph).collect();
+    if !settings.warnings.is_empty() {
+        blocks.push(Block::List(settings.warnings.iter().map(ToString::to_string).collect()));
+    }
+    let start = if command.is_empty() { String::new() } else { format!(" Start it with: {command}") };
+    blocks.push(Block::Paragraph(format!("For {version}: {}.{start}", scenario.describe_plan())));
+    let parts: Vec<&str> =
+        [launch, code, train].into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect();
+    blocks.push(Block::Code(parts.join("\n")));
+    for (name, text) in files {
+        blocks.extend([Block::Paragraph(format!("In {name}:")), Block::Code(text.clone())]);
+    }
+    if !notes.is_empty() {
+        blocks.push(Block::List(notes.clone()));
+    }
+    blocks
+}
+
+/// None if the text starts the very run that was asked for, and that fits.
+fn caveat(settings: &Settings, asked: Trainer, unit: Unit) -> Option<String> {
+    let Settings { run, estimate, asked_peak_bytes, .. } = settings;
+    if run.missing.is_empty() && estimate.fits() && asked_peak_bytes.is_none() {
+        return None;
+    }
+    let missing = match &run.missing[..] {
+        [] => String::new(),
+        missing => format!("The text below leaves out {}. ", listed(missing, "and")),
+    };
+    let instead = asked_peak_bytes.map_or(String::new(), |asked| format!(", not {}", unit.bytes(asked)));
+    let verdict = if estimate.fits() { "fits" } else { "does not fit" };
+    let (peak, usable) = (unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes));
+    let hint = match settings.trainer() {
+        own if own == asked || own == Trainer::Loop => String::new(),
+        other => format!(" Set the trainer to {other} to plan within it."),
+    };
+    let text = if missing.is_empty() { "the text below" } else { "it" };
+    Some(format!(
+        "{missing}By our estimate the run that {text} starts {verdict}: it peaks at {peak}{instead}, where {usable} are usable.{hint}"
+    ))
+}
