@@ -196,3 +196,18 @@ fn suggestions_combine_levers_and_offer_nothing_useless() {
     let cramped = with(&lora, json!({"sequence_length": 32768, "reserve_gib": 0, "gpu": {"vram_gib": gib(&lora)}}));
     assert!(!plan(&cramped)["suggestions"].to_string().contains("A length of"));
 }
+
+#[test]
+fn a_plan_keeps_the_fused_loss_and_a_suggestion_says_what_it_changes() {
+    let fused = run("llama-3.2-1b", 2048, json!({"trainer": "axolotl", "loss": "fused"}));
+    assert_eq!(plan(&fused)["best"]["scenario"]["loss"], "fused");
+    let qlora = json!({"trainer": "axolotl", "lora_rank": 8, "weight_dtype": "nf4", "gpu": "rtx-4090"});
+    for (scenario, words) in [
+        (run("gpt-oss-20b", 4096, qlora), "Quantise the experts too"),
+        (run("llama-3.1-70b", 8192, json!({"trainer": "trl", "gpu": "rtx-4090"})), "GiB of host memory"),
+        (run("llama-3.1-8b", 131_072, json!({"trainer": "torchtitan", "data_parallel": 8})), "A length of"),
+    ] {
+        let suggestions = plan(&scenario)["suggestions"].to_string();
+        assert!(suggestions.contains(words), "{suggestions}");
+    }
+}

@@ -18,9 +18,10 @@ pub const LEVERS: &[Lever] = &[
     Lever { label: "use Liger's kernels", pull: |s| s.kernels = KernelLibrary::Liger },
     Lever { label: "run the MLP in 8 tiles", pull: |s| s.mlp_tiles = s.mlp_tiles.max(8.0) },
     Lever { label: "leave out the k-bit upcast", pull: |s| s.kbit_upcast = false },
-    Lever { label: "use plain bf16", pull: plain_bf16 },
+    Lever { label: "load the weights in plain bf16", pull: plain_bf16 },
     Lever { label: "use 8-bit AdamW", pull: adamw_8bit },
     Lever { label: "quantise the frozen weights to nf4", pull: nf4 },
+    Lever { label: "quantise the experts too", pull: quantised_experts },
     Lever { label: "offload the optimizer to the host", pull: offloaded_optimizer },
     Lever { label: "offload the weights and the optimizer to the host", pull: offloaded_state },
 ];
@@ -45,10 +46,15 @@ fn adamw_8bit(scenario: &mut Scenario) {
 }
 
 pub fn nf4(scenario: &mut Scenario) {
-    if scenario.lora_rank.is_some() {
+    if scenario.lora_rank.is_some() && scenario.weight_dtype != Some(WeightType::Nf4) {
         scenario.weight_dtype = Some(WeightType::Nf4);
-        scenario.quantise_experts = scenario.trainer == Trainer::Axolotl && scenario.layers().has_experts();
+        quantised_experts(scenario);
     }
+}
+
+fn quantised_experts(scenario: &mut Scenario) {
+    let can = scenario.trainer == Trainer::Axolotl && scenario.uses_bitsandbytes();
+    scenario.quantise_experts |= can && scenario.layers().has_experts();
 }
 
 fn offloaded_optimizer(scenario: &mut Scenario) {

@@ -3,6 +3,7 @@
 use super::levers::{self, LEVERS, Lever};
 use super::reach::longest_context;
 use super::search::leanest;
+use crate::common::quantity::Unit;
 use crate::common::quantity::print::count;
 use crate::common::words::listed;
 use crate::estimator::cost;
@@ -79,7 +80,12 @@ impl Search<'_> {
         let scenario = self.scenario.changed(change);
         let helps = self.helps(&scenario);
         if helps {
-            self.found.push(Remedy { label: label[..1].to_uppercase() + &label[1..], scenario });
+            let mut label = label[..1].to_uppercase() + &label[1..];
+            if scenario.has_optimizer_on_host() && !self.scenario.has_optimizer_on_host() {
+                let host = Unit::Gib.bytes(cost::estimate(&leanest(&scenario)).host_bytes());
+                label += &format!(" ({host} of host memory for each GPU)");
+            }
+            self.found.push(Remedy { label, scenario });
         }
         helps
     }
@@ -219,7 +225,14 @@ impl Search<'_> {
         let lean = leanest_practical(scenario);
         let is_useful = |length: &f64| *length >= LEAST_LENGTH.min(scenario.sequence_length / 2.0);
         if let Some(length) = longest_context(&lean, cost::estimate(&lean).headroom_bytes()).filter(is_useful) {
-            self.attempt(&format!("A length of {} tokens", count(length)), |s| s.sequence_length = length);
+            // Some trainers need a length that splits evenly twice over.
+            let multiple = 2.0 * scenario.context_parallel * scenario.tensor_parallel;
+            let lengths = [length, length - length % multiple].into_iter().filter(is_useful);
+            self.first_size(
+                lengths,
+                |length| format!("A length of {} tokens", count(length)),
+                |s, length| s.sequence_length = length,
+            );
         }
     }
 

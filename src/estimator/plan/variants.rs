@@ -31,7 +31,11 @@ fn with_each_loss(scenario: &Scenario) -> Vec<Scenario> {
         let keeps_kernels = run.kernels == kernels || as_run(scenario).kernels != scenario.kernels;
         (run.loss == loss && keeps_kernels).then_some(Scenario { kernels, ..variant })
     });
-    let expressed: Vec<Scenario> = expressed.collect();
+    let mut expressed: Vec<Scenario> = expressed.collect();
+    if is_one_setting && scenario.loss == Loss::Fused {
+        // It costs no FLOPs, so nothing is gained by taking it away.
+        expressed.sort_by_key(|variant| variant.loss != Loss::Fused);
+    }
     if expressed.is_empty() { vec![scenario.clone()] } else { expressed }
 }
 

@@ -114,6 +114,7 @@ impl Run {
         self.lacks_tiles();
         self.lacks_dpo();
         self.lacks("Liger's kernels", |s| s.kernels = KernelLibrary::Torch);
-        self.lacks("LoRA", |s| (s.lora_rank, s.weight_dtype, s.kbit_upcast) = (None, None, false));
+        self.lacks("quantised weights", |s| (s.weight_dtype, s.kbit_upcast) = (None, false));
+        self.lacks("LoRA", |s| s.lora_rank = None);
     }
 }

@@ -6,8 +6,8 @@ use crate::common::words::printable;
 /// Longer lines of prose are hard to read, however wide the terminal.
 const PROSE_WIDTH: usize = 110;
 const GAP: &str = "  ";
-/// A column of text is not wrapped below this.
-const LEAST_TEXT_WIDTH: usize = 16;
+/// A column of text is not wrapped below this, unless two such would not fit.
+const LEAST_TEXT_WIDTH: usize = 22;
 
 /// Only code is ever wider than `width`, since a line break would change it.
 pub fn render(blocks: &[Block], width: usize) -> String {
@@ -60,9 +60,10 @@ impl<'a> Grid<'a> {
                 self.widths[column] = Self::widest_cell(table, column).max(longest_word).min(width).max(1);
             }
         }
+        let least = LEAST_TEXT_WIDTH.min(width / 2 - 2 * GAP.len());
         while self.width_of(all.clone()) > width {
             let texts = self.widths.iter_mut().take(table.figures_from);
-            let Some(widest) = texts.filter(|width| **width > LEAST_TEXT_WIDTH).max() else { break };
+            let Some(widest) = texts.filter(|width| **width > least).max() else { break };
             *widest -= 1;
         }
         self.parts(width).iter().map(|columns| self.part(columns) + "\n").collect()

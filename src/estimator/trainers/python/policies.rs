@@ -21,6 +21,7 @@ def recomputed(function, keep=(), reentrant=False, offload=False):
             return run(*args, **kwargs)
     return run_offloaded if offload else run
 
+model.config.get_text_config().use_cache = False  # A replay would add to the cache again.
 layers = [module for module in model.get_decoder().modules() if isinstance(module, GradientCheckpointingLayer)]"#;
 
 const CORE: &str = r#"
