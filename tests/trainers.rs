@@ -37,6 +37,7 @@ fn absent_keys_take_the_trainers_defaults_and_the_notes_say_so() {
         ("megatron", json!({}), json!({"precision": "bf16-master"})),
     ] {
         let answer = estimate(&llama(with(&keys, json!({"trainer": trainer}))));
+        assert_eq!(estimate(&answer["scenario"])["notes"], answer["notes"], "{trainer}, spelt out");
         for (key, value) in defaults.as_object().unwrap() {
             assert_eq!(&answer["scenario"][key], value, "{trainer}");
             assert!(

@@ -1,6 +1,6 @@
 //! What was read in another way than it was written, and which keys have no effect.
 
-use super::defaults::FOLLOWING_KEYS;
+use super::defaults::{FOLLOWING_KEYS, defaults_of};
 use crate::common::json::Json;
 use crate::common::words::{listed, quoted};
 use crate::estimator::scenario::{
@@ -17,11 +17,18 @@ pub fn spellings(json: &Json, given: &Given) -> Vec<String> {
     Key::ALL.iter().filter_map(respelt).collect()
 }
 
-/// The keys that `given` leaves out and that `read` has at other values than usual, as far as `plan` keeps them.
+/// A saved scenario spells its trainer's defaults out. They are the trainer's all the same.
+fn is_trainers_default(given: &Given, key: Key) -> bool {
+    let has_trainer = given.trainer.is_some_and(|trainer| trainer != Trainer::Loop);
+    has_trainer && FOLLOWING_KEYS.contains(&key) && defaults_of(given, &[key]) == [given.spelling(key)]
+}
+
+/// The keys that `given` leaves to their defaults and that `read` has at other values than usual, as far as `plan` keeps them.
 pub fn defaults_taken(given: &Given, read: &Scenario, plan: &Scenario) -> Option<String> {
     let is_taken = |&key: &Key| {
         let is_unusual = ![Json::Null, key.description().default].contains(&read.value(key));
-        !given.has(key) && is_unusual && plan.value(key) == read.value(key) && lacks_effect(key, plan).is_none()
+        let is_kept = plan.value(key) == read.value(key) && lacks_effect(key, plan).is_none();
+        is_unusual && is_kept && (!given.has(key) || is_trainers_default(given, key))
     };
     let keys = FOLLOWING_KEYS.into_iter().filter(|key| ![Key::Mode, Key::Stack].contains(key)).filter(is_taken);
     let taken: Vec<String> = keys.map(|key| format!("{} {}", key.name(), read.value(key).plain())).collect();
@@ -78,7 +85,7 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
         "policy has no effect in prefill: there is no backward pass, so checkpointing saves nothing. The levers here \
          are chunk_tokens, kv_dtype and evicted_fraction.",
     );
-    for &key in Key::ALL.iter().filter(|&&key| training && is_set(key)) {
+    for &key in Key::ALL.iter().filter(|&&key| training && is_set(key) && !is_trainers_default(given, key)) {
         let reason = lacks_effect(key, scenario);
         note(reason.is_some(), &format!("{} has no effect: {}.", key.name(), reason.unwrap_or_default()));
     }
