@@ -130,7 +130,7 @@ fn published_runs() {
     let million = gib(&run("qwen3-32b", 1 << 20, keys));
     assert!((0.5 * 60.8..60.8).contains(&million), "{million}");
 
-    // huggingface/trl issue 3168, before TRL's loss went without full logits: out of memory.
+    // huggingface/trl/issues/3168, before TRL's loss went without full logits: out of memory.
     let dpo = json!({"objective": "dpo", "micro_batch": 8, "precision": "fp32", "attention": "sdpa", "gpu": "a100-80"});
     assert_eq!(estimate(&run("qwen2.5-0.5b", 1024, dpo))["fits"], false);
 }
