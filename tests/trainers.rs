@@ -212,3 +212,11 @@ fn a_plan_keeps_the_fused_loss_and_a_suggestion_says_what_it_changes() {
         assert!(suggestions.contains(words), "{suggestions}");
     }
 }
+
+#[test]
+fn a_policy_is_without_effect_when_the_trainer_brings_prefill() {
+    let is_noted = |keys: Value| says(&estimate(&llama(keys)), "notes", "policy has no effect in prefill");
+    assert!(is_noted(json!({"trainer": "vllm", "policy": "full"})));
+    assert!(!is_noted(json!({"trainer": "vllm"})));
+    assert!(!is_noted(json!({"trainer": "trl", "policy": "full"})));
+}

@@ -1,4 +1,4 @@
-/** Six things that people come to do. Expected figures are from PyTorch traces or from arithmetic shown here. */
+/** Things that people come to do. Expected figures are from PyTorch traces or from arithmetic shown here. */
 
 import { command, expect, test } from "../support/app.mjs";
 
@@ -119,4 +119,13 @@ test("a trainer brings its defaults, and the plan stays within its settings", as
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await expect(page.locator("pre")).toContainText("liger_fused_linear_cross_entropy: true");
   await expect(page.getByText("The text below leaves out")).toHaveCount(0);
+});
+
+test("the form has the keys of the mode that a record's trainer brings", async ({ app }) => {
+  const scenario = { trainer: "vllm", model: "gpt2", sequence_length: 512 };
+  await app.import("served.json", { forward_flops_tflops: 1, scenario });
+  await app.click("Explore");
+  await expect(app.input("mode")).toHaveValue("prefill");
+  await expect(app.input("chunk_tokens")).toBeVisible();
+  await expect(app.input("loss")).toHaveCount(0);
 });

@@ -60,8 +60,8 @@ fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
     holds.then_some(reason)
 }
 
-pub fn has_policy_in_prefill(given: &Given) -> bool {
-    given.mode == Some(Mode::Prefill)
+pub fn has_policy_in_prefill(given: &Given, scenario: &Scenario) -> bool {
+    scenario.mode == Mode::Prefill
         && match &given.policy {
             Some(Policies::Named(policy)) => *policy != Policy::None,
             Some(Policies::Runs(runs)) => runs.iter().any(|&(policy, layers)| policy != Policy::None && layers > 0.0),
@@ -81,7 +81,7 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
     let mut note = |holds: bool, text: &str| notes.extend(holds.then(|| text.into()));
     let training = scenario.mode == Mode::Training;
     note(
-        has_policy_in_prefill(given),
+        has_policy_in_prefill(given, scenario),
         "policy has no effect in prefill: there is no backward pass, so checkpointing saves nothing. The levers here \
          are chunk_tokens, kv_dtype and evicted_fraction.",
     );

@@ -35,7 +35,7 @@ impl Reading {
 
     /// A checkpointing policy was given, though prefill has no backward pass for it to act on.
     pub fn has_policy_in_prefill(&self) -> bool {
-        notes::has_policy_in_prefill(&self.given)
+        notes::has_policy_in_prefill(&self.given, &self.scenario)
     }
 }
 

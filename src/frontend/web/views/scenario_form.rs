@@ -26,8 +26,8 @@ const FOLDS: [(Group, &str); 5] = [
 pub fn view(app: App) -> AnyView {
     // A key of the other mode stays in view while it is set, so that it can be unset.
     let shown: Derived<Vec<Key>> = Derived::new(move || {
+        let mode = Mode::spelt(&app.value_of(&Input::Scenario(Key::Mode))).unwrap_or(Mode::Training);
         let json = &app.scenario.read().json;
-        let mode = json.get(Key::Mode.name()).and_then(Json::as_text).and_then(Mode::spelt).unwrap_or(Mode::Training);
         Key::ALL.iter().copied().filter(|&key| key.scope().includes(mode) || is_set(key, json)).collect()
     });
     let controls = move |wanted: Group| {
