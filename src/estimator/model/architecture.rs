@@ -73,6 +73,10 @@ impl Layers {
         self.kinds.iter().filter_map(Layer::attention).any(|core| core.soft_cap || core.sinks)
     }
 
+    pub fn has_window(&self) -> bool {
+        self.kinds.iter().any(|layer| layer.window().is_some())
+    }
+
     pub fn has_experts(&self) -> bool {
         self.kinds.iter().any(|layer| layer.experts().is_some())
     }

@@ -6,7 +6,7 @@ use crate::common::quantity::Unit;
 use crate::common::quantity::print::percent;
 use crate::common::words::listed;
 use crate::estimator::cost::{self, MemoryPart, Moment};
-use crate::estimator::reading::is_refused;
+use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy, Scenario};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -122,7 +122,7 @@ fn on_core_attention(candidate: &Candidate) -> Option<Advice> {
         policies.iter().map(|&policy| if policy == Policy::CoreAttention { Policy::None } else { policy }).collect();
     let without = cost::estimate(&scenario.with_policies(&others));
     let saved_percent = 100.0 * (1.0 - estimate.memory().held_bytes / without.memory().held_bytes);
-    let runs = |policy: &Policy| !scenario.layers().kinds().iter().any(|layer| is_refused(scenario, layer, *policy));
+    let runs = |policy: &Policy| runs_on_every_layer(scenario, *policy);
     (saved_percent < 5.0).then(|| Advice::CoreAttentionSavesLittle {
         saved_percent,
         tax_percent: estimate.tax_percent() - without.tax_percent(),

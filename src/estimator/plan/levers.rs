@@ -59,7 +59,7 @@ fn quantised_experts(scenario: &mut Scenario) {
 
 fn offloaded_optimizer(scenario: &mut Scenario) {
     if scenario.lora_rank.is_none() && !scenario.has_optimizer_on_host() {
-        let least_stage = if scenario.stack == Stack::Megatron { 1 } else { 2 };
+        let least_stage = scenario.stack.offloading_stage();
         (scenario.optimizer_offload, scenario.zero_stage) = (true, scenario.zero_stage.max(least_stage));
         with_deepspeeds_precision(scenario);
     }

@@ -66,13 +66,17 @@ fn halves(size: f64) -> impl Iterator<Item = f64> {
 }
 
 impl Search<'_> {
+    fn adds_no_fault(&self, scenario: &Scenario) -> bool {
+        faults(scenario).iter().all(|fault| self.faults.contains(fault))
+    }
+
     /// Whether a plan then fits, and its text starts it.
     fn helps(&self, scenario: &Scenario) -> bool {
         if scenario == self.scenario || !layout_divides(scenario) {
             return false;
         }
         let lean = leanest_practical(scenario);
-        cost::estimate(&lean).fits() && faults(&lean).iter().all(|fault| self.faults.contains(fault))
+        cost::estimate(&lean).fits() && self.adds_no_fault(&lean)
     }
 
     /// Keeps the change if it helps, and says whether it does.
@@ -100,7 +104,7 @@ impl Search<'_> {
         let scenario = self.scenario;
         let is_usable = |lever: &&Lever| {
             let pulled = scenario.changed(lever.pull);
-            pulled != *scenario && faults(&leanest(&pulled)).iter().all(|fault| self.faults.contains(fault))
+            pulled != *scenario && self.adds_no_fault(&leanest(&pulled))
         };
         let usable: Vec<&Lever> = LEVERS.iter().filter(is_usable).collect();
         let weak: Vec<&Lever> = usable.into_iter().filter(|lever| !self.pull(&[lever])).collect();

@@ -1,7 +1,7 @@
 //! The families of estimates that the charts draw.
 
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
-use crate::estimator::reading::is_refused;
+use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Policy, Scenario};
 
 /// Powers of two around the scenario's length.
@@ -42,7 +42,7 @@ pub fn frontier(scenario: &Scenario) -> Vec<(Vec<Policy>, Estimate)> {
     if !scenario.trainer.framework().takes_code {
         return frontier_of_settings(scenario, &pipeline);
     }
-    let runs = |policy: &&Policy| !scenario.layers().kinds().iter().any(|layer| is_refused(scenario, layer, **policy));
+    let runs = |policy: &&Policy| runs_on_every_layer(scenario, **policy);
     let uniform = |&policy: &Policy| {
         let estimate = pipeline.estimate(&vec![policy; layers]);
         Uniform { policy, held_bytes: estimate.stages[0].held_bytes, tax_percent: estimate.tax_percent() }

@@ -18,4 +18,4 @@ pub use layout::layout_divides;
 pub use read::{Reading, read};
 #[cfg(not(target_arch = "wasm32"))]
 pub use unknown_keys::{CHECKPOINTING_KEYS, KEY_SYNONYMS};
-pub use warnings::{Warning, is_refused, warnings};
+pub use warnings::{Warning, is_refused, runs_on_every_layer, warnings};

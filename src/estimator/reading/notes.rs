@@ -41,7 +41,6 @@ pub fn defaults_taken(given: &Given, read: &Scenario, plan: &Scenario) -> Option
 
 /// Why a key does nothing in this scenario, whatever its value.
 fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
-    let accumulates = scenario.uses_fsdp() && scenario.gradient_accumulation > 1.0;
     let (holds, reason) = match key {
         Key::Reentrant => (!scenario.policies().contains(&Policy::Full), "no layer has the policy full"),
         Key::Offload => (!scenario.offloads(), "no layer has the policy full, keep-attention or keep-matmuls"),
@@ -54,7 +53,7 @@ fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
         }
         Key::ZeroStage => (!scenario.uses_zero(), "there is one GPU to shard over"),
         Key::Deepspeed => (!scenario.uses_deepspeed(), "no ZeRO stage runs in transformers here"),
-        Key::SyncEachBatch => (!accumulates, "it is for gradient accumulation under FSDP"),
+        Key::SyncEachBatch => (!scenario.accumulates_under_fsdp(), "it is for gradient accumulation under FSDP"),
         _ => (false, ""),
     };
     holds.then_some(reason)

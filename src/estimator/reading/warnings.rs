@@ -95,6 +95,10 @@ pub fn is_refused(scenario: &Scenario, layer: &Layer, policy: Policy) -> bool {
     refusal(scenario, layer, policy).is_some()
 }
 
+pub fn runs_on_every_layer(scenario: &Scenario, policy: Policy) -> bool {
+    !scenario.layers().kinds().iter().any(|layer| is_refused(scenario, layer, policy))
+}
+
 fn refusal(scenario: &Scenario, layer: &Layer, policy: Policy) -> Option<Warning> {
     if !policy.keeps_products() || scenario.stack != Stack::Transformers || scenario.trainer == Trainer::Torchtitan {
         return None;

@@ -140,6 +140,13 @@ choices! {
     }
 }
 
+impl Stack {
+    /// The ZeRO stage that an offloaded optimizer brings with it.
+    pub(crate) fn offloading_stage(self) -> u32 {
+        if self == Self::Megatron { 1 } else { 2 }
+    }
+}
+
 impl Precision {
     pub(crate) fn is_autocast(self) -> bool {
         matches!(self, Self::Bf16Autocast | Self::Fp16Autocast)

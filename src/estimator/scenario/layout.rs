@@ -18,6 +18,11 @@ impl Scenario {
         self.tensor_parallel * self.context_parallel * self.pipeline_parallel
     }
 
+    /// Whether a layer's weights are split between GPUs while it works.
+    pub fn splits_layers(&self) -> bool {
+        self.tensor_parallel * self.expert_parallel > 1.0
+    }
+
     pub fn is_fully_sharded(&self) -> bool {
         self.zero_stage == 3 && self.uses_zero()
     }
@@ -37,9 +42,14 @@ impl Scenario {
         self.is_fully_sharded() && !self.uses_deepspeed()
     }
 
+    /// Only then has `sync_each_batch` an effect.
+    pub fn accumulates_under_fsdp(&self) -> bool {
+        self.uses_fsdp() && self.gradient_accumulation > 1.0
+    }
+
     /// Whether FSDP holds every gradient whole from one micro-batch to the next.
     pub fn defers_sharding_gradients(&self) -> bool {
-        self.uses_fsdp() && self.gradient_accumulation > 1.0 && !self.sync_each_batch
+        self.accumulates_under_fsdp() && !self.sync_each_batch
     }
 
     pub fn has_optimizer_on_host(&self) -> bool {

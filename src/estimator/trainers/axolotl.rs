@@ -58,11 +58,7 @@ fn restrict(run: &mut Run) {
     });
     run.lacks_if(|s| s.tensor_parallel > 1.0, "expert with tensor parallel", |s| s.expert_parallel = 1.0);
     run.lacks("the k-bit upcast, which it undoes", |s| s.kbit_upcast = false);
-    run.lacks_if(
-        |s| s.lora_rank.is_some() && s.layers().has_experts(),
-        "adapters on experts",
-        |s| s.lora_targets = LoraTargets::Attention,
-    );
+    run.lacks_adapters_on_experts();
     hugging_face::restrict(run);
     run.has_only_optimizers(&[hugging_face::OPTIMIZERS, &[Optimizer::Muon]].concat(), "");
     run.lacks_if(
@@ -123,7 +119,7 @@ fn checkpointing(scenario: &Scenario, out: &mut Text) {
         "gradient_checkpointing_kwargs:\n  use_reentrant: {}",
         scenario.reentrant && policy == Policy::Full
     ));
-    match (policy, scenario.layers().iter().any(|layer| layer.window().is_some())) {
+    match (policy, scenario.layers().has_window()) {
         (Policy::Full, _) => {}
         (_, false) => out.line("selective_checkpointing: true"),
         (_, true) => out.line("selective_checkpointing:\n  save: [attention]\n  save_sliding_window: true"),
@@ -191,7 +187,7 @@ fn layout(scenario: &Scenario, out: &mut Text) {
         );
         out.line_if(scenario.parameter_offload, "  offload_params: true");
         out.line_if(scenario.expert_parallel > 1.0, "  state_dict_type: FULL_STATE_DICT");
-        let syncs = scenario.gradient_accumulation > 1.0 && scenario.sync_each_batch;
+        let syncs = scenario.accumulates_under_fsdp() && scenario.sync_each_batch;
         out.line_if(syncs, "accelerator_config:\n  gradient_accumulation_kwargs:\n    sync_each_batch: true");
     }
     let Scenario { tensor_parallel, context_parallel, expert_parallel, .. } = *scenario;

@@ -38,7 +38,7 @@ fn restrict(run: &mut Run) {
     run.lacks_if(Scenario::uses_deepspeed, "DeepSpeed", |s| {
         (s.zero_stage, s.deepspeed, s.optimizer_offload) = (3, false, s.parameter_offload)
     });
-    run.lacks_if(Scenario::uses_bitsandbytes, "quantised experts", |s| s.quantise_experts = false);
+    run.lacks_quantised_experts();
     if run.scenario.objective == Objective::Dpo {
         run.has_only_losses(&[Loss::Plain]);
     }

@@ -53,11 +53,7 @@ pub fn restrict(run: &mut Run) {
     let is_split =
         |s: &Scenario| s.context_parallel * s.expert_parallel > 1.0 || s.tensor_parallel > 1.0 && s.replicas() > 1.0;
     run.lacks_if(is_split, "this layout without FSDP", |s| s.zero_stage = 3);
-    run.lacks_if(
-        |s| s.tensor_parallel * s.expert_parallel > 1.0,
-        "quantised weights in this layout",
-        |s| s.weight_dtype = None,
-    );
+    run.lacks_if(Scenario::splits_layers, "quantised weights in this layout", |s| s.weight_dtype = None);
     if run.scenario.uses_fsdp() {
         run.lacks_if(
             |s| s.weight_dtype == Some(WeightType::Int8),
@@ -80,9 +76,8 @@ pub fn restrict(run: &mut Run) {
 
 pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
     let (is_split, multiple) = (scenario.context_parallel > 1.0, 2.0 * scenario.context_parallel);
-    let has_window = scenario.layers().kinds().iter().any(|layer| layer.window().is_some());
     those_that_hold([
-        (is_split && has_window, Refusal::ContextParallelWithWindows),
+        (is_split && scenario.layers().has_window(), Refusal::ContextParallelWithWindows),
         (
             is_split && scenario.sequence_length % multiple != 0.0,
             Refusal::LengthNotDivided { trainer: "accelerate", multiple },

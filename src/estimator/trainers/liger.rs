@@ -40,15 +40,14 @@ pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
 
 pub fn restrict(run: &mut Run) {
     let scenario = &run.scenario;
-    let (is_fused, is_split) =
-        (scenario.loss == Loss::Fused, scenario.tensor_parallel * scenario.expert_parallel > 1.0);
+    let is_fused = scenario.loss == Loss::Fused;
     let has_loss = patches(scenario) && !scenario.model.is_one_of(WITHOUT_FUSED_LOSS);
     let plain = |s: &mut Scenario| *s = s.with_loss(Loss::Plain);
     run.lacks_if(|_| is_fused && !has_loss, "the fused loss, which Liger lacks for this model", plain);
     run.lacks_if(|s| is_fused && s.tensor_parallel > 1.0, "the fused loss with tensor parallel", plain);
     run.lacks_if(|s| s.loss == Loss::Fused, "a chunk size for the fused loss", |s| s.loss_chunk_tokens = None);
     run.lacks_if(
-        |s| is_split && has_layer_kernels(s),
+        |s| s.splits_layers() && has_layer_kernels(s),
         "Liger's kernels with tensor or expert parallel",
         |s| s.kernels = KernelLibrary::Torch,
     );

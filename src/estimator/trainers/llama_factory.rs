@@ -55,12 +55,8 @@ fn restrict(run: &mut Run) {
     run.lacks("expert parallel", |s| s.expert_parallel = 1.0);
     run.lacks_if(Scenario::uses_fsdp, "FSDP (it takes DeepSpeed's ZeRO 3)", |s| s.deepspeed = true);
     run.lacks("the k-bit upcast", |s| s.kbit_upcast = false);
-    run.lacks_if(Scenario::uses_bitsandbytes, "quantised experts", |s| s.quantise_experts = false);
-    run.lacks_if(
-        |s| s.lora_rank.is_some() && s.layers().has_experts(),
-        "adapters on experts",
-        |s| s.lora_targets = LoraTargets::Attention,
-    );
+    run.lacks_quantised_experts();
+    run.lacks_adapters_on_experts();
     if !run.scenario.reentrant {
         run.lacks_activation_offload("offloading under a checkpoint that is not reentrant");
     }

@@ -89,7 +89,7 @@ pub fn defaults(given: &Given) -> Given {
     let framework = given.trainer.unwrap_or(Trainer::Loop).framework();
     let zero_stage = match (given.parameter_offload, given.optimizer_offload) {
         (Some(true), _) => Some(3),
-        (_, Some(true)) => Some(if given.stack.unwrap_or(framework.stack) == Stack::Megatron { 1 } else { 2 }),
+        (_, Some(true)) => Some(given.stack.unwrap_or(framework.stack).offloading_stage()),
         _ => None,
     };
     let general = Given {

@@ -1,7 +1,7 @@
 //! The run that a trainer's text starts: a scenario less what that text cannot say.
 
 use crate::estimator::scenario::{
-    KernelLibrary, Loss, Objective, Optimizer, Policy, Precision, Scenario, Trainer, describe_policies,
+    KernelLibrary, LoraTargets, Loss, Objective, Optimizer, Policy, Precision, Scenario, Trainer, describe_policies,
 };
 
 pub struct Run {
@@ -101,6 +101,18 @@ impl Run {
 
     pub(super) fn lacks_tiles(&mut self) {
         self.lacks_if(Scenario::tiles_mlp, "MLP tiles", |s| s.mlp_tiles = 1.0);
+    }
+
+    pub(super) fn lacks_quantised_experts(&mut self) {
+        self.lacks_if(Scenario::uses_bitsandbytes, "quantised experts", |s| s.quantise_experts = false);
+    }
+
+    pub(super) fn lacks_adapters_on_experts(&mut self) {
+        self.lacks_if(
+            |s| s.lora_rank.is_some() && s.layers().has_experts(),
+            "adapters on experts",
+            |s| s.lora_targets = LoraTargets::Attention,
+        );
     }
 
     pub(super) fn lacks_dpo(&mut self) {

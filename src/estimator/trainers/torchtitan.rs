@@ -82,11 +82,15 @@ fn restrict(run: &mut Run) {
         "tensor parallel without sequence parallel",
         |s| s.sequence_parallel = true,
     );
-    let accumulates = |s: &Scenario| s.uses_fsdp() && s.gradient_accumulation > 1.0;
-    run.lacks_if(accumulates, "sync_each_batch as it is set", |s| s.sync_each_batch = s.stages() == 1);
-    let has_window = run.scenario.layers().kinds().iter().any(|layer| layer.window().is_some());
+    run.lacks_if(Scenario::accumulates_under_fsdp, "sync_each_batch as it is set", |s| {
+        s.sync_each_batch = s.stages() == 1
+    });
     let kernel = format!("{} attention", run.scenario.attention);
-    run.lacks_if(|s| s.attention == Attention::Eager || has_window, &kernel, |s| s.attention = Attention::Flash);
+    run.lacks_if(
+        |s| s.attention == Attention::Eager || s.layers().has_window(),
+        &kernel,
+        |s| s.attention = Attention::Flash,
+    );
     let (precision, mixed) = (run.scenario.precision, mixed_precision(&run.scenario));
     let is_the_same = precision == Precision::Bf16Autocast && mixed == Precision::Bf16Master;
     if !matches!(precision, Precision::Bf16 | Precision::Fp32) && !is_the_same {

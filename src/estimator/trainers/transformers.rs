@@ -25,7 +25,7 @@ pub const FRAMEWORK: Framework = Framework {
 
 /// The loader shards the model itself, where accelerate would otherwise.
 fn loads_sharded(scenario: &Scenario) -> bool {
-    scenario.tensor_parallel * scenario.expert_parallel > 1.0
+    scenario.splits_layers()
 }
 
 pub(super) fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
@@ -45,7 +45,7 @@ fn restrict(run: &mut Run) {
 
 /// For Trainer and its subclasses.
 pub(super) fn restrict_trainer(run: &mut Run) {
-    run.lacks_if(Scenario::uses_bitsandbytes, "quantised experts", |s| s.quantise_experts = false);
+    run.lacks_quantised_experts();
     run.lacks_if(loads_sharded, "context parallel beside tensor or expert parallel", |s| s.context_parallel = 1.0);
     hugging_face::restrict(run);
     run.has_only_optimizers(hugging_face::OPTIMIZERS, "");
@@ -124,7 +124,7 @@ pub(super) fn arguments(scenario: &Scenario, out: &mut Text) -> Vec<String> {
     } else if scenario.data_parallel > 1.0 && !scenario.uses_zero() {
         arguments.push("ddp_find_unused_parameters=False".into());
     }
-    if scenario.uses_fsdp() && scenario.gradient_accumulation > 1.0 && scenario.sync_each_batch {
+    if scenario.accumulates_under_fsdp() && scenario.sync_each_batch {
         arguments.push(r#"accelerator_config={"gradient_accumulation_kwargs": {"sync_each_batch": True}}"#.into());
     }
     if scenario.context_parallel > 1.0 {
