@@ -50,9 +50,7 @@ fn leanest_practical(scenario: &Scenario) -> Scenario {
 
 /// What is refused in a scenario, or left out of its text, in words.
 fn faults(scenario: &Scenario) -> Vec<String> {
-    let refusals = warnings(scenario)
-        .into_iter()
-        .filter(|warning| warning.is_refusal() && !matches!(warning, Warning::LeftOut { .. }));
+    let refusals = warnings(scenario).into_iter().filter(Warning::is_refusal);
     refusals.map(|warning| warning.to_string()).chain(Run::usual(scenario).missing).collect()
 }
 

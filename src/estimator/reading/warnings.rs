@@ -112,10 +112,10 @@ fn refusal(scenario: &Scenario, layer: &Layer, policy: Policy) -> Option<Warning
 }
 
 impl Warning {
-    /// Whether the run is known not to start as it is described. No plan or suggestion brings such a warning.
+    /// Whether the run is known to fail. No plan or suggestion brings such a warning.
     pub fn is_refusal(&self) -> bool {
         match self {
-            Self::PastLengthLimit { .. } | Self::KeepAttentionUnderEager => false,
+            Self::PastLengthLimit { .. } | Self::KeepAttentionUnderEager | Self::LeftOut { .. } => false,
             Self::FlashInFp32
             | Self::NoBf16 { .. }
             | Self::NoFlash { .. }
@@ -127,8 +127,7 @@ impl Warning {
             | Self::KeepMatmulsOnExperts
             | Self::KeepMatmulsUnderLiger
             | Self::KeepMatmulsUnderTiles
-            | Self::Trainer(_)
-            | Self::LeftOut { .. } => true,
+            | Self::Trainer(_) => true,
         }
     }
 }
