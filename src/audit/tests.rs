@@ -56,23 +56,79 @@ fn an_unknown_basis_offers_the_nearest() {
 #[test]
 fn a_misspelt_key_is_renamed_in_its_place() {
     assert_repairs("population", "popluation", &["population"]);
-    assert_repairs("total_vram_gb", "total_ram_gb", &["total_vram_gb"]);
+    for key in ["total_vram", "vram_gb", "totalVram", "toatl_vram_gb"] {
+        assert_repairs("total_vram_gb", key, &["total_vram_gb"]);
+    }
+    assert_repairs("tax_percent", "tax_precent", &["tax_percent"]);
+    assert_repairs("max_allowed_flop_tax_percent", "max_flop_tax", &["max_allowed_flop_tax_percent"]);
+    assert_repairs("recompute_flops_tflops", "recomputed_tflops", &["recompute_flops_tflops"]);
     assert_repairs("forward_flops_tflops", "forward_flops_tflop", &["forward_flops_tflops"]);
 }
 
 #[test]
 fn a_key_in_another_unit_is_not_renamed() {
-    for key in ["total_vram_gib", "totalVramGiB", "total_vram_mib", "total_vram_tb", "total_vram"] {
+    for key in ["total_vram_gib", "totalVramGiB", "total_vram_mib", "total_vram_tb"] {
         assert_repairs("total_vram_gb", key, &[]);
+        let audit = Audit::of_bytes(RECORD.replace("total_vram_gb", key).as_bytes());
+        assert!(audit.record.problems[0].message.ends_with(&format!("has \"{key}\". Add the figure in GB.")));
     }
     assert_repairs("forward_flops_tflops", "forward_flops_pflops", &[]);
 }
 
 #[test]
-fn the_second_of_two_keys_is_removed() {
-    for key in ["total_vram_gb", "totalVramGb"] {
-        assert_repairs(VRAM, &format!(r#"{VRAM}, "{key}": 8"#), &[VRAM]);
+fn a_key_that_means_something_else_is_not_renamed() {
+    for (field, others) in [
+        ("forward_flops_tflops", &["backward_flops_tflops", "forward_flops", "total_flops_tflops", "flops_tflops"][..]),
+        ("recompute_flops_tflops", &["precompute_flops_tflops", "compute_flops_tflops"]),
+        (
+            "activation_memory_saved_gb",
+            &["activation_memory_peak_gb", "activation_memory_used_gb", "activation_memory_gb"],
+        ),
+        (
+            "max_allowed_flop_tax_percent",
+            &["min_allowed_flop_tax_percent", "flop_tax_percent", "max_allowed_time_tax_percent"],
+        ),
+        ("total_vram_gb", &["total_ram_gb", "total_sram_gb", "used_vram_gb"]),
+    ] {
+        others.iter().for_each(|other| assert_repairs(field, other, &[]));
     }
+}
+
+#[test]
+fn either_value_of_a_key_that_stands_twice_can_be_kept() {
+    for key in ["total_vram_gb", "totalVramGb"] {
+        let second = format!(r#""{key}": 200"#);
+        assert_repairs(VRAM, &format!("{VRAM}, {second}"), &[VRAM, &second]);
+    }
+    assert_repairs(VRAM, &format!("{VRAM}, {VRAM}"), &[VRAM]);
+    let nested = |members: &str| format!(r#"{VRAM}, "a": 1, "runs": [{{"a": 1}}, {{{members}}}]"#);
+    assert_repairs(VRAM, &nested(r#""a": 1, "a": 2"#), &[&nested(r#""a": 1"#), &nested(r#""a": 2"#)]);
+}
+
+#[test]
+fn a_mistake_inside_the_scenario_has_its_place_and_its_fix() {
+    let with = |keys: &str| format!("{{\"population\": \"x\",\n\"Scenario\": {{\"model\": \"gpt2\",\n{keys}}}}}");
+    for (keys, position, label) in [
+        ("\"seq_len\": 64", (3, 12), "Rename to sequence_length"),
+        ("\"sequence_length\": 64,\n \"policy\": \"ful\"", (4, 12), "Use full"),
+        ("\"sequence_length\": 64,\n\"sequence_length\": 32", (4, 20), "Keep 64"),
+    ] {
+        let mut document = Document::read(with(keys).as_bytes()).unwrap();
+        let problem = Audit::of(&document).record.problems.swap_remove(0);
+        assert_eq!((problem.position, problem.fixes[0].label()), (Some(position), label.into()));
+        problem.fixes[0].apply(&mut document.value);
+        assert!(Audit::of(&Document::of(document.value)).scenario().is_some(), "{keys}");
+    }
+}
+
+#[test]
+fn a_check_is_headed_by_what_it_found() {
+    let titles =
+        |record: &str| Vec::from_iter(Audit::of_bytes(record.as_bytes()).checks.iter().map(|check| check.title()));
+    let failed = titles(include_str!("../../fixtures/review/contradiction.json"));
+    assert_eq!(titles(RECORD)[..1], ["The tax is within the limit"]);
+    assert_eq!(failed[..2], ["The tax is over the limit", "The recomputation is more than one forward pass"]);
+    assert_eq!(failed[5], "Whether the run fits was not estimated");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 pub mod choice;
 pub mod code;
 mod distinct;
+pub mod fix;
 pub mod json;
 pub mod problem;
 pub mod quantity;

@@ -1,11 +1,12 @@
 //! What is wrong with an input, as data. Each front end chooses how it looks.
 
 use super::code::Code;
+use super::fix::Fix;
 use super::json::{Json, Unreadable};
 use super::quantity::print::count;
 use super::quantity::two_readings;
-use super::spelling::{alike, mistyped};
-use super::words::{listed, shortened};
+use super::spelling::mistyped;
+use super::words::{listed, quoted};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Problem {
@@ -16,16 +17,6 @@ pub struct Problem {
     /// Line and column.
     pub position: Option<(usize, usize)>,
     pub fixes: Vec<Fix>,
-}
-
-/// A repair to the object that holds the field.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Fix {
-    Set(String, Json),
-    Remove(String),
-    Rename(String, String),
-    /// Another key and value take the place of a key.
-    Replace(String, String, Json),
 }
 
 impl Problem {
@@ -63,6 +54,14 @@ impl Problem {
         Some(readings.iter().fold(Self::new(Code::WrongType, field, message), |all, &one| all.or_set(one.into())))
     }
 
+    /// A key that stands twice in `value` or anywhere inside it, with a fix for each of its values.
+    pub fn repeated_key(value: &Json) -> Option<Self> {
+        let (path, members) = value.repeated_key()?;
+        let problem =
+            Self::new(Code::DuplicateKey, &path, format!("The key {} stands twice. Keep one.", quoted(&path)));
+        Some(Self { fixes: Fix::keeping_each(members), ..problem })
+    }
+
     pub fn or_set(self, value: Json) -> Self {
         let key = self.field.clone();
         self.with(Fix::Set(key, value))
@@ -73,10 +72,11 @@ impl Problem {
         self
     }
 
-    /// The same problem, as the object around it sees it. Its fixes were for the inner object, and are dropped.
+    /// The same problem, as the object around it sees it.
     pub fn under(self, parent: &str) -> Self {
         let field = if self.field.is_empty() { parent.into() } else { format!("{parent}.{}", self.field) };
-        Self { field, fixes: Vec::new(), ..self }
+        let fixes = self.fixes.into_iter().map(|fix| Fix::Within(parent.into(), Box::new(fix))).collect();
+        Self { field, fixes, ..self }
     }
 
     /// The message, with its place in the file where that is known.
@@ -91,35 +91,5 @@ impl Problem {
 impl From<Unreadable> for Problem {
     fn from(error: Unreadable) -> Self {
         Self { position: error.position, ..Self::new(error.code, "", error.message) }
-    }
-}
-
-impl Fix {
-    pub fn apply(&self, object: &mut Json) {
-        let (Self::Set(key, _) | Self::Remove(key) | Self::Rename(key, _) | Self::Replace(key, ..)) = self;
-        // A check names a field by its standard key, which the record may spell in another way.
-        let spelling = object.members().iter().find(|(name, _)| alike(name, key) && object.member(key).is_none());
-        let key = spelling.map_or(key, |(name, _)| name).clone();
-        match (self, object) {
-            (Self::Set(_, value), object) => object.set(&key, value.clone()),
-            (Self::Remove(_), object) => object.remove(&key),
-            (Self::Rename(from, to), Json::Object(members)) => {
-                members.iter_mut().filter(|(key, _)| key == from).for_each(|(key, _)| key.clone_from(to));
-            }
-            (Self::Rename(..), _) => {}
-            (Self::Replace(_, to, value), object) => {
-                object.remove(&key);
-                object.set(to, value.clone());
-            }
-        }
-    }
-
-    pub fn label(&self) -> String {
-        match self {
-            Self::Set(_, value) => format!("Use {}", shortened(&value.plain(), 40)),
-            Self::Remove(_) => "Remove it".into(),
-            Self::Rename(_, to) => format!("Rename to {to}"),
-            Self::Replace(_, to, value) => format!("Use {to} {}", value.plain()),
-        }
     }
 }

@@ -32,7 +32,7 @@ pub fn mistyped<'a>(text: &str, choices: &[&'a str]) -> Option<&'a str> {
     }
 }
 
-fn is_typo(typed: &str, meant: &str) -> bool {
+pub fn is_typo(typed: &str, meant: &str) -> bool {
     let allowed_edits = match meant.len() {
         _ if meant.starts_with(|c: char| c.is_ascii_digit()) => return false,
         ..4 => return false,
@@ -42,20 +42,12 @@ fn is_typo(typed: &str, meant: &str) -> bool {
     typed.len().abs_diff(meant.len()) <= allowed_edits && strsim::osa_distance(typed, meant) <= allowed_edits
 }
 
-/// The runs of letters and the runs of digits, in lower case.
-fn words(text: &str) -> Vec<String> {
-    let characters: Vec<char> = text.chars().take(100).map(|c| c.to_ascii_lowercase()).collect();
-    let runs = characters.chunk_by(|a, b| (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric()));
-    runs.filter(|run| run[0].is_alphanumeric()).map(String::from_iter).collect()
-}
-
-/// The choice that `word` most resembles, with their distance in edits. It may be quite another thing.
-pub fn nearest<'a>(word: &str, choices: &[&'a str]) -> Option<(&'a str, usize)> {
-    let word: String = letters(word).take(64).collect();
-    let scored = choices.iter().map(|&choice| {
-        let folded = folded(choice);
-        let contained = word.len() >= 3 && (folded.contains(&word) || folded.len() >= 3 && word.contains(&folded));
-        (!contained, strsim::osa_distance(&word, &folded), choice)
+/// The runs of letters and the runs of digits, in lower case. In camel case a capital starts a word.
+pub fn words(text: &str) -> Vec<String> {
+    let characters: Vec<char> = text.chars().take(100).collect();
+    let runs = characters.chunk_by(|a, b| {
+        (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric())
+            && !(a.is_lowercase() && b.is_uppercase())
     });
-    scored.min_by_key(|&(apart, distance, _)| (distance > 2, apart, distance)).map(|(_, edits, choice)| (choice, edits))
+    runs.filter(|run| run[0].is_alphanumeric()).map(|run| String::from_iter(run).to_ascii_lowercase()).collect()
 }

@@ -119,7 +119,7 @@ fn records() {
             }
             Err(error) => {
                 let mended = error.text.as_deref().and_then(repaired);
-                assert!(mended.is_none_or(|text| Document::read(text.as_bytes()).is_ok()));
+                assert!(mended.is_none_or(|mended| Document::read(mended.text.as_bytes()).is_ok()));
             }
         }
         audit.status() != Status::Invalid

@@ -4,7 +4,8 @@ use crate::audit::record::fields::Field;
 use crate::audit::record::{Figure, Record, Run};
 use crate::common::choice::choices;
 use crate::common::code::Code;
-use crate::common::problem::{Fix, Problem};
+use crate::common::fix::Fix;
+use crate::common::problem::Problem;
 use crate::common::quantity::{Exact, Rounding};
 use crate::common::words::listed;
 use crate::estimator::cost::Comparison;
@@ -37,10 +38,18 @@ choices! {
     }
 }
 
+/// A check's heading under each outcome.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Titles {
+    pub pass: &'static str,
+    pub review: &'static str,
+    pub unknown: &'static str,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Check {
     pub code: Code,
-    pub title: &'static str,
+    titles: Titles,
     pub outcome: Outcome,
     /// The formula with its numbers filled in; empty if an input is lacking.
     pub formula: String,
@@ -70,10 +79,19 @@ impl Facts<'_> {
 }
 
 impl Check {
-    pub(super) fn new(code: Code, title: &'static str) -> Self {
+    /// What was found, in a few words.
+    pub fn title(&self) -> &'static str {
+        match self.outcome {
+            Outcome::Pass => self.titles.pass,
+            Outcome::Review => self.titles.review,
+            Outcome::Unknown => self.titles.unknown,
+        }
+    }
+
+    pub(super) fn new(code: Code, titles: Titles) -> Self {
         Self {
             code,
-            title,
+            titles,
             outcome: Outcome::Unknown,
             formula: String::new(),
             detail: String::new(),
@@ -91,7 +109,11 @@ impl Check {
 
     pub(super) fn failed(self, field: &str, formula: String, detail: String, fixes: Vec<Fix>) -> Self {
         let finding = Problem { fixes, ..Problem::new(self.code, field, format!("{formula}. {detail}")) };
-        Self { outcome: Outcome::Review, formula, detail, findings: vec![finding], ..self }
+        self.failed_with(vec![finding], formula, detail)
+    }
+
+    pub(super) fn failed_with(self, findings: Vec<Problem>, formula: String, detail: String) -> Self {
+        Self { outcome: Outcome::Review, formula, detail, findings, ..self }
     }
 }
 

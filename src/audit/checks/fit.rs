@@ -1,13 +1,19 @@
 //! The scenario's estimated peak, with the reserve, must be within the GPU.
 
-use super::check::{Check, Facts, gap};
+use super::check::{Check, Facts, Titles, gap};
 use crate::audit::record::Run;
 use crate::audit::record::fields::{SCENARIO, VRAM};
 use crate::common::code::Code;
 use crate::common::quantity::{Exact, GB, Rounding};
 
+const TITLES: Titles = Titles {
+    pass: "The run fits the GPU, by our estimate",
+    review: "The run does not fit the GPU, by our estimate",
+    unknown: "Whether the run fits was not estimated",
+};
+
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::ScenarioDoesNotFit, "The run fits the GPU, by our estimate");
+    let check = Check::new(Code::ScenarioDoesNotFit, TITLES);
     let (Some(comparison), Run::Read { names_gpu, .. }) = (facts.comparison, &facts.record.run) else {
         return facts.without_scenario(check);
     };

@@ -1,6 +1,6 @@
 //! The record's figures must lie within its tolerance of what its scenario gives.
 
-use super::check::{Check, Derived, Facts, Outcome};
+use super::check::{Check, Derived, Facts, Outcome, Titles};
 use super::slips;
 use crate::audit::record::fields::{self, Field, RECOMPUTE, SAVED, TOLERANCE, VRAM};
 use crate::audit::record::{Record, Run, derive};
@@ -11,6 +11,11 @@ use crate::common::quantity::{Exact, GB, Rounding, TERA};
 use crate::estimator::cost::Comparison;
 
 const CODE: Code = Code::ScenarioMismatch;
+const TITLES: Titles = Titles {
+    pass: "The figures match the scenario",
+    review: "The figures do not match the scenario",
+    unknown: "The figures were not held against a scenario",
+};
 const DEFAULT_TOLERANCE: i32 = 10;
 
 fn tolerance(record: &Record) -> Option<Exact> {
@@ -63,7 +68,7 @@ pub fn derive(record: &Record, comparison: Option<&Comparison>) -> Vec<Derived> 
 }
 
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(CODE, "The figures match the scenario");
+    let check = Check::new(CODE, TITLES);
     if facts.derived.is_empty() {
         return facts.without_scenario(check);
     }
@@ -87,13 +92,8 @@ pub fn check(facts: &Facts) -> Check {
         facts.derived.iter().filter(|row| row.outcome == Outcome::Review).map(finding).collect();
     if !findings.is_empty() {
         let detail = findings.iter().map(|finding| finding.message.as_str()).collect::<Vec<_>>().join(" ");
-        return Check {
-            outcome: Outcome::Review,
-            formula,
-            detail: detail + " To pass, correct the figures or the scenario.",
-            findings,
-            ..check
-        };
+        let formula = format!("|claimed − derived| > {tolerance} % of derived");
+        return check.failed_with(findings, formula, detail + " To pass, correct the figures or the scenario.");
     }
     match facts.derived.iter().find(|row| row.outcome == Outcome::Unknown) {
         Some(row) => check.unknown(&format!("It needs {}.", row.field.key)),

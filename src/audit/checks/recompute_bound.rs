@@ -1,11 +1,17 @@
 //! Running the forward pass once more cannot cost more than the forward pass.
 
-use super::check::{Check, Facts, gap};
+use super::check::{Check, Facts, Titles, gap};
 use crate::audit::record::fields::{FORWARD, RECOMPUTE};
 use crate::common::code::Code;
 
+const TITLES: Titles = Titles {
+    pass: "The recomputation is within one forward pass",
+    review: "The recomputation is more than one forward pass",
+    unknown: "The recomputation was not held against the forward pass",
+};
+
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::RecomputeExceedsForward, "The recomputation is within one forward pass");
+    let check = Check::new(Code::RecomputeExceedsForward, TITLES);
     let [recompute, forward] = match facts.inputs(&check, [RECOMPUTE, FORWARD]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,

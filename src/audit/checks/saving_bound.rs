@@ -1,11 +1,17 @@
 //! A saving larger than the GPU cannot have been measured on it.
 
-use super::check::{Check, Facts, gap};
+use super::check::{Check, Facts, Titles, gap};
 use crate::audit::record::fields::{SAVED, VRAM};
 use crate::common::code::Code;
 
+const TITLES: Titles = Titles {
+    pass: "The saving is within the GPU's memory",
+    review: "The saving is more than the GPU's memory",
+    unknown: "The saving was not held against the GPU's memory",
+};
+
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::SavingExceedsVram, "The saving is within the GPU's memory");
+    let check = Check::new(Code::SavingExceedsVram, TITLES);
     let [saved, vram] = match facts.inputs(&check, [SAVED, VRAM]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,

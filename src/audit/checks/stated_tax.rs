@@ -1,14 +1,20 @@
 //! The tax that the author states must be the recomputed one, as far as its written digits go.
 
-use super::check::{Check, Facts, gap};
+use super::check::{Check, Facts, Titles, gap};
 use crate::audit::record::fields::{FORWARD, RECOMPUTE, STATED_TAX};
 use crate::common::code::Code;
+use crate::common::fix::Fix;
 use crate::common::json::Json;
-use crate::common::problem::Fix;
 use crate::common::quantity::{Exact, Rounding};
 
+const TITLES: Titles = Titles {
+    pass: "The stated tax matches the figures",
+    review: "The stated tax does not match the figures",
+    unknown: "No stated tax was checked",
+};
+
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::FlopTaxMismatch, "The stated tax matches the figures");
+    let check = Check::new(Code::FlopTaxMismatch, TITLES);
     let [stated, recompute, forward] = match facts.inputs(&check, [STATED_TAX, RECOMPUTE, FORWARD]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,

@@ -1,12 +1,18 @@
 //! The recomputed tax must not be above the record's own limit. The stated tax plays no part.
 
-use super::check::{Check, Facts, gap};
+use super::check::{Check, Facts, Titles, gap};
 use crate::audit::record::fields::{FORWARD, LIMIT, RECOMPUTE};
 use crate::common::code::Code;
 use crate::common::quantity::Rounding;
 
+const TITLES: Titles = Titles {
+    pass: "The tax is within the limit",
+    review: "The tax is over the limit",
+    unknown: "The tax was not held against a limit",
+};
+
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::FlopTaxOverLimit, "The tax is within the limit");
+    let check = Check::new(Code::FlopTaxOverLimit, TITLES);
     let [recompute, forward, limit] = match facts.inputs(&check, [RECOMPUTE, FORWARD, LIMIT]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,

@@ -3,6 +3,7 @@
 pub mod derive;
 pub mod fields;
 mod input;
+mod misnamed;
 mod read;
 mod values;
 

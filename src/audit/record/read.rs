@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::fields::{self, Basis, FIELDS, Field, Kind};
-use super::input;
 use super::values::{self, Figure};
+use super::{input, misnamed};
 use crate::common::code::Code;
+use crate::common::fix::Fix;
 use crate::common::json::{Document, Json};
-use crate::common::problem::{Fix, Problem};
+use crate::common::problem::Problem;
 use crate::common::quantity::Exact;
-use crate::common::spelling::{folded, nearest};
+use crate::common::spelling::{alike, folded};
 use crate::common::words::quoted;
 use crate::estimator::reading::{self, Reading};
 use crate::estimator::scenario::Scenario;
@@ -69,8 +70,8 @@ impl Record {
             let field = fields::find(key);
             let outcome = match (repeated[index], field) {
                 (Some(first), _) if first == index => Ok(()),
-                (Some(first), _) => Err(duplicate(&json.members()[first].0, key)),
-                (None, Some(field)) => record.take(field, key, value, json),
+                (Some(first), _) => Err(duplicate(json, &json.members()[first].0, key)),
+                (None, Some(field)) => record.take(field, key, value, document),
                 (None, None) => values::other(key, value).and_then(|()| no_repeats_inside(key, value)),
             };
             if let Err(problem) = outcome {
@@ -86,7 +87,7 @@ impl Record {
         record
     }
 
-    fn take(&mut self, field: &'static Field, key: &str, value: &Json, json: &Json) -> Result<(), Problem> {
+    fn take(&mut self, field: &'static Field, key: &str, value: &Json, document: &Document) -> Result<(), Problem> {
         if key != field.key {
             self.notes.push(format!("The key {} was read as {}.", quoted(key), field.key));
         }
@@ -117,7 +118,7 @@ impl Record {
                 let basis = Basis::ALL.iter().copied().find(|basis| value.as_text() == Some(basis.name()));
                 self.basis = Some(basis.ok_or_else(|| Problem::not_a_choice(key, value, Basis::NAMES))?);
             }
-            (Kind::Scenario, Json::Object(_)) => self.take_scenario(value, json),
+            (Kind::Scenario, Json::Object(_)) => self.take_scenario(value, document),
             (Kind::Scenario, Json::Text(_)) => {
                 self.notes.push("scenario is text, so nothing is derived from it.".into())
             }
@@ -137,15 +138,20 @@ impl Record {
         Ok(())
     }
 
-    fn take_scenario(&mut self, given: &Json, json: &Json) {
-        self.run = match reading::read(&input::scenario_in(json).unwrap_or_default()) {
+    fn take_scenario(&mut self, given: &Json, document: &Document) {
+        self.run = match reading::read(&input::scenario_in(&document.value).unwrap_or_default()) {
             Ok(reading) => Run::Read { reading: Box::new(reading), names_gpu: given.get("gpu").is_some() },
             Err(problems) if problems.iter().all(|problem| problem.code == Code::UnsupportedModel) => {
                 Run::Unsupported(problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join(" "))
             }
             Err(problems) => {
                 let malformed = problems.into_iter().filter(|problem| problem.code != Code::UnsupportedModel);
-                self.problems.extend(malformed.map(|problem| problem.under(fields::SCENARIO)));
+                let malformed: Vec<Problem> = malformed.map(|problem| problem.under(fields::SCENARIO)).collect();
+                let positions =
+                    document.positions_of(&Vec::from_iter(malformed.iter().map(|problem| &problem.field[..])));
+                let placed =
+                    malformed.into_iter().zip(positions).map(|(problem, position)| Problem { position, ..problem });
+                self.problems.extend(placed);
                 Run::Malformed
             }
         };
@@ -157,21 +163,19 @@ impl Record {
         let present: Vec<&str> = keys().filter_map(|key| Some(fields::find(key)?.key)).collect();
         let others: Vec<&str> = keys().filter(|key| key.len() <= 64 && fields::find(key).is_none()).take(200).collect();
         for field in FIELDS.iter().filter(|field| !present.contains(&field.key)) {
-            let (key, allowed) = (field.key, if field.required { field.key.len() / 3 } else { field.key.len() / 7 });
-            let slip = nearest(key, &others).filter(|&(_, edits)| edits <= allowed).map(|(other, _)| other);
+            let key = field.key;
             let missing = |advice: &str| Problem::new(Code::MissingKey, key, format!("{key} is missing. {advice}"));
-            match (field.required, slip) {
-                (true, Some(slip)) => {
+            let misspelt = others.iter().find(|other| misnamed::is_slip_for(other, field));
+            let in_other_unit = || others.iter().find(|other| misnamed::is_other_unit_of(other, field));
+            match (field.required, misspelt) {
+                (true, Some(&slip)) => {
                     let problem = missing(&format!("Did you mean it where the record has {}?", quoted(slip)));
-                    // Another unit is no slip of spelling: renaming the key would change what its value means.
-                    let same_unit = ["", values::unit_of(slip)].contains(&values::unit_of(key));
-                    self.problems.push(if same_unit {
-                        problem.with(Fix::Rename(slip.into(), key.into()))
-                    } else {
-                        problem
-                    });
+                    self.problems.push(problem.with(Fix::Rename(slip.into(), key.into())));
                 }
-                (true, None) => self.problems.push(missing(&format!("Add it. {}", field.help))),
+                (true, None) => self.problems.push(missing(&match in_other_unit() {
+                    Some(other) => format!("The record has {}. Add the figure in {}.", quoted(other), field.unit),
+                    None => format!("Add it. {}", field.help),
+                })),
                 (false, Some(slip)) => {
                     self.notes.push(format!("The key {} is not checked. Did you mean {key}?", quoted(slip)))
                 }
@@ -194,15 +198,20 @@ fn repeated_keys(json: &Json) -> Vec<Option<usize>> {
     repeated
 }
 
-fn duplicate(first: &str, key: &str) -> Problem {
+fn duplicate(record: &Json, first: &str, key: &str) -> Problem {
     let also = if first == key { String::new() } else { format!(", also as {}", quoted(first)) };
     let message = format!("The key {} stands twice{also}. Keep one.", quoted(key));
-    Problem::new(Code::DuplicateKey, key, message).with(Fix::Remove(key.into()))
+    let fixes = Fix::keeping_each(record.members().iter().filter(|(name, _)| alike(name, key)));
+    Problem { fixes, ..Problem::new(Code::DuplicateKey, key, message) }
 }
 
 fn no_repeats_inside(key: &str, value: &Json) -> Result<(), Problem> {
-    let message = |path: String| format!("The key {} stands twice. Keep one.", quoted(&format!("{key}.{path}")));
-    value.repeated_key().map_or(Ok(()), |path| Err(Problem::new(Code::DuplicateKey, key, message(path))))
+    let Some(inner) = Problem::repeated_key(value).map(|problem| problem.under(key)) else { return Ok(()) };
+    Err(Problem {
+        field: key.into(),
+        message: format!("The key {} stands twice. Keep one.", quoted(&inner.field)),
+        ..inner
+    })
 }
 
 fn check_version(key: &str, version: &Figure) -> Result<(), Problem> {

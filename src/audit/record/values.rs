@@ -36,7 +36,7 @@ pub fn number(key: &str, shown: &str, value: &Json) -> Result<Figure, Problem> {
 }
 
 /// The unit that a key ends in, in any word style, or nothing. `tflop` counts as `tflops`.
-pub fn unit_of(key: &str) -> &'static str {
+fn unit_of(key: &str) -> &'static str {
     let (key, plural) = (folded(key), folded(key) + "s");
     UNITS.map(|unit| &unit[1..]).into_iter().find(|unit| key.ends_with(unit) || plural.ends_with(unit)).unwrap_or("")
 }

@@ -12,5 +12,5 @@ mod value;
 mod write;
 
 pub use parse::{Document, MAX_BYTES, Unreadable};
-pub use repair::repaired;
+pub use repair::{Repaired, repaired};
 pub use value::Json;

@@ -10,9 +10,24 @@ use super::fault::Fault;
 use super::{Json, decode::decode};
 use crate::common::code::Code;
 use crate::common::quantity::{Exact, NumberError};
+use crate::common::spelling::alike;
 
 pub const MAX_BYTES: usize = 4 << 20;
 pub const MAX_DEPTH: usize = 64;
+
+const STRICT: ParseOptions = ParseOptions {
+    allow_comments: false,
+    allow_loose_object_property_names: false,
+    allow_trailing_commas: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_extended_string_escapes: false,
+    // Real config.json files hold a bare Infinity; `convert` refuses it anywhere else.
+    allow_non_finite_numbers: true,
+};
 
 /// A JSON value with the text that it came from, so that an unedited file is exported as it arrived.
 #[derive(Debug, Clone, PartialEq)]
@@ -67,6 +82,26 @@ impl Document {
     pub fn position_of(&self, member: usize) -> Option<(usize, usize)> {
         self.offsets.get(member).map(|&offset| position(&self.text, offset))
     }
+
+    /// For each path of keys with dots between them, the line and column of its value. Where its last keys are absent,
+    /// that of the object which lacks them.
+    pub fn positions_of(&self, paths: &[&str]) -> Vec<Option<(usize, usize)>> {
+        let root = parse_to_ast(&self.text, &CollectOptions::default(), &STRICT).ok().and_then(|parsed| parsed.value);
+        paths.iter().map(|path| Some(position(&self.text, deepest(root.as_ref()?, path).start()))).collect()
+    }
+}
+
+/// Of a key that stands twice, the later.
+fn deepest<'a>(value: &'a Value<'a>, path: &str) -> &'a Value<'a> {
+    let (key, rest) = path.split_once('.').unwrap_or((path, ""));
+    let members = value.as_object().map(|object| &object.properties[..]).unwrap_or_default();
+    let named = |wanted: &str| members.iter().rfind(|member| member.name.as_str() == wanted);
+    match named(path).or_else(|| named(key)).or_else(|| members.iter().find(|member| alike(member.name.as_str(), key)))
+    {
+        Some(member) if rest.is_empty() || member.name.as_str() == path => &member.value,
+        Some(member) => deepest(&member.value, rest),
+        None => value,
+    }
 }
 
 fn position(text: &str, offset: usize) -> (usize, usize) {
@@ -77,20 +112,7 @@ fn position(text: &str, offset: usize) -> (usize, usize) {
 }
 
 pub(super) fn parse(text: &str) -> Result<(Json, Vec<usize>), Fault> {
-    let options = ParseOptions {
-        allow_comments: false,
-        allow_loose_object_property_names: false,
-        allow_trailing_commas: false,
-        allow_missing_commas: false,
-        allow_single_quoted_strings: false,
-        allow_hexadecimal_numbers: false,
-        allow_unary_plus_numbers: false,
-        allow_bare_decimal_point_numbers: false,
-        allow_extended_string_escapes: false,
-        // Real config.json files hold a bare Infinity; `convert` refuses it anywhere else.
-        allow_non_finite_numbers: true,
-    };
-    let parsed = parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| match error.kind() {
+    let parsed = parse_to_ast(text, &CollectOptions::default(), &STRICT).map_err(|error| match error.kind() {
         ParseErrorKind::NestingDepthExceeded => too_deep(error.range().start),
         _ => diagnose(text, &error),
     })?;

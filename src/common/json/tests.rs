@@ -55,8 +55,21 @@ fn each_obvious_slip_of_syntax_is_repaired() {
         ("{\"a\": 12,50, \"b\": [12,5]}", "{\"a\": 12.50, \"b\": [12,5]}"),
     ] {
         assert!(Document::read(broken.as_bytes()).is_err(), "{broken}");
-        assert_eq!(repaired(broken).as_deref(), Some(mended));
+        assert_eq!(repaired(broken).unwrap().text, mended);
     }
+}
+
+#[test]
+fn a_repair_lists_each_change_with_its_line_in_the_original() {
+    let changes = repaired("/* one\ntwo */\n{'a': 12,5,\n\"b\": None,\n}").unwrap().changes;
+    let expected = [
+        "Line 1: removed /* one\\ntwo */.",
+        "Line 3: changed 'a' to \"a\".",
+        "Line 3: changed a comma to a decimal point.",
+        "Line 4: changed None to null.",
+        "Line 4: removed a comma.",
+    ];
+    assert_eq!(changes, expected);
 }
 
 #[test]

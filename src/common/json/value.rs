@@ -35,6 +35,10 @@ impl Json {
         if let Self::Object(members) = self { members } else { &[] }
     }
 
+    pub fn members_mut(&mut self) -> &mut [(String, Json)] {
+        if let Self::Object(members) = self { members } else { &mut [] }
+    }
+
     pub fn items(&self) -> &[Json] {
         if let Self::Array(items) = self { items } else { &[] }
     }
@@ -81,14 +85,14 @@ impl Json {
         }
     }
 
-    /// The path of a key that stands twice in this value or anywhere inside it.
-    pub fn repeated_key(&self) -> Option<String> {
+    /// The path of a key that stands twice in this value or anywhere inside it, and the members that have that key.
+    pub fn repeated_key(&self) -> Option<(String, Vec<&(String, Json)>)> {
         let mut seen = std::collections::BTreeSet::new();
-        let in_member = |(key, value): &(String, Json)| match seen.insert(key.clone()) {
-            true => value.repeated_key().map(|inner| format!("{key}.{inner}")),
-            false => Some(key.clone()),
-        };
-        self.members().iter().find_map(in_member).or_else(|| self.items().iter().find_map(Self::repeated_key))
+        let in_members = self.members().iter().find_map(|(key, value)| match seen.insert(key) {
+            true => value.repeated_key().map(|(inner, members)| (format!("{key}.{inner}"), members)),
+            false => Some((key.clone(), self.members().iter().filter(|(name, _)| name == key).collect())),
+        });
+        in_members.or_else(|| self.items().iter().find_map(Self::repeated_key))
     }
 
     /// How a message refers to this value.

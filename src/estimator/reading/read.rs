@@ -4,7 +4,6 @@ use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
-use crate::common::words::quoted;
 use crate::estimator::scenario::{Given, Key, Mode, Policies, Scenario, Scope, Stack, Trainer};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -44,7 +43,7 @@ pub fn read(json: &Json) -> Result<Reading, Vec<Problem>> {
         return Err(vec![Problem { code: Code::NotAnObject, ..Problem::wrong_type("A scenario", "an object", json) }]);
     }
     let mut problems = unknown_keys::problems(json);
-    problems.extend(missing_keys(json).chain(repeated_key(json)));
+    problems.extend(missing_keys(json).chain(Problem::repeated_key(json)));
     let given = Given::read(json, &mut problems);
     problems.extend(runs_too_long(&given));
     let Some(scenario) =
@@ -66,11 +65,6 @@ fn missing_keys(json: &Json) -> impl Iterator<Item = Problem> {
         let (name, example) = (key.name(), if *key == Key::Model { "llama-3.1-8b" } else { "32k" });
         Problem::new(Code::MissingKey, name, format!("The scenario has no {name}. Give one, such as {example}."))
     })
-}
-
-fn repeated_key(json: &Json) -> Option<Problem> {
-    let path = json.repeated_key()?;
-    Some(Problem::new(Code::DuplicateKey, &path, format!("The key {} stands twice. Keep one.", quoted(&path))))
 }
 
 fn runs_too_long(given: &Given) -> Option<Problem> {

@@ -1,8 +1,9 @@
 //! A key that a scenario does not have is refused, with the key that is meant where that is certain.
 
 use crate::common::code::Code;
+use crate::common::fix::Fix;
 use crate::common::json::Json;
-use crate::common::problem::{Fix, Problem};
+use crate::common::problem::Problem;
 use crate::common::quantity::parse_switch;
 use crate::common::spelling::{alike, mistyped};
 use crate::common::words::quoted;

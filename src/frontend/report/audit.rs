@@ -73,7 +73,7 @@ fn checks(audit: &Audit) -> Vec<Block> {
             check.outcome.name().into()
         };
         let formula = if check.formula.is_empty() { String::new() } else { format!(" {}.", check.formula) };
-        format!("{} ({outcome}).{formula} {}", check.title, check.detail)
+        format!("{} ({outcome}).{formula} {}", check.title(), check.detail)
     };
     section("Checks", audit.checks.iter().map(line))
 }

@@ -109,7 +109,7 @@ pub fn import(app: App, name: &str, bytes: &[u8]) {
             let repair = text
                 .as_deref()
                 .and_then(json::repaired)
-                .map(|text| ("Repair and open".into(), Action::Import { name: name.into(), text }));
+                .map(|mended| ("Repair and open".into(), Action::Import { name: name.into(), text: mended.text }));
             let by_hand = text.filter(|text| !text.trim().is_empty()).map(|text| {
                 (
                     "Edit it as text".into(),

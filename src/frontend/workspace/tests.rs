@@ -2,8 +2,8 @@ use super::inputs::Input;
 use super::*;
 use crate::audit::record::fields::{self, FORWARD, LIMIT, SAVED};
 use crate::audit::{Audit, Status};
+use crate::common::fix::Fix;
 use crate::common::json::{Document, Json};
-use crate::common::problem::Fix;
 use crate::estimator::reading;
 use crate::estimator::scenario::Key;
 

@@ -63,7 +63,7 @@ fn one_check(app: App, check: &Check) -> AnyView {
     };
     let buttons = check.findings.iter().flat_map(|finding| fixes(app, finding, Action::Fix)).collect();
     let body = vec![
-        paragraph("title", check.title),
+        paragraph("title", check.title()),
         paragraph("formula", &check.formula),
         paragraph("detail", &check.detail),
         group("buttons", buttons),

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 
-use crate::common::problem::{Fix, Problem};
+use crate::common::fix::Fix;
+use crate::common::problem::Problem;
 use crate::frontend::web::actions::Action;
 use crate::frontend::web::derived::Derived;
 use crate::frontend::web::state::{App, Shared};

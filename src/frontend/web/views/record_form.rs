@@ -6,8 +6,8 @@ use leptos::prelude::*;
 
 use super::controls::{Button, Control, button, fold, group, lazy_fold, live, menu, paragraph, plain_input};
 use crate::audit::record::fields::{self, Basis, FIELDS, Field, Kind, VRAM};
+use crate::common::fix::Fix;
 use crate::common::json::{self, Json};
-use crate::common::problem::Fix;
 use crate::common::quantity::GB;
 use crate::common::words::shortened;
 use crate::estimator::gpu;
@@ -90,7 +90,7 @@ fn json_view(app: App) -> AnyView {
     let problem = live(move || {
         let draft = app.draft();
         let Some(problem) = draft.unfinished_problem() else { return ().into_any() };
-        let repair = draft.unfinished.as_deref().and_then(json::repaired).map(|text| ("Repair it", text));
+        let repair = draft.unfinished.as_deref().and_then(json::repaired).map(|mended| ("Repair it", mended.text));
         let ways_out = repair.into_iter().chain([("Go back to the last valid JSON", draft.document.text.clone())]);
         let buttons = ways_out.map(|(label, text)| Button::new(label, "small").doing(app, Action::SetText(text)));
         group("error", vec![paragraph("", &problem.located()), group("buttons", buttons.collect())])
