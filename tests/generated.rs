@@ -108,9 +108,11 @@ fn values(schema: &Value) -> String {
     }
 }
 
-const INTRODUCTION: &str = "Every case in fixtures/reference, beside its estimate. An error is the estimate less the \
+const INTRODUCTION: &str = "Every case in fixtures/reference, beside its estimate. \
+    \"Held\" is the memory that the forward pass leaves for the backward pass. An error is the estimate less the \
     reference, in percent of the reference; the tax's is in points. The summary gives errors without their sign. The \
-    cost model has no fitted constant.";
+    cost model has no fitted constant. Three published runs that lie well above the estimate are not among these \
+    cases: docs/trainers.md lists them under Limits.";
 
 const LEGEND: &str = "A case names its model, its length and what is not a default. L, H and V are a changed model's \
     layers, hidden size and vocabulary; B is the micro-batch, GA gradient accumulation, and \"by\" a chunk's tokens; \
@@ -218,8 +220,7 @@ fn the_accuracy_page_is_current() {
         "Tax, worst points",
     ];
     let summary = table(&header, summary, "--:");
-    let page =
-        format!("# Accuracy\n\n{INTRODUCTION}\n\n{summary}\n{LEGEND} {REGENERATE} writes this page.\n{sections}");
+    let page = format!("# Accuracy\n\n{INTRODUCTION}\n\n{summary}\n{LEGEND}\n{sections}");
     assert_current("docs/accuracy.md", &page);
 }
 

@@ -1,10 +1,11 @@
 /** The page's entry point: loads the wasm and hands it the document. */
 
-import { initSync, mount } from "#wasm-bindings";
+import { details, initSync, mount, plans } from "#wasm-bindings";
 import { fromBase64 } from "./host/base64.js";
 import { element, paragraph, showBanner } from "./host/dom.js";
 import { accuracy, savedPage } from "./host/saved-page.js";
 import { flushAndReload, keepOffline } from "./host/updates.js";
+import { workers } from "./host/workers.js";
 
 const app = element("app");
 /** Holds the wasm itself in a single file, and its address in the hosted page. */
@@ -43,12 +44,14 @@ async function start() {
   // Reloading the page does not clear a bad answer from the HTTP cache.
   const { wasm, module } = await loadWasm("default").catch(() => loadWasm("reload"));
   initSync({ module });
-  mount({
+  const host = {
     embedded: element("page-fragment").textContent || undefined,
     reloaded: performance.getEntriesByType("navigation").some((entry) => entry.toJSON().type === "reload"),
     accuracy,
-    savedPage: (fragment) => savedPage(wasm, fragment),
-  });
+    savedPage: (/** @type {string} */ fragment) => savedPage(wasm, fragment),
+    ask: workers(module, { details, plans }),
+  };
+  mount(host, app);
 }
 
 // After a panic the figures on the screen no longer follow the inputs, which must not pass in silence.

@@ -245,6 +245,10 @@ trainer_policies?: Array<Omit<PolicyRow, "policy"> & { policy: string }>,
  */
 best: Best | null,
 /**
+ * Up to three plans that fit: the simplest, the one with the least tax or the fastest, and the roomiest.
+ */
+plans: Array<PlanPick>,
+/**
  * When nothing fits: changes after which something does.
  */
 suggestions: Array<Suggestion>,
@@ -364,3 +368,13 @@ export type Counting = "causal" | "dense";
  * What runs again in the backward pass.
  */
 export type Policy = "none" | "core-attention" | "attention" | "mlp" | "keep-matmuls" | "keep-attention" | "full";
+
+export type PlanPick = {
+/**
+ * What it is best at: `simplest`, `least-tax`, `fastest` or `most-headroom`. Later releases may add more.
+ */
+merits: Array<string>,
+/**
+ * To the scenario as it was given. Null removes a key.
+ */
+changes: JsonObject, estimate: Figures, };

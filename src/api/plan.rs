@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use super::estimate::{Figures, JsonObject, Remarks};
-use crate::common::json::Json;
+use crate::common::quantity::Unit;
 use crate::estimator::plan::{self, Alternative};
 use crate::estimator::reading::changes_between;
-use crate::estimator::scenario::Policy;
+use crate::estimator::scenario::{Policy, Scenario, changes_json};
 
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -21,6 +21,8 @@ pub struct Plan {
     pub trainer_policies: Option<Vec<PolicyRow>>,
     /// The cheapest setting that fits, if any does.
     pub best: Option<Best>,
+    /// Up to three plans that fit: the simplest, the one with the least tax or the fastest, and the roomiest.
+    pub plans: Vec<Pick>,
     /// When nothing fits: changes after which something does.
     pub suggestions: Vec<Suggestion>,
     /// In prefill.
@@ -65,6 +67,18 @@ pub struct Best {
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
+#[cfg_attr(test, ts(rename = "PlanPick"))]
+pub struct Pick {
+    /// What it is best at: `simplest`, `least-tax`, `fastest` or `most-headroom`. Later releases may add more.
+    pub merits: Vec<&'static str>,
+    /// To the scenario as it was given. Null removes a key.
+    pub changes: JsonObject,
+    pub estimate: Figures,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[non_exhaustive]
 pub struct Suggestion {
     pub label: String,
     /// Null removes a key.
@@ -84,10 +98,15 @@ impl Plan {
             figures: Figures::of(&row.candidate),
             longest_context_tokens: row.longest_context_tokens,
         };
-        let suggestions = plan.remedies().iter().map(|remedy| {
-            let changes = changes_between(plan.current.scenario(), &remedy.scenario);
-            let changes = Json::object(changes.into_iter().map(|(key, value)| (key.name(), value)));
-            Suggestion { label: remedy.label.clone(), changes: JsonObject(changes) }
+        let changes = |target: &Scenario| JsonObject(changes_json(&changes_between(plan.current.scenario(), target)));
+        let suggestions = plan
+            .remedies()
+            .iter()
+            .map(|remedy| Suggestion { label: remedy.described(Unit::Gib), changes: changes(&remedy.scenario) });
+        let picks = plan.outcome.picks().iter().map(|pick| Pick {
+            merits: pick.merits.iter().map(|merit| merit.name()).collect(),
+            changes: changes(&pick.candidate.scenario),
+            estimate: Figures::of(&pick.candidate),
         });
         let (own, policies): (Vec<_>, _) =
             plan.policies.iter().map(policy).partition(|row| row.policy == Policy::KeepAlternateMatmuls);
@@ -98,6 +117,7 @@ impl Plan {
                 scenario: JsonObject(best.scenario().to_json()),
                 estimate: Figures::of(&best.candidate),
             }),
+            plans: picks.collect(),
             suggestions: suggestions.collect(),
             levers: (!plan.levers.is_empty()).then(|| plan.levers.iter().map(lever).collect()),
             remarks: Remarks::of(plan.subject()),

@@ -15,7 +15,7 @@
 pub use super::estimate::{
     Estimate, Figures, Flops, ForwardParts, JsonObject, Memory, PromptReach, Remarks, RoughTime,
 };
-pub use super::plan::{Best, LeverRow, Plan, PolicyRow, Suggestion};
+pub use super::plan::{Best, LeverRow, Pick, Plan, PolicyRow, Suggestion};
 pub use super::report::{Check, Issue, Refusal, Report};
 pub use crate::audit::record::Basis;
 pub use crate::audit::{Outcome, Status};

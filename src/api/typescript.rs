@@ -53,7 +53,7 @@ fn the_typescript_types_are_current() {
         declaration::<PromptReach>(), declaration::<Plan>(), declaration::<PolicyRow>(), declaration::<LeverRow>(),
         declaration::<Best>(), declaration::<Suggestion>(), declaration::<JsonObject>(), declaration::<Status>(),
         declaration::<Outcome>(), declaration::<Basis>(), declaration::<Code>(), declaration::<Fit>(),
-        declaration::<MemoryPart>(), declaration::<Counting>(), declaration::<Policy>(),
+        declaration::<MemoryPart>(), declaration::<Counting>(), declaration::<Policy>(), declaration::<Pick>(),
     ];
     let text = FUNCTIONS.to_owned() + &types.concat();
     if env::var_os("UPDATE").is_some() {

@@ -44,9 +44,9 @@ impl Measurement {
         let time = estimate.time.filter(|_| scenario.gradient_accumulation == 1.0);
         let baseline = (scenario.mode == Mode::Training).then_some(comparison.baseline_held_bytes);
         let figures = [
-            figure("held_bytes", "Held", Quantity::Bytes, Some(estimate.memory().held_bytes)),
+            figure("held_bytes", "Kept activations", Quantity::Bytes, Some(estimate.memory().held_bytes)),
             figure("peak_bytes", "Peak", Quantity::Bytes, Some(estimate.peak_bytes())),
-            figure("baseline_held_bytes", "Held by the baseline", Quantity::Bytes, baseline),
+            figure("baseline_held_bytes", "Kept with no recomputation", Quantity::Bytes, baseline),
             figure("step_time_ms", "Time", Quantity::Milliseconds, time.map(|time| 1000.0 * time.seconds())),
         ];
         let timed = time.zip(number("step_time_ms"));

@@ -37,3 +37,12 @@ pub fn listed<T: AsRef<str>>(items: &[T], conjunction: &str) -> String {
         _ => items.concat(),
     }
 }
+
+/// A name such as `fp8` keeps its case.
+pub fn capitalised(text: &str) -> String {
+    if text.split(' ').next().is_some_and(|word| word.contains(|c: char| c.is_ascii_digit())) {
+        return text.into();
+    }
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}

@@ -28,6 +28,7 @@ pub const KEYS: [&str; 5] = ["vram_gib", "tflops", "bandwidth_gb_per_s", "name",
 struct Preset {
     #[serde(flatten)]
     gpu: Gpu,
+    title: String,
     /// The names that nvidia-smi and people use, where `bare` does not make them the preset's own.
     aliases: Vec<String>,
 }
@@ -42,6 +43,11 @@ pub fn presets() -> impl Iterator<Item = &'static Gpu> {
 
 pub fn names() -> Vec<&'static str> {
     presets().map(|gpu| gpu.name.as_str()).collect()
+}
+
+/// A preset's name for people. Any other name stays as it is.
+pub fn title(name: &str) -> &str {
+    PRESETS.iter().find(|preset| preset.gpu.name == name).map_or(name, |preset| &preset.title)
 }
 
 /// A name without the words that tell no two presets apart: `NVIDIA GeForce RTX 4090` is `rtx4090`.

@@ -2,7 +2,7 @@
 
 use super::cost;
 use super::reading::{edited, read};
-use super::scenario::{Key, Mode, Scenario, Trainer};
+use super::scenario::{Given, Key, Mode, Scenario, Trainer};
 use super::settings::Settings;
 use crate::common::json::{Document, Json};
 
@@ -71,7 +71,9 @@ fn every_key_is_written_without_effect_or_listed_as_left_out() {
             .iter()
             .flat_map(|&key| json(values(key)).items().to_vec().into_iter().map(move |value| (key, value)))
         {
-            let Ok(after) = read(&edited(&base, &[(key, value.clone())])).map(|reading| reading.scenario) else {
+            let Ok(after) =
+                read(&edited(&base, &Given::of(&base), &[(key, value.clone())])).map(|reading| reading.scenario)
+            else {
                 continue;
             };
             let other = Settings::of(&after, Some(trainer));

@@ -1,11 +1,14 @@
 //! The command and the page, and what they share. Each part uses only those listed before it.
 
 // Results as text, shapes and links.
-mod chart;
 mod link;
+mod patch;
 mod report;
 
-// The page's state, with no browser in it.
+mod chart;
+
+// What the page shows and holds, with no browser in it.
+mod explore;
 mod workspace;
 
 #[cfg(not(target_arch = "wasm32"))]

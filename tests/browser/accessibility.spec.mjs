@@ -11,19 +11,41 @@ const SCREENS = [
 ];
 
 const VIEWS = {
-  audit: (app) => app.import("review/llama-4k-full.json"),
-  report: (app) => app.click("Report"),
-  problems: async (app) => {
-    await app.import("invalid/broken.json");
-    await app.unfold("JSON");
-    await app.choose(["bad.json", "{,}"]);
+  explore: (app) => app.explore("scenarios/trainer-32k.json"),
+  "a figure and a part opened": async (app) => {
+    await app.figure("flop_tax").click();
+    await app.page.getByRole("button", { name: /^Logits and loss/ }).click();
+    await expect(app.page.getByRole("table", { name: "At the peak" })).toBeVisible();
   },
-  training: (app) => app.import("scenarios/fsdp-32k.json"),
-  "nothing fits": (app) => app.import("scenarios/million-tokens.json"),
-  prefill: (app) => app.import("scenarios/prefill.json"),
-  records: (app) => app.drop(["a.json", fixture("pass/markup.json")], ["b.json", "["]),
-  accuracy: (app) => app.click("Accuracy"),
+  "the model list": (app) => app.input("model").click(),
+  "a chart": (app) =>
+    app
+      .input("model")
+      .blur()
+      .then(() => app.view("Trade-off")),
+  "what to type": (app) => app.view("What to type"),
+  working: (app) => app.view("Working"),
+  "nothing fits": (app) => app.explore("scenarios/million-tokens.json"),
+  prefill: (app) => app.explore("scenarios/prefill.json").then(() => app.view("Options")),
+  audit: (app) => app.import("review/llama-4k-full.json"),
+  "a menu": (app) => app.click("Examples"),
+  report: (app) => app.page.keyboard.press("Escape").then(() => app.click("Report")),
+  problems: (app) => app.import("invalid/broken.json"),
+  refusal: (app) => app.click("JSON").then(() => app.paste("{a: 1,}")),
+  "a notice": (app) => app.click("Repair and open"),
+  records: async (app) => {
+    await app.click("Dismiss");
+    await app.drop(["a.json", fixture("pass/markup.json")], ["b.json", "["]);
+    await expect(app.page.getByRole("table", { name: "Verdicts" })).toBeVisible();
+  },
+  accuracy: (app) => app.click("Accuracy").then(() => expect(app.page.getByRole("application")).toBeVisible()),
 };
+
+/** Runs in the page: the table cells that reach past the window, or whose text reaches past the cell. */
+const cutCells = () =>
+  [...document.querySelectorAll("td")]
+    .filter((cell) => cell.getBoundingClientRect().right > innerWidth || cell.scrollWidth > cell.clientWidth + 1)
+    .map((cell) => cell.textContent);
 
 for (const { name, colorScheme, ...size } of SCREENS) {
   test(`no axe violation and no sideways scroll: ${name}`, async ({ app, page }) => {
@@ -36,6 +58,7 @@ for (const { name, colorScheme, ...size } of SCREENS) {
       const { violations } = await page.evaluate(() => window.axe.run());
       expect(violations.map(({ id, nodes }) => `${view}: ${id} at ${nodes[0].html}`)).toEqual([]);
       expect(await page.evaluate(() => document.documentElement.scrollWidth), view).toBeLessThanOrEqual(size.width);
+      expect(await page.evaluate(cutCells), view).toEqual([]);
     }
   });
 
@@ -52,16 +75,23 @@ for (const { name, colorScheme, ...size } of SCREENS) {
       await expect(target).toBeFocused();
       await expect(target).toBeInViewport();
     };
-    await tabTo(app.button("Explore"));
+    await tabTo(app.input("model"));
+    await page.keyboard.type("qwen3 8b");
     await page.keyboard.press("Enter");
     await tabTo(app.input("sequence_length"));
     await page.keyboard.type("4k");
-    await tabTo(app.button("Adopt full"));
+    await tabTo(app.button("Use: The MLP"));
+    await app.settled();
     await page.keyboard.press("Enter");
-    await expect(app.button("Adopt full")).toBeFocused();
-    await app.expectStatus("review");
+    await expect(app.row("mlp")).toContainText("in use");
+    await expect(app.button("Use: The MLP")).toBeFocused();
     await tabTo(app.button("Export JSON"), "Shift+Tab");
     const [download] = await Promise.all([page.waitForEvent("download"), page.keyboard.press("Enter")]);
     expect(download.suggestedFilename()).toBe("recompute-tax-record.json");
   });
 }
+
+test("on a phone, the model and the answer are both on the first screen", async ({ app, page }) => {
+  await page.setViewportSize({ width: 360, height: 640 });
+  for (const element of [app.input("model"), app.answer]) await expect(element).toBeInViewport({ ratio: 1 });
+});

@@ -1,6 +1,6 @@
 /** Typing in a record. */
 
-import { expect, test } from "../support/app.mjs";
+import { expect, fixture, test } from "../support/app.mjs";
 
 test.beforeEach(({ app }) => app.import("pass/synthetic.json"));
 
@@ -28,7 +28,11 @@ test("the tax and the verdict follow each key, and equal passes", async ({ app }
 test("the VRAM bound follows its fields, and the menu offers GPUs", async ({ app, page }) => {
   await app.type("activation_memory_saved_gb", "80.5");
   await expect(app.check("saving-exceeds-vram")).toContainText("80.5 GB > 80 GB");
-  await page.getByLabel("Take the memory of a GPU").selectOption({ label: "h100-sxm" });
+  await app.button("Take the memory of a GPU").press("ArrowDown");
+  for (const key of ["ArrowDown", "ArrowDown", "Home"]) await page.keyboard.press(key);
+  await expect(page.getByRole("menuitem", { name: "H100 SXM" })).toBeFocused();
+  await expect(app.input("total_vram_gb")).toHaveValue("80");
+  await page.keyboard.press("Enter");
   await expect(app.input("total_vram_gb")).toHaveValue("85.02");
   await app.expectStatus("pass");
 });
@@ -40,6 +44,7 @@ test("half-typed text is kept, and one click repairs a decimal comma", async ({ 
   await expect(app.input("forward_flops_tflops")).toHaveAttribute("aria-invalid", "true");
   await app.click("Use 480.5");
   await expect(app.input("forward_flops_tflops")).toHaveValue("480.5");
+  await expect(app.input("forward_flops_tflops")).toBeFocused();
   await app.expectStatus("pass");
 });
 
@@ -47,12 +52,14 @@ test("a stated tax does not follow edits, and its finding offers to update it", 
   await app.set({ flop_tax: "20", recompute_flops_tflops: "48" });
   await app.expectStatus("review");
   await app.click("Use 10");
+  await expect(app.page.getByRole("region", { name: "Verdict" })).toBeFocused();
   await app.expectStatus("pass");
 });
 
 test("other keys are added, edited and removed", async ({ app, page }) => {
   await page.getByLabel("New key").fill("latency_ms");
-  await app.click("Add key");
+  await page.keyboard.press("Enter");
+  await expect(app.input("latency_ms")).toBeFocused();
   await app.type("latency_ms", "-3");
   await app.expectStatus("invalid");
   await app.type("latency_ms", "3.50");
@@ -62,8 +69,8 @@ test("other keys are added, edited and removed", async ({ app, page }) => {
 });
 
 test("the JSON view and the form stay in step, and broken text is not lost", async ({ app, page }) => {
-  await app.unfold("JSON");
   await app.type("total_vram_gb", "96");
+  await app.click("JSON");
   await expect(app.input("json")).toHaveValue(/"total_vram_gb": 96/);
   const text = await app.input("json").inputValue();
   await app.input("json").fill(text.replace('"total_vram_gb": 96', '"total_vram_gb": 24,'));
@@ -71,6 +78,8 @@ test("the JSON view and the form stay in step, and broken text is not lost", asy
   await page.reload();
   await expect(app.input("json")).toHaveValue(/24,/);
   await app.click("Repair it");
+  await expect(app.notice).toContainText("removed a comma");
+  await app.click("Fields");
   await expect(app.input("total_vram_gb")).toHaveValue("24");
   await app.expectStatus("review");
 });
@@ -85,4 +94,49 @@ test("undo and redo cover edits and imports", async ({ app }) => {
   await app.click("Redo");
   await app.page.keyboard.press("Control+Shift+Z");
   await expect(app.input("recompute_flops_tflops")).toHaveValue("528");
+});
+
+test("a double click removes one key, and applies one fix", async ({ app }) => {
+  await app.import("keys.json", { ...JSON.parse(fixture("pass/synthetic.json")), a: 1, b: 2, c: 3 });
+  await app.button("Remove a").dblclick({ delay: 30 });
+  expect(Object.keys(JSON.parse(await app.exported())).slice(-2)).toEqual(["b", "c"]);
+  await app.paste('{"model": "gpt2", "sequence_length": 64, "x": 1, "y": 2}');
+  await app.button("Remove it").first().dblclick({ delay: 30 });
+  await expect(app.button("Remove it")).toHaveCount(1);
+});
+
+test("a line break in the population survives an edit", async ({ app }) => {
+  await app.import("lines.json", { ...JSON.parse(fixture("pass/synthetic.json")), population: "one\ntwo" });
+  await app.input("population").press("Control+End");
+  await app.input("population").pressSequentially("!");
+  expect(JSON.parse(await app.exported()).population).toBe("one\ntwo!");
+});
+
+test("a key that stands twice offers each of its values", async ({ app }) => {
+  await app.import(
+    "twice.json",
+    fixture("pass/synthetic.json").replace(": 96,", ': 96, "recompute_flops_tflops": 200,'),
+  );
+  await expect(app.button("Keep 96")).toBeVisible();
+  await app.click("Keep 200");
+  await expect(app.answer).toHaveText("Review: the tax is over the limit");
+  await expect(app.check("flop-tax-over-limit").getByRole("heading")).toHaveText("The tax is over the limit");
+});
+
+test("a mistake inside the scenario has its place and its fix", async ({ app, page }) => {
+  await app.import(
+    "typo.json",
+    fixture("pass/llama-4k-keep-attention.json").replace('"keep-attention"', '"keep-atention"'),
+  );
+  await expect(page.locator(".problems")).toContainText(/At line \d\d, column 15: policy cannot be/);
+  await app.click("Use keep-attention");
+  await app.expectStatus("pass");
+});
+
+test("feedback appears in the window, however far the page is scrolled", async ({ app, page }) => {
+  await page.setViewportSize({ width: 360, height: 500 });
+  await app.click("JSON");
+  await app.copied("Copy JSON");
+  expect(await page.evaluate(() => scrollY)).toBeGreaterThan(300);
+  await expect(app.notice).toBeInViewport({ ratio: 1 });
 });

@@ -1,4 +1,4 @@
-/** Scenarios, the planner and the charts. */
+/** The headline, the inputs and the plans. */
 
 import { command, expect, fixture, test } from "../support/app.mjs";
 
@@ -11,62 +11,132 @@ const CONFIG = {
   num_key_value_heads: 2,
   vocab_size: 151936,
 };
-const TOO_LARGE = ["Qwen3-8B at a million tokens"];
+const START = JSON.parse(fixture("scenarios/trainer-32k.json"));
 const estimate = (scenario) => JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(scenario)));
 const expectPeak = (app, scenario) =>
   expect(app.figure("peak_bytes")).toHaveAttribute("data-value", String(estimate(scenario).memory.peak_bytes));
 
-test("one drop of a config.json gives a recommended policy", async ({ app }) => {
-  await app.drop(["config.json", JSON.stringify(CONFIG)]);
-  await expect(app.answer).toContainText("Cheapest that fits:");
-  await expectPeak(app, { ...JSON.parse(fixture("scenarios/llama-8k.json")), model: CONFIG });
+test("it opens on one answer, in one unit, with no verdict and no limit", async ({ app, page }) => {
+  await app.settled();
+  await expectPeak(app, START);
+  for (const element of [app.figure("peak_bytes"), app.figure("flop_tax"), app.input("policy"), app.row("full")]) {
+    await expect(element).toBeInViewport();
+  }
+  await expect(app.plans.locator(".plan")).toHaveCount(3);
+  await expect(app.verdict).toHaveCount(0);
+  await expect(page.locator(".results")).not.toContainText(/limit|compliance|\d [MG]B|MiB/);
+  await app.reveal("reserve_gib");
+  await page.getByLabel("Show memory in").selectOption("GB");
+  await app.explore("scenarios/million-tokens.json");
+  for (const view of ["Policies", "Trade-off", "What to type", "Working"]) {
+    await app.view(view);
+    await expect(page.locator(".results")).not.toContainText(/[GM]iB/);
+  }
 });
 
-test("an imported scenario shows its inputs and the exact peak, and asks for a limit", async ({ app }) => {
-  await app.import("scenarios/fsdp-32k.json");
+test("a figure opens to its meaning and its formula, and a part of the bar to its tensors", async ({ app, page }) => {
+  await app.figure("flop_tax").click();
+  await expect(app.headline).toContainText(/share of the forward pass.*100 × recomputed [\d.,]+ TFLOP \/ forward/s);
+  await page.getByRole("button", { name: /^Kept activations/ }).click();
+  // 32 layer inputs of 32,768 × 4,096 × 2 bytes.
+  await expect(app.headline.getByRole("row").nth(1).getByRole("cell")).toHaveText([
+    /input/,
+    "1 × 32,768 × 4,096",
+    "16-bit",
+    "32",
+    "8.00",
+  ]);
+});
+
+test("a run that does not fit overflows the bar, and names its largest tensor and a fix", async ({ app, page }) => {
+  await app.set({ sequence_length: "64k" });
+  await expect(app.answer).toContainText("Does not fit");
+  await expect(app.headline).toContainText("31.3 GiB (1 × 65,536 × 128,256, fp32)");
+  const [segments, capacity] = await Promise.all(
+    [".segments", ".capacity"].map((part) => page.locator(part).boundingBox()),
+  );
+  expect(segments.width).toBeGreaterThan(1.4 * capacity.width);
+  await app.use("Simplest");
+  await expect(app.answer).toContainText("Fits:");
+  await expect(app.headline).toContainText("To go further");
+});
+
+test("the model list is searched by words, and the arrow keys choose nothing", async ({ app, page }) => {
+  await app.input("model").click();
+  await page.keyboard.type("a3b qwen");
+  await expect(page.getByRole("listbox").getByRole("option")).toHaveText(["Qwen3 30B-A3B", /config\.json/]);
+  for (const key of ["ArrowDown", "ArrowUp"]) await page.keyboard.press(key);
+  await expectPeak(app, START);
+  await page.keyboard.press("Enter");
+  await expectPeak(app, { ...START, model: "qwen3-30b-a3b" });
+  await app.input("model").fill("meta-llama/Llama-3.2-1B");
+  await app.input("model").blur();
+  await expect(app.input("model")).toHaveValue("Llama 3.2 1B");
+});
+
+test("one drop of a config.json gives a named model and its plans", async ({ app }) => {
+  await app.drop(["config.json", JSON.stringify(CONFIG)]);
+  await expect(app.input("model")).toHaveValue("qwen2 3.40B (your config)");
+  await expectPeak(app, { ...START, model: CONFIG });
+  await expect(app.card("Least tax")).toBeVisible();
+});
+
+test("an imported scenario shows its inputs, and a limit only once it is set", async ({ app }) => {
+  await app.explore("scenarios/fsdp-32k.json");
   await expect(app.input("data_parallel")).toHaveValue("8");
   await expect(app.input("data_parallel")).toBeVisible();
   await expectPeak(app, JSON.parse(fixture("scenarios/fsdp-32k.json")));
-  await app.expectStatus("invalid");
-  await app.type("max_allowed_flop_tax_percent", "40");
-  await app.expectStatus("review");
-  await expect(app.row("full")).toContainText("over limit");
+  await app.set({ max_allowed_flop_tax_percent: 40, policy: "full" });
+  await expect(app.headline).toContainText("over your 40 % limit");
+  await expect(app.row("full")).toContainText("over your limit");
+  await expect(app.row("mlp")).not.toContainText("over your limit");
 });
 
-test("a length takes 32k, is shown back in full, and has a slider that moves the verdict", async ({ app, page }) => {
-  await app.click("Explore");
-  await app.type("sequence_length", "32k");
-  await expect(app.input("sequence_length")).toHaveValue("32k");
+test("one click leads from a scenario to its record, and one back", async ({ app }) => {
+  const tax = await app.value("flop_tax");
+  await app.click("Audit this as a record");
+  await expect(app.answer).toHaveText('Incomplete: fill in "Tax limit"');
+  await expect(app.input("max_allowed_flop_tax_percent")).toBeFocused();
+  expect(await app.value("flop_tax")).toBeCloseTo(tax, 1);
+  await app.click("Explore the scenario");
+  await expectPeak(app, START);
+});
+
+test("a length takes 32k, is shown back in full, and has a slider that keeps to the layout", async ({ app, page }) => {
+  await app.type("sequence_length", "48k");
+  await expect(app.input("sequence_length")).toHaveValue("48k");
+  await expect(page.getByText("49,152", { exact: true })).toBeVisible();
   await app.input("sequence_length").blur();
-  await expect(app.input("sequence_length")).toHaveValue("32768");
-  await app.expectStatus("review");
+  await expect(app.input("sequence_length")).toHaveValue("49152");
+  await app.set({ context_parallel: 3 });
   await page.getByRole("slider").press("Home");
-  await expect(app.input("sequence_length")).toHaveValue("1024");
-  await page.getByLabel("Show memory in").selectOption("GB");
-  await expect(app.figure("peak_bytes")).toHaveText(/ GB$/);
+  await expect(app.input("sequence_length")).toHaveValue("1023");
+  await expect(app.answer).toContainText("Fits:");
 });
 
-test("a row, a chart's point and the plan are each adopted with one click", async ({ app, page }) => {
-  await app.click("Explore");
+test("typing a number of GPUs through 1 keeps the sharding", async ({ app }) => {
+  await app.set({ zero_stage: 2, gpus: 16 });
+  await expect(app.input("data_parallel")).toHaveValue("16");
+  await expect(app.input("zero_stage")).toHaveValue("2");
+});
+
+test("a row is adopted with one click, for every layer", async ({ app, page }) => {
+  await app.set({ every_n_layers: 2 });
+  await app.unfold("Layers, offload");
+  await expect(page.locator("summary", { hasText: "Layers, offload" })).toContainText("Every n layers: 2");
+  await app.set({ policy: "attention" });
+  await expect(app.input("every_n_layers")).toHaveValue("1");
+  await app.settled();
   await app.row("mlp").click();
-  await expect(app.input("policy")).toHaveValue("mlp");
-  const chart = page.getByRole("application", { name: "Peak against tax" });
-  await chart.press("ArrowRight");
-  await chart.press("ArrowRight");
-  await expect(page.locator(".readout").first()).toContainText(
-    "core-attention on every layer, with the chunked loss: peak",
-  );
-  await chart.press("Enter");
-  await expect(app.input("policy")).toHaveValue("core-attention");
-  const lengths = page.getByRole("application", { name: "Tax against context length" });
-  const { width, height } = await lengths.boundingBox();
-  await lengths.click({ position: { x: 0.75 * width, y: 0.1 * height } });
-  await expect(app.input("sequence_length")).toHaveValue("262144");
-  await app.click("Undo");
-  await app.click("Use this plan");
-  await expect(app.input("policy")).toHaveValue("per-layer mix");
-  await expect(app.button("In use")).toBeVisible();
-  expect(await app.download("Download SVG of Peak against tax")).toMatch(/^<svg .*xmlns=.*usable VRAM/s);
+  await expectPeak(app, { ...START, policy: "mlp" });
+});
+
+test("prefill has none of training's fields, and training gets its own back", async ({ app }) => {
+  await app.set({ method: "qlora", mode: "prefill" });
+  for (const name of ["policy", "loss", "lora_rank", "optimizer", "zero_stage"])
+    await expect(app.input(name)).toHaveCount(0);
+  await app.set({ mode: "training" });
+  await expectPeak(app, { ...START, lora_rank: 16, weight_dtype: "nf4" });
 });
 
 test("imported figures stay until one click overwrites them", async ({ app }) => {
@@ -74,64 +144,89 @@ test("imported figures stay until one click overwrites them", async ({ app }) =>
   const traced = await app.input("forward_flops_tflops").inputValue();
   await app.click("Explore");
   await app.type("sequence_length", "2k");
+  await app.click("Back to the audit");
   await app.expectStatus("review");
-  expect(String(JSON.parse(await app.exported()).forward_flops_tflops)).toBe(traced);
+  await expect(app.input("forward_flops_tflops")).toHaveValue(traced);
+  await app.click("Explore");
   await app.click("Write these figures into the record");
   const record = JSON.parse(await app.exported());
   expect([record.basis, record.scenario.sequence_length]).toEqual(["estimated", 2048]);
   expect(record.forward_flops_tflops).toBeLessThan(traced / 2);
+  await app.click("Audit");
   await app.expectStatus("pass");
 });
 
-test("dimensions can be edited, and an unknown family is taken only by choice", async ({ app, page }) => {
-  await app.click("Explore");
+test("dimensions can be edited, and an unknown family is taken only by choice", async ({ app }) => {
   await app.drop(["config.json", JSON.stringify({ ...CONFIG, model_type: "novel" })]);
-  await expect(page.locator(".problems")).toContainText('model_type "novel" is not supported');
-  await expect(app.answer).toBeHidden();
+  await expect(app.headline).toContainText('model_type "novel" is not supported');
+  await expect(app.input("treat_as")).toBeVisible();
   await app.set({ treat_as: "llama" });
-  await expect(page.locator(".advice")).toContainText("treated as llama");
-  await app.unfold("The model's dimensions");
+  await expect(app.headline).toContainText("treated as llama");
+  await app.unfold("Model and GPU figures");
   await app.type("model.num_hidden_layers", "12");
-  const model = { ...CONFIG, model_type: "llama", num_hidden_layers: 12 };
-  await expectPeak(app, { ...JSON.parse(fixture("scenarios/llama-8k.json")), model });
+  await expectPeak(app, { ...START, model: { ...CONFIG, model_type: "llama", num_hidden_layers: 12 } });
 });
 
-test("a layout that does not divide is refused with one that does", async ({ app, page }) => {
-  await app.import("scenarios/fsdp-32k.json");
+test("a layout that does not divide is refused with one that does, and the old results are marked", async ({
+  app,
+  page,
+}) => {
+  await app.settled();
   await app.type("tensor_parallel", "7");
+  await expect(app.plans).toContainText("For the last valid inputs");
+  await expect(app.card("Least tax").getByRole("button")).toBeDisabled();
   await page.getByRole("button", { name: "Use 8" }).first().click();
   await expect(app.input("tensor_parallel")).toHaveValue("8");
+  await expect(app.input("tensor_parallel")).toBeFocused();
+});
+
+test("the headline does not wait for the plans, which are marked until they come", async ({ app, page }) => {
+  await app.settled();
+  // No request reaches a worker until the test lets it.
+  await page.evaluate(() => {
+    const [post, held] = [Worker.prototype.postMessage, []];
+    Worker.prototype.postMessage = function (message) {
+      held.push(() => post.call(this, message));
+    };
+    window.release = () => {
+      Worker.prototype.postMessage = post;
+      for (const send of held) send();
+    };
+  });
+  await app.set({ sequence_length: "64k" });
+  await expectPeak(app, { ...START, sequence_length: 65536 });
+  await expect(app.plans.getByText("Updating…")).toBeVisible();
+  await expect(app.card("Least tax").getByRole("button")).toBeDisabled();
+  await page.evaluate(() => window.release());
+  await app.settled();
+  const { best } = JSON.parse(command(["plan", "-", "--json"], JSON.stringify({ ...START, sequence_length: 65536 })));
+  await expect(app.card("Least tax")).toContainText(`tax ${best.estimate.flop_tax.toFixed(1)} %`);
 });
 
 test("Korthikanti's 70 % saving under eager attention vanishes under flash", async ({ app, page }) => {
-  await page.getByLabel("Examples").selectOption({ label: "Korthikanti et al.: 175B" });
-  const savedShare = async () =>
-    (await app.value("saved_bytes")) / ((await app.value("saved_bytes")) + (await app.value("held_bytes")));
-  await expect.poll(savedShare).toBeCloseTo(0.7, 1);
+  const scenario = JSON.parse(fixture("scenarios/korthikanti-175b.json"));
+  const baseline = estimate({ ...scenario, policy: "none" }).memory.held_bytes;
+  await app.example("Korthikanti et al.: 175B");
+  await expect.poll(async () => (await app.value("saved_bytes")) / baseline).toBeCloseTo(0.7, 1);
+  await app.view("Working");
   await expect(page.getByRole("row", { name: /0 \(fullest\)/ })).toBeVisible();
-  await expect(page.locator(".present")).toContainText("Published formula");
+  await expect(app.panel).toContainText("Published formula");
   await app.set({ attention: "flash" });
-  await expect.poll(savedShare).toBeLessThan(0.001);
-});
-
-test("the accuracy page lists every case, and serves the measuring script", async ({ app, page }) => {
-  await app.click("Accuracy");
-  await app.unfold("All 79 cases");
-  await expect(page.getByRole("table", { name: "Runs on an H100" }).locator("tbody tr")).toHaveCount(79);
-  expect(await app.download("Download measure.py")).toContain("# /// script");
+  await expect.poll(async () => (await app.value("saved_bytes")) / baseline).toBeLessThan(0.001);
 });
 
 test("every example can be explored, and the working lists the kept tensors", async ({ app, page }) => {
-  await app.click("Explore");
-  await app.unfold("Where the numbers come from");
+  await app.example("Llama 3.1 8B at 8k on one H100");
+  await app.view("Working");
+  await app.unfold("every kept tensor");
   await expect(page.getByRole("row", { name: /attention's output/ })).toContainText("1 × 8,192 × 4,096");
-  const examples = await page.getByLabel("Examples").locator("option").count();
-  for (let index = 1; index < examples; index++) {
-    const label = await page.getByLabel("Examples").locator("option").nth(index).textContent();
-    await page.getByLabel("Examples").selectOption({ index });
+  await app.click("Examples");
+  const examples = await page.getByRole("menuitem").allTextContents();
+  await page.keyboard.press("Escape");
+  for (const name of examples) {
+    await app.example(name);
     await app.click("Explore");
-    await expect(app.answer).toContainText(
-      TOO_LARGE.includes(label) ? /^Nothing fits\./ : /^(Cheapest|Fastest) that fits:/,
-    );
+    await app.settled();
+    await expect(app.plans.locator(".plan").first(), name).toBeVisible();
   }
 });

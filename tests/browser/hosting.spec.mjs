@@ -18,21 +18,22 @@ const test = base.extend({
   },
 });
 
-const verdict = (page) => page.locator("[data-status]");
-const forward = (page) => page.locator('input[name="forward_flops_tflops"]');
+/** The plans come from a worker, so they show that all of the page runs. */
+const plan = (page) => page.locator(".plan").first();
+const length = (page) => page.locator('input[name="sequence_length"]');
 const updateButton = (page) => page.getByRole("button", { name: "Update now" });
 const version = (page) => page.locator("#page-wasm");
 const wasmName = async (root) => (await readdir(root)).find((name) => name.endsWith(".wasm"));
 
 async function visitUntilKept(page, url) {
   await page.goto(url);
-  await expect(verdict(page)).toBeVisible();
+  await expect(plan(page)).toBeVisible();
   await page.waitForFunction(() => navigator.serviceWorker.controller?.state === "activated");
 }
 
 async function type(page, text) {
-  await forward(page).clear();
-  await forward(page).pressSequentially(text);
+  await length(page).clear();
+  await length(page).pressSequentially(text);
 }
 
 /** Errors, which include every breach of the Content-Security-Policy. */
@@ -59,9 +60,9 @@ test("a first visit asks its own folder alone, for each file once, within its po
   const urls = [];
   page.context().on("request", (request) => urls.push(request.url()));
   await visitUntilKept(page, host.url);
-  await type(page, "123.5");
+  await type(page, "1235");
 
-  expect(urls.filter((url) => !url.startsWith(host.url))).toEqual([]);
+  expect(urls.filter((url) => !url.startsWith(host.url) && !url.startsWith("blob:"))).toEqual([]);
   expect(host.requests).toEqual([...new Set(host.requests)]);
   expect(errors).toEqual([]);
   await expect(updateButton(page)).toBeHidden();
@@ -72,17 +73,17 @@ test("a first visit asks its own folder alone, for each file once, within its po
 
 test("after one visit it works with the host gone", async ({ page, context, host }) => {
   await visitUntilKept(page, host.url);
-  await type(page, "123.5");
+  await type(page, "1235");
   await host.close();
   await (await context.newCDPSession(page)).send("Network.clearBrowserCache");
 
   await page.reload();
-  await expect(forward(page)).toHaveValue("123.5");
+  await expect(length(page)).toHaveValue("1235");
   expect(await page.evaluate(async () => (await fetch("measure.py")).ok)).toBe(true);
 
   const tab = await context.newPage();
   await tab.goto(`${host.url}index.html?from=bookmark`);
-  await expect(verdict(tab)).toBeVisible();
+  await expect(plan(tab)).toBeVisible();
 });
 
 test("a new version is offered, and taking it keeps the edit in progress", async ({ page, context, host }) => {
@@ -95,11 +96,11 @@ test("a new version is offered, and taking it keeps the edit in progress", async
 
   await host.close();
   await (await context.newCDPSession(page)).send("Network.clearBrowserCache");
-  await type(page, "321.5");
+  await type(page, "3215");
   await updateButton(page).click();
 
   await expect(version(page)).toHaveAttribute("data-version", "next-version");
-  await expect(forward(page)).toHaveValue("321.5");
+  await expect(length(page)).toHaveValue("3215");
   await expect(updateButton(page)).toBeHidden();
   expect(await page.evaluate(() => caches.keys())).toEqual(["another-app", expect.stringContaining("next-version")]);
 });
@@ -132,7 +133,7 @@ test("a damaged wasm is explained, and a reload recovers once the host is mended
 
   await cp(join(DIST, name), join(host.root, name));
   await page.reload();
-  await expect(verdict(page)).toBeVisible();
+  await expect(plan(page)).toBeVisible();
 });
 
 test("a browser without WebAssembly is told so", async ({ page }) => {
@@ -161,10 +162,11 @@ test("the single file runs alone from disk", async ({ page }, testInfo) => {
   page.on("request", (request) => urls.push(request.url()));
 
   await page.goto(file.href);
-  await expect(verdict(page)).toBeVisible();
-  await type(page, "123.5");
-  await expect(forward(page)).toHaveValue("123.5");
-  expect(urls).toEqual([file.href]);
+  await expect(plan(page)).toBeVisible();
+  await type(page, "1235");
+  await expect(length(page)).toHaveValue("1235");
+  expect(urls.filter((url) => !url.startsWith("blob:"))).toEqual([file.href]);
+  expect(page.workers().length).toBeGreaterThan(0);
   expect(errors).toEqual([]);
 });
 
@@ -172,4 +174,12 @@ test("the module for programs runs in a browser without the page", async ({ page
   await writeFile(join(host.root, "blank.html"), "<!doctype html>");
   await page.goto(`${host.url}blank.html`);
   expect(await page.evaluate(async () => (await import("./recompute-tax.mjs")).check("{").status)).toBe("invalid");
+});
+
+test("a host whose own policy forbids workers still gets its plans", async ({ page }) => {
+  const host = await serve({ headers: { "Content-Security-Policy": "worker-src 'none'" } });
+  await page.goto(host.url);
+  await expect(plan(page)).toBeVisible();
+  expect(page.workers()).toEqual([]);
+  await host.close();
 });

@@ -5,13 +5,23 @@ import { command, expect, fixture, fixturePath, test } from "../support/app.mjs"
 
 const REQUIRED = Object.keys(JSON.parse(fixture("pass/synthetic.json")));
 
-test("it opens on a labelled example, and offers a blank record", async ({ app, page }) => {
-  await app.expectStatus("pass");
-  await expect(page.locator(".verdict")).toContainText("Example:");
-  await expect(page.locator(".verdict")).toContainText("proves no measurement");
-  await page.getByLabel("Examples").selectOption({ label: "Blank record" });
+test("a blank record shows help, and no error", async ({ app, page }) => {
+  await app.example("Blank record");
   await app.expectStatus("invalid");
-  await expect(app.input("forward_flops_tflops")).toHaveValue("");
+  await expect(app.answer).toHaveText("Incomplete: fill in 7 fields");
+  await expect(page.locator(".verdict")).toContainText("proves no measurement");
+  await expect(page.getByText("It is an amount, not a rate.")).toBeVisible();
+  await expect(page.locator(".problem:visible, [aria-invalid]")).toHaveCount(0);
+});
+
+test("the arrow keys move through the examples, and only Enter opens one", async ({ app, page }) => {
+  await app.button("Examples").press("ArrowDown");
+  for (const key of ["ArrowDown", "ArrowDown"]) await page.keyboard.press(key);
+  await expect(page.getByRole("menuitem", { name: "Qwen3 8B with LoRA" })).toBeFocused();
+  await expect(app.input("model")).toHaveValue("Llama 3.1 8B");
+  await page.keyboard.press("Enter");
+  await expect(app.input("model")).toHaveValue("Qwen3 8B");
+  await expect(app.button("Examples")).toBeFocused();
 });
 
 test("after an import from any tab, the fields, the verdict and the export button are in view", async ({ app }) => {
@@ -48,6 +58,7 @@ test("records come in by drop and by paste, and leave by copy", async ({ app }) 
   await app.expectStatus("review");
   await app.paste(fixture("pass/synthetic.json"));
   await app.expectStatus("pass");
+  await app.click("JSON");
   expect(await app.copied("Copy JSON")).toBe(fixture("pass/synthetic.json"));
 });
 
@@ -60,9 +71,14 @@ test("a UTF-16 file reads like a clean one, with a note", async ({ app, page }) 
 test("a failed import leaves the record alone, and offers the obvious repair", async ({ app }) => {
   const before = await app.exported();
   await app.choose(["notes.json", `// mine\n${fixture("review/contradiction.json").replace(/\n}/, ",\n}")}`]);
-  await expect(app.notice).toContainText("line 1, column 1: JSON has no comments");
+  await expect(app.refusal).toContainText("line 1, column 1: JSON has no comments");
+  await expect(app.refusal.getByRole("listitem")).toHaveText([
+    "Line 1: removed // mine.",
+    /^Line \d+: removed a comma/,
+  ]);
   expect(await app.exported()).toBe(before);
   await app.click("Repair and open");
+  await expect(app.notice).toContainText("Line 1: removed // mine.");
   await app.expectStatus("review");
 });
 
@@ -76,7 +92,7 @@ test("a broken record shows each problem beside its field, with its repair", asy
 test("a file over the size limit is refused, and one just inside it stays usable", async ({ app }) => {
   const record = JSON.parse(fixture("pass/synthetic.json"));
   await app.choose(["huge.json", { ...record, notes: "x".repeat(4 << 20) }]);
-  await expect(app.notice).toContainText("limit of 4 MiB");
+  await expect(app.refusal).toContainText("limit of 4 MiB");
   await app.import("large.json", { ...record, notes: "x".repeat((4 << 20) - 1000) });
   await app.type("recompute_flops_tflops", "240");
   await expect(app.figure("flop_tax")).toHaveText("50 %");
@@ -93,4 +109,48 @@ test("a measured record shows measured against estimated, and its time sets the 
   await expect(page.getByRole("row", { name: /^Peak/ })).toContainText("measured");
   await page.getByRole("button", { name: /Set the utilisation/ }).click();
   await expect(time.getByRole("cell").last()).toHaveText(/^−?0(\.[0-2]\d*)? %$/);
+});
+
+test("a refused file takes the place of the verdict, in view", async ({ app, page }) => {
+  await app.import("pass/llama-4k-keep-attention.json");
+  await page.getByRole("region", { name: "Evidence" }).getByRole("row").last().scrollIntoViewIfNeeded();
+  await app.drop(["bad.json", "[1, 2]"]);
+  await expect(app.answer).toHaveText("bad.json was not opened");
+  await expect(app.answer).toBeInViewport();
+  await expect(page.locator("[data-check], [data-figure]")).toHaveCount(0);
+  await app.click("Back to my work");
+  await app.expectStatus("pass");
+});
+
+test("an unsupported config leaves no verdict and no figure of the model before it", async ({ app, page }) => {
+  await app.import("pass/llama-4k-keep-attention.json");
+  await app.drop(["config.json", '{"model_type": "novel", "hidden_size": 64}']);
+  await expect(app.answer).toHaveText("This model cannot be estimated");
+  await expect(page.locator("[data-status], [data-figure], .plan, .alternatives")).toHaveCount(0);
+  const record = await app.exported();
+  expect([JSON.parse(record).forward_flops_tflops, record.includes("llama")]).toEqual([null, false]);
+  await app.click("Audit");
+  await app.expectStatus("invalid");
+});
+
+test("pasted text that is not JSON stays until it is corrected, and its warning goes with it", async ({
+  app,
+  page,
+}) => {
+  const good = fixture("pass/synthetic.json");
+  const pasted = good.replace('"total_vram_gb": 80', '"total_vram_gb": 80 GB');
+  await app.paste(pasted);
+  await app.click("Edit it as text");
+  await expect(app.input("json")).toBeFocused();
+  for (const view of ["Explore", "Audit"]) {
+    await app.click(view);
+    await expect(page.locator("main :is(input, select)")).toHaveCount(0);
+  }
+  await expect(app.input("json")).toHaveValue(pasted);
+  await app.click("Export JSON");
+  await expect(app.notice).toContainText("not valid JSON yet");
+  await app.input("json").fill(good);
+  await app.expectStatus("pass");
+  await expect(app.notice).toBeHidden();
+  await expect(app.button("Go back to the last valid JSON")).toBeHidden();
 });

@@ -5,46 +5,47 @@ import { command, expect, test } from "../support/app.mjs";
 const GIB = 2 ** 30;
 const USABLE_H100 = (79.18 * 0.96 - 1) * GIB;
 
-test.beforeEach(({ app }) => app.click("Explore"));
+test.beforeEach(({ app }) => app.explore("scenarios/llama-8k.json"));
 
 test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, page }) => {
-  await app.unfold("Several GPUs");
-  await app.set({ sequence_length: "32k", loss: "plain", data_parallel: 8, zero_stage: 3 });
+  await app.set({ sequence_length: "32k", loss: "plain", gpus: 8 });
+  await expect(page.locator("summary", { hasText: "Layout" })).toContainText("FSDP over 8");
   // Traced: none holds 212.8 GiB and full 24.7.
-  await expect(app.row("none")).toContainText(/does not fit212\.8/);
-  await expect(app.row("full")).toContainText("24.7");
-  await expect(app.answer).toContainText(
-    "keep-attention on 16 layers and keep-matmuls on 15 layers, with the chunked loss",
+  await expect(app.row("full")).toContainText((212.8 - 24.7).toFixed(1));
+  await expect(app.row("none").getByRole("img")).toHaveAccessibleName("does not fit");
+  await expect(app.card("Least tax")).toContainText(
+    "all but attention in 16 layers and all but matmuls in 15 layers, with the chunked loss",
   );
-  await expect(page.locator("pre").first()).toContainText("fsdp.fully_shard");
-  await expect(page.locator("pre").last()).toContainText("layers[0:16]:  # keep-attention");
-  await app.click("Use this plan");
+  await expect(app.card("Least tax")).toContainText("needs code");
+  await app.use("Least tax");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
-  await page.getByLabel("Framework").selectOption("torchtitan");
+  await app.click("What to type: Least tax");
+  await expect(page.locator("pre")).toContainText(/fsdp\.fully_shard/);
+  await expect(page.locator("pre")).toContainText("layers[0:16]:  # keep-attention");
+  await app.set({ trainer: "torchtitan" });
   await expect(page.getByText("The text below leaves out keep-attention")).toBeVisible();
-  await app.click("Use the simpler plan");
-  await page.getByLabel("Settings for").selectOption("current");
+  await app.use("Simplest");
   await expect(page.locator("pre")).toContainText(/activation_checkpoint\.mode full.*data_parallel_shard_degree 8/s);
 });
 
-test("selective recomputation saved 2 %: is it broken?", async ({ app, page }) => {
+test("selective recomputation saved 2 %: is it broken?", async ({ app }) => {
   await app.set({ sequence_length: "32k", loss: "plain", policy: "core-attention" });
-  await expect(page.locator(".advice")).toContainText("Nothing is broken: a fused kernel never stores the scores");
+  await expect(app.panel).toContainText("Nothing is broken: a fused kernel never stores the scores");
   // Only the log-sum-exp goes: 32 layers × 32 heads × 32,768 tokens × 4 bytes.
   expect(await app.value("saved_bytes")).toBe(32 * 32 * 32768 * 4);
-  await app.unfold("Assumptions");
   await app.set({ attention_flops: "dense" });
-  await expect(app.figure("estimated_flop_tax")).toHaveText("53.4 %");
+  await expect(app.figure("flop_tax")).toHaveText("53.4 %");
 });
 
 test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async ({ app }) => {
-  await app.unfold("LoRA");
-  await app.set({ model: "qwen3-8b", gpu: "a100-80", lora_rank: 16 });
+  await app.set({ model: "qwen3-8b", gpu: "a100-80", method: "lora" });
   const longest = {};
   for (const loss of ["plain", "chunked"]) {
     await app.set({ loss });
     for (const policy of ["none", "full"]) {
-      const length = Number((await app.row(policy).getByRole("cell").last().textContent()).replaceAll(",", ""));
+      await app.set({ policy });
+      await app.settled();
+      const length = await app.value("longest_context_tokens");
       const scenario = { model: "qwen3-8b", gpu: "a100-80", lora_rank: 16, loss, policy };
       const fits = (sequence_length) =>
         JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fits;
@@ -63,34 +64,43 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
 test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
   await app.set({ model: "qwen3-8b", sequence_length: "1M", policy: "full" });
   // 36 layer inputs of 1,048,576 × 4,096 × 2 bytes are 288 GiB.
-  await expect(app.answer).toContainText(/Nothing fits.*kept activations, 288\.\d GiB/);
-  await expect(app.button("Context parallel 16 with FSDP, on 16 GPUs")).toBeVisible();
-  await app.click("Context parallel 8 with FSDP, on 8 GPUs, and offloading");
-  await expect(app.answer).toContainText(/Cheapest that fits: .*offload.*GiB of host memory/);
+  await expect(app.answer).toContainText("Does not fit");
+  await expect(app.headline).toContainText(/The largest part is the kept activations, 288\.\d GiB/);
+  await expect(app.card("Context parallel 16 with FSDP, on 16 GPUs")).toBeVisible();
+  await app.use("Context parallel 8 with FSDP, on 8 GPUs, and offloading");
+  await expect(app.headline).toBeFocused();
+  await expect(app.input("gpus")).toHaveValue("8");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
+  await app.view("Working");
+  await expect(app.row("Host memory")).toContainText("GiB");
+  await app.view("What to type");
   await expect(app.page.locator("pre").first()).toContainText("cp_size=8");
 });
 
 test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
   await app.set({ trainer: "vllm", model: "qwen3-30b-a3b", sequence_length: "256k" });
   // 48 layers × 2 × 4 heads × 128 values × 2 bytes a token: 24 GiB, beside 56.9 GiB of weights.
-  await expect(app.figure("kv_cache_bytes")).toHaveAttribute("data-value", String(24 * GIB));
-  await expect(page.locator(".present h2")).toContainText("does not fit");
-  await expect(app.answer).toContainText("chunks of 8,192 tokens and an fp8 cache");
+  await expect(page.getByRole("button", { name: /^KV cache/ })).toHaveText("KV cache 24.0");
+  await expect(app.answer).toContainText("Does not fit");
+  await expect(app.card("Fastest")).toContainText("Chunks of 8,192 tokens and an fp8 cache");
+  await app.use("Fastest");
+  await app.view("What to type");
   await expect(page.locator("pre")).toContainText(/--max-num-batched-tokens 8192.*--kv-cache-dtype fp8/s);
   // Attention alone is 48 × 2 × 4,096 × 262,144² FLOPs, at half of 989 TFLOP/s.
   const attention = (48 * 2 * 4096 * 262144 ** 2) / 494.5e12;
   expect((await app.value("first_token_seconds")) / attention).toBeGreaterThan(1);
   expect((await app.value("first_token_seconds")) / attention).toBeLessThan(1.1);
   await app.set({ latency_budget_ms: "30000", evicted_fraction: "0.5" });
-  await expect(app.answer).toContainText("over the budget of 30.0 s");
-  await expect(page.locator(".advice")).toContainText("does not help a single prompt fit");
-  await expect(page.locator(".advice")).toContainText("no backward pass");
-  await expect(page.getByRole("application")).toHaveCount(3);
+  await expect(app.headline).toContainText("over your 30.0 s");
+  await app.view("Options");
+  await expect(app.panel).toContainText("does not help a single prompt fit");
+  await app.view("Working");
+  await expect(app.panel).not.toContainText(/(no|without) effect/i);
 });
 
 test("a claim of 70 % less memory for 3 % more FLOPs at 128k, against a limit of 20 %", async ({ app, page }) => {
   await app.set({ sequence_length: "128k", policy: "core-attention", loss: "plain", max_allowed_flop_tax_percent: 20 });
+  await app.click("Audit this as a record");
   await app.unfold("Audit a claim made in percent");
   await page.getByLabel("Less activation memory, %").pressSequentially("70");
   await page.getByLabel("More FLOPs, %").pressSequentially("3");
@@ -111,11 +121,14 @@ test("a trainer brings its defaults, and the plan stays within its settings", as
   await app.set({ trainer: "trl" });
   await expect(page.locator('[name="policy"]')).toHaveValue("full");
   await expect(page.locator('[name="loss"]')).toHaveValue("chunked");
+  await app.view("What to type");
   await expect(page.locator("pre")).toContainText("trl.SFTTrainer");
   await app.set({ trainer: "axolotl" });
   await expect(page.locator('[name="loss"]')).toHaveValue("plain");
-  await expect(app.row("mlp")).toContainText("cannot run");
-  await app.click("Use this plan");
+  await app.view("Policies");
+  await expect(app.row("mlp")).toContainText("Not available");
+  await app.use("least tax");
+  await app.view("What to type");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await expect(page.locator("pre")).toContainText("liger_fused_linear_cross_entropy: true");
   await expect(page.getByText("The text below leaves out")).toHaveCount(0);
@@ -125,7 +138,8 @@ test("the form has the keys of the mode that a record's trainer brings", async (
   const scenario = { trainer: "vllm", model: "gpt2", sequence_length: 512 };
   await app.import("served.json", { forward_flops_tflops: 1, scenario });
   await app.click("Explore");
-  await expect(app.input("mode")).toHaveValue("prefill");
+  await expect(app.page.getByRole("radio", { name: "Prefill" })).toBeChecked();
+  await app.reveal("chunk_tokens");
   await expect(app.input("chunk_tokens")).toBeVisible();
   await expect(app.input("loss")).toHaveCount(0);
 });

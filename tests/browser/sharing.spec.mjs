@@ -8,6 +8,21 @@ import { App, command, expect, fixture, fixturePath, test } from "../support/app
 const SYNTHETIC = fixture("pass/synthetic.json");
 const fragmentOf = (text) => command(["link", "-"], text).trim();
 
+/** For the tests that type into a record. */
+const auditing = (name, body) =>
+  test(name, async ({ app, page, context }) => {
+    await app.import("review/contradiction.json");
+    await body({ app, page, context });
+  });
+
+test("a link from Explore opens on Explore, and goes on following its scenario", async ({ app, browser }) => {
+  await app.set({ sequence_length: "16k" });
+  const other = await new App(await (await browser.newContext()).newPage()).open(await app.link());
+  expect(await other.value("peak_bytes")).toBe(await app.value("peak_bytes"));
+  for (const one of [app, other]) await one.set({ micro_batch: 2 });
+  expect(await other.exported()).toBe(await app.exported());
+});
+
 test("a link opens in a fresh profile, and copying it says what it holds", async ({ app, browser }) => {
   await app.import("pass/synthetic.json");
   await app.type("population", "synthetic: naïve 数 🙂");
@@ -27,11 +42,11 @@ test("a long link offers the file", async ({ app }) => {
 
 test("a cut link says so, and shows no example in its place", async ({ page }) => {
   const app = await new App(page).open(`./${fragmentOf(SYNTHETIC).slice(0, -9)}`);
-  await expect(app.notice).toContainText("damaged or cut short");
+  await expect(app.refusal).toContainText("damaged or cut short");
   await app.expectStatus("invalid");
 });
 
-test("a second link in the same tab does not destroy the work there", async ({ app, page }) => {
+auditing("a second link in the same tab does not destroy the work there", async ({ app, page }) => {
   await app.type("forward_flops_tflops", "4321");
   await page.evaluate((fragment) => location.assign(fragment), fragmentOf(SYNTHETIC));
   await expect(app.input("forward_flops_tflops")).toHaveValue("480");
@@ -40,7 +55,7 @@ test("a second link in the same tab does not destroy the work there", async ({ a
   await app.link();
 });
 
-test("work survives an instant reload and a closed tab, until it is cleared", async ({ app, page, context }) => {
+auditing("work survives an instant reload and a closed tab, until it is cleared", async ({ app, page, context }) => {
   await app.type("forward_flops_tflops", "111");
   await app.link();
   await app.type("forward_flops_tflops", "222");
@@ -56,7 +71,7 @@ test("work survives an instant reload and a closed tab, until it is cleared", as
   expect(await again.page.evaluate(() => localStorage.length)).toBe(0);
 });
 
-test("an earlier link shows the record as it was then", async ({ app, page }) => {
+auditing("an earlier link shows the record as it was then", async ({ app, page }) => {
   await app.type("forward_flops_tflops", "1");
   const earlier = await app.link();
   await app.input("forward_flops_tflops").press("2");
@@ -66,7 +81,7 @@ test("an earlier link shows the record as it was then", async ({ app, page }) =>
   await expect(app.input("forward_flops_tflops")).toHaveValue("1");
 });
 
-test("two tabs do not overwrite each other", async ({ app, context }) => {
+auditing("two tabs do not overwrite each other", async ({ app, context }) => {
   await app.type("population", "first tab");
   await app.link();
   const second = await new App(await context.newPage()).open();
@@ -90,6 +105,7 @@ for (const [state, script] of Object.entries({
   test(`with storage ${state}, it works and says so`, async ({ page }) => {
     await page.addInitScript(script);
     const app = await new App(page).open();
+    await app.import("pass/synthetic.json");
     await app.type("forward_flops_tflops", "333");
     await expect(page.getByText("Browser storage is blocked or full")).toBeVisible();
     await app.link();
@@ -132,6 +148,7 @@ test("markup stays text in the page and in the saved page, which opens from disk
   const path = testInfo.outputPath("saved.html");
   writeFileSync(path, await app.download("Save as one HTML file"));
   const saved = await new App(await context.newPage()).open(pathToFileURL(path).href);
+  await app.click("Audit");
   for (const one of [app, saved]) {
     await expect(one.page.locator(".population")).toContainText("</script>");
     await expect(one.page.locator("#app :is(script, img, a, iframe, b)")).toHaveCount(0);
@@ -140,6 +157,7 @@ test("markup stays text in the page and in the saved page, which opens from disk
   await saved.page.evaluate(() => Object.defineProperty(navigator, "clipboard", { value: undefined }));
   await saved.click("Copy link");
   await expect(saved.page.getByLabel("Text to copy")).toHaveValue(/^#r1\./);
+  await saved.click("Dismiss");
   await saved.click("Accuracy");
   await expect(saved.page.getByRole("heading", { name: "Runs on an H100" })).toBeVisible();
   expect(saved.errors).toEqual([]);

@@ -18,6 +18,7 @@ test("edits, imports, undos and reloads lose nothing", async ({ app, page }) => 
   };
   const edit = async (index) => {
     const [key, text] = [pick(FIELDS), pick([`${index}.5`, `${index}e`, `-${index + 1}`])];
+    await app.click("Fields");
     await app.type(key, text);
     await app.input(key).blur();
     step({ ...now, [key]: text.endsWith("e") ? text : Number(text) });
@@ -48,10 +49,9 @@ test("edits, imports, undos and reloads lose nothing", async ({ app, page }) => 
       await app.click("Audit");
     },
   ];
-  await app.unfold("JSON");
   for (let index = 0; index < 200; index++) {
     await pick(moves)(index);
-    if (!(await app.input("json").isVisible())) await app.unfold("JSON");
+    await app.click("JSON");
     await expect
       .poll(async () => JSON.stringify(JSON.parse(await app.input("json").inputValue())), `step ${index}`)
       .toBe(JSON.stringify(now));
@@ -64,8 +64,11 @@ test("the page and the command agree on random scenarios", async ({ app, page })
   for (let index = 0; index < 40; index++) {
     const scenario = randomScenario(pick);
     const estimate = JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(scenario)));
-    await app.import(`${index}.json`, scenario);
+    await app.paste(JSON.stringify(scenario));
     if (estimate.issues) await expect(page.locator(".problems")).toContainText(estimate.issues[0].message);
-    else await expect.poll(() => app.value("peak_bytes"), JSON.stringify(scenario)).toBe(estimate.memory.peak_bytes);
+    else {
+      await expect.poll(() => app.value("peak_bytes"), JSON.stringify(scenario)).toBe(estimate.memory.peak_bytes);
+      await app.view(pick(["What to type", "Trade-off", "Working"]));
+    }
   }
 });

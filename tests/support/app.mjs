@@ -12,12 +12,16 @@ export class App {
     page.on("console", (message) => message.type() === "error" && this.errors.push(message.text()));
     this.verdict = page.locator("[data-status]");
     this.answer = page.locator(".answer");
+    this.headline = page.locator(".headline");
+    this.plans = page.locator(".plans");
+    this.panel = page.locator(".panel");
+    this.refusal = page.locator(".refusal");
     this.notice = page.locator(".notice");
   }
 
   async open(url = "./") {
     await this.page.goto(url);
-    await expect(this.verdict).toBeVisible();
+    await expect(this.answer).toBeVisible();
     return this;
   }
 
@@ -25,23 +29,59 @@ export class App {
   figure = (key) => this.page.locator(`[data-figure="${key}"]`);
   check = (code) => this.page.locator(`[data-check="${code}"]`);
   button = (name) => this.page.getByRole("button", { name, exact: true });
-  row = (label) => this.page.getByRole("row").filter({ has: this.button(`Adopt ${label}`) });
+  row = (label) => this.page.getByRole("row").filter({ has: this.page.getByText(label, { exact: true }) });
   click = (name) => this.button(name).click();
   unfold = (title) => this.page.locator("summary", { hasText: title }).first().click();
   expectStatus = (status) => expect(this.verdict).toHaveAttribute("data-status", status);
   value = async (key) => Number(await this.figure(key).getAttribute("data-value"));
 
+  /** Waits until the workers have answered for the scenario on screen. */
+  async settled() {
+    await expect(this.page.locator('[aria-busy="true"]')).toHaveCount(0);
+  }
+
+  /** One of the views under the plans. */
+  async view(name) {
+    await this.panel.getByRole("navigation").getByRole("button", { name, exact: true }).click();
+    await this.settled();
+  }
+
+  /** The card of the plan or the change whose title has these words. */
+  card = (words) => this.plans.locator(".plan").filter({ has: this.page.getByRole("heading", { name: words }) });
+  use = (words) => this.card(words).getByRole("button").click();
+
+  async example(name) {
+    await this.click("Examples");
+    await this.page.getByRole("menuitem", { name, exact: true }).click();
+  }
+
+  /** Opens the fold that an input is in, if it is in a closed one. */
+  async reveal(name) {
+    const closed = this.page.locator("details:not([open])", { has: this.input(name) });
+    if (await closed.count()) await closed.locator("summary").click();
+  }
+
   /** Key by key: `fill` would hide an input that garbles half-typed text. */
   async type(name, text) {
+    await this.reveal(name);
     await this.input(name).clear();
     await this.input(name).pressSequentially(text);
   }
 
-  /** Types into text boxes and chooses in menus. */
+  /** Types into text boxes, and chooses in menus and among radio buttons. */
   async set(values) {
-    for (const [name, value] of Object.entries(values)) {
-      const isMenu = await this.input(name).evaluate((control) => control.tagName === "SELECT");
-      await (isMenu ? this.input(name).selectOption(String(value)) : this.type(name, String(value)));
+    for (const [name, given] of Object.entries(values)) {
+      const [value, kind] = [
+        String(given),
+        await this.input(name)
+          .first()
+          .evaluate((control) => control.type),
+      ];
+      await this.reveal(name);
+      if (kind === "radio") await this.page.locator(`[name="${name}"][value="${value}"]`).check();
+      else if (kind === "select-one") await this.input(name).selectOption(value);
+      else await this.type(name, value);
+      if (name === "model") await this.input(name).blur();
     }
   }
 
@@ -53,11 +93,18 @@ export class App {
     return this.page.locator('input[type="file"]').first().setInputFiles(payloads);
   }
 
-  /** Chooses a file, and waits until it is the open record. */
+  /** Chooses a record's file, and waits until it is open. */
   async import(name, content = fixture(name)) {
     const base = name.split("/").pop();
     await this.choose([base, content]);
     await expect(this.page.locator(".judgement")).toContainText(base);
+  }
+
+  /** Opens a scenario, and waits for all its results. */
+  async explore(scenario) {
+    await this.paste(typeof scenario === "string" ? fixture(scenario) : JSON.stringify(scenario));
+    await expect(this.headline).toBeVisible();
+    await this.settled();
   }
 
   send(type, files, text) {

@@ -22,6 +22,8 @@ export async function bundle(name, { bindings, constants = {}, format = "esm" } 
     bundle: true,
     minify: true,
     write: false,
+    // Only the glue's own loader uses import.meta, and nothing here calls that.
+    logOverride: { "empty-import-meta": "silent" },
   });
   if (!outputFiles) throw new Error(`esbuild made nothing of ${name}`);
   return outputFiles[0].text.trimEnd();

@@ -3,6 +3,9 @@
 /** index.html with its gaps still open. Only in the page's script. */
 declare const PAGE_TEMPLATE: string;
 
+/** worker.js, bundled. Only in the page's script. */
+declare const WORKER_SCRIPT: string;
+
 /** Only in recompute-tax.mjs. */
 declare const WASM_BASE64: string;
 
@@ -16,12 +19,18 @@ declare const RELEASE: {
 /** wasm-bindgen's glue for the `page` binary. */
 declare module "#wasm-bindings" {
   export function initSync(options: { module: WebAssembly.Module }): unknown;
-  export function mount(host: {
-    embedded: string | undefined;
-    reloaded: boolean;
-    accuracy(): Promise<string>;
-    savedPage(fragment: string): Promise<string>;
-  }): void;
+  export function mount(
+    host: {
+      embedded: string | undefined;
+      reloaded: boolean;
+      accuracy(): Promise<string>;
+      savedPage(fragment: string): Promise<string>;
+      ask(job: "details" | "plans", request: unknown): Promise<unknown>;
+    },
+    root: unknown,
+  ): void;
+  export function details(request: unknown): unknown;
+  export function plans(request: unknown): unknown;
   export function check(input: unknown): unknown;
   export function estimate(input: unknown): unknown;
   export function plan(input: unknown): unknown;

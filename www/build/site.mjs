@@ -35,9 +35,10 @@ function readTemplate() {
  */
 async function pageCode(bindings) {
   const template = readTemplate();
-  const style = await bundle("styles.css");
+  const style = await bundle("styles/index.css");
+  const worker = await bundle("worker.js", { bindings, format: "iife" });
   // esbuild escapes `</script`, but after `<!--` a browser would read past the real end of the script.
-  const script = await bundle("boot.js", { bindings, constants: { PAGE_TEMPLATE: template } });
+  const script = await bundle("boot.js", { bindings, constants: { PAGE_TEMPLATE: template, WORKER_SCRIPT: worker } });
   if (script.includes("<!--")) throw new Error("index.html and the page's script must hold no HTML comment");
   const policy = [
     "default-src 'none'",
@@ -46,6 +47,8 @@ async function pageCode(bindings) {
     "img-src data:",
     "base-uri 'none'",
     "form-action 'none'",
+    // Last, since the hosted page adds to it.
+    "worker-src blob:",
   ].join("; ");
   return { template, policy, style, script };
 }

@@ -1,7 +1,7 @@
 /** Fills in index.html. The build and the running page both use this, so a saved page equals the built one. */
 
-/** All that the hosted page may do beyond the single file: fetch its wasm and start its service worker. */
-const HOSTED_ONLY = "; connect-src 'self'; worker-src 'self'";
+/** All that the hosted page may do beyond the single file: start its service worker and fetch its wasm. */
+const HOSTED_ONLY = " 'self'; connect-src 'self'";
 
 /**
  * @typedef {object} Code What the hosted page and the single file have in common.

@@ -4,7 +4,8 @@ use super::fields::{self, BASIS, FORWARD, LIMIT, OBSERVED_AT, POPULATION, RECOMP
 use crate::common::json::Json;
 use crate::common::quantity::{GB, TERA};
 use crate::estimator::cost::Comparison;
-use crate::estimator::scenario::{Mode, Scenario};
+use crate::estimator::plan::Candidate;
+use crate::estimator::scenario::Mode;
 
 /// Ends a population that we wrote, and so may write again.
 const SIGNATURE: &str = "(estimated by Recompute Tax)";
@@ -36,16 +37,42 @@ pub fn outline(today: &str, limit: Json) -> Json {
     record
 }
 
+/// Whether the record's population is one that we wrote, or none.
+fn has_our_population(record: &Json) -> bool {
+    fields::get(record, POPULATION)
+        .and_then(Json::as_text)
+        .is_none_or(|text| text.trim().is_empty() || text.ends_with(SIGNATURE))
+}
+
+/// Whether the record is only our estimate of a scenario, which nobody has given a limit to be held against.
+pub fn is_what_if(record: &Json) -> bool {
+    let has = |key| fields::get(record, key).is_some();
+    has(fields::SCENARIO)
+        && !has(LIMIT)
+        && has_our_population(record)
+        && fields::get(record, BASIS) == Some(&"estimated".into())
+}
+
+/// Takes out what `write_figures` wrote. The keys keep their places.
+pub fn clear_figures(record: &mut Json) {
+    if has_our_population(record) {
+        fields::put(record, POPULATION, "".into());
+    }
+    for key in [FORWARD, RECOMPUTE, SAVED, VRAM] {
+        let key = fields::spelling(record, key).to_owned();
+        record.set(&key, Json::Null);
+    }
+    [DELTA, PARTS[0], PARTS[1]].into_iter().for_each(|key| fields::put(record, key, Json::Null));
+}
+
 /// Writes the scenario's figures into `record`. A population that the user wrote stays.
-pub fn write_figures(record: &mut Json, scenario: &Scenario) {
-    let comparison = Comparison::of(scenario);
-    let ours = |text: &str| text.trim().is_empty() || text.ends_with(SIGNATURE);
-    if fields::get(record, POPULATION).and_then(Json::as_text).is_none_or(ours) {
+pub fn write_figures(record: &mut Json, Candidate { scenario, comparison }: &Candidate) {
+    if has_our_population(record) {
         let population = format!("{}; {} {SIGNATURE}", scenario.describe_run(), scenario.describe_plan());
         fields::put(record, POPULATION, population.into());
     }
     fields::put(record, BASIS, "estimated".into());
-    figures(&comparison).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
+    figures(comparison).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
     let parts = [comparison.spared_by_chunking_bytes(), comparison.estimate.serving.freed_bytes]
         .map(|bytes| (scenario.mode == Mode::Prefill).then(|| figure(bytes.max(0.0) / GB)));
     PARTS.into_iter().zip(parts).for_each(|(key, part)| fields::put(record, key, part.into()));
@@ -57,10 +84,10 @@ pub fn write_figures(record: &mut Json, scenario: &Scenario) {
 }
 
 #[cfg(not(target_arch = "wasm32"))]
-pub fn record(scenario: &Scenario, today: &str, limit: Json) -> Json {
+pub fn record(candidate: &Candidate, today: &str, limit: Json) -> Json {
     let mut record = outline(today, limit);
-    write_figures(&mut record, scenario);
-    record.set(fields::SCENARIO, scenario.to_json());
+    write_figures(&mut record, candidate);
+    record.set(fields::SCENARIO, candidate.scenario.to_json());
     record
 }
 
@@ -75,8 +102,7 @@ pub struct Claim {
 }
 
 /// Writes the figures that the claim implies for the scenario. Where they come from is unknown, so `basis` goes.
-pub fn write_claim(record: &mut Json, scenario: &Scenario, claim: Claim) {
-    let comparison = Comparison::of(scenario);
+pub fn write_claim(record: &mut Json, Candidate { scenario, comparison }: &Candidate, claim: Claim) {
     let estimate = &comparison.estimate;
     let (whole, name) = match claim.of_step {
         true => (estimate.forward.total() + estimate.backward_flops, "a step"),
@@ -89,7 +115,7 @@ pub fn write_claim(record: &mut Json, scenario: &Scenario, claim: Claim) {
         scenario.describe_plan()
     );
     fields::put(record, POPULATION, population.into());
-    figures(&comparison).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
+    figures(comparison).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
     fields::put(record, RECOMPUTE, figure(whole * flops_percent / 100.0 / TERA));
     fields::put(record, SAVED, figure(comparison.baseline_held_bytes * memory_percent / 100.0 / GB));
     [BASIS, DELTA, PARTS[0], PARTS[1]].into_iter().for_each(|key| fields::put(record, key, Json::Null));

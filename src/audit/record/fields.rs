@@ -4,7 +4,7 @@ use crate::common::choice::choices;
 use crate::common::json::Json;
 use crate::common::spelling::alike;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Field {
     pub key: &'static str,
     pub label: &'static str,

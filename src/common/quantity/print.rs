@@ -2,7 +2,7 @@
 
 use super::{GB, GIB, TERA};
 
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, serde::Serialize, serde::Deserialize)]
 pub enum Unit {
     #[default]
     Gib,
@@ -18,15 +18,13 @@ impl Unit {
         if self == Self::Gib { "GiB" } else { "GB" }
     }
 
+    /// Always in this unit, however small, so that figures can be compared at a glance.
     pub fn bytes(self, bytes: f64) -> String {
-        let (step, smaller) = if self == Self::Gib { (1024.0, ["MiB", "KiB"]) } else { (1000.0, ["MB", "kB"]) };
-        let value = bytes / self.size();
-        let (value, name) = match value.abs() {
-            size if size >= 0.1 || size == 0.0 => (value, self.name()),
-            size if size * step >= 0.1 => (value * step, smaller[0]),
-            _ => (value * step * step, smaller[1]),
-        };
-        format!("{} {name}", figure(value))
+        format!("{} {}", self.number(bytes), self.name())
+    }
+
+    pub fn number(self, bytes: f64) -> String {
+        figure(bytes / self.size())
     }
 }
 
@@ -84,6 +82,21 @@ pub fn short_tokens(tokens: f64) -> String {
         Some((size, suffix)) => format!("{}{suffix}", tokens / size),
         None => count(tokens),
     }
+}
+
+/// A length that must not be overstated, in a few digits: `39k`, `1.2M`. As when it is typed, k is 1,024.
+pub fn tokens_rounded_down(tokens: f64) -> String {
+    let Some((size, suffix)) = [(1_048_576.0, "M"), (1024.0, "k")].into_iter().find(|(size, _)| tokens >= *size) else {
+        return count(tokens);
+    };
+    let tenths = if tokens < 10.0 * size { 10.0 } else { 1.0 };
+    format!("{}{suffix}", (tenths * tokens / size).floor() / tenths)
+}
+
+/// A rough count, to two significant digits.
+pub fn roughly(value: f64) -> String {
+    let step = 10f64.powi(value.log10().floor() as i32 - 1);
+    if value < 10.0 { figure(value) } else { count((value / step).round() * step) }
 }
 
 /// `1 layer`, `2 layers`.

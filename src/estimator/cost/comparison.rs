@@ -2,14 +2,23 @@
 
 use super::breakdown::MemoryPart;
 use super::estimate::Estimate;
+use super::inventory::Inventory;
 use super::prefill;
-use super::training::{Pipeline, Step};
+use super::training::{self, Pipeline, Step};
 use crate::estimator::scenario::{Mode, Scenario};
 
 pub fn estimate(scenario: &Scenario) -> Estimate {
     match scenario.mode {
         Mode::Training => Pipeline::new(&Step::new(scenario)).estimate(&scenario.policies()),
         Mode::Prefill => prefill::estimate(scenario),
+    }
+}
+
+/// The tensors behind the peak of `estimate`, which is the scenario's. It walks the blocks again.
+pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
+    match scenario.mode {
+        Mode::Training => training::inventory(scenario, estimate),
+        Mode::Prefill => prefill::inventory(scenario, estimate),
     }
 }
 

@@ -12,6 +12,7 @@ mod operators;
 // The results.
 mod breakdown;
 mod estimate;
+mod inventory;
 mod time;
 
 // The blocks added up.
@@ -23,8 +24,9 @@ mod training;
 mod tests;
 
 pub use bodies::{SplitSize, changes_product_in_place, split_sizes};
-pub use breakdown::{MemoryBreakdown, MemoryPart, Moment};
-pub use comparison::{Comparison, estimate};
+pub use breakdown::{MemoryPart, Moment};
+pub use comparison::{Comparison, estimate, inventory};
 pub use estimate::{Estimate, Fit};
+pub use inventory::{Entry, Inventory};
 pub use time::HOST_LINK_GB_PER_S;
 pub use training::{KeptTensor, LayerCost, MaskSet, Pipeline, Stage, Step};

@@ -8,6 +8,7 @@ use super::{presets, unread};
 use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
+use crate::common::quantity::print::{count, several};
 use crate::common::words::{listed, quoted, shortened};
 
 const NOTES: &str = "reading_notes";
@@ -26,6 +27,17 @@ pub struct Model {
 }
 
 impl Model {
+    /// Its name. A config that gave none is known only by its type, and so is told apart by its size.
+    pub fn described(&self) -> String {
+        let is_preset =
+            || read(&self.name.as_str().into(), None).is_ok_and(|preset| preset.architecture == self.architecture);
+        if !self.is_one_of(&[&self.name]) || is_preset() {
+            return self.name.clone();
+        }
+        let Architecture { layers, hidden, .. } = &self.architecture;
+        format!("{} ({} of width {})", self.name, several(layers.len(), "layer"), count(*hidden))
+    }
+
     /// Whether its `model_type` is one of these. Other tools list the models that they know by that.
     pub fn is_one_of(&self, model_types: &[&str]) -> bool {
         self.config.get("model_type").and_then(Json::as_text).is_some_and(|name| model_types.contains(&name))

@@ -158,7 +158,7 @@ impl Advice {
             }
             Self::CoreAttentionSavesLittle { saved_percent, tax_percent, instead } => format!(
                 "Nothing is broken: a fused kernel never stores the scores, so core-attention (\"selective\" in \
-                 Megatron-LM) saves almost nothing by itself, {} of the held memory, and still costs a tax of {}. The \
+                 Megatron-LM) saves almost nothing by itself, {} of the activation memory, and still costs a tax of {}. The \
                  well-known 70 % is for eager attention. Try {}.",
                 percent(*saved_percent),
                 percent(*tax_percent),

@@ -79,8 +79,7 @@ impl Assessment {
             return Vec::new();
         }
         let (step, layers, policies) = (Step::new(scenario), scenario.layers(), scenario.policies());
-        // Under LoRA the first layer's input needs no gradient.
-        let class = |layer: usize| (layers.kind_of(layer), policies[layer], layer == 0 && scenario.lora_rank.is_some());
+        let class = |layer: usize| step.class_of(layer, policies[layer]);
         let group = |wanted| {
             let alike: Vec<usize> = (0..layers.len()).filter(|&layer| class(layer) == wanted).collect();
             let (first, policy) = (alike[0], policies[alike[0]]);

@@ -2,10 +2,10 @@
 
 use super::levers::{self, LEVERS, Lever};
 use super::reach::longest_context;
-use super::search::leanest;
+use super::search::{LEAST_CHUNK_TOKENS, leanest, roomiest};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::count;
-use crate::common::words::listed;
+use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
 use crate::estimator::gpu::{self, Gpu};
 use crate::estimator::reading::{Warning, layout_divides, warnings};
@@ -13,13 +13,20 @@ use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Precision, Scena
 use crate::estimator::trainers::Run;
 
 pub struct Remedy {
-    pub label: String,
+    label: String,
+    /// What each GPU then needs on the host, where the change moves the model's state there.
+    host_bytes: Option<f64>,
     pub scenario: Scenario,
 }
 
+impl Remedy {
+    pub fn described(&self, unit: Unit) -> String {
+        let host = self.host_bytes.map(|bytes| format!(" ({} of host memory for each GPU)", unit.bytes(bytes)));
+        self.label.clone() + &host.unwrap_or_default()
+    }
+}
+
 const MOST_GPUS: u32 = 4096;
-/// A change that fits only with smaller chunks than this is too slow to suggest.
-const LEAST_CHUNK_TOKENS: f64 = 256.0;
 /// A shorter length than this is another task, unless it is at least half of the one asked for.
 const LEAST_LENGTH: f64 = 1024.0;
 const MOST_COMBINATIONS: usize = 3;
@@ -41,21 +48,14 @@ struct Search<'a> {
     found: Vec<Remedy>,
 }
 
-fn leanest_practical(scenario: &Scenario) -> Scenario {
-    match scenario.mode {
-        Mode::Training => leanest(scenario),
-        Mode::Prefill => leanest(scenario).with_chunk(LEAST_CHUNK_TOKENS),
-    }
-}
-
 /// What is refused in a scenario, or left out of its text, in words.
-fn faults(scenario: &Scenario) -> Vec<String> {
+pub(super) fn faults(scenario: &Scenario) -> Vec<String> {
     let refusals = warnings(scenario).into_iter().filter(Warning::is_refusal);
     refusals.map(|warning| warning.to_string()).chain(Run::usual(scenario).missing).collect()
 }
 
 fn can_fit(scenario: &Scenario) -> bool {
-    cost::estimate(&leanest_practical(scenario)).fits()
+    cost::estimate(&roomiest(scenario)).fits()
 }
 
 /// Half of `size`, a quarter, and so on down to 1.
@@ -73,7 +73,7 @@ impl Search<'_> {
         if scenario == self.scenario || !layout_divides(scenario) {
             return false;
         }
-        let lean = leanest_practical(scenario);
+        let lean = roomiest(scenario);
         cost::estimate(&lean).fits() && self.adds_no_fault(&lean)
     }
 
@@ -82,12 +82,9 @@ impl Search<'_> {
         let scenario = self.scenario.changed(change);
         let helps = self.helps(&scenario);
         if helps {
-            let mut label = label[..1].to_uppercase() + &label[1..];
-            if scenario.has_optimizer_on_host() && !self.scenario.has_optimizer_on_host() {
-                let host = Unit::Gib.bytes(cost::estimate(&leanest(&scenario)).host_bytes());
-                label += &format!(" ({host} of host memory for each GPU)");
-            }
-            self.found.push(Remedy { label, scenario });
+            let moves_state = scenario.has_optimizer_on_host() && !self.scenario.has_optimizer_on_host();
+            let host_bytes = moves_state.then(|| cost::estimate(&leanest(&scenario)).host_bytes());
+            self.found.push(Remedy { label: capitalised(label), host_bytes, scenario });
         }
         helps
     }
@@ -224,7 +221,7 @@ impl Search<'_> {
             |s, size| s.micro_batch = size,
         );
         self.larger_gpu();
-        let lean = leanest_practical(scenario);
+        let lean = roomiest(scenario);
         let is_useful = |length: &f64| *length >= LEAST_LENGTH.min(scenario.sequence_length / 2.0);
         if let Some(length) = longest_context(&lean, cost::estimate(&lean).headroom_bytes()).filter(is_useful) {
             // Some trainers need a length that splits evenly twice over.

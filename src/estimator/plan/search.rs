@@ -162,3 +162,14 @@ pub fn leanest(scenario: &Scenario) -> Scenario {
         Mode::Prefill => with_fp8_cache(scenario).with_chunk(1.0),
     }
 }
+
+/// Smaller chunks than this are too slow to suggest.
+pub const LEAST_CHUNK_TOKENS: f64 = 256.0;
+
+/// The leanest setting that anyone would run.
+pub fn roomiest(scenario: &Scenario) -> Scenario {
+    match scenario.mode {
+        Mode::Training => leanest(scenario),
+        Mode::Prefill => leanest(scenario).with_chunk(LEAST_CHUNK_TOKENS),
+    }
+}

@@ -1,14 +1,15 @@
 //! The families of estimates that the charts draw.
 
+use crate::common::distinct;
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Policy, Scenario};
 
-/// Powers of two around the scenario's length.
+/// Powers of two around the scenario's length, or the nearest lengths that its layout divides.
 pub fn lengths(scenario: &Scenario) -> Vec<f64> {
     let longest = (2.0 * scenario.sequence_length).clamp(262_144.0, crate::common::quantity::MAX_TOKENS.into());
     let all: Vec<f64> = (10..=27).map(|power| 2f64.powi(power)).filter(|&length| length <= longest).collect();
-    all[all.len().saturating_sub(10)..].to_vec()
+    distinct(all[all.len().saturating_sub(10)..].iter().map(|&length| scenario.nearest_length(length)))
 }
 
 /// For each length, an estimate for each named policy.

@@ -25,12 +25,12 @@ pub fn defaults_of(given: &Given, keys: &[Key]) -> Vec<Json> {
     keys.iter().map(default).collect()
 }
 
-/// What a scenario's JSON has for a key that it leaves out.
-pub fn default_in(json: &Json, key: Key) -> Json {
+/// What a scenario would have for a key if it left it out.
+pub fn default_in(given: &Given, key: Key) -> Json {
     if !FOLLOWING_KEYS.contains(&key) {
         return key.description().default;
     }
-    defaults_of(&Given::read(json, &mut Vec::new()), &[key]).remove(0)
+    defaults_of(given, &[key]).remove(0)
 }
 
 /// What turns `current` into `target`. A key whose default would move with the changes is held where it is.

@@ -1,14 +1,15 @@
 //! Changes to a scenario's JSON that keep what the user wrote.
 
 use super::defaults::{FOLLOWING_KEYS, defaults_of};
+use super::read::Reading;
 use crate::common::json::Json;
 use crate::estimator::gpu::Gpu;
-use crate::estimator::scenario::{Domain, Given, Key, Scenario, Stack, choose, default_chunk_tokens};
+use crate::estimator::scenario::{Domain, Given, Key, Stack, choose, default_chunk_tokens};
 
-/// The scenario with `changes` made; null removes a key.
-pub fn edited(json: &Json, changes: &[(Key, Json)]) -> Json {
+/// The scenario with `changes` made; null removes a key. `given` is what `json` gives.
+pub fn edited(json: &Json, given: &Given, changes: &[(Key, Json)]) -> Json {
     let mut edited = if json.is_object() { json.clone() } else { Json::object([]) };
-    for key in defaults_that_follow(json, changes) {
+    for key in defaults_that_follow(json, given, changes) {
         edited.remove(key.name());
     }
     with_changes(edited, changes)
@@ -26,7 +27,7 @@ fn with_changes(mut json: Json, changes: &[(Key, Json)]) -> Json {
 /// A saved scenario spells out its GPU, and the defaults that follow from the GPU, the trainer and other keys. Those
 /// still at their default follow when it changes.
 /// A scenario that names its GPU was written by hand, and all its keys stay.
-pub fn defaults_that_follow(json: &Json, changes: &[(Key, Json)]) -> Vec<Key> {
+pub fn defaults_that_follow(json: &Json, given: &Given, changes: &[(Key, Json)]) -> Vec<Key> {
     let is_changed = |wanted: Key| changes.iter().any(|(key, _)| *key == wanted);
     let saved_gpu = json.get(Key::Gpu.name()).filter(|gpu| gpu.get("name").is_some());
     let Some(Ok(gpu)) = saved_gpu.map(Gpu::read) else { return Vec::new() };
@@ -40,11 +41,13 @@ pub fn defaults_that_follow(json: &Json, changes: &[(Key, Json)]) -> Vec<Key> {
         is_default && !is_changed(*key) && causes.iter().copied().any(is_changed)
     };
     let of_gpu = defaults.into_iter().filter(follows).map(|(key, ..)| key);
-    of_gpu.chain(trainers_defaults_that_follow(json, changes)).collect()
+    of_gpu.chain(trainers_defaults_that_follow(given, changes)).collect()
 }
 
-fn trainers_defaults_that_follow(json: &Json, changes: &[(Key, Json)]) -> Vec<Key> {
-    let [before, after] = [json, &with_changes(json.clone(), changes)].map(|json| Given::read(json, &mut Vec::new()));
+fn trainers_defaults_that_follow(before: &Given, changes: &[(Key, Json)]) -> Vec<Key> {
+    let mut unchanged = before.clone();
+    changes.iter().for_each(|(key, _)| unchanged.remove(*key));
+    let after = Given::of(&with_changes(Json::object([]), changes)).or(unchanged);
     let with_default = |given: &Given, keys: &[Key], is_same: bool| -> Vec<Key> {
         let pairs = keys.iter().copied().zip(defaults_of(given, keys));
         pairs.filter(|(key, default)| (before.spelling(*key) == *default) == is_same).map(|(key, _)| key).collect()
@@ -52,15 +55,15 @@ fn trainers_defaults_that_follow(json: &Json, changes: &[(Key, Json)]) -> Vec<Ke
     let kept = FOLLOWING_KEYS
         .into_iter()
         .filter(|&key| before.has(key) && !changes.iter().any(|(changed, _)| *changed == key));
-    let each_at_default: Vec<Key> = kept.flat_map(|key| with_default(&before, &[key], true)).collect();
+    let each_at_default: Vec<Key> = kept.flat_map(|key| with_default(before, &[key], true)).collect();
     // Two keys that are only each other's default were chosen.
-    with_default(&after, &with_default(&before, &each_at_default, true), false)
+    with_default(&after, &with_default(before, &each_at_default, true), false)
 }
 
-/// `json`, which reads as `scenario`, with its presets and defaults written out. What was given stays, even where it
-/// has no effect; a name takes its standard spelling.
-pub fn spelt_out(json: &Json, scenario: &Scenario) -> Json {
-    let (mut full, given) = (scenario.to_json(), Given::read(json, &mut Vec::new()));
+/// `json`, which gave `reading`, with its presets and defaults written out; and what it then gives. What was given
+/// stays, even where it has no effect; a name takes its standard spelling.
+pub fn spelt_out(json: &Json, Reading { scenario, given, .. }: &Reading) -> (Json, Given) {
+    let mut full = scenario.to_json();
     for &key in Key::ALL {
         let Some(typed) = json.get(key.name()) else { continue };
         match key.description().domain {
@@ -75,5 +78,7 @@ pub fn spelt_out(json: &Json, scenario: &Scenario) -> Json {
     if matches!(json.get(Key::Policy.name()), Some(Json::Array(_))) && given.every_n_layers.is_none() {
         full.remove(Key::EveryNLayers.name());
     }
-    full
+    let mut all = given.clone().or(scenario.to_given());
+    Key::ALL.iter().filter(|key| full.get(key.name()).is_none()).for_each(|&key| all.remove(key));
+    (full, all)
 }

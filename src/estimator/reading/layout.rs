@@ -2,7 +2,6 @@
 
 use crate::common::code::Code;
 use crate::common::problem::Problem;
-use crate::common::quantity::MAX_TOKENS;
 use crate::common::words::listed;
 use crate::estimator::cost::{self, SplitSize};
 use crate::estimator::model::Layer;
@@ -105,7 +104,7 @@ fn sequence_parallel(scenario: &Scenario) -> Option<Problem> {
     if length % multiple == 0.0 || scenario.mode == Mode::Prefill {
         return None;
     }
-    let nearest = (length / multiple).round().min((f64::from(MAX_TOKENS) / multiple).floor()).max(1.0) * multiple;
+    let nearest = scenario.nearest_length(length);
     let message =
         format!("sequence_parallel needs a sequence_length that {multiple} divides. The nearest is {nearest}.");
     Some(Problem::new(Code::BadLayout, Key::SequenceLength.name(), message).or_set(nearest.into()))

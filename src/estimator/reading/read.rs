@@ -9,7 +9,7 @@ use crate::estimator::scenario::{Given, Key, Mode, Policies, Scenario, Scope, St
 #[derive(Debug, Clone, PartialEq)]
 pub struct Reading {
     pub scenario: Scenario,
-    given: Given,
+    pub given: Given,
     /// What was interpreted on the way.
     pub interpreted: Vec<String>,
 }
@@ -27,6 +27,7 @@ impl Reading {
     }
 
     /// `scenario`, which was made from this input, with the keys that have an effect only in `trainer`.
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn for_trainer(&self, scenario: &Scenario, trainer: Option<Trainer>) -> Scenario {
         let share = self.given.gpu_memory_utilization.filter(|_| trainer == Some(Trainer::Vllm));
         Scenario { gpu_memory_utilization: share.unwrap_or(scenario.gpu_memory_utilization), ..scenario.clone() }

@@ -1,6 +1,7 @@
 //! The keys that take one of a few names, with what other tools call them.
 
 use crate::common::choice::choices;
+use crate::common::words::capitalised;
 
 choices! {
     pub enum Mode {
@@ -140,6 +141,30 @@ choices! {
     }
 }
 
+impl Trainer {
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::Loop => "Your own PyTorch loop",
+            Self::Transformers => "Hugging Face transformers",
+            Self::Trl => "TRL",
+            Self::Axolotl => "Axolotl",
+            Self::LlamaFactory => "LLaMA-Factory",
+            Self::Torchtitan => "torchtitan",
+            Self::Megatron => "Megatron-LM",
+            Self::Vllm => "vLLM",
+        }
+    }
+}
+
+impl Counting {
+    pub(crate) fn described(self) -> &'static str {
+        match self {
+            Self::Causal => "attention's FLOPs leave out the masked pairs of tokens",
+            Self::Dense => "attention's FLOPs include the masked pairs of tokens",
+        }
+    }
+}
+
 impl Stack {
     /// The ZeRO stage that an offloaded optimizer brings with it.
     pub(crate) fn offloading_stage(self) -> u32 {
@@ -206,6 +231,24 @@ impl Policy {
 
     pub(crate) fn keeps_products(self) -> bool {
         matches!(self, Self::KeepMatmuls | Self::KeepAlternateMatmuls)
+    }
+
+    /// What follows "recompute".
+    pub(crate) fn object(self) -> &'static str {
+        match self {
+            Self::None => "nothing",
+            Self::CoreAttention => "attention scores",
+            Self::Attention => "attention",
+            Self::Mlp => "the MLP",
+            Self::KeepMatmuls => "all but matmuls",
+            Self::KeepAlternateMatmuls => "all but half the matmuls",
+            Self::KeepAttention => "all but attention",
+            Self::Full => "the whole layer",
+        }
+    }
+
+    pub(crate) fn title(self) -> String {
+        capitalised(self.object())
     }
 
     pub(crate) fn runs_again(self) -> &'static str {

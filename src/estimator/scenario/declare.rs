@@ -39,13 +39,16 @@ impl Scope {
 }
 
 /// The part of the page's form that holds a key.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Group {
+    /// Always in view.
     Common,
-    Recomputation,
-    Numerics,
     Adapters,
     Parallel,
+    Serving,
+    Kernels,
+    Numerics,
+    Recomputation,
     Assumptions,
 }
 
@@ -121,6 +124,11 @@ macro_rules! keys {
                     $($name: Entry::of(scenario, stringify!($name))
                         .and_then(|entry| $kind.read(&entry).map_err(|all| problems.extend(all)).ok()),)+
                 }
+            }
+
+            /// The keys that can be read.
+            pub fn of(scenario: &Json) -> Self {
+                Self::read(scenario, &mut Vec::new())
             }
 
             /// The value in its standard spelling, with a preset by its name; null if it is absent.

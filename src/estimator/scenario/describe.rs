@@ -3,7 +3,7 @@
 use super::choices::{KernelLibrary, Loss, Mode, Objective, Policy, Trainer};
 use super::keys::Scenario;
 use crate::common::quantity::print::{count, several};
-use crate::common::words::listed;
+use crate::common::words::{capitalised, listed};
 
 impl Scenario {
     /// The model, length and hardware.
@@ -17,12 +17,21 @@ impl Scenario {
             (Objective::Dpo, Some(_)) => " with DPO and LoRA",
         };
         let trainer = if self.trainer == Trainer::Loop { String::new() } else { format!(", in {}", self.trainer) };
-        let (model, mode, length) = (&self.model.name, self.mode, count(self.sequence_length));
+        let (model, mode, length) = (self.model.described(), self.mode, count(self.sequence_length));
         format!("{model} {mode}{method} at {batch}{length} tokens on {gpus}{}{trainer}", self.gpu.name)
     }
 
     /// The settings that a plan chooses.
     pub fn describe_plan(&self) -> String {
+        self.plan_with(describe_policies)
+    }
+
+    /// The same for someone who does not know the policies' names.
+    pub fn explain_plan(&self) -> String {
+        capitalised(&self.plan_with(explain_policies))
+    }
+
+    fn plan_with(&self, policies_in_words: fn(&[Policy]) -> String) -> String {
         if self.mode == Mode::Prefill {
             let chunks = match self.chunk_tokens.filter(|&chunk| chunk < self.sequence_length * self.micro_batch) {
                 Some(chunk) => format!("chunks of {}", several(chunk as usize, "token")),
@@ -37,15 +46,34 @@ impl Scenario {
             self.offloads().then(|| "offload".into()),
         ];
         let extras: Vec<String> = loss.into_iter().chain(others.into_iter().flatten()).collect();
-        let policies = describe_policies(&self.policies());
+        let policies = policies_in_words(&self.policies());
         if extras.is_empty() { policies } else { format!("{policies}, with {}", listed(&extras, "and")) }
     }
 }
 
-pub fn describe_policies(policies: &[Policy]) -> String {
+/// The policies in use, the leanest first, each with its number of layers.
+fn tally(policies: &[Policy]) -> Vec<(Policy, usize)> {
     let counts =
         Policy::ALL.iter().rev().map(|policy| (*policy, policies.iter().filter(|other| *other == policy).count()));
-    let used: Vec<_> = counts.filter(|&(policy, layers)| layers > 0 && policy != Policy::None).collect();
+    counts.filter(|&(policy, layers)| layers > 0 && policy != Policy::None).collect()
+}
+
+fn explain_policies(policies: &[Policy]) -> String {
+    let parts: Vec<String> = match tally(policies)[..] {
+        [] => vec![Policy::None.object().into()],
+        [(Policy::Full, layers)] if layers == policies.len() => vec!["every layer".into()],
+        [(Policy::Full, layers)] => vec![format!("{layers} of {} layers", policies.len())],
+        [(policy, layers)] if layers == policies.len() => vec![policy.object().into()],
+        ref used => used
+            .iter()
+            .map(|(policy, layers)| format!("{} in {}", policy.object(), several(*layers, "layer")))
+            .collect(),
+    };
+    format!("recompute {}", listed(&parts, "and"))
+}
+
+pub fn describe_policies(policies: &[Policy]) -> String {
+    let used = tally(policies);
     match used[..] {
         [] => "no layer recomputed".into(),
         [(policy, layers)] if layers == policies.len() => format!("{} on every layer", policy.name()),

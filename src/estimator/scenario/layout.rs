@@ -2,7 +2,7 @@
 
 use super::choices::{Objective, Stack};
 use super::keys::Scenario;
-use crate::common::quantity::GIB;
+use crate::common::quantity::{GIB, MAX_TOKENS};
 
 impl Scenario {
     /// The GPUs that hold the same weights, over which ZeRO shards them.
@@ -64,6 +64,17 @@ impl Scenario {
     /// The ways that tokens are split between a layer's tensor-parallel parts.
     pub fn sequence_split(&self) -> f64 {
         if self.sequence_parallel { self.tensor_parallel } else { 1.0 }
+    }
+
+    /// The length nearest to `length` that the GPUs can split evenly.
+    pub fn nearest_length(&self, length: f64) -> f64 {
+        let multiple = self.context_parallel * self.sequence_split();
+        (length / multiple).round().min((f64::from(MAX_TOKENS) / multiple).floor()).max(1.0) * multiple
+    }
+
+    /// What all the GPUs read in one step.
+    pub fn tokens_per_step(&self) -> f64 {
+        self.sequences() * self.sequence_length * self.gradient_accumulation * self.replicas() / self.context_parallel
     }
 
     pub fn stages(&self) -> usize {

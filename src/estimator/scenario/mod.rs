@@ -19,4 +19,4 @@ pub use describe::describe_policies;
 pub use keys::{Given, Key, LOSS_CHUNK_TOKENS, MOST_GPUS, Scenario, default_chunk_tokens};
 pub use kinds::{Domain, choose};
 pub use policies::Policies;
-pub use write::Changes;
+pub use write::{Changes, changes_json};

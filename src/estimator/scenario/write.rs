@@ -7,6 +7,10 @@ use crate::common::json::Json;
 /// New values for a scenario's keys; null removes one.
 pub type Changes = Vec<(Key, Json)>;
 
+pub fn changes_json(changes: &Changes) -> Json {
+    Json::object(changes.iter().map(|(key, value)| (key.name(), value.clone())))
+}
+
 impl Scenario {
     pub fn to_json(&self) -> Json {
         let saved = Key::ALL.iter().map(|&key| (key.name(), self.value(key)));

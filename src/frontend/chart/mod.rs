@@ -1,50 +1,56 @@
 //! Charts as plain shapes, ready to be drawn as SVG.
 
+pub mod accuracy;
 mod canvas;
-mod point;
-mod prefill;
+mod labels;
+pub mod prefill;
 mod scale;
-mod training;
+mod shapes;
+pub mod svg;
+mod timeline;
+pub mod training;
 
-pub use canvas::{Chart, HEIGHT, WIDTH};
-pub use point::{Point, Subject};
+pub use shapes::{Chart, Colour, Point, Size};
+pub use timeline::through_a_step;
 
 use crate::common::quantity::Unit;
-use crate::estimator::plan::{Candidate, sweep};
-use crate::estimator::scenario::{Mode, Policy, Scenario};
+use crate::common::quantity::print::{count, percent};
+use crate::estimator::cost::Estimate;
+use crate::estimator::scenario::{Mode, Scenario};
+use crate::frontend::patch::Patch;
+use crate::frontend::report::time_or_unknown;
+use shapes::Reading;
 
-/// A tax is at most 100 %, so a higher limit is off every chart.
-fn on_chart(limit: Option<f64>) -> Option<f64> {
-    limit.filter(|&limit| limit <= 100.0)
+/// What a chart of a scenario is drawn from.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub scenario: &'a Scenario,
+    pub unit: Unit,
+    /// The tax limit, if the user has set one.
+    pub limit: Option<f64>,
+    pub size: Size,
 }
 
-pub fn at_one_length(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Vec<Chart> {
-    match current.scenario.mode {
-        Mode::Training => training::at_one_length(current, best, on_chart(limit), unit),
-        Mode::Prefill => prefill::at_one_length(current, unit),
-    }
-}
-
-/// All that the charts against length depend on. Moving the slider or choosing a policy seldom changes it.
-#[derive(PartialEq)]
-pub struct Lengthwise {
-    scenario: Scenario,
-    lengths: Vec<f64>,
-    limit: Option<f64>,
-    unit: Unit,
-}
-
-impl Lengthwise {
-    pub fn of(scenario: &Scenario, limit: Option<f64>, unit: Unit) -> Self {
-        let lengths = sweep::lengths(scenario);
-        let scenario = Scenario { sequence_length: lengths[0], ..scenario.with_policy(Policy::None) };
-        Self { scenario, lengths, limit: on_chart(limit), unit }
+impl Subject<'_> {
+    /// A tax is at most 100 %, so a higher limit is off every chart.
+    fn limit_on_chart(&self) -> Option<f64> {
+        self.limit.filter(|&limit| limit <= 100.0)
     }
 
-    pub fn charts(&self) -> Vec<Chart> {
-        match self.scenario.mode {
-            Mode::Training => training::over_lengths(&self.scenario, &self.lengths, self.limit, self.unit),
-            Mode::Prefill => prefill::over_lengths(&self.scenario, &self.lengths, self.unit),
-        }
+    fn usable(&self) -> f64 {
+        self.scenario.usable_bytes().max(0.0) / self.unit.size()
+    }
+
+    /// A point that stands for another setting.
+    fn reading(&self, setting: &Scenario, estimate: &Estimate) -> Reading {
+        let cost = match setting.mode {
+            Mode::Training => format!("tax {}", percent(estimate.tax_percent())),
+            Mode::Prefill => format!("first token after {}", time_or_unknown(estimate.seconds())),
+        };
+        let verdict = if estimate.fits() { "Fits" } else { "Does not fit" };
+        let (plan, length) = (setting.explain_plan(), count(setting.sequence_length));
+        let text =
+            format!("{plan}, at {length} tokens. {verdict}: peak {}, {cost}.", self.unit.bytes(estimate.peak_bytes()));
+        Reading { text, patch: Some(Patch::between(self.scenario, setting)) }
     }
 }

@@ -1,95 +1,97 @@
-use super::canvas::{COLOURS, Canvas, Chart};
+//! Chunk sizes and cache types against each other.
+
+use super::Subject;
+use super::canvas::Canvas;
 use super::scale::Axis;
-use crate::common::quantity::Unit;
+use super::shapes::{Chart, Colour};
 use crate::common::quantity::print::short_tokens;
 use crate::estimator::cost::{self, Estimate};
-use crate::estimator::plan::{Candidate, sweep};
+use crate::estimator::plan::sweep;
 use crate::estimator::scenario::{CacheType, Scenario};
+
+const TIME: &str = "Wait for the first token, roughly, s";
 
 type Series = (String, Vec<(Scenario, Estimate)>);
 
-/// Far below zero, headroom would flatten the part of a chart that matters.
-fn headroom(estimate: &Estimate, unit: Unit) -> f64 {
-    estimate.headroom_bytes().max(-estimate.capacity_bytes) / unit.size()
+impl Subject<'_> {
+    /// Far below zero, headroom would flatten the part of a chart that matters.
+    fn headroom(&self, estimate: &Estimate) -> f64 {
+        estimate.headroom_bytes().max(-estimate.capacity_bytes) / self.unit.size()
+    }
+
+    fn headroom_canvas(&self, title: &str, x: Axis, series: &[Series]) -> Canvas {
+        let y = Axis::linear(
+            &format!("Headroom, {}", self.unit.name()),
+            &values(series, |estimate| self.headroom(estimate), None),
+        );
+        let mut canvas = Canvas::with_margin(title, self.size, x, y);
+        canvas.shade(0.0, false);
+        canvas.level(0.0, "no headroom");
+        canvas
+    }
+
+    fn latency_budget(&self) -> Option<f64> {
+        self.scenario.latency_budget_ms.map(|budget| budget / 1000.0)
+    }
+
+    fn drawn(&self, mut canvas: Canvas, series: &[Series], at: impl Fn(&Scenario, &Estimate) -> (f64, f64)) -> Chart {
+        for ((name, points), colour) in series.iter().zip([Colour::Blue, Colour::Orange, Colour::Teal]) {
+            let line: Vec<_> = points.iter().map(|(setting, estimate)| at(setting, estimate)).collect();
+            canvas.line(colour, &line);
+            canvas.dots(colour, 7.0, &line);
+            canvas.name_series(colour, line[line.len() - 1].1, name);
+            for (&place, (setting, estimate)) in line.iter().zip(points) {
+                canvas.point(place, self.reading(setting, estimate));
+            }
+        }
+        canvas.finish(self.scenario.describe_run())
+    }
 }
 
-fn seconds(_: &Scenario, estimate: &Estimate) -> f64 {
+fn seconds(estimate: &Estimate) -> f64 {
     estimate.seconds().unwrap_or(0.0)
 }
 
-fn latency_budget(scenario: &Scenario) -> Option<f64> {
-    scenario.latency_budget_ms.map(|budget| budget / 1000.0)
+fn values(series: &[Series], value: impl Fn(&Estimate) -> f64, also: Option<f64>) -> Vec<f64> {
+    series.iter().flat_map(|(_, points)| points).map(|(_, estimate)| value(estimate)).chain(also).collect()
 }
 
-fn headroom_canvas(title: &'static str, x: Axis, series: &[Series], unit: Unit) -> Canvas {
-    let label = format!("Headroom, {} (cut off at minus the capacity)", unit.name());
-    let mut canvas = Canvas::new(title, x, Axis::linear(&label, &values(series, |_, e| headroom(e, unit), None)));
-    canvas.level(0.0, "no headroom");
-    canvas
-}
-
-pub fn at_one_length(current: &Candidate, unit: Unit) -> Vec<Chart> {
-    if current.estimate().time.is_none() {
-        return Vec::new();
-    }
-    let (scenario, budget) = (&current.scenario, latency_budget(&current.scenario));
-    let with_cache = |kv_dtype| sweep::chunk_sizes(&Scenario { kv_dtype, ..scenario.clone() });
+/// The GPU's rates must be known.
+pub fn headroom_against_time(subject: Subject) -> Chart {
+    let with_cache = |kv_dtype| sweep::chunk_sizes(&Scenario { kv_dtype, ..subject.scenario.clone() });
     let series =
-        [("full-width cache".into(), with_cache(None)), ("fp8 cache".into(), with_cache(Some(CacheType::Fp8)))];
-    let axis =
-        Axis::linear("First token, s (an estimate); a dot for each chunk size", &values(&series, seconds, budget));
-    let mut canvas = headroom_canvas("Headroom against time to first token", axis, &series, unit);
-    budget.into_iter().for_each(|budget| canvas.bound(budget, "budget"));
-    vec![drawn(canvas, &series, seconds, |_, estimate| headroom(estimate, unit))]
+        [("Full-width cache".into(), with_cache(None)), ("fp8 cache".into(), with_cache(Some(CacheType::Fp8)))];
+    let x = Axis::linear(TIME, &values(&series, seconds, subject.latency_budget()));
+    let mut canvas = subject.headroom_canvas("Headroom against time, for each chunk size", x, &series);
+    subject.latency_budget().into_iter().for_each(|budget| canvas.bound(budget, "your budget"));
+    subject.drawn(canvas, &series, |_, estimate| (seconds(estimate), subject.headroom(estimate)))
 }
 
-pub fn over_lengths(scenario: &Scenario, lengths: &[f64], unit: Unit) -> Vec<Chart> {
-    let series: [Series; 3] = [None, Some(8192.0), Some(512.0)].map(|chunk| {
+fn by_length(scenario: &Scenario, lengths: &[f64]) -> [Series; 3] {
+    [None, Some(8192.0), Some(512.0)].map(|chunk| {
         let at = |&length: &f64| {
-            let scenario = Scenario { sequence_length: length, chunk_tokens: chunk, ..scenario.clone() };
-            let scenario = if chunk.is_none() { scenario.unchunked() } else { scenario };
-            (scenario.clone(), cost::estimate(&scenario))
+            let setting = Scenario { sequence_length: length, chunk_tokens: chunk, ..scenario.clone() };
+            let setting = if chunk.is_none() { setting.unchunked() } else { setting };
+            (setting.clone(), cost::estimate(&setting))
         };
-        let name = chunk.map_or("all at once".into(), |chunk| format!("chunks of {}", short_tokens(chunk)));
+        let name = chunk.map_or("All at once".into(), |chunk| format!("Chunks of {}", short_tokens(chunk)));
         (name, lengths.iter().map(at).collect())
-    });
-    let length = |scenario: &Scenario, _: &Estimate| scenario.sequence_length;
-    let canvas = headroom_canvas("Headroom against prompt length", Axis::lengths(lengths), &series, unit);
-    let mut charts = vec![drawn(canvas, &series, length, |_, estimate| headroom(estimate, unit))];
-    if series[0].1[0].1.time.is_some() {
-        let budget = latency_budget(scenario);
-        let axis = Axis::logarithmic("First token, s (logarithmic; an estimate)", &values(&series, seconds, budget));
-        let mut canvas = Canvas::new("First token against prompt length", Axis::lengths(lengths), axis);
-        budget.into_iter().for_each(|budget| canvas.level(budget, "budget"));
-        charts.push(drawn(canvas, &series, length, seconds));
-    }
-    charts
+    })
 }
 
-fn values(series: &[Series], value: impl Fn(&Scenario, &Estimate) -> f64, also: Option<f64>) -> Vec<f64> {
-    series
-        .iter()
-        .flat_map(|(_, points)| points)
-        .map(|(scenario, estimate)| value(scenario, estimate))
-        .chain(also)
-        .collect()
+pub fn headroom_against_length(subject: Subject) -> Chart {
+    let lengths = sweep::lengths(subject.scenario);
+    let series = by_length(subject.scenario, &lengths);
+    let canvas = subject.headroom_canvas("Headroom against prompt length", Axis::lengths(&lengths), &series);
+    subject.drawn(canvas, &series, |setting, estimate| (setting.sequence_length, subject.headroom(estimate)))
 }
 
-fn drawn(
-    mut canvas: Canvas,
-    series: &[Series],
-    x: impl Fn(&Scenario, &Estimate) -> f64,
-    y: impl Fn(&Scenario, &Estimate) -> f64,
-) -> Chart {
-    for ((name, points), colour) in series.iter().zip([COLOURS[5], COLOURS[2], COLOURS[4]]) {
-        let line: Vec<_> =
-            points.iter().map(|(scenario, estimate)| (x(scenario, estimate), y(scenario, estimate))).collect();
-        canvas.line(colour, &line);
-        canvas.dots(colour, "5", &line);
-        canvas.name_dot(colour, line[line.len() - 1], name);
-        for (&at, (scenario, _)) in line.iter().zip(points) {
-            canvas.point(at, scenario.clone().into());
-        }
-    }
-    canvas.finish()
+/// The GPU's rates must be known.
+pub fn time_against_length(subject: Subject) -> Chart {
+    let lengths = sweep::lengths(subject.scenario);
+    let series = by_length(subject.scenario, &lengths);
+    let y = Axis::logarithmic(TIME, &values(&series, seconds, subject.latency_budget()));
+    let mut canvas = Canvas::with_margin("First token against prompt length", subject.size, Axis::lengths(&lengths), y);
+    subject.latency_budget().into_iter().for_each(|budget| canvas.level(budget, "your budget"));
+    subject.drawn(canvas, &series, |setting, estimate| (setting.sequence_length, seconds(estimate)))
 }

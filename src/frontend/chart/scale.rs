@@ -50,18 +50,24 @@ impl Axis {
         let powers = (from.log10().floor() as i32..=to.log10().ceil() as i32).map(|power| 10f64.powi(power));
         let values = powers.flat_map(|power| factors.iter().map(move |factor| factor * power));
         let ticks = values.filter(|value| (from..=to).contains(value)).map(|value| (value, tick_text(value))).collect();
-        Self { label: label.into(), from, to, logarithmic: true, ticks }
+        Self { label: format!("{label} (log scale)"), from, to, logarithmic: true, ticks }
     }
 
     pub fn lengths(lengths: &[f64]) -> Self {
         let (from, to) = extent(lengths);
-        let ticks = lengths.iter().rev().step_by(2).map(|&length| (length, short_tokens(length))).collect();
+        let to = to.max(2.0 * from);
+        // A layout may have moved a length off its power of two.
+        let ticks = lengths.iter().map(|&length| (length, short_tokens(length.log2().round().exp2()))).collect();
         Self { label: "Context length, tokens".into(), from, to, logarithmic: true, ticks }
     }
 
     pub fn named(label: &str, to: f64, ticks: &[(f64, &str)]) -> Self {
         let ticks = ticks.iter().map(|&(value, name)| (value, name.into())).collect();
         Self { label: label.into(), from: 0.0, to, logarithmic: false, ticks }
+    }
+
+    pub fn ends(&self) -> (f64, f64) {
+        (self.from, self.to)
     }
 
     /// From 0 at the axis's start to 1 at its end.

@@ -1,165 +1,128 @@
-use super::canvas::{COLOURS, Canvas, Chart, INK};
-use super::point::Subject;
+//! The policies against each other.
+
+use super::Subject;
+use super::canvas::Canvas;
 use super::scale::Axis;
-use crate::common::quantity::Unit;
-use crate::estimator::cost::{Estimate, MemoryPart, Moment, Pipeline, Step};
-use crate::estimator::plan::{Candidate, sweep};
+use super::shapes::{Chart, Colour};
+use crate::common::quantity::print::percent;
+use crate::estimator::cost::Estimate;
+use crate::estimator::plan::sweep;
 use crate::estimator::scenario::{Policy, Scenario};
 
-pub fn at_one_length(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Vec<Chart> {
-    vec![peak_against_tax(current, best, limit, unit), through_a_step(current, unit)]
+fn colour(policy: Policy) -> Colour {
+    match policy {
+        Policy::None => Colour::Slate,
+        Policy::CoreAttention => Colour::Purple,
+        Policy::Attention => Colour::Pink,
+        Policy::Mlp => Colour::Green,
+        Policy::KeepMatmuls => Colour::Teal,
+        Policy::KeepAlternateMatmuls => Colour::Grey,
+        Policy::KeepAttention => Colour::Orange,
+        Policy::Full => Colour::Blue,
+    }
 }
 
-pub fn over_lengths(scenario: &Scenario, lengths: &[f64], limit: Option<f64>, unit: Unit) -> Vec<Chart> {
-    let sweep = Sweep { scenario, estimates: sweep::policies_by_length(scenario, lengths), lengths };
-    let usable = Some(scenario.usable_bytes() / unit.size()).filter(|&usable| usable > 0.0);
-    let peaks = sweep.chart(
-        "Peak against context length",
-        |values| Axis::logarithmic(&format!("Peak, {} (logarithmic)", unit.name()), values),
-        |estimate| estimate.peak_bytes() / unit.size(),
-        ("usable VRAM", usable),
-    );
-    let taxes = sweep.chart(
-        "Tax against context length",
-        |values| Axis::linear("FLOP tax, %", values),
-        Estimate::tax_percent,
-        ("tax limit", limit),
-    );
-    vec![peaks, taxes]
+fn mark_usable(canvas: &mut Canvas, subject: Subject) {
+    if subject.usable() > 0.0 {
+        canvas.shade(subject.usable(), true);
+        canvas.level(subject.usable(), &format!("usable {}", subject.unit.bytes(subject.scenario.usable_bytes())));
+    }
 }
 
-fn peak_against_tax(current: &Candidate, best: Option<&Candidate>, limit: Option<f64>, unit: Unit) -> Chart {
-    let scenario = &current.scenario;
+fn limit_name(limit: f64) -> String {
+    format!("your limit, {}", percent(limit))
+}
+
+/// `current` is the scenario's own estimate.
+pub fn peak_against_tax(subject: Subject, current: &Estimate) -> Chart {
+    let Subject { scenario, unit, size, .. } = subject;
     let at = |estimate: &Estimate| (estimate.tax_percent(), estimate.peak_bytes() / unit.size());
     let named = sweep::policies_by_length(scenario, &[scenario.sequence_length]).concat();
-    // With the plan's own loss, the frontier runs through the plan.
-    let planned = best.map_or(scenario, |best| &best.scenario);
-    let frontier = sweep::frontier(planned);
-    let usable = scenario.usable_bytes().max(0.0) / unit.size();
-    let all =
-        named.iter().chain(best.map(Candidate::estimate)).chain(frontier.iter().map(|(_, estimate)| estimate)).map(at);
-    let (taxes, peaks): (Vec<f64>, Vec<f64>) = all.chain([(limit.unwrap_or(0.0), usable)]).unzip();
-    let axes = (
-        Axis::linear("FLOP tax, % of the forward pass", &taxes),
-        Axis::linear(&format!("Peak, {}", unit.name()), &peaks),
-    );
-    let mut canvas = Canvas::new("Peak against tax", axes.0, axes.1);
-    canvas.level(usable, "usable VRAM");
-    limit.into_iter().for_each(|limit| canvas.bound(limit, "tax limit"));
-
+    let frontier = sweep::frontier(scenario);
     let mixes: Vec<_> = frontier.iter().map(|(_, estimate)| at(estimate)).collect();
-    canvas.line(COLOURS[7], &mixes);
-    canvas.dots(COLOURS[7], "4", &mixes);
-    canvas.name_dot(COLOURS[7], mixes[mixes.len() / 2], "best mixes");
-    for (policy, estimate) in scenario.named_policies().iter().zip(&named) {
-        canvas.dots(colour(*policy), "9", &[at(estimate)]);
-        canvas.name_dot(colour(*policy), at(estimate), policy.name());
-        canvas.point(at(estimate), scenario.with_policy(*policy).into());
+    let limits = (subject.limit_on_chart().unwrap_or(0.0), subject.usable());
+    let (taxes, peaks): (Vec<f64>, Vec<f64>) = named.iter().chain([current]).map(at).chain([limits]).unzip();
+    let x = Axis::linear("FLOP tax, % of the forward pass", &taxes);
+    let mut canvas = Canvas::new("Peak against tax", size, x, Axis::linear(&format!("Peak, {}", unit.name()), &peaks));
+    mark_usable(&mut canvas, subject);
+    subject.limit_on_chart().into_iter().for_each(|limit| canvas.bound(limit, &limit_name(limit)));
+
+    canvas.line(Colour::Grey, &mixes);
+    canvas.dots(Colour::Grey, 6.0, &mixes);
+    canvas.name_series(Colour::Grey, 0.0, "Best mixes of policies over the layers");
+    for (policy, estimate) in scenario.named_policies().into_iter().zip(&named) {
+        canvas.dots(colour(policy), 12.0, &[at(estimate)]);
+        canvas.name_dot(at(estimate), &policy.title());
+        canvas.point(at(estimate), subject.reading(&scenario.with_policy(policy), estimate));
     }
-    if let Some(best) = best {
-        canvas.dots(INK, "7", &[at(best.estimate())]);
-        canvas.name_dot(INK, at(best.estimate()), "the plan");
-        canvas.point(at(best.estimate()), best.scenario.clone().into());
+    if scenario.uniform_policy().is_none() {
+        canvas.dots(Colour::Ink, 8.0, &[at(current)]);
+        canvas.name_dot(at(current), "In use");
+        canvas.point(at(current), subject.reading(scenario, current));
     }
     for (policies, estimate) in frontier {
-        canvas.point(at(&estimate), planned.with_policies(&policies).into());
+        let mix = scenario.with_policies(&policies);
+        if mix.uniform_policy().is_none() && mix != *scenario {
+            canvas.point(at(&estimate), subject.reading(&mix, &estimate));
+        }
     }
-    canvas.finish()
+    canvas.finish(scenario.describe_run())
 }
 
-fn colour(policy: Policy) -> &'static str {
-    match policy {
-        Policy::None => COLOURS[0],
-        Policy::CoreAttention => COLOURS[1],
-        Policy::Attention => COLOURS[2],
-        Policy::Mlp => COLOURS[3],
-        Policy::KeepMatmuls => COLOURS[4],
-        Policy::KeepAlternateMatmuls => "#7a6fe0",
-        Policy::KeepAttention => COLOURS[5],
-        Policy::Full => COLOURS[6],
-    }
+pub fn peak_against_length(subject: Subject) -> Chart {
+    let (sweep, unit) = (Sweep::of(subject), subject.unit);
+    let peak = |estimate: &Estimate| estimate.peak_bytes() / unit.size();
+    let peaks = sweep.values(peak, Some(subject.usable()).filter(|&usable| usable > 0.0));
+    let mut canvas =
+        sweep.canvas("Peak against context length", Axis::logarithmic(&format!("Peak, {}", unit.name()), &peaks));
+    mark_usable(&mut canvas, subject);
+    sweep.drawn(canvas, peak)
 }
 
+pub fn tax_against_length(subject: Subject) -> Chart {
+    let sweep = Sweep::of(subject);
+    let taxes = sweep.values(Estimate::tax_percent, subject.limit_on_chart());
+    let mut canvas =
+        sweep.canvas("Tax against context length", Axis::linear("FLOP tax, % of the forward pass", &taxes));
+    subject.limit_on_chart().into_iter().for_each(|limit| canvas.level(limit, &limit_name(limit)));
+    sweep.drawn(canvas, Estimate::tax_percent)
+}
+
+/// Each policy at each length.
 struct Sweep<'a> {
-    scenario: &'a Scenario,
-    lengths: &'a [f64],
+    subject: Subject<'a>,
+    lengths: Vec<f64>,
     estimates: Vec<Vec<Estimate>>,
 }
 
-impl Sweep<'_> {
-    /// `level` is a line across the chart, with its name. None hides it.
-    fn chart(
-        &self,
-        title: &'static str,
-        axis: impl Fn(&[f64]) -> Axis,
-        value: impl Fn(&Estimate) -> f64,
-        (name, level): (&str, Option<f64>),
-    ) -> Chart {
-        let values: Vec<f64> = self.estimates.iter().flatten().map(&value).chain(level).collect();
-        let mut canvas = Canvas::new(title, Axis::lengths(self.lengths), axis(&values));
-        level.into_iter().for_each(|level| canvas.level(level, name));
-        for (index, policy) in self.scenario.named_policies().into_iter().enumerate() {
+impl<'a> Sweep<'a> {
+    fn of(subject: Subject<'a>) -> Self {
+        let lengths = sweep::lengths(subject.scenario);
+        Self { subject, estimates: sweep::policies_by_length(subject.scenario, &lengths), lengths }
+    }
+
+    fn values(&self, value: impl Fn(&Estimate) -> f64, also: Option<f64>) -> Vec<f64> {
+        self.estimates.iter().flatten().map(value).chain(also).collect()
+    }
+
+    fn canvas(&self, title: &str, y: Axis) -> Canvas {
+        Canvas::with_margin(title, self.subject.size, Axis::lengths(&self.lengths), y)
+    }
+
+    fn drawn(&self, mut canvas: Canvas, value: impl Fn(&Estimate) -> f64) -> Chart {
+        let scenario = self.subject.scenario;
+        for (index, policy) in scenario.named_policies().into_iter().enumerate() {
             let mut line = Vec::new();
             for (&length, estimates) in self.lengths.iter().zip(&self.estimates) {
-                let estimate = &estimates[index];
-                canvas.point(
-                    (length, value(estimate)),
-                    Scenario { sequence_length: length, ..self.scenario.with_policy(policy) }.into(),
-                );
+                let (setting, estimate) =
+                    (Scenario { sequence_length: length, ..scenario.with_policy(policy) }, &estimates[index]);
+                canvas.point((length, value(estimate)), self.subject.reading(&setting, estimate));
                 line.push((length, value(estimate)));
             }
             canvas.line(colour(policy), &line);
-            canvas.dots(colour(policy), "4", &line);
-            canvas.name(colour(policy), line[line.len() - 1].1, policy.name());
+            canvas.dots(colour(policy), 6.0, &line);
+            canvas.name_series(colour(policy), line[line.len() - 1].1, &policy.title());
         }
-        canvas.finish()
+        canvas.finish(scenario.describe_run())
     }
-}
-
-fn through_a_step(current: &Candidate, unit: Unit) -> Chart {
-    let (scenario, estimate) = (&current.scenario, current.estimate());
-    let moments = Pipeline::new(&Step::new(scenario)).stages[estimate.fullest].timeline(&scenario.policies());
-    // The loss and the optimizer are single moments; they get the width of several layers, so that they show.
-    let broad = (moments.len() as f64 / 24.0).max(1.0);
-    let mut edges = vec![0.0];
-    for (moment, _) in &moments {
-        edges.push(
-            edges[edges.len() - 1]
-                + if matches!(moment, Moment::Forward(_) | Moment::Backward(_)) { 1.0 } else { broad },
-        );
-    }
-    let end = edges[moments.len()];
-    let ticks = [(0.22 * end, "forward"), (0.48 * end, "loss"), (0.72 * end, "backward"), (0.98 * end, "update")];
-    let usable = scenario.usable_bytes().max(0.0) / unit.size();
-    let axis = Axis::linear(&format!("Live tensors, {}", unit.name()), &[estimate.peak_bytes() / unit.size(), usable]);
-    let mut canvas = Canvas::new(
-        "Memory through one step",
-        Axis::named("The highest point in each block's work", end, &ticks),
-        axis,
-    );
-
-    let mut floor = vec![0.0; moments.len()];
-    let steps = |heights: &[f64]| -> Vec<(f64, f64)> {
-        heights
-            .iter()
-            .enumerate()
-            .flat_map(|(index, &height)| [(edges[index], height), (edges[index + 1], height)])
-            .collect()
-    };
-    for (part, colour) in MemoryPart::ALL.iter().copied().zip(COLOURS) {
-        let top: Vec<f64> =
-            floor.iter().zip(&moments).map(|(below, (_, live))| below + live[part] / unit.size()).collect();
-        let widest = (0..top.len())
-            .fold(0, |best, index| if top[index] - floor[index] > top[best] - floor[best] { index } else { best });
-        if top[widest] > floor[widest] {
-            canvas.area(colour, &steps(&top).into_iter().chain(steps(&floor).into_iter().rev()).collect::<Vec<_>>());
-            canvas.name(colour, (top[widest] + floor[widest]) / 2.0, part.name());
-        }
-        floor = top;
-    }
-    canvas.level(usable, "usable VRAM");
-    for (index, (moment, live)) in moments.iter().enumerate() {
-        canvas.point(((edges[index] + edges[index + 1]) / 2.0, floor[index]), Subject::Moment(*moment, *live));
-    }
-    canvas.finish()
 }

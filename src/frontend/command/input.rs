@@ -12,6 +12,7 @@ use crate::common::json::{Document, Json, MAX_BYTES};
 use crate::common::problem::Problem;
 use crate::estimator::model::presets;
 use crate::estimator::reading::{self, Reading};
+use crate::estimator::scenario::Given;
 use crate::estimator::scenario::{self, Changes, Domain, Key};
 
 /// Reads only as far as it takes to know that an input is over `limit`.
@@ -37,9 +38,10 @@ pub fn scenario(matches: &ArgMatches) -> Result<Reading, Vec<Problem>> {
     if !json.is_object() {
         return reading::read(&json);
     }
-    let mut reading = reading::read(&reading::edited(&json, &changes))?;
+    let given = Given::of(&json);
+    let mut reading = reading::read(&reading::edited(&json, &given, &changes))?;
     let saved = reading.scenario.to_json();
-    for key in reading::defaults_that_follow(&json, &changes).into_iter().map(Key::name) {
+    for key in reading::defaults_that_follow(&json, &given, &changes).into_iter().map(Key::name) {
         let [before, now] = [&json, &saved].map(|scenario| scenario.get(key).map_or("absent".into(), Json::plain));
         if before != now {
             reading

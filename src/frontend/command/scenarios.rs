@@ -13,7 +13,8 @@ use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::common::quantity::Unit;
 use crate::common::words::printable;
-use crate::estimator::plan::{Assessment, Plan};
+use crate::estimator::cost::{self, MemoryPart};
+use crate::estimator::plan::{Assessment, Candidate, Plan, further};
 use crate::estimator::reading::{Warning, warnings};
 use crate::estimator::scenario::{Scenario, Trainer};
 use crate::estimator::settings::Settings;
@@ -57,8 +58,16 @@ pub fn estimate(matches: &ArgMatches) -> Outcome {
         Block::Paragraph(report::estimate::model_line(current)),
         Block::List(figures.map(|figure| format!("{}: {} = {}", figure.label, figure.text, figure.formula)).collect()),
     ];
+    let inventory = cost::inventory(&current.scenario, current.estimate());
+    blocks.push(Block::Paragraph(match current.estimate().fits() {
+        true => report::outlook::further(&further(&current.scenario)),
+        false => report::outlook::in_the_way(current.estimate(), &inventory, unit),
+    }));
     blocks.extend(report::estimate::breakdowns(current, unit));
     if matches.get_flag("explain") {
+        blocks.extend(
+            MemoryPart::ALL.iter().filter_map(|&part| report::estimate::tensors_at_peak(&inventory, part, unit)),
+        );
         blocks.extend(report::estimate::working(current, &assessment.kept_tensors(), unit));
     }
     blocks.extend(report::estimate::remarks(&assessment, unit));
@@ -74,11 +83,13 @@ pub fn plan(matches: &ArgMatches) -> Outcome {
     }
     let mut blocks = vec![
         Block::Heading(format!("Plan for {}", reading.scenario.describe_run())),
-        Block::Paragraph(report::plan::answer(&plan, None, unit)),
+        Block::Paragraph(report::plan::answer(&plan, unit)),
     ];
-    blocks.extend(report::plan::simpler(&plan, unit).map(|(sentence, _)| Block::Paragraph(sentence)));
-    blocks.extend(section("Any one of these would do", plan.remedies().iter().map(|remedy| &remedy.label)));
-    blocks.push(report::plan::side_by_side(&plan, None, unit));
+    let trainer = chosen.unwrap_or(Trainer::of(&reading.scenario));
+    blocks.extend(report::plan::simpler(&plan, trainer, unit).map(Block::Paragraph));
+    blocks.extend(report::plan::roomier(&plan, unit).map(Block::Paragraph));
+    blocks.extend(section("Any one of these would do", plan.remedies().iter().map(|remedy| remedy.described(unit))));
+    blocks.push(report::plan::side_by_side(&plan, unit));
     if let Some(best) = plan.best().map(Assessment::scenario) {
         let settings = Settings::of(&reading.for_trainer(best, chosen), chosen);
         blocks.extend(report::settings::what_to_type(&settings, best.trainer, unit));
@@ -92,8 +103,11 @@ pub fn record(matches: &ArgMatches) -> Outcome {
     let reading = input::scenario(matches)?;
     let today = time::OffsetDateTime::now_utc().date().to_string();
     let limit = Json::typed(arguments::text(matches, "max-tax").unwrap_or_default().trim_end_matches('%'));
-    let mut record =
-        derive::record(&reading.scenario, arguments::text(matches, "observed-at").unwrap_or(&today), limit);
+    let mut record = derive::record(
+        &Candidate::of(reading.scenario.clone()),
+        arguments::text(matches, "observed-at").unwrap_or(&today),
+        limit,
+    );
     if let Some(population) = arguments::text(matches, "population") {
         record.set(fields::POPULATION, population.into());
     }

@@ -1,6 +1,6 @@
 //! An audit for a reviewer.
 
-use super::{Block, Table, estimate, section};
+use super::{Block, Table, Tone, estimate, section};
 use crate::audit::measurement::{Measurement, Quantity};
 use crate::audit::record::Basis;
 use crate::audit::record::fields::LIMIT;
@@ -10,6 +10,26 @@ use crate::common::json::Document;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{duration, percent, several};
 use crate::frontend::link::sha256;
+
+impl From<Outcome> for Tone {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Pass => Self::Good,
+            Outcome::Review => Self::Caution,
+            Outcome::Unknown => Self::Neutral,
+        }
+    }
+}
+
+impl From<Status> for Tone {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Pass => Self::Good,
+            Status::Review => Self::Caution,
+            Status::Invalid => Self::Bad,
+        }
+    }
+}
 
 /// The verdict in words.
 pub fn summary(audit: &Audit) -> String {
@@ -35,7 +55,7 @@ pub fn estimate_against_claim(audit: &Audit) -> Option<String> {
     let estimate = &comparison.estimate;
     let limit = audit.record.figure(LIMIT).filter(|limit| estimate.tax_percent() > limit.exact.to_f64());
     Some(format!(
-        "The scenario does not support these figures. By our estimate it saves {} of the held memory, for {} more FLOPs \
+        "The scenario does not support these figures. By our estimate it saves {} of the activation memory, for {} more FLOPs \
          a step: a tax of {}{}.",
         percent(comparison.saved_percent()),
         percent(estimate.extra_step_flops_percent()),
@@ -80,13 +100,16 @@ fn checks(audit: &Audit) -> Vec<Block> {
 
 pub fn claimed_against_derived(audit: &Audit) -> Option<Block> {
     let title =
-        format!("Claimed against derived (an estimate; {} counting of attention)", audit.scenario()?.attention_flops);
+        format!("Claimed, against our estimate of the scenario ({})", audit.scenario()?.attention_flops.described());
     let mut table = Table::new(&title, &["Figure", "Claimed", "Derived", "Difference", "Result"], 1);
     for row in &audit.derived {
         let with_unit = |figure: &str| format!("{figure} {}", row.field.unit);
         let claimed = row.claimed.as_deref().map_or("unknown".into(), with_unit);
         let difference = row.difference.as_deref().unwrap_or("–");
-        table.row(&[row.field.label, &claimed, &with_unit(&row.derived), difference, row.outcome.name()]);
+        table.judged_row(
+            &[row.field.label, &claimed, &with_unit(&row.derived), difference, row.outcome.name()],
+            Some(row.outcome.into()),
+        );
     }
     Some(Block::Table(table))
 }

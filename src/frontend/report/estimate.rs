@@ -1,9 +1,9 @@
 //! An estimate's assumptions and working.
 
 use super::{Block, Table, section};
-use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, figure, flops, parameters, several};
-use crate::estimator::cost::{HOST_LINK_GB_PER_S, KeptTensor, MemoryPart};
+use crate::common::quantity::{GB, Unit};
+use crate::estimator::cost::{Entry, HOST_LINK_GB_PER_S, Inventory, KeptTensor, MemoryPart};
 use crate::estimator::kernels::{Checkpoint, Sharding};
 use crate::estimator::plan::{Assessment, Candidate, KeptGroup};
 use crate::estimator::scenario::{Logits, LoraTargets, Mode, Scenario, Stack};
@@ -50,9 +50,9 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
         format!("The run: {}; {}.", scenario.describe_run(), scenario.describe_plan()),
         format!("Trainer {trainer}, stack {stack}, {attention} attention, precision {precision}{weights}, {specific}."),
         format!(
-            "FLOPs are matrix products for one micro-batch on one GPU, with {} counting of attention. Of the GPU's {}, \
+            "FLOPs are matrix products for one micro-batch on one GPU; {}. Of the GPU's {}, \
              {} are reserved. Kernel workspaces and torch.compile are left out.",
-            scenario.attention_flops,
+            scenario.attention_flops.described(),
             unit.bytes(scenario.gpu.capacity()),
             unit.bytes(scenario.reserve_bytes())
         ),
@@ -80,7 +80,7 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
         lines.push("DeepSpeed keeps an fp32 master copy and a bucket of 500 million gradients, and updates from an fp32 copy of its gradients.".into());
     }
     if scenario.offload || scenario.optimizer_offload || scenario.parameter_offload {
-        lines.push(format!("Offloading moves {HOST_LINK_GB_PER_S} GB/s, with no overlap."));
+        lines.push(format!("Offloading moves {}/s, with no overlap.", unit.bytes(HOST_LINK_GB_PER_S * GB)));
     }
     lines
 }
@@ -102,8 +102,11 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
     let (scenario, estimate) = (&current.scenario, current.estimate());
     let mut blocks = Vec::new();
     if estimate.stages.len() > 1 {
-        let mut table =
-            Table::new("Pipeline stages; the fullest is judged", &["Stage", "In flight", "Held", "Peak"], 1);
+        let mut table = Table::new(
+            "Pipeline stages; the fullest is judged",
+            &["Stage", "In flight", "Kept activations", "Peak"],
+            1,
+        );
         for (rank, stage) in estimate.stages.iter().enumerate() {
             let name = format!("{rank}{}", if rank == estimate.fullest { " (fullest)" } else { "" });
             table.row(&[
@@ -135,12 +138,28 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
     blocks
 }
 
+pub fn shape(entry: &Entry) -> String {
+    entry.shape.iter().map(|&side| count(side)).collect::<Vec<_>>().join(" × ")
+}
+
+/// None if the peak has nothing of this part.
+pub fn tensors_at_peak(inventory: &Inventory, part: MemoryPart, unit: Unit) -> Option<Block> {
+    let (title, total) =
+        (format!("At the peak, on one GPU: the {}", part.described()), format!("Total, {}", unit.name()));
+    let mut table = Table::new(&title, &["Tensor", "Shape", "Type", "Count", &total], 3);
+    for entry in inventory.of_part(part) {
+        let copies = if entry.count.fract() == 0.0 { count(entry.count) } else { figure(entry.count) };
+        table.row(&[&entry.name, &shape(entry), entry.dtype.unwrap_or(""), &copies, &unit.number(entry.total_bytes())]);
+    }
+    (!table.rows.is_empty()).then_some(Block::Table(table))
+}
+
 /// The FLOPs by part, and in training every kept tensor.
 pub fn working(current: &Candidate, kept: &[KeptGroup], unit: Unit) -> Vec<Block> {
     let (scenario, estimate) = (&current.scenario, current.estimate());
     let (forward, again) = (estimate.forward, estimate.recompute);
     let mut table = Table::new(
-        &format!("FLOPs by part, with {} counting of attention", scenario.attention_flops.name()),
+        &format!("FLOPs by part ({})", scenario.attention_flops.described()),
         &["Part", "Forward", "Recomputed"],
         1,
     );

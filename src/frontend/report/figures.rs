@@ -1,193 +1,229 @@
-//! An estimate's headline figures, each with its formula.
+//! An estimate's figures, each with its formula.
+
+use serde::{Deserialize, Serialize};
 
 use super::time_or_unknown;
 use crate::common::quantity::Unit;
-use crate::common::quantity::print::{count, flops, percent, several};
-use crate::estimator::cost::MemoryPart;
-use crate::estimator::plan::{Assessment, Candidate, Reach};
+use crate::common::quantity::print::{count, flops, percent, roughly, several};
+use crate::estimator::cost::{Estimate, MemoryPart};
+use crate::estimator::plan::{Assessment, Candidate, Reach, longest_context};
+use crate::estimator::scenario::{Mode, Scenario};
 
 /// A figure, and the formula that gives it with the numbers filled in.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Figure {
-    pub key: &'static str,
-    pub label: &'static str,
+    pub key: String,
+    pub label: String,
     pub value: Option<f64>,
     pub text: String,
     pub formula: String,
 }
 
-fn shown(key: &'static str, label: &'static str, value: Option<f64>, text: String, formula: String) -> Figure {
-    Figure { key, label, value, text, formula }
+fn shown(key: &str, label: &str, value: Option<f64>, text: String, formula: String) -> Figure {
+    Figure { key: key.into(), label: label.into(), value, text, formula }
 }
 
+fn in_seconds(key: &str, label: &str, seconds: Option<f64>, formula: String) -> Figure {
+    shown(key, label, seconds, time_or_unknown(seconds), formula)
+}
+
+fn in_tokens(key: &str, label: &str, tokens: Option<f64>, formula: String) -> Figure {
+    shown(key, label, tokens, tokens.map_or("none".into(), |tokens| format!("{} tokens", count(tokens))), formula)
+}
+
+/// All of them.
 pub fn figures(assessment: &Assessment, unit: Unit) -> Vec<Figure> {
-    let current = &assessment.candidate;
-    let (scenario, estimate) = (&current.scenario, current.estimate());
-    let (memory, bytes) = (estimate.memory(), |value: f64| unit.bytes(value));
-    let in_bytes = |key, label, value: f64, formula| shown(key, label, Some(value.round()), bytes(value), formula);
-    let parts: Vec<String> = MemoryPart::ALL
-        .iter()
-        .filter(|&&share| memory.peak[share] > 0.0)
-        .map(|&share| format!("{} {}", share.described(), bytes(memory.peak[share])))
-        .collect();
-    let (forward, recompute) = (flops(estimate.forward.total()), flops(estimate.recompute.total()));
-    let reserve = bytes(estimate.reserve_bytes());
-    let tax = format!(
-        "100 × recomputed {recompute} / forward {forward}, with {} counting of attention",
-        scenario.attention_flops.name()
-    );
-    let time = estimate.time.map_or("The GPU's rate or bandwidth is unknown for this precision".into(), |time| {
-        let [arithmetic, traffic] = [time.arithmetic_seconds, time.traffic_seconds].map(Some).map(time_or_unknown);
-        format!(
-            "arithmetic {arithmetic} at {} utilisation + moving bytes {traffic}",
-            percent(100.0 * scenario.utilisation)
-        )
-    });
-    let mut figures = vec![
-        in_bytes(
-            "peak_bytes",
-            "Peak",
-            estimate.peak_bytes(),
-            format!("{}, {}", parts.join(" + "), memory.moment.described()),
-        ),
-        in_bytes(
-            "headroom_bytes",
-            "Headroom",
-            estimate.headroom_bytes(),
-            format!(
-                "capacity {} − reserve {reserve} − peak {}",
-                bytes(estimate.capacity_bytes),
-                bytes(estimate.peak_bytes())
-            ),
-        ),
-    ];
-    let tax =
-        shown("estimated_flop_tax", "FLOP tax", Some(estimate.tax_percent()), percent(estimate.tax_percent()), tax);
-    if let Some(reach) = assessment.reach {
-        figures.extend(prefill_figures(current, reach, unit, time));
-        figures.push(tax);
-        return figures;
-    }
-    let (before, difference) = (current.comparison.baseline_held_bytes, current.comparison.difference_bytes);
-    let extra =
-        format!("100 × recomputed {recompute} / (forward {forward} + backward {})", flops(estimate.backward_flops));
-    figures.extend([
-        in_bytes(
-            "held_bytes",
-            "Held",
-            memory.held_bytes,
-            format!(
-                "after the forward pass: layers {} + loss and shared tensors {}",
-                bytes(memory.layer_bytes),
-                bytes(memory.held_bytes - memory.layer_bytes)
-            ),
-        ),
-        in_bytes(
-            "saved_bytes",
-            "Saved",
-            current.comparison.saved_bytes(),
-            format!("held with no recomputation {} − held now {}", bytes(before), bytes(before - difference)),
-        ),
-        tax,
-        shown(
-            "extra_step_flops_percent",
-            "Extra step FLOPs",
-            Some(estimate.extra_step_flops_percent()),
-            percent(estimate.extra_step_flops_percent()),
-            extra,
-        ),
-        in_bytes(
-            "moved_bytes",
-            "Rewritten",
-            estimate.moved_bytes(),
-            format!(
-                "made again {} + sent to the host {}, for each micro-batch",
-                bytes(estimate.rebuilt_bytes),
-                bytes(estimate.offloaded_bytes)
-            ),
-        ),
-        shown("step_seconds", "Step, roughly", estimate.seconds(), time_or_unknown(estimate.seconds()), time),
-    ]);
-    if estimate.host_bytes() > 0.0 {
-        let [state, inputs] = [estimate.host_state_bytes(), estimate.host_activation_bytes()].map(bytes);
-        let formula = format!("weights, gradients and optimizer state {state} + layer inputs {inputs}, for each GPU");
-        figures.push(in_bytes("host_bytes", "Host memory", estimate.host_bytes(), formula));
-    }
-    figures
+    let figures = Figures::of(&assessment.candidate, unit);
+    let own = assessment.reach.map_or_else(|| figures.of_training(), |reach| figures.of_prefill(reach));
+    [figures.peak(), figures.headroom()].into_iter().chain(own).collect()
 }
 
-fn prefill_figures(current: &Candidate, reach: Reach, unit: Unit, time: String) -> Vec<Figure> {
-    let (scenario, estimate) = (&current.scenario, current.estimate());
-    let (memory, serving, bytes) = (estimate.memory(), estimate.serving, |value: f64| unit.bytes(value));
-    let tokens = |length: Option<f64>| length.map_or("none".into(), |length| format!("{} tokens", count(length)));
-    let (longest, at_once) = (reach.longest_prompt_tokens, reach.prompts_at_once);
-    let cache = format!(
-        "what decoding needs, each layer trimmed to its window; {} holds {} after prefill",
-        scenario.stack.name(),
-        bytes(memory.held_bytes)
-    );
-    let room = format!(
-        "{} + headroom {} / {} of cache for each, rounded down",
-        count(scenario.micro_batch),
-        bytes(estimate.headroom_bytes()),
-        bytes(memory.held_bytes / scenario.micro_batch)
-    );
-    let saving = format!(
-        "spared by chunking {} + freed by eviction {}",
-        bytes(current.comparison.spared_by_chunking_bytes()),
-        bytes(serving.freed_bytes)
-    );
-    let mut figures = vec![
-        shown("kv_cache_bytes", "KV cache", Some(memory.kv_cache_bytes.round()), bytes(memory.kv_cache_bytes), cache),
-        shown(
-            "first_token_seconds",
-            "First token, roughly",
-            estimate.seconds(),
-            time_or_unknown(estimate.seconds()),
-            format!("{time}, in {}", several(serving.chunks.ceil() as usize, "chunk")),
-        ),
-        shown(
-            "per_token_seconds",
-            "Each later token",
-            serving.seconds_per_token,
-            time_or_unknown(serving.seconds_per_token),
-            "(the active weights + the cache) / the GPU's bandwidth: a lower bound".into(),
-        ),
-        shown(
-            "longest_prompt_tokens",
-            "Longest prompt",
-            longest,
-            tokens(longest),
-            format!("the last length whose peak is within {}", bytes(estimate.usable_bytes)),
-        ),
-        shown("prompts_at_once", "Prompts at once", Some(at_once), count(at_once), room),
-        shown(
-            "saved_bytes",
-            "Saved",
-            Some(current.comparison.saved_bytes().round()),
-            bytes(current.comparison.saved_bytes()),
-            saving,
-        ),
-    ];
-    if scenario.evicted_fraction > 0.0 {
-        let formula = format!(
-            "the last {} of the prompt goes through the layers again: {}",
-            percent(100.0 * scenario.evicted_fraction),
-            flops(estimate.recompute.total())
-        );
-        figures.push(shown(
-            "resume_seconds",
-            "Added on resuming",
-            serving.resume_seconds,
-            time_or_unknown(serving.resume_seconds),
-            formula,
-        ));
+pub struct Figures<'a> {
+    candidate: &'a Candidate,
+    scenario: &'a Scenario,
+    estimate: &'a Estimate,
+    unit: Unit,
+}
+
+impl<'a> Figures<'a> {
+    pub fn of(candidate: &'a Candidate, unit: Unit) -> Self {
+        Self { candidate, scenario: &candidate.scenario, estimate: candidate.estimate(), unit }
     }
-    if let Some(budget) = scenario.latency_budget_ms.filter(|_| estimate.time.is_some()) {
-        let longest = reach.longest_in_time_tokens;
+
+    fn bytes(&self, bytes: f64) -> String {
+        self.unit.bytes(bytes)
+    }
+
+    fn in_bytes(&self, key: &str, label: &str, bytes: f64, formula: String) -> Figure {
+        shown(key, label, Some(bytes.round()), self.bytes(bytes), formula)
+    }
+
+    pub fn peak(&self) -> Figure {
+        let memory = self.estimate.memory();
+        let parts = MemoryPart::ALL.iter().filter(|&&part| memory.peak[part] > 0.0);
+        let parts: Vec<_> =
+            parts.map(|&part| format!("{} {}", part.described(), self.bytes(memory.peak[part]))).collect();
+        let formula = format!("{}, {}", parts.join(" + "), memory.moment.described());
+        self.in_bytes("peak_bytes", "Peak", self.estimate.peak_bytes(), formula)
+    }
+
+    pub fn headroom(&self) -> Figure {
+        let estimate = self.estimate;
+        let [capacity, reserve, peak] =
+            [estimate.capacity_bytes, estimate.reserve_bytes(), estimate.peak_bytes()].map(|bytes| self.bytes(bytes));
+        let formula = format!("capacity {capacity} − reserve {reserve} − peak {peak}");
+        self.in_bytes("headroom_bytes", "Headroom", estimate.headroom_bytes(), formula)
+    }
+
+    pub fn tax(&self) -> Figure {
+        let (tax, counting) = (self.estimate.tax_percent(), self.scenario.attention_flops.described());
+        let [recompute, forward] = [self.estimate.recompute.total(), self.estimate.forward.total()].map(flops);
+        let formula = format!("100 × recomputed {recompute} / forward {forward}; {counting}");
+        shown("flop_tax", "FLOP tax", Some(tax), percent(tax), formula)
+    }
+
+    pub fn saved(&self) -> Figure {
+        let comparison = &self.candidate.comparison;
+        let formula = match self.scenario.mode {
+            Mode::Training => {
+                let before = comparison.baseline_held_bytes;
+                let [before, now] = [before, before - comparison.difference_bytes].map(|bytes| self.bytes(bytes));
+                format!("kept with no recomputation {before} − kept now {now}")
+            }
+            Mode::Prefill => format!(
+                "spared by chunking {} + freed by eviction {}",
+                self.bytes(comparison.spared_by_chunking_bytes()),
+                self.bytes(self.estimate.serving.freed_bytes)
+            ),
+        };
         let formula =
-            format!("the last length whose first token comes within {}", time_or_unknown(Some(budget / 1000.0)));
-        figures.push(shown("longest_within_budget_tokens", "Longest in time", longest, tokens(longest), formula));
+            if comparison.difference_bytes < 0.0 { format!("the larger of 0 and {formula}") } else { formula };
+        self.in_bytes("saved_bytes", "Memory saved", comparison.saved_bytes(), formula)
     }
-    figures
+
+    fn time_formula(&self) -> String {
+        self.estimate.time.map_or("unknown, without the GPU's rate and bandwidth for this precision".into(), |time| {
+            let [arithmetic, traffic] = [time.arithmetic_seconds, time.traffic_seconds].map(Some).map(time_or_unknown);
+            let utilisation = percent(100.0 * self.scenario.utilisation);
+            format!("arithmetic {arithmetic} at {utilisation} utilisation + moving bytes {traffic}")
+        })
+    }
+
+    /// In training, of all the GPUs together.
+    pub fn speed(&self) -> Figure {
+        let (tokens, seconds) = (self.scenario.tokens_per_step(), self.estimate.seconds());
+        let rate = seconds.map(|seconds| tokens / seconds);
+        let text = rate.map_or("unknown".into(), |rate| format!("{} tokens/s", roughly(rate)));
+        let formula = format!("{} tokens a step / {}", count(tokens), time_or_unknown(seconds));
+        shown(
+            "tokens_per_second",
+            "Speed, roughly",
+            rate,
+            text,
+            if rate.is_some() { formula } else { self.time_formula() },
+        )
+    }
+
+    pub fn first_token(&self) -> Figure {
+        let chunks = several(self.estimate.serving.chunks.ceil() as usize, "chunk");
+        let formula = format!("{}, in {chunks}", self.time_formula());
+        in_seconds("first_token_seconds", "First token, roughly", self.estimate.seconds(), formula)
+    }
+
+    /// It takes several more estimates.
+    pub fn longest(&self) -> Figure {
+        let tokens = longest_context(self.scenario, self.estimate.headroom_bytes());
+        let formula = format!("the last length whose peak is within {}", self.bytes(self.estimate.usable_bytes));
+        match self.scenario.mode {
+            Mode::Training => in_tokens("longest_context_tokens", "Longest context", tokens, formula),
+            Mode::Prefill => in_tokens("longest_prompt_tokens", "Longest prompt", tokens, formula),
+        }
+    }
+
+    fn of_training(&self) -> Vec<Figure> {
+        let (estimate, memory) = (self.estimate, self.estimate.memory());
+        let [layers, others] =
+            [memory.layer_bytes, memory.held_bytes - memory.layer_bytes].map(|bytes| self.bytes(bytes));
+        let kept = format!("after the forward pass: layers {layers} + loss and shared tensors {others}");
+        let [recompute, forward, backward] =
+            [estimate.recompute.total(), estimate.forward.total(), estimate.backward_flops].map(flops);
+        let (extra, extra_formula) = (
+            estimate.extra_step_flops_percent(),
+            format!("100 × recomputed {recompute} / (forward {forward} + backward {backward})"),
+        );
+        let [rebuilt, offloaded] = [estimate.rebuilt_bytes, estimate.offloaded_bytes].map(|bytes| self.bytes(bytes));
+        let moved = format!("recomputed tensors {rebuilt} + sent to the host {offloaded}, for each micro-batch");
+        let mut figures = vec![
+            self.in_bytes("held_bytes", "Kept for the backward pass", memory.held_bytes, kept),
+            self.saved(),
+            self.tax(),
+            shown(
+                "extra_step_flops_percent",
+                "Extra FLOPs in a whole step",
+                Some(extra),
+                percent(extra),
+                extra_formula,
+            ),
+            self.in_bytes("moved_bytes", "Written again or offloaded", estimate.moved_bytes(), moved),
+            in_seconds("step_seconds", "Step, roughly", estimate.seconds(), self.time_formula()),
+            self.speed(),
+            self.longest(),
+        ];
+        if estimate.host_bytes() > 0.0 {
+            let [state, inputs] =
+                [estimate.host_state_bytes(), estimate.host_activation_bytes()].map(|bytes| self.bytes(bytes));
+            let formula =
+                format!("weights, gradients and optimizer state {state} + layer inputs {inputs}, for each GPU");
+            figures.push(self.in_bytes("host_bytes", "Host memory", estimate.host_bytes(), formula));
+        }
+        figures
+    }
+
+    fn of_prefill(&self, reach: Reach) -> Vec<Figure> {
+        let (scenario, estimate, memory, serving) =
+            (self.scenario, self.estimate, self.estimate.memory(), self.estimate.serving);
+        let cache = format!(
+            "what decoding needs, each layer trimmed to its window; {} holds {} after prefill",
+            scenario.stack,
+            self.bytes(memory.held_bytes)
+        );
+        let room = format!(
+            "{} + headroom {} / {} of cache for each, rounded down",
+            count(scenario.micro_batch),
+            self.bytes(estimate.headroom_bytes()),
+            self.bytes(memory.held_bytes / scenario.micro_batch)
+        );
+        let decoding = "(the active weights + the cache) / the GPU's bandwidth: a lower bound".into();
+        let mut figures = vec![
+            self.in_bytes("kv_cache_bytes", "KV cache", memory.kv_cache_bytes, cache),
+            self.first_token(),
+            in_seconds("per_token_seconds", "Each later token", serving.seconds_per_token, decoding),
+            self.longest(),
+            shown(
+                "prompts_at_once",
+                "Prompts at once",
+                Some(reach.prompts_at_once),
+                count(reach.prompts_at_once),
+                room,
+            ),
+            self.saved(),
+        ];
+        if scenario.evicted_fraction > 0.0 {
+            let (share, work) = (percent(100.0 * scenario.evicted_fraction), flops(estimate.recompute.total()));
+            let formula = format!("the last {share} of the prompt goes through the layers again: {work}");
+            figures.push(in_seconds("resume_seconds", "Added on resuming", serving.resume_seconds, formula));
+        }
+        if let Some(budget) = scenario.latency_budget_ms.filter(|_| estimate.time.is_some()) {
+            let formula =
+                format!("the last length whose first token comes within {}", time_or_unknown(Some(budget / 1000.0)));
+            figures.push(in_tokens(
+                "longest_within_budget_tokens",
+                "Longest in time",
+                reach.longest_in_time_tokens,
+                formula,
+            ));
+        }
+        figures.push(self.tax());
+        figures
+    }
 }

@@ -1,22 +1,24 @@
 //! Results in words and tables. It computes nothing: it turns what the estimator and the audit have found into blocks,
 //! and the terminal, Markdown and the page each give blocks their look.
 
-#[cfg(target_arch = "wasm32")]
 pub mod accuracy;
 pub mod audit;
 pub mod compare;
 pub mod estimate;
 pub mod figures;
 pub mod markdown;
+pub mod outlook;
+#[cfg(not(target_arch = "wasm32"))]
 pub mod plan;
 pub mod settings;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod text;
+pub mod verdict;
 
-use crate::estimator::scenario::Changes;
+use serde::{Deserialize, Serialize};
 
 /// Every string is plain text, never markup.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Block {
     Heading(String),
     Paragraph(String),
@@ -27,7 +29,7 @@ pub enum Block {
     Details(String, Vec<Block>),
 }
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Table {
     pub title: String,
     pub columns: Vec<String>,
@@ -36,11 +38,21 @@ pub struct Table {
     pub rows: Vec<Row>,
 }
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Row {
     pub cells: Vec<String>,
-    /// What adopting the row would change; nothing if it is the present scenario.
-    pub changes: Option<Changes>,
+    /// Of the last cell, where that is a judgement.
+    pub tone: Option<Tone>,
+}
+
+/// What a judgement means. Its words say so too, since not every medium has colour.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+pub enum Tone {
+    Good,
+    Caution,
+    Bad,
+    #[default]
+    Neutral,
 }
 
 impl Table {
@@ -54,7 +66,11 @@ impl Table {
     }
 
     pub fn row(&mut self, cells: &[&str]) {
-        self.rows.push(Row { cells: cells.iter().map(|&cell| cell.into()).collect(), changes: None });
+        self.judged_row(cells, None);
+    }
+
+    pub fn judged_row(&mut self, cells: &[&str], tone: Option<Tone>) {
+        self.rows.push(Row { cells: cells.iter().map(|&cell| cell.into()).collect(), tone });
     }
 }
 

@@ -4,25 +4,22 @@ use super::{Block, Row, Table, time_or_unknown};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, figure, percent};
 use crate::estimator::cost::Fit;
-use crate::estimator::plan::{Alternative, Candidate, Outcome, Plan};
-use crate::estimator::scenario::{Loss, Mode, Scenario};
+use crate::estimator::plan::{Alternative, Candidate, Merit, Outcome, Plan};
+use crate::estimator::scenario::{Loss, Mode, Scenario, Trainer};
 
-/// `limit` is the record's, in percent of the forward pass.
-pub fn answer(plan: &Plan, limit: Option<f64>, unit: Unit) -> String {
+pub fn answer(plan: &Plan, unit: Unit) -> String {
     let best = match &plan.outcome {
         Outcome::Fits { best, .. } => best,
         Outcome::NothingFits { leanest, .. } => return nothing_fits(leanest, unit),
     };
     let (scenario, estimate) = (best.scenario(), best.estimate());
     let tight = if estimate.fit() == Fit::Tight { " (tight)" } else { "" };
-    let (settings, peak, capacity) =
-        (scenario.describe_plan(), unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.capacity_bytes));
+    let (settings, peak, usable) =
+        (scenario.describe_plan(), unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes));
     if scenario.mode == Mode::Prefill {
         let time = first_token(estimate.seconds(), scenario.latency_budget_ms);
-        return format!("Fastest that fits: {settings}. It peaks at {peak} of {capacity}{tight}, and {time}.");
+        return format!("Fastest that fits: {settings}. It peaks at {peak} of a usable {usable}{tight}, and {time}.");
     }
-    let over = limit.filter(|&limit| estimate.tax_percent() > limit);
-    let over = over.map_or(String::new(), |limit| format!(" That is over the limit of {limit} %."));
     let turns_sync_on = scenario.sync_each_batch && !plan.current.scenario().sync_each_batch;
     let settings = settings + if turns_sync_on { "; sync_each_batch on" } else { "" };
     let host = match estimate.host_bytes() {
@@ -30,8 +27,8 @@ pub fn answer(plan: &Plan, limit: Option<f64>, unit: Unit) -> String {
         bytes => format!(" Each GPU needs {} of host memory.", unit.bytes(bytes)),
     };
     format!(
-        "Cheapest that fits: {settings}. It peaks at {peak} of {capacity}{tight}, for a FLOP tax of {} of the forward \
-         pass, or {} more FLOPs a step.{over}{host}",
+        "Cheapest that fits: {settings}. It peaks at {peak} of a usable {usable}{tight}, for a FLOP tax of {} of the forward \
+         pass, or {} more FLOPs a step.{host}",
         percent(estimate.tax_percent()),
         percent(estimate.extra_step_flops_percent())
     )
@@ -58,7 +55,7 @@ fn first_token(seconds: Option<f64>, budget_ms: Option<f64>) -> String {
     format!("the first token comes after roughly {}{budget}", time_or_unknown(Some(seconds)))
 }
 
-pub fn side_by_side(plan: &Plan, limit: Option<f64>, unit: Unit) -> Block {
+pub fn side_by_side(plan: &Plan, unit: Unit) -> Block {
     let scenario = plan.current.scenario();
     let sized = |name: &str| format!("{name}, {}", unit.name());
     let [saved, peak, headroom] = ["Saved", "Peak", "Headroom"].map(sized);
@@ -68,18 +65,18 @@ pub fn side_by_side(plan: &Plan, limit: Option<f64>, unit: Unit) -> Block {
             [
                 "Policy",
                 "Fit",
-                &sized("Held"),
+                &sized("Kept"),
                 &saved,
                 &peak,
                 &headroom,
                 "Tax",
                 "Extra step FLOPs",
-                &sized("Rewritten"),
+                &sized("Written again"),
                 "Step, roughly",
                 "Longest context",
             ]
             .map(String::from),
-            plan.policies.iter().map(|alternative| row(alternative, scenario, limit, unit)).collect(),
+            plan.policies.iter().map(|alternative| row(alternative, scenario, unit)).collect(),
         ),
         Mode::Prefill => (
             "Each lever, with the other settings as they are".into(),
@@ -97,17 +94,16 @@ pub fn side_by_side(plan: &Plan, limit: Option<f64>, unit: Unit) -> Block {
                 "Longest prompt",
             ]
             .map(String::from),
-            plan.levers.iter().map(|alternative| row(alternative, scenario, limit, unit)).collect(),
+            plan.levers.iter().map(|alternative| row(alternative, scenario, unit)).collect(),
         ),
     };
-    let title = format!("{title} (estimates; {} counting)", scenario.attention_flops);
+    let title = format!("{title} (estimates; {})", scenario.attention_flops.described());
     Block::Table(Table { title, columns: columns.into(), figures_from: 1, rows })
 }
 
-fn row(alternative: &Alternative<impl ToString>, current: &Scenario, limit: Option<f64>, unit: Unit) -> Row {
+fn row(alternative: &Alternative<impl ToString>, current: &Scenario, unit: Unit) -> Row {
     let Alternative { label, candidate, longest_context_tokens, refused } = alternative;
     let (estimate, size) = (candidate.estimate(), |bytes: f64| figure((100.0 * bytes / unit.size()).round() / 100.0));
-    let over = if limit.is_some_and(|limit| estimate.tax_percent() > limit) { "over limit: " } else { "" };
     let (extra, moved) = match current.mode {
         Mode::Training => (percent(estimate.extra_step_flops_percent()), estimate.moved_bytes()),
         Mode::Prefill => (time_or_unknown(estimate.serving.resume_seconds), estimate.serving.freed_bytes),
@@ -119,22 +115,21 @@ fn row(alternative: &Alternative<impl ToString>, current: &Scenario, limit: Opti
         size(candidate.comparison.saved_bytes()),
         size(estimate.peak_bytes()),
         size(estimate.headroom_bytes()),
-        format!("{over}{}", percent(estimate.tax_percent())),
+        percent(estimate.tax_percent()),
         extra,
         size(moved),
         time_or_unknown(estimate.seconds()),
         longest_context_tokens.map_or("none".into(), count),
     ];
-    Row { cells, changes: Some(candidate.scenario.changes_from(current)) }
+    Row { cells, tone: None }
 }
 
-/// A sentence on the simplest plan and what its simplicity costs, with that plan. None if it is the best plan too.
-pub fn simpler(plan: &Plan, unit: Unit) -> Option<(String, Option<&Candidate>)> {
-    let Outcome::Fits { best, simplest } = &plan.outcome else { return None };
-    let name = plan.trainer.framework().version;
-    let Some(simplest) = simplest else {
+/// A sentence on the simplest plan and what its simplicity costs. None if it is the best plan too.
+pub fn simpler(plan: &Plan, trainer: Trainer, unit: Unit) -> Option<String> {
+    let (best, name) = (plan.best()?, trainer.framework().version);
+    let Some(simplest) = plan.outcome.pick(Merit::Simplest).map(|pick| &pick.candidate) else {
         let sentence = format!("No plan that {name} can do with a setting alone fits.");
-        return (best.scenario().mode == Mode::Training).then_some((sentence, None));
+        return (best.scenario().mode == Mode::Training).then_some(sentence);
     };
     let simple = simplest.estimate();
     let sentence = format!(
@@ -145,5 +140,20 @@ pub fn simpler(plan: &Plan, unit: Unit) -> Option<(String, Option<&Candidate>)> 
         percent(simple.tax_percent()),
         figure((simple.tax_percent() - best.estimate().tax_percent()).max(0.0))
     );
-    (simplest.scenario != *best.scenario()).then_some((sentence, Some(simplest)))
+    (simplest.scenario != *best.scenario()).then_some(sentence)
+}
+
+/// A sentence on the plan with the most headroom. None if it has been named already.
+pub fn roomier(plan: &Plan, unit: Unit) -> Option<String> {
+    let roomiest = &plan.outcome.pick(Merit::MostHeadroom).filter(|pick| pick.merits.len() == 1)?.candidate;
+    let (scenario, estimate) = (&roomiest.scenario, roomiest.estimate());
+    let cost = match scenario.mode {
+        Mode::Training => format!("for a tax of {}", percent(estimate.tax_percent())),
+        Mode::Prefill => format!("and {}", first_token(estimate.seconds(), scenario.latency_budget_ms)),
+    };
+    Some(format!(
+        "Most headroom: {}. It peaks at {}, {cost}.",
+        scenario.describe_plan(),
+        unit.bytes(estimate.peak_bytes())
+    ))
 }

@@ -5,16 +5,14 @@ use leptos::task::spawn_local;
 use wasm_bindgen::JsCast;
 use web_sys::{ClipboardEvent, DragEvent, Event, FileList, KeyboardEvent};
 
-use super::actions::Action;
+use super::app::{App, Tab};
 use super::browser::{self, listen as on, transfer};
-use super::state::{App, Tab};
-use crate::audit::record::Kind;
+use super::notices::{Notice, Refused};
+use crate::audit::record::{Kind, derive};
 use crate::common::code::Code;
-use crate::common::json::{self, Document};
+use crate::common::json::{self, Document, Repaired};
 use crate::common::problem::Problem;
-use crate::common::words::quoted;
 use crate::frontend::link;
-use crate::frontend::workspace::Draft;
 use crate::frontend::workspace::shelf::Entry;
 
 pub fn listen(app: App) {
@@ -58,8 +56,8 @@ fn paste(app: App, event: &ClipboardEvent) {
 fn shortcut(app: App, event: &KeyboardEvent) {
     if (event.ctrl_key() || event.meta_key()) && !browser::is_in_text_control(event) {
         match (event.key().as_str(), event.shift_key()) {
-            ("z", false) => app.run(&Action::Undo),
-            ("z" | "Z" | "y", _) => app.run(&Action::Redo),
+            ("z", false) => app.undo(),
+            ("z" | "Z" | "y", _) => app.redo(),
             _ => return,
         }
         event.prevent_default();
@@ -83,53 +81,45 @@ pub fn files(app: App, list: Option<FileList>) {
         }
         if !entries.is_empty() {
             app.shelf.write().extend(entries);
-            app.tab.set(Tab::Records);
+            app.show(Tab::Records);
         }
     });
 }
 
-pub fn import(app: App, name: &str, bytes: &[u8]) {
+fn import(app: App, name: &str, bytes: &[u8]) {
     let read = Document::read(bytes);
-    let text = read.as_ref().err().and_then(|error| error.text.clone());
-    match read
-        .map_err(Problem::from)
-        .and_then(|document| app.draft_untracked().importing(name, document, &browser::today()))
-    {
-        Ok((draft, Kind::Record)) => app.open(draft, Tab::Audit),
-        Ok((draft, _)) => {
-            app.open(draft, Tab::Explore);
-            if app.scenario.read_untracked().limit.is_none() {
-                app.say(
-                    "The audit still needs a tax limit. Exploring does not.",
-                    vec![("Enter a limit".into(), Action::AskForLimit)],
-                );
-            }
+    let text = read.as_ref().err().and_then(|error| error.text.clone()).filter(|text| !text.trim().is_empty());
+    match read.map_err(Problem::from).and_then(|document| app.draft().importing(name, document, &browser::today())) {
+        Ok((draft, kind)) => {
+            app.open(draft);
+            app.opened.set(kind == Kind::Scenario);
         }
         Err(problem) => {
-            let repair = text
-                .as_deref()
-                .and_then(json::repaired)
-                .map(|mended| ("Repair and open".into(), Action::Import { name: name.into(), text: mended.text }));
-            let by_hand = text.filter(|text| !text.trim().is_empty()).map(|text| {
-                (
-                    "Edit it as text".into(),
-                    Action::Open(Draft { name: name.into(), unfinished: Some(text.into()), ..Draft::blank() }),
-                )
-            });
-            let message =
-                format!("{} was not opened, and your record is unchanged. {}", quoted(name), problem.located());
-            app.warn(&message, repair.into_iter().chain(by_hand).collect());
+            let repaired = text.as_deref().and_then(json::repaired);
+            app.refuse(Refused { name: name.into(), problem, text, repaired });
         }
     }
+}
+
+pub fn open_repaired(app: App, name: &str, Repaired { text, changes }: Repaired) {
+    import(app, name, text.as_bytes());
+    app.say(Notice::of_repair(changes));
 }
 
 /// Whether the link was opened.
 pub fn open_link(app: App, text: &str) -> bool {
     let opened = link::open(text)
-        .and_then(|bytes| app.draft_untracked().importing("Shared link", Document::read(&bytes)?, &browser::today()));
-    match &opened {
-        Ok((draft, kind)) => app.open(draft.clone(), if *kind == Kind::Record { Tab::Audit } else { Tab::Explore }),
-        Err(problem) => app.warn(&format!("The link was not opened. {}", problem.located()), Vec::new()),
+        .and_then(|bytes| app.draft().importing("Shared link", Document::read(&bytes)?, &browser::today()));
+    match opened {
+        Ok((mut draft, _)) => {
+            // It was sent from Explore, and makes no claim to be audited.
+            draft.follows |= derive::is_what_if(draft.record());
+            app.open(draft);
+            true
+        }
+        Err(problem) => {
+            app.refuse(Refused { name: "The link".into(), problem, text: None, repaired: None });
+            false
+        }
     }
-    opened.is_ok()
 }

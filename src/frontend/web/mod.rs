@@ -1,13 +1,19 @@
-//! The page and the JavaScript API.
+//! The page and the JavaScript API. Each part uses only those listed before it.
 
-mod actions;
 mod api;
 mod browser;
-mod derived;
+
+// The page's state, and what can be done to it.
+mod app;
+mod focus;
 mod importing;
+mod notices;
 mod persistence;
-mod planned;
-mod state;
+mod sharing;
+mod workers;
+
+// What it looks like.
+mod components;
 mod views;
 
 use leptos::prelude::*;
@@ -31,6 +37,10 @@ extern "C" {
 
     #[wasm_bindgen(method, js_name = savedPage)]
     fn saved_page(this: &Host, fragment: &str) -> js_sys::Promise;
+
+    /// Has a worker call the export named `job`. The answer is undefined if a later request has overtaken this one.
+    #[wasm_bindgen(method)]
+    fn ask(this: &Host, job: &str, request: JsValue) -> js_sys::Promise;
 }
 
 /// Without this, a panic would be a bare trap.
@@ -40,14 +50,14 @@ fn log_panics() {
 }
 
 #[wasm_bindgen]
-pub fn mount(host: Host) {
-    let Some(root) = document().get_element_by_id("app") else { return };
+pub fn mount(host: Host, root: web_sys::HtmlElement) {
     root.set_text_content(None);
     let page = move || {
-        let app = state::App::new(host);
+        let app = app::App::new(host);
+        provide_context(app);
         persistence::start(app);
         importing::listen(app);
-        views::page(app)
+        view! { <views::Page /> }
     };
-    leptos::mount::mount_to(root.unchecked_into(), page).forget();
+    leptos::mount::mount_to(root, page).forget();
 }

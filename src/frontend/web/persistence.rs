@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 
-use super::actions::Action;
+use super::app::{App, Tab};
 use super::browser::{self, address, listen, storage};
 use super::importing;
-use super::state::{App, Tab};
+use super::notices::{Notice, Offer};
 use crate::frontend::link;
 use crate::frontend::workspace::{Draft, History, Saved, examples};
 
@@ -40,8 +40,13 @@ pub fn start(app: App) {
     listen("recompute-tax:flush", move |_| save(app, true));
     // By now the next page's address is decided, so only storage can take the last keys.
     listen("pagehide", move |_| save(app, false));
-    listen("storage", move |_| *app.stored.write() += 1);
-    listen("beforeprint", move |_| app.tab.set(Tab::Report));
+    listen("storage", move |_| app.stored.notify());
+    listen("beforeprint", move |_| {
+        // A form makes a poor printout.
+        if app.tab.get_untracked() == Tab::Audit {
+            app.tab.set(Tab::Report);
+        }
+    });
     listen("hashchange", move |_| follow_address(app));
 }
 
@@ -49,7 +54,11 @@ fn restore(app: App) {
     let fragment = address::fragment();
     let own = storage::this_tab(&fragment, app.host.with_value(|host| host.reloaded()));
     let embedded = app.host.with_value(|host| host.embedded());
-    let start = |draft: Draft| app.history.set(History::new(draft));
+    let start = |draft: Draft| {
+        app.tab.set(if draft.follows { Tab::Explore } else { Tab::Audit });
+        app.history.set(History::new(draft));
+    };
+    let example = || examples::SCENARIOS[0].open(&browser::today());
     PROGRESS.with_borrow_mut(|progress| progress.saved = Some(Draft::blank()));
     let mut is_new = false;
     match (own, Some(fragment).filter(|fragment| !fragment.is_empty()).or(embedded)) {
@@ -62,34 +71,33 @@ fn restore(app: App) {
         }
         (None, Some(link)) => {
             is_new = importing::open_link(app, &link);
-            start(app.draft_untracked());
+            start(app.draft());
         }
         (None, None) => match storage::recent().into_iter().next() {
             Some((_, latest)) => {
                 start(latest.draft);
-                let example = Action::Open(examples::open(0, &browser::today()).0);
-                app.say(
-                    "This is your last record, from this browser's storage.",
-                    vec![("Open the example".into(), example)],
-                );
+                let notice = Notice::new("This is your last work, from this browser's storage.");
+                app.say(notice.offering("Open the example", Offer::Open(example())));
                 is_new = true;
             }
-            None => start(examples::open(0, &browser::today()).0),
+            None => start(example()),
         },
     }
-    PROGRESS.with_borrow_mut(|progress| progress.saved = (!is_new).then(|| app.draft_untracked()));
+    PROGRESS.with_borrow_mut(|progress| progress.saved = (!is_new).then(|| app.draft()));
     app.storage_fails.set(!storage::is_available());
 }
 
 /// A second link in the same tab changes only the fragment.
 fn follow_address(app: App) {
-    let (fragment, before) = (address::fragment(), app.draft_untracked());
+    let (fragment, before) = (address::fragment(), app.draft());
     let own = link::fragment(&before.document.text);
     if fragment == own {
         return;
     }
     if !fragment.is_empty() && importing::open_link(app, &fragment) {
-        app.say("The link is open. Your earlier record is kept.", vec![("Back to it".into(), Action::Open(before))]);
+        app.say(
+            Notice::new("The link is open. Your earlier work is kept.").offering("Back to it", Offer::Open(before)),
+        );
     } else {
         address::set_fragment(&own);
     }
@@ -102,7 +110,7 @@ pub fn set_aside(app: App) {
 }
 
 fn save(app: App, in_address: bool) {
-    let (draft, earlier) = (app.draft_untracked(), address::fragment());
+    let (draft, earlier) = (app.draft(), address::fragment());
     let (changed, entry) = PROGRESS.with_borrow_mut(|progress| {
         progress.waiting &= !in_address;
         let saved = progress.saved.replace(draft.clone());
@@ -115,13 +123,12 @@ fn save(app: App, in_address: bool) {
     });
     if changed {
         if in_address && !address::set_fragment(&link::fragment(&draft.document.text)) {
-            app.warn(
+            app.say(Notice::failure(
                 "This record is too large for a link, so the address does not hold it. Export the file.",
-                Vec::new(),
-            );
+            ));
         }
         app.storage_fails.set(!storage::save(&entry, &Saved { draft, at: js_sys::Date::now() }));
-        *app.stored.write() += 1;
+        app.stored.notify();
     }
     storage::mark_this_tab(
         changed.then_some(&entry),

@@ -1,17 +1,22 @@
 //! One record at one moment. Its JSON document is the state; everything else is derived from that.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::Explored;
 use crate::audit::record::derive::{self, Claim};
-use crate::audit::record::fields::{self, BASIS, FORWARD, OBSERVED_AT, POPULATION, RECOMPUTE, SAVED, SCENARIO, VRAM};
+use crate::audit::record::fields::{
+    self, BASIS, FORWARD, LIMIT, OBSERVED_AT, POPULATION, RECOMPUTE, SAVED, SCENARIO, VRAM,
+};
 use crate::audit::record::{self, Kind};
 use crate::common::code::Code;
 use crate::common::fix::Fix;
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
+use crate::common::quantity::print::parameters;
 use crate::estimator::gpu::Gpu;
+use crate::estimator::plan::Candidate;
 use crate::estimator::reading;
-use crate::estimator::scenario::{Changes, Key, Scenario};
+use crate::estimator::scenario::{Changes, Key};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Draft {
@@ -21,8 +26,22 @@ pub struct Draft {
     pub imported: Arc<Document>,
     /// Whether the figures are ours, and so may follow the scenario.
     pub follows: bool,
-    /// Text in the JSON view that is not a JSON object yet.
+    /// Text in the JSON view that is not a JSON object yet. While there is any, nothing else can change the record.
     pub unfinished: Option<Arc<str>>,
+    /// The scenario's keys for the mode that it is not in, kept for when it returns to that mode.
+    pub other_mode: Option<Json>,
+    explored: Cache,
+}
+
+/// Filled when it is first wanted, and emptied when the record changes.
+#[derive(Debug, Clone, Default)]
+struct Cache(OnceLock<Arc<Explored>>);
+
+impl PartialEq for Cache {
+    /// It follows from the record, and so tells no two drafts apart.
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// What exploring starts from when a record has no scenario.
@@ -33,7 +52,15 @@ fn starting_scenario() -> Json {
 impl Draft {
     pub fn of_record(name: &str, document: impl Into<Arc<Document>>) -> Self {
         let document = document.into();
-        Self { name: name.into(), imported: document.clone(), document, follows: false, unfinished: None }
+        Self {
+            name: name.into(),
+            imported: document.clone(),
+            document,
+            follows: false,
+            unfinished: None,
+            other_mode: None,
+            explored: Cache::default(),
+        }
     }
 
     /// A new record whose figures follow `scenario`.
@@ -47,19 +74,49 @@ impl Draft {
         Self::of_record("Blank record", Document::of(derive::outline("", Json::Null)))
     }
 
-    /// This draft after a file has come in. A config changes the model; anything else replaces the record.
+    /// A record that could not be read, as text to correct.
+    pub fn of_text(name: &str, text: &str) -> Self {
+        Self { name: name.into(), unfinished: Some(text.into()), ..Self::blank() }
+    }
+
+    /// The draft that a file opens. A config takes this draft's other settings, and none of its figures.
     pub fn importing(&self, name: &str, document: Document, today: &str) -> Result<(Self, Kind), Problem> {
         let kind = record::kind_of(&require_object(&document)?.value);
         let draft = match kind {
             Kind::Record => Self::of_record(name, document),
             Kind::Scenario => Self::of_scenario(name, document.value, today, Json::Null),
             Kind::Config => {
-                let mut draft = self.clone();
-                draft.change_model(vec![(Key::Model, document.value), (Key::TreatAs, Json::Null)]);
-                draft
+                let changes = self.with_model(named_config(name, document.value));
+                let scenario = reading::edited(&self.own_scenario(), &self.explored().given, &changes);
+                let limit = fields::get(self.record(), LIMIT).filter(|_| self.follows).cloned();
+                Self::of_scenario(name, scenario, today, limit.into())
             }
         };
         Ok((draft, kind))
+    }
+
+    pub fn explored(&self) -> Arc<Explored> {
+        self.explored.0.get_or_init(|| Arc::new(Explored::of(self.scenario_json()))).clone()
+    }
+
+    /// The tax limit, if the record has a valid one.
+    pub fn limit(&self) -> Option<f64> {
+        fields::get(self.record(), LIMIT).and_then(Json::as_f64).filter(|&limit| limit >= 0.0)
+    }
+
+    /// What is wrong with the limit, if there is one. Exploring needs none.
+    pub fn limit_problem(&self) -> Option<Problem> {
+        let given = fields::get(self.record(), LIMIT).filter(|_| self.limit().is_none())?;
+        Some(Problem::wrong_type(LIMIT, "a number, 0 or more", given))
+    }
+
+    /// Whether a problem is only that a field has not been filled in yet.
+    pub fn awaits(&self, problem: &Problem) -> bool {
+        let value = self.record().member(fields::spelling(self.record(), &problem.field));
+        let is_empty = value.is_some_and(|value| *value == Json::Null || value.as_text() == Some(""));
+        is_empty
+            && problem.code != Code::DuplicateKey
+            && fields::find(&problem.field).is_some_and(|field| field.required)
     }
 
     pub fn record(&self) -> &Json {
@@ -75,12 +132,14 @@ impl Draft {
     }
 
     fn edit(&mut self, change: impl FnOnce(&mut Json)) {
+        if self.unfinished.is_some() {
+            return;
+        }
         let mut record = self.record().clone();
         change(&mut record);
         if record != *self.record() {
-            self.document = Arc::new(Document::of(record));
+            (self.document, self.explored) = (Arc::new(Document::of(record)), Cache::default());
         }
-        self.unfinished = None;
     }
 
     /// A change by hand. One to a figure makes the figures the user's own.
@@ -104,6 +163,11 @@ impl Draft {
     }
 
     pub fn apply(&mut self, fix: &Fix) {
+        if let Fix::Within(key, inner) = fix
+            && key == SCENARIO
+        {
+            return self.fix_scenario(inner);
+        }
         self.edit_by_hand(|record| match fix {
             Fix::Set(key, value) => fields::put(record, key, value.clone()),
             Fix::Remove(key) if record.member(key).is_none() => fields::put(record, key, Json::Null),
@@ -116,7 +180,7 @@ impl Draft {
         match Document::read(text.as_bytes()) {
             Ok(document) if document.value.is_object() => {
                 let before = std::mem::replace(&mut self.document, Arc::new(document));
-                self.unfinished = None;
+                (self.unfinished, self.explored) = (None, Cache::default());
                 self.stop_following_if_changed(&before.value);
                 // Rewriting the figures here would change the text under the cursor.
                 self.follows &= fields::get(&before.value, SCENARIO) == fields::get(self.record(), SCENARIO);
@@ -126,15 +190,16 @@ impl Draft {
     }
 
     pub fn change_scenario(&mut self, changes: &[(Key, Json)]) {
-        self.set_scenario(reading::edited(&self.own_scenario(), changes));
+        self.set_scenario(reading::edited(&self.own_scenario(), &self.explored().given, changes));
     }
 
-    /// Changes that bring another model. Runs of layers were the old model's, and go with it.
-    pub fn change_model(&mut self, mut changes: Changes) {
-        if matches!(self.own_scenario().get("policy"), Some(Json::Array(_))) {
-            changes.push((Key::Policy, Json::Null));
-        }
-        self.change_scenario(&changes);
+    /// The changes that bring another model. Runs of layers, and the family to treat it as, go with the old one.
+    pub fn with_model(&self, model: Json) -> Changes {
+        let has_runs = matches!(self.own_scenario().get(Key::Policy.name()), Some(Json::Array(_)));
+        [(Key::Model, model), (Key::TreatAs, Json::Null)]
+            .into_iter()
+            .chain(has_runs.then_some((Key::Policy, Json::Null)))
+            .collect()
     }
 
     pub fn fix_scenario(&mut self, fix: &Fix) {
@@ -144,7 +209,7 @@ impl Draft {
     }
 
     /// As it is written, without the GPU that the record's VRAM lends it.
-    fn own_scenario(&self) -> Json {
+    pub(super) fn own_scenario(&self) -> Json {
         fields::get(self.record(), SCENARIO).filter(|json| json.is_object()).cloned().unwrap_or_else(|| {
             let mut scenario = starting_scenario();
             scenario.set("gpu", Gpu::default().name.into());
@@ -152,9 +217,8 @@ impl Draft {
         })
     }
 
-    fn set_scenario(&mut self, json: Json) {
-        let followed = self.follows.then(|| reading::read(&json).ok()).flatten().map(|reading| reading.scenario);
-        let json = followed.as_ref().map(|scenario| reading::spelt_out(&json, scenario)).unwrap_or(json);
+    pub(super) fn set_scenario(&mut self, json: Json) {
+        let followed = (self.follows && self.unfinished.is_none()).then(|| Arc::new(Explored::spelt_out(json.clone())));
         self.edit(|record| {
             // A scenario in words is the author's text, and must not be lost to ours.
             if let Some(text) = fields::get(record, SCENARIO).filter(|given| !given.is_object()).cloned() {
@@ -162,11 +226,17 @@ impl Draft {
                 let key = (1..).map(|n| format!("scenario_text{}", "_".repeat(n - 1))).find(|key| !taken(key));
                 record.set(&key.unwrap_or_default(), text);
             }
-            if let Some(scenario) = &followed {
-                derive::write_figures(record, scenario);
+            match followed.as_ref().map(|explored| &explored.run) {
+                Some(Ok(run)) => derive::write_figures(record, run),
+                // The figures that are there describe another run.
+                Some(Err(_)) => derive::clear_figures(record),
+                None => {}
             }
-            fields::put(record, SCENARIO, json.clone());
+            fields::put(record, SCENARIO, followed.as_ref().map_or(json, |explored| explored.json.clone()));
         });
+        if let Some(explored) = followed {
+            self.explored = Cache(explored.into());
+        }
     }
 
     /// Writes the scenario's figures into the record, and lets them follow it from now on.
@@ -184,11 +254,11 @@ impl Draft {
         self.set_scenario(scenario);
     }
 
-    pub fn claim(&mut self, scenario: &Scenario, claim: Claim, today: &str) {
+    pub fn claim(&mut self, run: &Candidate, claim: Claim, today: &str) {
         self.follows = false;
-        self.set_scenario(scenario.to_json());
+        self.set_scenario(run.scenario.to_json());
         self.edit(|record| {
-            derive::write_claim(record, scenario, claim);
+            derive::write_claim(record, run, claim);
             fields::put(record, OBSERVED_AT, today.into());
         });
     }
@@ -198,6 +268,30 @@ impl Draft {
         let document = Document::read(self.unfinished.as_ref()?.as_bytes());
         document.map_or_else(|error| Some(error.into()), |document| require_object(&document).err())
     }
+}
+
+/// A config seldom has its model's name. Its file may; failing that, its type and its size stand in for one.
+fn named_config(file: &str, mut config: Json) -> Json {
+    if ["name", "_name_or_path"]
+        .iter()
+        .any(|key| config.get(key).and_then(Json::as_text).is_some_and(|name| !name.is_empty()))
+    {
+        return config;
+    }
+    let own_name = file.strip_suffix(".json").filter(|stem| !stem.to_ascii_lowercase().starts_with("config"));
+    let by_size = || {
+        let run = Explored::of(Json::object([("model", config.clone()), ("sequence_length", 1u32.into())])).run.ok()?;
+        Some(format!(
+            "{} {} (your config)",
+            run.scenario.model.name,
+            parameters(run.estimate().weights.parameters).replace(' ', "")
+        ))
+    };
+    let by_type = || Some(format!("{} (your config)", config.get("model_type")?.plain()));
+    if let Some(name) = own_name.map(|stem| format!("{stem} (your config)")).or_else(by_size).or_else(by_type) {
+        config.set("name", name.into());
+    }
+    config
 }
 
 fn require_object(document: &Document) -> Result<&Document, Problem> {

@@ -36,6 +36,11 @@ impl History {
         }
     }
 
+    /// The draft as it was before `source` began its step, or as it is if it has begun none.
+    pub fn before(&self, source: &str) -> &Draft {
+        self.past.last().filter(|_| self.source.as_deref() == Some(source)).unwrap_or(&self.now)
+    }
+
     pub fn end_step(&mut self) {
         self.source = None;
     }

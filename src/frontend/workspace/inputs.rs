@@ -1,20 +1,25 @@
 //! Between a form's text and a document's values, in both directions.
 
 use super::Draft;
+use super::terms::Method;
 use crate::audit::record::fields::{self, Field};
 use crate::common::choice::Choice;
 use crate::common::json::{Document, Json};
+use crate::common::problem::Problem;
 use crate::estimator::gpu::Gpu;
-use crate::estimator::scenario::{Domain, Key, Trainer};
-use crate::estimator::{model, reading};
+use crate::estimator::model::{self, presets};
+use crate::estimator::scenario::{Domain, Key, Mode};
 
 /// One control of the page's forms.
-#[derive(Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Input {
     Field(&'static Field),
     /// A key of the record that is not ours.
     Other(String),
     Scenario(Key),
+    /// How many there are.
+    Gpus,
+    Method,
     /// The policy as runs of layers: `full 24, mlp 4`.
     Runs,
     Model(String),
@@ -27,11 +32,17 @@ pub enum Input {
 pub const MIXED: &str = "per-layer mix";
 
 impl Input {
+    pub fn limit() -> Self {
+        Self::Field(fields::find(fields::LIMIT).expect("the limit is a field"))
+    }
+
     pub fn name(&self) -> String {
         match self {
             Self::Field(field) => field.key.into(),
             Self::Other(key) => key.clone(),
             Self::Scenario(key) => key.name().into(),
+            Self::Gpus => "gpus".into(),
+            Self::Method => "method".into(),
             Self::Runs => "policy_runs".into(),
             Self::Model(key) => format!("model.{key}"),
             Self::Gpu(key) => format!("gpu.{key}"),
@@ -39,24 +50,39 @@ impl Input {
         }
     }
 
-    /// `scenario` is the draft's, which the caller has at hand.
-    pub fn read(&self, draft: &Draft, scenario: &Json) -> String {
+    pub fn is_of_scenario(&self) -> bool {
+        match self {
+            Self::Field(_) | Self::Other(_) | Self::Text => false,
+            Self::Scenario(_) | Self::Gpus | Self::Method | Self::Runs | Self::Model(_) | Self::Gpu(_) => true,
+        }
+    }
+
+    /// Whether the problem is with this input's value.
+    pub fn has(&self, problem: &Problem, draft: &Draft) -> bool {
+        match self {
+            Self::Gpus => problem.field == draft.explored().gpus_key().name(),
+            Self::Runs => problem.field == Key::Policy.name() && !self.read(draft).is_empty(),
+            _ => problem.field == self.name(),
+        }
+    }
+
+    pub fn read(&self, draft: &Draft) -> String {
         let plain = |value: Option<&Json>| value.map(Json::plain).unwrap_or_default();
         match self {
             Self::Field(field) => plain(fields::get(draft.record(), field.key)),
             Self::Other(key) => draft.record().member(key).map(any_text).unwrap_or_default(),
-            Self::Scenario(key) => match scenario.get(key.name()) {
-                Some(value) => scenario_text(*key, value),
-                None => scenario_text(*key, &reading::default_in(scenario, *key)),
-            },
+            Self::Scenario(key) => scenario_text(*key, &draft.explored().value(*key)),
+            Self::Gpus => draft.explored().gpus().plain(),
+            Self::Method => draft.explored().method().name().into(),
             Self::Runs => {
-                let runs = scenario.get("policy").map(Json::items).unwrap_or_default().iter();
+                let policy = draft.explored().value(Key::Policy);
+                let runs = policy.items().iter();
                 runs.map(|run| format!("{} {}", plain(run.get("policy")), plain(run.get("layers"))))
                     .collect::<Vec<_>>()
                     .join(", ")
             }
-            Self::Model(key) => plain(config_of(scenario).get(key)),
-            Self::Gpu(key) => plain(gpu_of(scenario).get(key)),
+            Self::Model(key) => plain(config_of(&draft.explored().json).get(key)),
+            Self::Gpu(key) => plain(gpu_of(&draft.explored().json).get(key)),
             Self::Text => draft.unfinished.as_deref().unwrap_or(&draft.document.text).into(),
         }
     }
@@ -77,20 +103,17 @@ impl Input {
             }
             Self::Other(key) => draft.set_field(key, any_value(text)),
             Self::Scenario(_) if text == MIXED => {}
-            Self::Scenario(Key::Model) => draft.change_model(vec![(Key::Model, typed())]),
-            // The trainer and the stack belong to the old mode, and would only be refused.
-            Self::Scenario(Key::Mode) => {
-                draft.change_scenario(&[(Key::Mode, typed()), (Key::Trainer, Json::Null), (Key::Stack, Json::Null)])
+            Self::Scenario(Key::Model) => draft.change_scenario(&draft.with_model(typed())),
+            Self::Scenario(Key::Mode) => Mode::spelt(text).into_iter().for_each(|mode| draft.set_mode(mode)),
+            Self::Scenario(Key::Trainer) => draft.set_trainer(typed()),
+            // An interval was the old policy's, and would thin the new one out.
+            Self::Scenario(Key::Policy) => {
+                draft.change_scenario(&[(Key::Policy, typed()), (Key::EveryNLayers, Json::Null)])
             }
-            Self::Scenario(Key::Trainer) => {
-                let has_one_mode = Trainer::spelt(text).is_some_and(|trainer| trainer.framework().modes.len() == 1);
-                let mode = has_one_mode.then_some((Key::Mode, Json::Null));
-                draft.change_scenario(
-                    &[(Key::Trainer, typed()), (Key::Stack, Json::Null)].into_iter().chain(mode).collect::<Vec<_>>(),
-                )
-            }
+            Self::Runs => draft.change_scenario(&[(Key::Policy, runs(text)), (Key::EveryNLayers, Json::Null)]),
             Self::Scenario(key) => draft.change_scenario(&[(*key, typed())]),
-            Self::Runs => draft.change_scenario(&[(Key::Policy, runs(text))]),
+            Self::Gpus => draft.set_gpus(typed()),
+            Self::Method => Method::spelt(text).into_iter().for_each(|method| draft.set_method(method)),
             Self::Model(key) => {
                 let config = config_of(&draft.scenario_json());
                 let name = model_name(&config).trim_end_matches(" (edited)").to_owned() + " (edited)";
@@ -124,7 +147,10 @@ fn any_text(value: &Json) -> String {
 fn scenario_text(key: Key, value: &Json) -> String {
     match (key.description().domain, value) {
         (_, Json::Null) => String::new(),
-        (Domain::Model, Json::Object(_)) => model_name(value),
+        (Domain::Model, _) => {
+            let name = if value.is_object() { model_name(value) } else { value.plain() };
+            presets::title(&name).map_or(name, String::from)
+        }
         (Domain::Gpu, Json::Object(_)) => value.get("name").map_or("custom GPU".into(), Json::plain),
         (Domain::Policy, Json::Array(_)) => MIXED.into(),
         _ => value.plain(),

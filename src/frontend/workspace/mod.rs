@@ -2,13 +2,17 @@
 
 mod draft;
 pub mod examples;
+mod explored;
+pub mod folds;
 mod history;
 pub mod inputs;
 mod saved;
 pub mod shelf;
+pub mod terms;
 #[cfg(test)]
 mod tests;
 
 pub use draft::Draft;
+pub use explored::Explored;
 pub use history::History;
 pub use saved::Saved;

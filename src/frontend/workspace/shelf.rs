@@ -14,7 +14,7 @@ pub const COLUMNS: [&str; 6] = ["File", "Verdict", "Tax", "Observed", "Populatio
 pub struct Entry {
     pub document: Option<Arc<Document>>,
     pub cells: [String; COLUMNS.len()],
-    status: Status,
+    pub status: Status,
     tax: Option<f64>,
 }
 

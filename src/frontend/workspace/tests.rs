@@ -5,7 +5,7 @@ use crate::audit::{Audit, Status};
 use crate::common::fix::Fix;
 use crate::common::json::{Document, Json};
 use crate::estimator::reading;
-use crate::estimator::scenario::Key;
+use crate::estimator::scenario::{Group, Key, Policy, Scenario};
 
 const TODAY: &str = "2026-10-08";
 
@@ -14,7 +14,8 @@ fn import(text: &str) -> Draft {
 }
 
 fn type_into(draft: &mut Draft, name: &str, text: &str) {
-    let input = fields::find(name).map(Input::Field).or(Key::named(name).map(Input::Scenario));
+    let terms = [Input::Gpus, Input::Method, Input::Runs].into_iter().find(|input| input.name() == name);
+    let input = fields::find(name).map(Input::Field).or(Key::named(name).map(Input::Scenario)).or(terms);
     input.unwrap_or(Input::Other(name.into())).write(draft, text);
 }
 
@@ -50,7 +51,7 @@ fn figures_follow_the_scenario_until_one_is_typed() {
 
 #[test]
 fn an_imported_estimate_is_not_overwritten() {
-    let mut draft = import(&examples::open(0, TODAY).0.document.text);
+    let mut draft = import(&examples::SCENARIOS[1].open(TODAY).document.text);
     let forward = figure(&draft, FORWARD);
     type_into(&mut draft, "sequence_length", "1k");
     assert_eq!(figure(&draft, FORWARD), forward);
@@ -58,7 +59,7 @@ fn an_imported_estimate_is_not_overwritten() {
 
 #[test]
 fn the_default_reserve_follows_the_gpu_and_a_typed_one_stays() {
-    let mut draft = examples::open(0, TODAY).0;
+    let mut draft = examples::SCENARIOS[1].open(TODAY);
     let reserve = |draft: &Draft| draft.scenario_json().get("reserve_gib").unwrap().compact();
     type_into(&mut draft, "gpu", "t4");
     assert_eq!(reserve(&draft), "1.5824");
@@ -79,7 +80,7 @@ fn other_values_read_back_as_what_they_are() {
     let draft = import(r#"{"population": "x", "a": "12", "b": "two words", "c": "a\nb", "d": {"e": [1.0]}, "f": ""}"#);
     for key in ["a", "b", "c", "d", "f"] {
         let (input, mut copy) = (Input::Other(key.into()), draft.clone());
-        input.write(&mut copy, &input.read(&draft, &Json::Null));
+        input.write(&mut copy, &input.read(&draft));
         assert_eq!(copy.record(), draft.record(), "{key}");
     }
 }
@@ -102,10 +103,11 @@ fn keys_in_one_field_are_one_step_to_undo() {
 fn storage_keeps_unfinished_text_and_what_was_imported() {
     let mut draft = import(r#"{"population": "x"}"#);
     type_into(&mut draft, FORWARD, "3");
+    type_into(&mut draft, "mode", "prefill");
     draft.set_text("{\"half\u{1E}");
     let back = Saved::from_text(&Saved { draft: draft.clone(), at: 5.0 }.to_text()).unwrap().draft;
     assert_eq!((&back.document.text, &back.imported.text), (&draft.document.text, &draft.imported.text));
-    assert_eq!(back.unfinished, draft.unfinished);
+    assert_eq!((back.unfinished, back.other_mode), (draft.unfinished, draft.other_mode));
 }
 
 #[test]
@@ -118,9 +120,14 @@ fn storage_of_version_1_opens() {
 
 #[test]
 fn every_example_opens_and_only_the_broken_one_is_invalid() {
-    for (index, (label, _)) in examples::EXAMPLES.iter().enumerate() {
-        let status = Audit::of(&examples::open(index, TODAY).0.document).status();
-        assert_eq!(status == Status::Invalid, label.contains("broken"), "{label}");
+    for example in examples::SCENARIOS.iter().chain(&examples::RECORDS) {
+        let mut draft = example.open(TODAY);
+        if draft.follows {
+            assert_eq!(draft.limit(), None, "nobody has set a limit");
+            type_into(&mut draft, LIMIT, "70");
+        }
+        let status = Audit::of(&draft.document).status();
+        assert_eq!(status == Status::Invalid, example.label.contains("broken"), "{}", example.label);
     }
 }
 
@@ -176,4 +183,123 @@ fn a_name_is_saved_in_its_standard_spelling() {
     let draft = import(r#"{"model": "gpt2", "sequence_length": 64, "precision": "BF16", "offload": "True"}"#);
     let saved = ["precision", "offload"].map(|key| draft.scenario_json().get(key).unwrap().compact());
     assert_eq!(saved, [r#""bf16""#, "true"]);
+}
+
+const QWEN2: &str = r#"{"model_type": "qwen2", "hidden_size": 2048, "intermediate_size": 11008, "num_hidden_layers": 36,
+    "num_attention_heads": 16, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true}"#;
+
+fn start() -> Draft {
+    examples::SCENARIOS[0].open(TODAY)
+}
+
+fn typed(edits: &[(&str, &str)]) -> Draft {
+    let mut draft = start();
+    edits.iter().for_each(|(name, text)| type_into(&mut draft, name, text));
+    draft
+}
+
+fn scenario(draft: &Draft) -> Scenario {
+    reading::read(&draft.scenario_json()).unwrap().scenario
+}
+
+fn dropped(draft: &Draft, name: &str, text: &str) -> Draft {
+    draft.importing(name, Document::read(text.as_bytes()).unwrap(), TODAY).unwrap().0
+}
+
+#[test]
+fn the_one_estimate_of_an_edit_is_that_of_the_saved_scenario() {
+    let mut draft = start();
+    #[rustfmt::skip]
+    let edits = [
+        ("trainer", "trl"), ("method", "qlora"), ("loss", "fused"), ("gpus", "1"), ("policy_runs", "full 3, mlp 2"),
+        ("gpu", "t4"), ("mode", "prefill"), ("model", "Qwen3 8B"), ("trainer", "axolotl"), ("method", "full"),
+    ];
+    for (name, text) in edits {
+        type_into(&mut draft, name, text);
+        let (kept, fresh) = (draft.explored(), Explored::of(draft.scenario_json()));
+        assert_eq!((&kept.json, &kept.given), (&fresh.json, &fresh.given), "{name}");
+        assert_eq!(kept.run.as_ref().unwrap().scenario, fresh.run.unwrap().scenario, "{name}");
+    }
+}
+
+#[test]
+fn figures_do_not_outlive_the_run_that_they_describe() {
+    let passing = [typed(&[(LIMIT, "200"), ("sequence_length", "1k")]), examples::RECORDS[4].open(TODAY)];
+    for draft in &passing {
+        assert_eq!(Audit::of(&draft.document).status(), Status::Pass);
+        let unsupported = dropped(draft, "config.json", &QWEN2.replace("qwen2", "novel"));
+        assert_eq!(Audit::of(&unsupported.document).status(), Status::Invalid);
+        assert_eq!(unsupported.record().get(FORWARD), None);
+        assert!(!unsupported.document.text.contains("llama"));
+    }
+    let mut half_typed = typed(&[("sequence_length", "1e")]);
+    assert_eq!(half_typed.record().get(SAVED), None);
+    type_into(&mut half_typed, "sequence_length", "32k");
+    assert_eq!(half_typed.document.text, start().document.text);
+}
+
+#[test]
+fn a_dropped_config_is_named_for_its_file_or_its_size() {
+    let name = |file: &str| Input::Scenario(Key::Model).read(&dropped(&start(), file, QWEN2));
+    assert_eq!(name("config (1).json"), "qwen2 3.09B (your config)");
+    assert_eq!(name("my-coder.json"), "my-coder (your config)");
+}
+
+#[test]
+fn nothing_changes_the_record_under_unfinished_text() {
+    let mut draft = Draft::of_text("pasted", r#"{"total_vram_gb": 80 GB}"#);
+    let before = draft.clone();
+    type_into(&mut draft, FORWARD, "3");
+    type_into(&mut draft, "sequence_length", "1k");
+    draft.apply(&Fix::Remove(SAVED.into()));
+    assert_eq!(draft, before);
+}
+
+#[test]
+fn a_new_policy_goes_to_every_layer() {
+    let draft = typed(&[("every_n_layers", "2"), ("policy", "mlp")]);
+    assert_eq!(scenario(&draft).uniform_policy(), Some(Policy::Mlp));
+}
+
+#[test]
+fn each_mode_has_its_own_settings_and_gets_them_back() {
+    let training = typed(&[("method", "qlora"), ("loss", "fused"), ("gradient_accumulation", "4")]);
+    let mut draft = training.clone();
+    type_into(&mut draft, "mode", "prefill");
+    let reading = reading::read(&draft.scenario_json()).unwrap();
+    assert_eq!((reading.scenario.tensor_parallel, reading.scenario.weight_dtype), (8.0, None));
+    assert!(!reading.notes().concat().contains("effect"), "{:?}", reading.notes());
+    assert_eq!(draft.explored().keys_of(Group::Kernels), [Key::Attention]);
+    type_into(&mut draft, "mode", "training");
+    assert_eq!(scenario(&draft), scenario(&training));
+    // Eight GPUs do not divide its 28 heads.
+    assert_eq!(scenario(&typed(&[("model", "qwen2.5-7b"), ("trainer", "vllm")])).gpus(), 1.0);
+}
+
+#[test]
+fn a_number_of_gpus_keeps_the_layout_that_divides_it() {
+    let layout = |edits: &[(&str, &str)]| {
+        let scenario = scenario(&typed(edits));
+        (scenario.data_parallel, scenario.tensor_parallel, scenario.zero_stage)
+    };
+    assert_eq!(layout(&[("tensor_parallel", "4"), ("gpus", "16")]), (4.0, 4.0, 3));
+    assert_eq!(layout(&[("tensor_parallel", "4"), ("gpus", "6")]), (6.0, 1.0, 3));
+    assert_eq!(layout(&[("gpus", "1")]), (1.0, 1.0, 0));
+    assert_eq!(layout(&[("gpus", "1"), ("gpus", "4")]), (4.0, 1.0, 3));
+    assert_eq!(layout(&[("zero_stage", "2"), ("gpus", "4")]), (4.0, 1.0, 2));
+    assert_eq!(Input::Gpus.read(&typed(&[("gpus", "eight")])), "eight");
+}
+
+#[test]
+fn leaving_lora_leaves_none_of_its_keys_behind() {
+    let draft = typed(&[("method", "qlora"), ("lora_dropout", "0.1"), ("kbit_upcast", "true"), ("method", "full")]);
+    assert_eq!(draft.document.text, start().document.text);
+}
+
+#[test]
+fn a_closed_fold_tells_every_key_that_is_set() {
+    let explored = typed(&[("every_n_layers", "2"), ("offload", "true"), ("tensor_parallel", "2")]).explored();
+    assert_eq!(explored.summary(Group::Recomputation), ["Every n layers: 2", "Offload layer inputs"]);
+    assert_eq!(explored.summary(Group::Parallel), ["FSDP over 8", "Tensor parallel: 2"]);
+    assert_eq!(explored.summary(Group::Assumptions), [""; 0]);
 }

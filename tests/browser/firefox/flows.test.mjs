@@ -38,7 +38,7 @@ for (const [width, height] of [
       assert.equal(await focusedName(), name);
     };
 
-    await status("pass");
+    await page.waitForSelector(".plan");
     await (await page.$('input[type="file"]')).uploadFile(fixturePath("review/llama-4k-full.json"));
     await status("review");
     await tabTo("max_allowed_flop_tax_percent");
@@ -47,9 +47,9 @@ for (const [width, height] of [
 
     await tabTo("Explore", true);
     await page.keyboard.press("Enter");
-    await tabTo("Adopt mlp");
+    await page.waitForSelector(".alternatives");
+    await tabTo("Use: The MLP");
     await page.keyboard.press("Enter");
-    await status("review");
     const hash = await page.evaluate(() => new Promise((resolve) => setTimeout(() => resolve(location.hash), 1000)));
     const record = JSON.parse(command(["read-link", hash]));
     assert.deepEqual([record.max_allowed_flop_tax_percent, record.scenario.policy], [72.5, "mlp"]);
@@ -58,7 +58,7 @@ for (const [width, height] of [
     assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= width);
 
     await page.reload();
-    await page.waitForSelector('[aria-label="Adopt mlp"][aria-current]');
+    await page.waitForSelector('.in-use [aria-label="Use: The MLP"]');
     assert.deepEqual(errors, []);
   });
 }

@@ -16,7 +16,8 @@ after(() => browser?.close());
 async function open(url) {
   const page = await browser.newPage();
   await page.goto(url);
-  assert.ok(await page.waitForSelector("[data-status]"));
+  // The plans come from a worker.
+  assert.ok(await page.waitForSelector(".plan"));
   return page;
 }
 

@@ -3,7 +3,7 @@
 use super::numerics::Numerics;
 use super::ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place, TensorIds};
 use super::tensor::{Dtype, Role, Shape, Tensor, TensorId};
-use super::weights::{Weight, WeightKind};
+use super::weights::{Parameter, Weight, WeightKind, Weights};
 use crate::estimator::kernels::Kernels;
 use crate::estimator::model::Architecture;
 use crate::estimator::scenario::{Mode, Scenario};
@@ -222,8 +222,21 @@ impl<'a> Builder<'a> {
     }
 
     pub fn add_weight(&mut self, weight: Weight) -> TensorId {
-        self.graph.weights.add(self.scenario, &self.kernels, &self.numerics, weight);
-        self.weight_tensor(weight.local, weight.dtype(&self.numerics), weight.trains(self.scenario))
+        let mut own = Weights::default();
+        own.add(self.scenario, &self.kernels, &self.numerics, weight);
+        self.graph.weights += own;
+        let tensor = self.weight_tensor(weight.local, weight.dtype(&self.numerics), weight.trains(self.scenario));
+        let Weights { stored_bytes, stored_gradient_bytes, full_gradient_bytes, optimizer_bytes, .. } = own;
+        let sides = weight.sides;
+        self.graph.parameters.push(Parameter {
+            tensor,
+            sides,
+            stored_bytes,
+            stored_gradient_bytes,
+            full_gradient_bytes,
+            optimizer_bytes,
+        });
+        tensor
     }
 
     /// Stands for weights that are counted already.

@@ -10,4 +10,4 @@ mod weights;
 pub use builder::{Builder, TokenSpan};
 pub use ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place};
 pub use tensor::{Dtype, Role, Shape, Tensor, TensorId};
-pub use weights::{Weight, WeightKind, Weights};
+pub use weights::{Parameter, Weight, WeightKind, Weights};

@@ -1,7 +1,7 @@
 use smallvec::SmallVec;
 
 use super::tensor::{Tensor, TensorId};
-use super::weights::Weights;
+use super::weights::{Parameter, Weights};
 
 pub type TensorIds = SmallVec<[TensorId; 4]>;
 
@@ -81,6 +81,8 @@ pub struct Graph {
     pub given: Vec<TensorId>,
     pub output: TensorId,
     pub weights: Weights,
+    /// The same, one by one.
+    pub parameters: Vec<Parameter>,
     /// For the head: its weights without the table, which may be the embedding's.
     pub weights_before_table: Weights,
     /// The query-key pairs that the kernel visits, over those that are counted.

@@ -2,7 +2,7 @@
 
 use super::numerics::Numerics;
 use super::optimizer::{self, Updated};
-use super::tensor::Dtype;
+use super::tensor::{Dtype, TensorId};
 use crate::estimator::kernels::{Kernels, Reference, Sharding};
 use crate::estimator::model::Experts;
 use crate::estimator::scenario::{Mode, Objective, Optimizer, Scenario, WeightType};
@@ -201,4 +201,15 @@ impl Weights {
         self.largest_scratch += Largest(state.own_scratch_bytes.ceil());
         self.updated_values += values;
     }
+}
+
+/// What one weight takes on this GPU.
+#[derive(Debug, Clone, Copy)]
+pub struct Parameter {
+    pub tensor: TensorId,
+    pub sides: Option<[f64; 2]>,
+    pub stored_bytes: f64,
+    pub stored_gradient_bytes: f64,
+    pub full_gradient_bytes: f64,
+    pub optimizer_bytes: f64,
 }

@@ -5,7 +5,7 @@ use super::pass::Pass;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::breakdown::{MemoryBreakdown, MemoryPart, Moment, first_highest};
 use crate::estimator::cost::estimate::StageMemory;
-use crate::estimator::cost::graph::{Graph, Role};
+use crate::estimator::cost::graph::{Graph, Role, TensorId};
 use crate::estimator::cost::walk::Profile;
 use crate::estimator::kernels::CacheLayout;
 use crate::estimator::trainers;
@@ -57,7 +57,10 @@ pub fn on_stage(rank: usize, embedding: &Graph, pass: &Pass, caches: &Caches) ->
 }
 
 /// What earlier chunks have left: the activations that a layer is given beside its input.
+pub fn earlier_cache(graph: &Graph) -> impl Iterator<Item = TensorId> {
+    graph.given[1..].iter().copied().filter(|&id| graph[id].role == Role::Activation)
+}
+
 fn earlier_cache_bytes(graph: &Graph) -> f64 {
-    let given = graph.given[1..].iter().map(|&id| &graph[id]);
-    given.filter(|tensor| tensor.role == Role::Activation).map(|tensor| tensor.bytes).sum()
+    earlier_cache(graph).map(|id| graph[id].bytes).sum()
 }

@@ -1,11 +1,13 @@
 //! Reading a prompt, all at once or in chunks. Sums over chunks are in closed form, so their number costs nothing.
 
 mod caches;
+mod inventory;
 mod memory;
 mod pass;
 mod work;
 
 use self::caches::Caches;
+pub use self::inventory::inventory;
 use self::pass::{Chunks, Pass};
 use super::blocks;
 use super::estimate::{Estimate, Serving, StageMemory};

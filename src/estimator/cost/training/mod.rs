@@ -2,10 +2,12 @@
 
 mod buffers;
 mod gradients;
+mod inventory;
 mod pipeline;
 mod stage;
 mod step;
 
+pub use inventory::inventory;
 pub use pipeline::Pipeline;
 pub use stage::{LayerCost, Stage};
 pub use step::{KeptTensor, MaskSet, Step};

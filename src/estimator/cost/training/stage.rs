@@ -19,8 +19,8 @@ pub struct Stage<'a> {
     pub layers: Vec<usize>,
     /// Micro-batches' worth of the layers' activations.
     pub in_flight: f64,
-    has_embedding: bool,
-    has_head: bool,
+    pub(super) has_embedding: bool,
+    pub(super) has_head: bool,
     resident: MemoryBreakdown,
     all: Weights,
     buffers: buffers::Buffers,

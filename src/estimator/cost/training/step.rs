@@ -71,8 +71,13 @@ impl<'a> Step<'a> {
     }
 
     /// transformers makes frozen embeddings need a gradient when it turns full checkpointing on.
-    fn graph(&self, layer: usize, policy: Policy) -> &Graph {
+    pub(super) fn graph(&self, layer: usize, policy: Policy) -> &Graph {
         &self.frozen(layer).filter(|_| policy != Policy::Full).unwrap_or(self.kind(layer)).graph
+    }
+
+    /// Layers of one class have the same tensors.
+    pub fn class_of(&self, layer: usize, policy: Policy) -> (usize, Policy, bool) {
+        (self.scenario.layers().kind_of(layer), policy, self.frozen(layer).is_some())
     }
 
     /// What the embeddings then keep follows from the first layer's policy, and so counts as that layer's.

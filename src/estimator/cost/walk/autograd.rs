@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::memory::{Category, Memory, Storage};
+use super::memory::{Allocation, Category, Content, Memory, Storage};
 use super::profile::Profile;
 use super::region::Region;
 use crate::estimator::cost::graph::{FlopsScale, Gradient, Graph, Op, OpKind, Role, TensorId};
@@ -33,7 +33,22 @@ pub fn profile(graph: &Graph, region: &Region, gradients_stay: bool) -> Profile 
 pub fn kept_tensors(graph: &Graph, region: &Region) -> Vec<TensorId> {
     let mut walk = Walk::new(graph, region);
     walk.forward();
-    walk.memory.alive().collect()
+    walk.memory.alive().map(|allocation| allocation.tensor).collect()
+}
+
+/// What is alive at the highest point of each pass.
+pub struct Peaks {
+    pub forward: Vec<Allocation>,
+    pub backward: Vec<Allocation>,
+}
+
+pub fn peaks(graph: &Graph, region: &Region, gradients_stay: bool) -> Peaks {
+    let mut walk = Walk::new(graph, region);
+    walk.memory.at_peak = Some(Vec::new());
+    walk.forward();
+    let forward = walk.memory.at_peak.replace(Vec::new()).unwrap_or_default();
+    walk.backward(gradients_stay);
+    Peaks { forward, backward: walk.memory.at_peak.unwrap_or_default() }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -75,10 +90,16 @@ impl<'a> Walk<'a> {
         let tensor = &self.graph[id];
         let storage = match (tensor.role, viewed) {
             (Role::View, Some(viewed)) => self.memory.retain(self.slots[viewed].storage),
-            (Role::Weight | Role::Shared | Role::Mask, _) => self.memory.allocate(id, 0.0, Category::Working),
-            _ => self.memory.allocate(id, tensor.bytes, Category::Working),
+            (Role::Weight | Role::Shared | Role::Mask, _) => {
+                self.memory.allocate(id, Content::Value, 0.0, Category::Working)
+            }
+            _ => self.memory.allocate(id, Content::Value, tensor.bytes, Category::Working),
         };
         (self.slots[id].storage, self.slots[id].in_scope) = (storage, true);
+    }
+
+    fn mark(&mut self, op: &Op, scratch_bytes: f64) {
+        self.memory.mark(op.outputs.first().copied().unwrap_or(self.graph.output), scratch_bytes);
     }
 
     fn leave_scope(&mut self, id: TensorId) {
@@ -124,7 +145,7 @@ impl<'a> Walk<'a> {
         let mut cached = Vec::new();
         for (index, op) in graph.ops.iter().enumerate() {
             op.outputs.iter().for_each(|&id| self.create(id, op.inputs.first().copied()));
-            self.memory.mark(op.scratch_bytes);
+            self.mark(op, op.scratch_bytes);
             let written = self.spend(op);
             self.profile.forward.add_at(op.place, op.flops);
             if op.own_recompute_flops > 0.0 {
@@ -207,7 +228,7 @@ impl<'a> Walk<'a> {
             return;
         }
         op.outputs.iter().for_each(|&id| self.create(id, op.inputs.first().copied()));
-        self.memory.mark(op.scratch_bytes);
+        self.mark(op, op.scratch_bytes);
         self.profile.rebuilt_bytes += self.spend(op);
         self.profile.recompute.add_at(op.place, op.flops);
     }
@@ -230,7 +251,8 @@ impl<'a> Walk<'a> {
         if !graph[graph.output].needs_gradient {
             return;
         }
-        let incoming = self.memory.allocate(graph.output, graph[graph.output].bytes, Category::Working);
+        let incoming =
+            self.memory.allocate(graph.output, Content::Gradient, graph[graph.output].bytes, Category::Working);
         self.slots[graph.output].gradient = Some(incoming);
         let needs_replay = |index: &usize| region.reentrant || !graph.ops[*index].saves.is_empty();
         let (first, last) = (region.ops.clone().find(needs_replay), region.ops.clone().rfind(needs_replay));
@@ -276,7 +298,7 @@ impl<'a> Walk<'a> {
                 made.push(if passed { self.memory.retain(first) } else { self.new_gradient(id) });
                 written += if passed { 0.0 } else { graph[id].bytes };
             }
-            self.memory.mark(op.backward_scratch_bytes);
+            self.mark(op, op.backward_scratch_bytes);
             self.profile.backward_flops += op.backward_flops;
             self.profile.executed_flops += op.backward_flops * self.visited(op);
             if written > 0.0 && !matches!(op.kind, OpKind::Linear | OpKind::FusedAttention) {
@@ -297,14 +319,14 @@ impl<'a> Walk<'a> {
 
     fn new_gradient(&mut self, id: TensorId) -> Storage {
         let kind = if self.graph[id].role == Role::Weight { Category::Gradient } else { Category::Working };
-        self.memory.allocate(id, self.graph[id].bytes, kind)
+        self.memory.allocate(id, Content::Gradient, self.graph[id].bytes, kind)
     }
 
     /// A tensor that was used twice gets the sum of two gradients, in new storage.
     fn accumulate(&mut self, id: TensorId, mut gradient: Storage) {
         if let Some(earlier) = self.slots[id].gradient {
             let sum = self.new_gradient(id);
-            self.memory.mark(0.0);
+            self.memory.mark(id, 0.0);
             self.memory.release(earlier);
             self.memory.release(std::mem::replace(&mut gradient, sum));
             self.profile.traffic_bytes += 3.0 * self.graph[id].bytes;

@@ -36,11 +36,26 @@ pub enum Category {
     Gradient,
 }
 
+/// What a storage holds of its tensor.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Content {
+    Value,
+    Gradient,
+    /// What the operator that makes the tensor needs for a moment.
+    Temporaries,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Allocation {
+    pub tensor: TensorId,
+    pub content: Content,
+    pub bytes: f64,
+    pub category: Category,
+}
+
 struct Entry {
-    bytes: f64,
+    allocation: Allocation,
     references: u16,
-    category: Category,
-    tensor: TensorId,
 }
 
 #[derive(Default)]
@@ -49,11 +64,13 @@ pub struct Memory {
     pub live: LiveBytes,
     peak: LiveBytes,
     peak_total: f64,
+    /// What was alive at the peak. It is listed only if this is `Some`.
+    pub at_peak: Option<Vec<Allocation>>,
 }
 
 impl Memory {
-    pub fn allocate(&mut self, tensor: TensorId, bytes: f64, category: Category) -> Storage {
-        self.entries.push(Entry { bytes, references: 1, category, tensor });
+    pub fn allocate(&mut self, tensor: TensorId, content: Content, bytes: f64, category: Category) -> Storage {
+        self.entries.push(Entry { allocation: Allocation { tensor, content, bytes, category }, references: 1 });
         *self.live.part(category) += bytes;
         self.entries.len() - 1
     }
@@ -67,7 +84,7 @@ impl Memory {
         let entry = &mut self.entries[storage];
         entry.references -= 1;
         if entry.references == 0 {
-            *self.live.part(entry.category) -= entry.bytes;
+            *self.live.part(entry.allocation.category) -= entry.allocation.bytes;
         }
     }
 
@@ -75,11 +92,20 @@ impl Memory {
         storages.into_iter().for_each(|storage| self.release(storage));
     }
 
-    /// Notes the live bytes, with temporaries that come and go inside an operator.
-    pub fn mark(&mut self, scratch: f64) {
+    /// Notes the live bytes, with temporaries that come and go inside the operator that makes `output`.
+    pub fn mark(&mut self, output: TensorId, scratch: f64) {
         let total = self.live.total() + scratch;
         if total > self.peak_total {
             (self.peak, self.peak_total) = (LiveBytes { working: self.live.working + scratch, ..self.live }, total);
+            if self.at_peak.is_some() {
+                let temporaries = Allocation {
+                    tensor: output,
+                    content: Content::Temporaries,
+                    bytes: scratch,
+                    category: Category::Working,
+                };
+                self.at_peak = Some(self.alive().chain((scratch > 0.0).then_some(temporaries)).collect());
+            }
         }
     }
 
@@ -95,12 +121,12 @@ impl Memory {
 
     /// Whatever is alive now was left by the forward pass.
     pub fn keep_all(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.category = Category::Kept);
+        self.entries.iter_mut().for_each(|entry| entry.allocation.category = Category::Kept);
         self.live = LiveBytes { kept: self.live.total(), ..LiveBytes::default() };
     }
 
-    /// The tensors that own the live storages.
-    pub fn alive(&self) -> impl Iterator<Item = TensorId> {
-        self.entries.iter().filter(|entry| entry.references > 0 && entry.bytes > 0.0).map(|entry| entry.tensor)
+    pub fn alive(&self) -> impl Iterator<Item = Allocation> {
+        let alive = self.entries.iter().filter(|entry| entry.references > 0).map(|entry| entry.allocation);
+        alive.filter(|allocation| allocation.bytes > 0.0)
     }
 }

@@ -5,6 +5,7 @@ mod memory;
 mod profile;
 mod region;
 
-pub use autograd::{Walked, kept_tensors, profile};
+pub use autograd::{Walked, kept_tensors, peaks, profile};
+pub use memory::{Allocation, Category, Content};
 pub use profile::{FlopsByPart, Profile};
 pub use region::Region;

@@ -1,13 +1,14 @@
 //! Well-known models, one data file each, written from their published dimensions.
 //!
-//! A file has the model's `config`, and its `hub_ids`, each with the keys in which that checkpoint's config differs.
+//! A file has the model's `title`, its `config`, and its `hub_ids`, each with the keys in which that checkpoint's config
+//! differs.
 
 use std::sync::LazyLock;
 
 use crate::common::code::Code;
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
-use crate::common::spelling::{alike, mistyped};
+use crate::common::spelling::{alike, folded, mistyped};
 use crate::common::words::{listed, quoted};
 
 macro_rules! presets {
@@ -55,6 +56,21 @@ static PRESETS: LazyLock<Vec<(&str, Json)>> = LazyLock::new(|| {
 #[cfg(not(target_arch = "wasm32"))]
 pub fn is_name(text: &str) -> bool {
     NAMES.iter().any(|name| alike(name, text))
+}
+
+/// The name for people of the preset with just this name.
+pub fn title(name: &str) -> Option<&'static str> {
+    PRESETS.iter().find(|(own, _)| *own == name)?.1.get("title")?.as_text()
+}
+
+/// The presets that have every word of `query` in their name or in a Hub id.
+pub fn search(query: &str) -> Vec<&'static str> {
+    let matches = |(name, preset): &&(&str, Json)| {
+        let hub_ids = preset.get("hub_ids").map(Json::members).unwrap_or_default().iter().map(|(id, _)| id.as_str());
+        let mut names = [*name].into_iter().chain(hub_ids).map(folded);
+        names.any(|name| repository(query).split_whitespace().all(|word| name.contains(&folded(word))))
+    };
+    PRESETS.iter().filter(matches).map(|(name, _)| *name).collect()
 }
 
 /// The config of the preset with this name or Hub id. Mirrors keep a repository's name, so its owner is not compared.

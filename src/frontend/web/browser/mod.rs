@@ -6,7 +6,7 @@ pub mod transfer;
 
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
-use web_sys::{Element, Event, HtmlElement};
+use web_sys::{Element, Event};
 
 /// Listens on the window for as long as the page lives.
 pub fn listen(event: &str, handler: impl Fn(Event) + 'static) {
@@ -27,26 +27,10 @@ pub fn today() -> String {
     local_time(js_sys::Date::now()).split(' ').next().unwrap_or_default().into()
 }
 
-pub fn value_of(id: &str) -> String {
-    let value =
-        document().get_element_by_id(id).and_then(|control| js_sys::Reflect::get(&control, &"value".into()).ok());
-    value.and_then(|value| value.as_string()).unwrap_or_default()
-}
-
-pub fn clear(id: &str) {
-    if let Some(control) = document().get_element_by_id(id) {
-        let _ = js_sys::Reflect::set(&control, &"value".into(), &"".into());
-    }
-}
-
-/// Waits for the page to draw the control first.
-pub fn focus_named(name: &str) {
-    let name = name.to_owned();
-    request_animation_frame(move || {
-        if let Some(control) = document().get_elements_by_name(&name).get(0) {
-            let _ = control.unchecked_into::<HtmlElement>().focus();
-        }
-    });
+/// The present value of a token in www/styles/tokens.css.
+pub fn css_token(name: &str) -> String {
+    let style = document().body().and_then(|body| window().get_computed_style(&body).ok()?);
+    style.and_then(|style| style.get_property_value(name).ok()).unwrap_or_default()
 }
 
 pub fn is_in_text_control(event: &Event) -> bool {

@@ -32,12 +32,6 @@ pub fn download(name: &str, media_type: &str, text: &str) {
     set_timeout(move || drop(Url::revoke_object_url(&url)), Duration::from_secs(60));
 }
 
-pub fn download_element(id: &str) {
-    if let Some(svg) = document().get_element_by_id(id) {
-        download(&format!("recompute-tax-{id}.svg"), "image/svg+xml", &svg.outer_html());
-    }
-}
-
 /// A link to it would miss the service worker, and so fail offline.
 pub async fn fetch(path: &str) -> Option<String> {
     let response: Response = JsFuture::from(window().fetch_with_str(path)).await.ok()?.unchecked_into();

@@ -1,45 +1,47 @@
-//! The page, from the top down. Users' text only ever becomes text nodes and attribute values.
+//! The page, from the top down.
 
-mod answer;
+mod accuracy;
 mod audit;
-mod blocks;
-mod chart;
-mod controls;
 mod explore;
 mod header;
-mod record_form;
-mod record_panel;
 mod records;
-mod review;
-mod scenario_form;
-mod verdict;
+mod refusal;
+mod report;
+mod toast;
 
 use leptos::prelude::*;
 
-use super::derived::Derived;
-use super::state::{App, Tab};
-use controls::live;
+use super::app::{Tab, use_app};
+use accuracy::Accuracy;
+use audit::AuditView;
+use explore::Explore;
+use header::Header;
+use records::Records;
+use refusal::UnlessRefused;
+use report::Report;
+use toast::Toast;
 
-pub fn page(app: App) -> AnyView {
-    let tab = Derived::new(move || app.tab.get() as usize);
-    // Each tab is built afresh; rebuilt in place, one's inputs would be reused as another's.
-    let panel = move |shown: Tab, view: fn(App) -> AnyView| {
-        live(move || if tab.get() == shown as usize { view(app) } else { ().into_any() })
+#[component]
+pub fn Page() -> impl IntoView {
+    let app = use_app();
+    let tab = Memo::new(move |_| app.tab.get());
+    let view = move || match tab.get() {
+        Tab::Explore => view! { <Explore /> }.into_any(),
+        Tab::Audit => view! { <AuditView /> }.into_any(),
+        Tab::Report => view! { <div class="reading"><UnlessRefused><Report /></UnlessRefused></div> }.into_any(),
+        Tab::Records => view! { <div class="reading"><UnlessRefused><Records /></UnlessRefused></div> }.into_any(),
+        Tab::Accuracy => view! { <div class="reading"><UnlessRefused><Accuracy /></UnlessRefused></div> }.into_any(),
     };
-    let panels = vec![
-        panel(Tab::Audit, audit::view),
-        panel(Tab::Explore, explore::view),
-        panel(Tab::Report, review::report),
-        panel(Tab::Records, records::view),
-        panel(Tab::Accuracy, review::accuracy),
-    ];
     view! {
-        {header::view(app)}
+        <Header />
         <main>
-            {verdict::view(app)}
-            {header::notices(app)}
-            {panels}
+            <Show when=move || app.storage_fails.get()>
+                <p class="banner" role="status">
+                    "Browser storage is blocked or full, so your work is kept only in the address. Export it to be safe."
+                </p>
+            </Show>
+            {view}
+            <Toast />
         </main>
     }
-    .into_any()
 }

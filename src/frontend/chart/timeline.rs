@@ -1,0 +1,72 @@
+//! Memory from the start of a training step to its end.
+
+use super::Subject;
+use super::canvas::Canvas;
+use super::scale::Axis;
+use super::shapes::{Chart, Colour};
+use crate::common::words::capitalised;
+use crate::estimator::cost::{Estimate, MemoryPart, Moment, Pipeline, Step};
+
+/// `estimate` is the scenario's own.
+pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
+    let Subject { scenario, unit, size, .. } = subject;
+    let moments = Pipeline::new(&Step::new(scenario)).stages[estimate.fullest].timeline(&scenario.policies());
+    // The loss and the optimizer are single moments; they get the width of several layers, so that they show.
+    let broad = (moments.len() as f64 / 24.0).max(1.0);
+    let mut edges = vec![0.0];
+    for (moment, _) in &moments {
+        let is_layer = matches!(moment, Moment::Forward(_) | Moment::Backward(_));
+        edges.push(edges[edges.len() - 1] + if is_layer { 1.0 } else { broad });
+    }
+    let middle_of = |is_meant: fn(&Moment) -> bool| {
+        let from = moments.iter().position(|(moment, _)| is_meant(moment))?;
+        Some((edges[from] + edges[moments.iter().rposition(|(moment, _)| is_meant(moment))? + 1]) / 2.0)
+    };
+    let ticks = [
+        (middle_of(|moment| matches!(moment, Moment::Forward(_))), "forward"),
+        (middle_of(|moment| matches!(moment, Moment::Head | Moment::Reference | Moment::LossBackward)), "loss"),
+        (middle_of(|moment| matches!(moment, Moment::Backward(_))), "backward"),
+        (middle_of(|moment| *moment == Moment::Optimizer), "update"),
+    ];
+    let ticks: Vec<_> = ticks.into_iter().filter_map(|(at, name)| Some((at?, name))).collect();
+    let x = Axis::named("One training step", edges[moments.len()], &ticks);
+    let y = Axis::linear(
+        &format!("Memory in use, {}", unit.name()),
+        &[estimate.peak_bytes() / unit.size(), subject.usable()],
+    );
+    let mut canvas = Canvas::with_margin("Memory through one step", size, x, y);
+
+    let steps = |heights: &[f64]| -> Vec<(f64, f64)> {
+        let corners = |(index, &height): (usize, &f64)| [(edges[index], height), (edges[index + 1], height)];
+        heights.iter().enumerate().flat_map(corners).collect()
+    };
+    let mut floor = vec![0.0; moments.len()];
+    for &part in MemoryPart::ALL {
+        let top: Vec<f64> =
+            floor.iter().zip(&moments).map(|(below, (_, live))| below + live[part] / unit.size()).collect();
+        let depth = |index: &usize| top[*index] - floor[*index];
+        let deepest = (0..top.len()).max_by(|one, other| depth(one).total_cmp(&depth(other)));
+        if let Some(index) = deepest.filter(|index| depth(index) > 0.0) {
+            let outline: Vec<_> = steps(&top).into_iter().chain(steps(&floor).into_iter().rev()).collect();
+            canvas.area(Colour::of_part(part), &outline);
+            canvas.name_series(
+                Colour::of_part(part),
+                (top[index] + floor[index]) / 2.0,
+                &capitalised(part.described()),
+            );
+        }
+        floor = top;
+    }
+    canvas.level(subject.usable(), &format!("usable {}", unit.bytes(scenario.usable_bytes())));
+    for (index, (moment, live)) in moments.iter().enumerate() {
+        let (total, largest) = (unit.bytes(live.total()), live.largest());
+        let text = format!(
+            "{total} {}. The largest part is the {}, {}.",
+            moment.described(),
+            largest.described(),
+            unit.bytes(live[largest])
+        );
+        canvas.moment(((edges[index] + edges[index + 1]) / 2.0, floor[index]), text);
+    }
+    canvas.finish(format!("{}; {}", scenario.describe_run(), scenario.describe_plan()))
+}

@@ -1,0 +1,137 @@
+//! The one view under the plans, and what the headline cannot say from its own estimate.
+
+use serde::{Deserialize, Serialize};
+
+use super::Question;
+use super::alternatives::Alternatives;
+use super::headline::{self, Stat};
+use crate::common::choice::Choice;
+use crate::common::quantity::Unit;
+use crate::estimator::cost::{self, MemoryPart};
+use crate::estimator::plan::Assessment;
+use crate::estimator::scenario::Mode;
+use crate::estimator::settings::Settings;
+use crate::frontend::chart::{self, Chart, Size, Subject};
+use crate::frontend::report::{self, Block, Table, outlook, section};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+pub enum View {
+    #[default]
+    Alternatives,
+    Settings,
+    TradeOff,
+    MemoryByLength,
+    CostByLength,
+    Step,
+    Working,
+}
+
+impl View {
+    /// With their names.
+    pub fn all(mode: Mode) -> Vec<(Self, &'static str)> {
+        match mode {
+            Mode::Training => vec![
+                (Self::Alternatives, "Policies"),
+                (Self::Settings, "What to type"),
+                (Self::TradeOff, "Trade-off"),
+                (Self::MemoryByLength, "Peak by length"),
+                (Self::CostByLength, "Tax by length"),
+                (Self::Step, "Through a step"),
+                (Self::Working, "Working"),
+            ],
+            Mode::Prefill => vec![
+                (Self::Alternatives, "Options"),
+                (Self::Settings, "What to type"),
+                (Self::TradeOff, "Trade-off"),
+                (Self::MemoryByLength, "Headroom by length"),
+                (Self::CostByLength, "Time by length"),
+                (Self::Working, "Working"),
+            ],
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub question: Question,
+    pub view: View,
+    pub chart_size: Size,
+    /// The name of the part of the memory bar that is open.
+    pub part: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Details {
+    pub longest: Stat,
+    /// If the run does not fit, its largest part and tensor.
+    pub in_the_way: Option<String>,
+    pub tensors: Option<Block>,
+    pub panel: Panel,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Panel {
+    Alternatives(Alternatives),
+    Chart(Chart),
+    Blocks(Vec<Block>),
+}
+
+pub fn answer(request: &Request) -> Option<Details> {
+    let (assessment, unit) = (Assessment::of(&request.question.reading()?), request.question.unit);
+    let estimate = assessment.estimate();
+    let inventory = cost::inventory(assessment.scenario(), estimate);
+    let part = request.part.as_deref().and_then(MemoryPart::spelt);
+    Some(Details {
+        longest: headline::longest(&assessment.candidate, unit),
+        in_the_way: (!estimate.fits()).then(|| outlook::in_the_way(estimate, &inventory, unit)),
+        tensors: part.and_then(|part| report::estimate::tensors_at_peak(&inventory, part, unit)),
+        panel: panel(&assessment, request),
+    })
+}
+
+fn panel(assessment: &Assessment, Request { question, view, chart_size, .. }: &Request) -> Panel {
+    let (scenario, estimate, unit) = (assessment.scenario(), assessment.estimate(), question.unit);
+    let subject = Subject { scenario, unit, limit: question.limit, size: *chart_size };
+    match (view, scenario.mode) {
+        (View::Alternatives, _) | (View::Step, Mode::Prefill) => {
+            Panel::Alternatives(Alternatives::of(assessment, question))
+        }
+        (View::Settings, _) => {
+            Panel::Blocks(report::settings::what_to_type(&Settings::of(scenario, None), scenario.trainer, unit))
+        }
+        (View::Working, _) => Panel::Blocks(working(assessment, unit)),
+        (View::TradeOff, Mode::Training) => Panel::Chart(chart::training::peak_against_tax(subject, estimate)),
+        (View::MemoryByLength, Mode::Training) => Panel::Chart(chart::training::peak_against_length(subject)),
+        (View::CostByLength, Mode::Training) => Panel::Chart(chart::training::tax_against_length(subject)),
+        (View::Step, Mode::Training) => Panel::Chart(chart::through_a_step(subject, estimate)),
+        (View::TradeOff | View::CostByLength, Mode::Prefill) if estimate.time.is_none() => {
+            Panel::Blocks(vec![Block::Paragraph(
+                "This chart needs times, and the GPU's rate or bandwidth is unknown for this precision.".into(),
+            )])
+        }
+        (View::TradeOff, Mode::Prefill) => Panel::Chart(chart::prefill::headroom_against_time(subject)),
+        (View::MemoryByLength, Mode::Prefill) => Panel::Chart(chart::prefill::headroom_against_length(subject)),
+        (View::CostByLength, Mode::Prefill) => Panel::Chart(chart::prefill::time_against_length(subject)),
+    }
+}
+
+fn working(assessment: &Assessment, unit: Unit) -> Vec<Block> {
+    let (current, scenario) = (&assessment.candidate, assessment.scenario());
+    let mut figures =
+        Table::new(&report::estimate::model_line(current), &["Figure", "Estimate", "How it is worked out"], 3);
+    for figure in report::figures::figures(assessment, unit) {
+        figures.row(&[&figure.label, &figure.text, &figure.formula]);
+    }
+    let policies = scenario.named_policies().into_iter().filter(|_| scenario.mode == Mode::Training);
+    let policies = policies.map(|policy| format!("{policy} recomputes {}.", policy.runs_again()));
+    let tables = report::estimate::working(current, &assessment.kept_tensors(), unit);
+    [
+        vec![Block::Table(figures)],
+        report::estimate::breakdowns(current, unit),
+        section("Notes", &assessment.notes),
+        report::estimate::grounds(assessment, unit),
+        section("The policies", policies),
+        vec![Block::Details("FLOPs by part, and every kept tensor".into(), tables)],
+    ]
+    .concat()
+}

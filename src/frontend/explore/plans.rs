@@ -1,0 +1,93 @@
+//! The plans on offer, or what to change when none fits.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Question, is_over};
+use crate::common::quantity::print::{percent, roughly};
+use crate::common::words::{capitalised, listed};
+use crate::estimator::plan::{self, Candidate, Merit, Outcome, Pick, Remedy};
+use crate::estimator::scenario::{Mode, Scenario, Trainer};
+use crate::frontend::patch::Patch;
+use crate::frontend::report::figures::Figures;
+use crate::frontend::report::{outlook, time_or_unknown};
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Plans {
+    /// Why no plan fits, if none does. The cards are then changes after which one does.
+    pub obstacle: Option<String>,
+    pub cards: Vec<Card>,
+    /// If the run fits as it is, what would go further.
+    pub further: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Card {
+    pub title: String,
+    /// Empty for a change, whose title says what it is.
+    pub plan: String,
+    pub needs_code: bool,
+    pub cost: String,
+    pub over_limit: bool,
+    pub patch: Patch,
+}
+
+pub fn answer(question: &Question) -> Option<Plans> {
+    let (reading, unit) = (question.reading()?, question.unit);
+    let scenario = &reading.scenario;
+    let further = Candidate::of(scenario.clone()).estimate().fits().then(|| outlook::further(&plan::further(scenario)));
+    Some(match Outcome::of(&reading, Trainer::of(scenario)) {
+        Outcome::Fits { picks, .. } => {
+            let cards = picks.iter().map(|pick| Card {
+                plan: pick.candidate.scenario.explain_plan(),
+                needs_code: pick.needs_code(),
+                ..card(title(pick), &pick.candidate, scenario, question)
+            });
+            Plans { obstacle: None, cards: cards.collect(), further }
+        }
+        Outcome::NothingFits { leanest, remedies } => {
+            let advice = match remedies[..] {
+                [] => "No single change is enough. Try more GPUs together with a shorter context or LoRA.",
+                _ => "Any one of these changes would.",
+            };
+            let least = unit.bytes(leanest.estimate().peak_bytes());
+            let obstacle = format!("No plan makes it fit: the leanest still peaks at {least}. {advice}");
+            let cards =
+                remedies.iter().map(|remedy| card(remedy.described(unit), &planned(remedy), scenario, question));
+            Plans { obstacle: Some(obstacle), cards: cards.collect(), further }
+        }
+    })
+}
+
+/// The change, with the plan that it makes possible.
+fn planned(remedy: &Remedy) -> Candidate {
+    Candidate::of(plan::best(&remedy.scenario).unwrap_or_else(|| remedy.scenario.clone()))
+}
+
+fn title(pick: &Pick) -> String {
+    let name = |merit: &Merit| match merit {
+        Merit::Simplest => "simplest",
+        Merit::LeastTax => "least tax",
+        Merit::Fastest => "fastest",
+        Merit::MostHeadroom => "most headroom",
+    };
+    capitalised(&listed(&pick.merits.iter().map(name).collect::<Vec<_>>(), "and"))
+}
+
+fn card(title: String, candidate: &Candidate, current: &Scenario, question: &Question) -> Card {
+    let (scenario, estimate, unit) = (&candidate.scenario, candidate.estimate(), question.unit);
+    let mut costs = vec![format!("Peak {}", unit.bytes(estimate.peak_bytes()))];
+    match scenario.mode {
+        Mode::Training => {
+            costs.push(format!("tax {}", percent(estimate.tax_percent())));
+            costs.extend(Figures::of(candidate, unit).speed().value.map(|rate| format!("~{} tokens/s", roughly(rate))));
+        }
+        Mode::Prefill => costs.push(format!("first token after {}", time_or_unknown(estimate.seconds()))),
+    }
+    Card {
+        title,
+        cost: costs.join(" · "),
+        over_limit: is_over(question.limit, estimate),
+        patch: Patch::between(current, scenario),
+        ..Card::default()
+    }
+}

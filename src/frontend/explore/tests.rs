@@ -1,0 +1,146 @@
+use super::Question;
+use super::details::{self, Panel, Request, View};
+use super::headline::Headline;
+use super::plans;
+use crate::common::json::{Document, Json};
+use crate::common::quantity::Unit;
+use crate::estimator::cost::{self, MemoryPart};
+use crate::estimator::plan::{self, Candidate, Further};
+use crate::estimator::reading;
+use crate::estimator::scenario::{Given, Scenario};
+use crate::frontend::chart::{Chart, Size, svg};
+use crate::frontend::patch::Patch;
+
+const SIZE: Size = Size { width: 900.0, height: 240.0 };
+const MODELS: [&str; 6] = ["llama-3.1-8b", "llama-3.2-1b", "gemma-2-9b", "qwen3-30b-a3b", "deepseek-v2-lite", "gpt2"];
+const SETTINGS: [&str; 12] = [
+    r#""policy": "none""#,
+    r#""policy": "full", "data_parallel": 8, "zero_stage": 3, "trainer": "transformers""#,
+    r#""policy": "keep-attention", "loss": "chunked", "gradient_accumulation": 4"#,
+    r#""policy": "full", "loss": "fused", "lora_rank": 16, "weight_dtype": "nf4""#,
+    r#""policy": "mlp", "attention": "eager", "precision": "bf16-autocast""#,
+    r#""policy": "full", "pipeline_parallel": 1, "context_parallel": 3, "zero_stage": 2"#,
+    r#""policy": "full", "every_n_layers": 2, "trainer": "trl", "objective": "dpo""#,
+    r#""policy": "full", "loss": "fused", "offload": true, "optimizer": "adamw-foreach""#,
+    r#""trainer": "megatron", "pipeline_parallel": 2, "gradient_accumulation": 8"#,
+    r#""mode": "prefill""#,
+    r#""mode": "prefill", "chunk_tokens": 5000, "logits": "all""#,
+    r#""trainer": "vllm", "tensor_parallel": 2, "kv_dtype": "fp8""#,
+];
+
+fn json(keys: &str) -> Json {
+    Document::read(format!("{{{keys}}}").as_bytes()).unwrap().value
+}
+
+fn scenario(json: &Json) -> Scenario {
+    reading::read(json).unwrap().scenario
+}
+
+fn runs() -> impl Iterator<Item = Json> {
+    let run = |model, keys| json(&format!(r#""model": "{model}", "sequence_length": 12288, {keys}"#));
+    let all = MODELS.into_iter().flat_map(move |model| SETTINGS.map(|keys| run(model, keys)));
+    all.filter(|json| reading::read(json).is_ok())
+}
+
+fn question(json: &Json) -> Question {
+    Question { scenario: json.compact(), unit: Unit::Gib, limit: None }
+}
+
+fn patched(json: &Json, patch: &Patch) -> Candidate {
+    Candidate::of(scenario(&reading::edited(json, &Given::of(json), &patch.changes())))
+}
+
+fn chart(json: &Json, view: View) -> Chart {
+    match details::answer(&Request { question: question(json), view, chart_size: SIZE, part: None }).unwrap().panel {
+        Panel::Chart(chart) => chart,
+        other => panic!("not a chart: {other:?}"),
+    }
+}
+
+#[test]
+fn the_tensors_of_a_part_add_up_to_it_and_nearly_all_have_a_name() {
+    let mut cases = 0;
+    for json in runs() {
+        let scenario = scenario(&json);
+        let estimate = cost::estimate(&scenario);
+        let (inventory, peak) = (cost::inventory(&scenario, &estimate), estimate.memory().peak);
+        for &part in MemoryPart::ALL {
+            let total: f64 = inventory.of_part(part).map(cost::Entry::total_bytes).sum();
+            assert!((total - peak[part]).abs() <= 1e-8 * peak[part], "{part} in {}", json.compact());
+            let shaped: f64 =
+                inventory.of_part(part).filter(|entry| !entry.shape.is_empty()).map(cost::Entry::total_bytes).sum();
+            if [MemoryPart::Weights, MemoryPart::Optimizer].contains(&part) {
+                assert!((shaped - peak[part]).abs() <= 1e-8 * peak[part], "{part} in {}", json.compact());
+            } else if part == MemoryPart::Activations && peak[part] > 0.1 * peak.total() {
+                assert!(shaped > 0.75 * peak[part], "{part} in {}", json.compact());
+            }
+        }
+        cases += 1;
+    }
+    assert!(cases > 60);
+}
+
+#[test]
+fn a_run_that_does_not_fit_names_its_largest_tensor() {
+    let json = json(r#""model": "llama-3.1-8b", "sequence_length": "64k", "policy": "full""#);
+    let request = Request { question: question(&json), view: View::Settings, chart_size: SIZE, part: None };
+    // 65,536 × 128,256 × 4 bytes.
+    assert!(
+        details::answer(&request).unwrap().in_the_way.unwrap().ends_with(": 31.3 GiB (1 × 65,536 × 128,256, fp32).")
+    );
+    let bar = Headline::of(&Candidate::of(scenario(&json)), Unit::Gib, None).bar;
+    assert!(bar.usable < bar.capacity && bar.capacity < bar.peak);
+    assert!((bar.segments.iter().map(|segment| segment.share).sum::<f64>() - 1.0).abs() < 1e-9);
+}
+
+#[test]
+fn every_card_leads_to_a_run_that_fits_at_the_peak_that_it_states() {
+    let (mut plans_seen, mut remedies_seen) = (0, 0);
+    for json in runs().step_by(5) {
+        let plans = plans::answer(&question(&json)).unwrap();
+        assert!(plans.obstacle.is_some() || (1..=3).contains(&plans.cards.len()));
+        for card in &plans.cards {
+            let run = patched(&json, &card.patch);
+            assert!(run.estimate().fits(), "{} for {}", card.title, json.compact());
+            assert!(card.cost.starts_with(&format!("Peak {}", Unit::Gib.bytes(run.estimate().peak_bytes()))));
+        }
+        *if plans.obstacle.is_some() { &mut remedies_seen } else { &mut plans_seen } += plans.cards.len();
+    }
+    assert!(plans_seen > 10 && remedies_seen > 3, "{plans_seen} and {remedies_seen}");
+}
+
+#[test]
+fn the_larger_micro_batch_on_offer_is_the_last_that_fits() {
+    let scenario = scenario(&json(r#""model": "llama-3.2-1b", "sequence_length": 4096, "policy": "full""#));
+    let [Further::MicroBatch(size), Further::Roomiest { .. }] = plan::further(&scenario)[..] else { panic!() };
+    let fits = |size| cost::estimate(&scenario.changed(|s| s.micro_batch = size)).fits();
+    assert_eq!([fits(size), fits(size + 1.0)], [true, false]);
+}
+
+#[test]
+fn every_point_of_a_chart_is_a_valid_run_and_says_whether_that_fits() {
+    for keys in [
+        r#""context_parallel": 3"#,
+        r#""tensor_parallel": 2, "sequence_parallel": true, "context_parallel": 3"#,
+        r#""trainer": "vllm", "context_parallel": 3"#,
+    ] {
+        let json = json(&format!(r#""model": "llama-3.2-1b", "sequence_length": 49152, {keys}"#));
+        for view in [View::TradeOff, View::MemoryByLength] {
+            let points = chart(&json, view).points;
+            assert!(points.len() > 10);
+            for point in points {
+                let fits = patched(&json, &point.reading.patch.unwrap()).estimate().fits();
+                assert_eq!(point.reading.text.contains(". Fits:"), fits, "{}", point.reading.text);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_saved_chart_has_its_title_and_its_run_as_text() {
+    let json = json(r#""model": "gpt2", "sequence_length": 1024, "gpu": {"name": "<b>&", "vram_gib": 8}"#);
+    let chart = chart(&json, View::TradeOff);
+    let file = svg::standalone(&chart, |_| "black".into());
+    assert!(file.contains("<title>Peak against tax</title>") && file.contains("tokens on &lt;b&gt;&amp;."));
+    assert_eq!(svg::file_name(&chart), "peak-against-tax-gpt2.svg");
+}

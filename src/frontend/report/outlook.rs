@@ -1,0 +1,33 @@
+//! One sentence on where a run stands: what is in the way, or what would go further.
+
+use super::estimate::shape;
+use crate::common::quantity::Unit;
+use crate::common::quantity::print::{count, tokens_rounded_down};
+use crate::estimator::cost::{Estimate, Inventory};
+use crate::estimator::plan::Further;
+
+pub fn in_the_way(estimate: &Estimate, inventory: &Inventory, unit: Unit) -> String {
+    let peak = estimate.memory().peak;
+    let part = format!("The largest part is the {}, {}.", peak.largest().described(), unit.bytes(peak[peak.largest()]));
+    let Some(tensor) = inventory.largest_tensor() else { return part };
+    let (module, name) = tensor
+        .name
+        .split_once(": ")
+        .map_or((String::new(), &tensor.name[..]), |(module, name)| (format!(" in the {module}"), name));
+    let dtype = tensor.dtype.map_or(String::new(), |dtype| format!(", {dtype}"));
+    format!("{part} The largest tensor is the {name}{module}: {} ({}{dtype}).", unit.bytes(tensor.bytes), shape(tensor))
+}
+
+pub fn further(ways: &[Further]) -> String {
+    let way = |way: &Further| match *way {
+        Further::MicroBatch(size) => format!("raise the micro-batch to {}", count(size)),
+        Further::Roomiest { tokens } => {
+            format!("reach {} tokens with the plan that has the most headroom", tokens_rounded_down(tokens))
+        }
+        Further::Lever { label, tokens } => format!("{label} to reach {} tokens", tokens_rounded_down(tokens)),
+    };
+    match ways {
+        [] => "To go much further takes more GPU memory.".into(),
+        _ => format!("To go further, {}.", ways.iter().map(way).collect::<Vec<_>>().join(", or ")),
+    }
+}

@@ -1,0 +1,42 @@
+use leptos::prelude::*;
+
+use super::{Button, Look};
+use crate::common::fix::Fix;
+use crate::common::problem::Problem;
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::focus::Focus;
+
+/// A button for each repair. It goes away once it is pressed, so the focus is sent on.
+#[component]
+pub fn Fixes(fixes: Vec<Fix>, #[prop(optional)] of_scenario: bool, then: Focus) -> impl IntoView {
+    let app = use_app();
+    let button = |fix: Fix| {
+        let (label, then) = (fix.label(), then.clone());
+        let apply = move || {
+            app.change(|draft| if of_scenario { draft.fix_scenario(&fix) } else { draft.apply(&fix) });
+            app.send_focus(then.clone());
+        };
+        view! { <Button look=Look::Small on_press=apply>{label}</Button> }
+    };
+    view! { <div class="buttons">{fixes.into_iter().map(button).collect_view()}</div> }
+}
+
+#[component]
+pub fn ProblemList(
+    #[prop(into)] problems: Signal<Vec<Problem>>,
+    #[prop(optional)] of_scenario: bool,
+    then: Focus,
+) -> impl IntoView {
+    let one = move |(_, problem): (usize, Problem)| {
+        view! {
+            <div class="problem">
+                <p>{problem.located()}</p>
+                <Fixes fixes=problem.fixes of_scenario then=then.clone() />
+            </div>
+        }
+    };
+    let key = |(index, problem): &(usize, Problem)| {
+        (*index, problem.located(), Vec::from_iter(problem.fixes.iter().map(Fix::label)))
+    };
+    view! { <For each=move || problems.get().into_iter().enumerate() key=key children=one /> }
+}

@@ -1,0 +1,35 @@
+use leptos::html;
+use leptos::prelude::*;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Choice {
+    pub value: String,
+    pub label: String,
+}
+
+impl Choice {
+    pub fn new(value: &str, label: &str) -> Self {
+        Self { value: value.into(), label: label.into() }
+    }
+}
+
+/// For a value that stays chosen. A list of things to do is a `Menu`, where the arrow keys do none of them.
+#[component]
+pub fn Select(
+    id: String,
+    #[prop(optional)] name: Option<String>,
+    #[prop(into)] choices: Signal<Vec<Choice>>,
+    #[prop(into)] value: Signal<String>,
+    #[prop(optional)] node_ref: NodeRef<html::Select>,
+    on_choose: Callback<String>,
+) -> impl IntoView {
+    let option = move |choice: Choice| {
+        let own = choice.value.clone();
+        view! { <option value=choice.value prop:selected=move || *value.read() == own>{choice.label}</option> }
+    };
+    view! {
+        <select id=id name=name node_ref=node_ref on:change=move |event| on_choose.run(event_target_value(&event))>
+            <For each=move || choices.get() key=Choice::clone children=option />
+        </select>
+    }
+}

@@ -1,0 +1,40 @@
+//! Sends the keyboard's focus on when the control that had it goes away.
+
+use leptos::html::ElementType;
+use leptos::prelude::*;
+use wasm_bindgen::JsCast;
+use web_sys::HtmlElement;
+
+use super::app::{App, use_app};
+use crate::frontend::workspace::inputs::Input;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Focus {
+    Input(Input),
+    /// Explore's headline, or Audit's verdict.
+    Answer,
+    NewKey,
+}
+
+impl App {
+    pub fn send_focus(self, target: Focus) {
+        self.focus.set(Some(target));
+    }
+}
+
+/// For the element that takes the focus when it is sent to `target`, even if that was before the element was drawn.
+pub fn focus_target<E: ElementType + 'static>(target: Focus) -> NodeRef<E>
+where
+    E::Output: JsCast + Clone + 'static,
+{
+    let (app, node) = (use_app(), NodeRef::<E>::new());
+    Effect::new(move || {
+        if app.focus.read().as_ref() == Some(&target)
+            && let Some(element) = node.get()
+        {
+            let _ = element.unchecked_into::<HtmlElement>().focus();
+            app.focus.set(None);
+        }
+    });
+    node
+}

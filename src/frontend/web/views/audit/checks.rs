@@ -1,0 +1,131 @@
+//! The reasons for the verdict: the problems, then the checks that failed, then the rest.
+
+use leptos::prelude::*;
+
+use crate::audit::record::fields;
+use crate::audit::{Check, Outcome};
+use crate::common::json::Json;
+use crate::common::problem::Problem;
+use crate::common::quantity::Unit;
+use crate::common::quantity::print::several;
+use crate::estimator::scenario::Key;
+use crate::frontend::report::{Block, audit as report, section};
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{Blocks, Button, Fixes, Fold, Keyed, Look, ProblemList, tone_class};
+use crate::frontend::web::focus::Focus;
+
+#[component]
+pub fn Reasons() -> impl IntoView {
+    let app = use_app();
+    let problems = Memo::new(move |_| {
+        let is_mistake = |problem: &&Problem| !app.with_draft(|draft| draft.awaits(problem));
+        // A field's repairs stand beside it.
+        let has_field =
+            |problem: &Problem| fields::find(&problem.field).is_some_and(|field| field.key != fields::SCENARIO);
+        let listed = |problem: &Problem| {
+            if has_field(problem) { Problem { fixes: Vec::new(), ..problem.clone() } } else { problem.clone() }
+        };
+        app.audit.get().record.problems.iter().filter(is_mistake).map(listed).collect::<Vec<_>>()
+    });
+    let with_outcome = move |outcome| {
+        Memo::new(move |_| {
+            Vec::from_iter(app.audit.read().checks.iter().filter(|check| check.outcome == outcome).cloned())
+        })
+    };
+    let [failed, passed, unknown] = [Outcome::Review, Outcome::Pass, Outcome::Unknown].map(with_outcome);
+    let has_run = move || !failed.read().is_empty() || !passed.read().is_empty();
+    let is_blank = move || !has_run() && problems.read().is_empty();
+    let against_claim = Memo::new(move |_| report::estimate_against_claim(&app.audit.read()));
+    let not_run = Signal::derive(move || format!("{} could not run", several(unknown.read().len(), "check")));
+    view! {
+        <Show when=is_blank><HowItWorks /></Show>
+        <Show when=move || !problems.read().is_empty()>
+            <section class="card problems"><h2>"Problems"</h2><ProblemList problems then=Focus::Answer /></section>
+        </Show>
+        <Show when=has_run>
+            <section class="card checks" aria-label="Checks">
+                <p class="advice">{against_claim}</p>
+                <CheckList checks=failed />
+                <CheckList checks=passed />
+                <Show when=move || !unknown.read().is_empty()><Fold title=not_run><CheckList checks=unknown /></Fold></Show>
+            </section>
+        </Show>
+        <Evidence />
+    }
+}
+
+#[component]
+fn HowItWorks() -> impl IntoView {
+    let steps = [
+        "Enter the FLOPs of a forward pass, and the part of them that runs again. The second over the first is the FLOP tax.",
+        "Enter the highest tax that you accept, the memory that recomputing saves, and the GPU's memory.",
+        "Say what the figures describe, and when they were obtained. The verdict follows as you type.",
+        "If you have a record already, drop or paste it anywhere on this page.",
+    ];
+    view! { <section class="card"><Blocks blocks=section("A record holds one claim about recomputation", steps) /></section> }
+}
+
+#[component]
+fn CheckList(checks: Memo<Vec<Check>>) -> impl IntoView {
+    view! { <Keyed items=checks key={|check: &Check| check.code.name()} let:check><CheckView check /></Keyed> }
+}
+
+#[component]
+fn CheckView(check: Memo<Check>) -> impl IntoView {
+    let (code, outcome, title) = check.with_untracked(|check| (check.code, check.outcome, check.title()));
+    let word = match outcome {
+        Outcome::Pass => "Pass",
+        Outcome::Review => "Review",
+        Outcome::Unknown => "Unknown",
+    };
+    let fixes =
+        Memo::new(move |_| Vec::from_iter(check.read().findings.iter().flat_map(|finding| finding.fixes.clone())));
+    view! {
+        <div class="check" data-check=code.name()>
+            <p class=format!("outcome {}", tone_class(outcome.into()))>{word}</p>
+            <div>
+                <h3>{title}</h3>
+                <p class="formula">{move || check.read().formula.clone()}</p>
+                <p class:help={outcome != Outcome::Review}>{move || check.read().detail.clone()}</p>
+                {move || view! { <Fixes fixes=fixes.get() then=Focus::Answer /> }}
+            </div>
+        </div>
+    }
+}
+
+/// The record's figures beside our estimate, and what was interpreted in reading it.
+#[component]
+fn Evidence() -> impl IntoView {
+    let app = use_app();
+    let blocks = Memo::new(move |_| {
+        let audit = app.audit.read();
+        let measured =
+            audit.measurement.as_ref().and_then(|measured| report::measured_against_estimated(measured, Unit::Gb));
+        report::claimed_against_derived(&audit)
+            .into_iter()
+            .chain(measured)
+            .chain(section("Notes", audit.notes()))
+            .collect::<Vec<Block>>()
+    });
+    let utilisation = Memo::new(move |_| Some(Json::rounded(app.audit.read().measurement.as_ref()?.utilisation?, 3)));
+    let is_set = Signal::derive(move || {
+        app.audit.read().scenario().map(|scenario| scenario.utilisation)
+            == utilisation.get().and_then(|share| share.as_f64())
+    });
+    let set =
+        move || app.change(|draft| draft.change_scenario(&[(Key::Utilisation, utilisation.get_untracked().into())]));
+    view! {
+        <Show when=move || !blocks.read().is_empty()>
+            <section class="card evidence" aria-label="Evidence">
+                <Blocks blocks />
+                <Show when=move || utilisation.read().is_some()>
+                    <div class="buttons">
+                        <Button look=Look::Small disabled=is_set on_press=set>
+                            "Set the utilisation to " {move || utilisation.get().map(|share| share.compact())} " from the measured time"
+                        </Button>
+                    </div>
+                </Show>
+            </section>
+        </Show>
+    }
+}

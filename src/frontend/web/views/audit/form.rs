@@ -1,0 +1,84 @@
+//! The record, as fields or as JSON.
+
+use leptos::prelude::*;
+
+use super::claim::ClaimForm;
+use super::json_editor::JsonEditor;
+use super::other_keys::OtherKeys;
+use crate::audit::record::fields::{self, Basis, FIELDS, Kind, VRAM};
+use crate::common::json::Json;
+use crate::common::quantity::GB;
+use crate::estimator::gpu::{self, Gpu};
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{Choice, Field, Fold, Menu, MenuItem, SelectInput, Tabs, TextArea, TextInput};
+use crate::frontend::workspace::inputs::Input;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Editor {
+    Fields,
+    Json,
+}
+
+#[component]
+pub fn RecordForm() -> impl IntoView {
+    let (app, editor) = (use_app(), RwSignal::new(Editor::Fields));
+    let is_unfinished = Memo::new(move |_| app.with_draft(|draft| draft.unfinished.is_some()));
+    Effect::new(move || {
+        app.opened.track();
+        editor.set(Editor::Fields);
+    });
+    // Text that is not JSON has no fields. Once it is corrected, the editor stays under the cursor.
+    Effect::new(move || {
+        if is_unfinished.get() && editor.get() == Editor::Fields {
+            editor.set(Editor::Json);
+        }
+    });
+    let tabs = Signal::derive(move || {
+        let fields = (!is_unfinished.get()).then_some((Editor::Fields, "Fields"));
+        fields.into_iter().chain([(Editor::Json, "JSON")]).collect::<Vec<_>>()
+    });
+    view! {
+        <div class="later-inputs">
+            <Tabs label="Edit the record as" tabs current=editor on_choose=Callback::new(move |chosen| editor.set(chosen)) />
+            <Show when=move || editor.get() == Editor::Fields fallback=JsonEditor>
+                <div class="fields">
+                    {FIELDS.iter().filter(|field| field.kind != Kind::Scenario).map(|field| view! { <RecordField field /> }).collect_view()}
+                </div>
+                <OtherKeys />
+                <Fold title="Audit a claim made in percent".to_owned()><ClaimForm /></Fold>
+            </Show>
+        </div>
+    }
+}
+
+#[component]
+fn RecordField(field: &'static fields::Field) -> impl IntoView {
+    let label = if field.unit.is_empty() { field.label.into() } else { format!("{}, {}", field.label, field.unit) };
+    let control = move || match field.kind {
+        Kind::Text => view! { <TextArea rows=3 /> }.into_any(),
+        Kind::Date | Kind::Scenario => view! { <TextInput /> }.into_any(),
+        Kind::Positive | Kind::NotNegative | Kind::Version => view! { <TextInput numeric=true /> }.into_any(),
+        Kind::Basis => {
+            let named = Basis::NAMES.iter().map(|name| Choice::new(name, name));
+            view! { <SelectInput choices=Vec::from_iter([Choice::new("", "unknown")].into_iter().chain(named)) /> }
+                .into_any()
+        }
+    };
+    view! {
+        <Field input=Input::Field(field) label help=field.help wide={field.kind == Kind::Text}>
+            {control()}
+            {(field.key == VRAM).then(|| view! { <GpuSizes field /> })}
+        </Field>
+    }
+}
+
+#[component]
+fn GpuSizes(field: &'static fields::Field) -> impl IntoView {
+    let app = use_app();
+    let item = move |gpu: &'static Gpu| {
+        let size = Json::rounded(gpu.capacity() / GB, 4).compact();
+        let label = format!("{}: {size} GB", gpu::title(&gpu.name));
+        view! { <MenuItem label on_press=move || app.choose(&Input::Field(field), &size) /> }
+    };
+    view! { <Menu label="GPU" name="Take the memory of a GPU">{gpu::presets().map(item).collect_view()}</Menu> }
+}

@@ -1,0 +1,31 @@
+//! Audit: a record beside its verdict, and the reasons for it.
+
+mod checks;
+mod claim;
+mod form;
+mod gauge;
+mod json_editor;
+mod other_keys;
+mod verdict;
+
+use leptos::context::Provider;
+use leptos::prelude::*;
+
+use super::refusal::UnlessRefused;
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::FormProblems;
+use checks::Reasons;
+use form::RecordForm;
+use verdict::Verdict;
+
+#[component]
+pub fn AuditView() -> impl IntoView {
+    let app = use_app();
+    let problems = FormProblems(Memo::new(move |_| app.audit.read().record.problems.clone()));
+    view! {
+        <div class="split audit">
+            <div class="sidebar"><Provider value=problems><RecordForm /></Provider></div>
+            <div class="results"><UnlessRefused><Verdict /><Reasons /></UnlessRefused></div>
+        </div>
+    }
+}

@@ -1,0 +1,128 @@
+//! The inputs that are always in view, and the control for any scenario key.
+
+use leptos::prelude::*;
+
+use super::model_picker::ModelPicker;
+use crate::common::json::Json;
+use crate::common::quantity::parse_tokens;
+use crate::common::quantity::print::{count, short_tokens};
+use crate::estimator::gpu;
+use crate::estimator::scenario::{Domain, Key, Mode, Policy, Trainer};
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{Choice, Field, Segmented, SelectInput, TextInput};
+use crate::frontend::workspace::inputs::Input;
+use crate::frontend::workspace::terms::Method;
+
+const GPUS_HELP: &str = "A training run is sharded over this many GPUs, and a served model is split across them. The Layout fold has the details.";
+const METHOD: &str = "Method";
+
+/// The model, the GPUs and the length.
+#[component]
+pub fn WhatRuns() -> impl IntoView {
+    let app = use_app();
+    let modes = vec![Choice::new(Mode::Training.name(), "Train"), Choice::new(Mode::Prefill.name(), "Prefill")];
+    let length = Memo::new(move |_| app.explored.read().given.sequence_length);
+    let typed = app.text_of(Input::Scenario(Key::SequenceLength));
+    // Whichever way the length is not written.
+    let other_way = move |length: f64| match (typed.read().parse::<f64>(), short_tokens(length)) {
+        (Ok(_), short) if short != count(length) => short,
+        (Ok(_), _) => String::new(),
+        (Err(_), _) => count(length),
+    };
+    view! {
+        <div class="fields first-inputs">
+            <div class="wide"><Segmented input=Input::Scenario(Key::Mode) label="Mode" choices=modes /></div>
+            <KeyField key=Key::Model wide=true><ModelPicker /></KeyField>
+            <div class="gpus wide">
+                <Field input=Input::Gpus label="GPUs" help=GPUS_HELP><TextInput numeric=true /></Field>
+                <span class="times" aria-hidden="true">"×"</span>
+                <Field input=Input::Scenario(Key::Gpu) label="GPU type"><KeyControl key=Key::Gpu /></Field>
+            </div>
+            <div class="length wide">
+                <KeyField key=Key::SequenceLength>
+                    <TextInput hint=Signal::derive(move || length.get().map(other_way).unwrap_or_default()) />
+                </KeyField>
+                <KeyField key=Key::MicroBatch><KeyControl key=Key::MicroBatch /></KeyField>
+            </div>
+            <LengthSlider length=Signal::derive(move || parse_tokens(&typed.read()).unwrap_or(0.0)) />
+        </div>
+    }
+}
+
+/// The method, the trainer and the policy.
+#[component]
+pub fn HowItRuns() -> impl IntoView {
+    let app = use_app();
+    let is_training = Memo::new(move |_| app.explored.read().mode() == Mode::Training);
+    let has_policy = move || is_training.get() || app.explored.read().is_set(Key::Policy);
+    let methods = || Method::ALL.iter().map(|method| Choice::new(method.name(), method.title())).collect();
+    view! {
+        <div class="fields">
+            <Show when=move || is_training.get()>
+                <div class="field wide">
+                    <div class="field-label">{METHOD}</div>
+                    <Segmented input=Input::Method label=METHOD choices=methods() />
+                </div>
+            </Show>
+            <KeyField key=Key::Trainer wide=true><KeyControl key=Key::Trainer /></KeyField>
+            <Show when=has_policy><KeyField key=Key::Policy wide=true><KeyControl key=Key::Policy /></KeyField></Show>
+        </div>
+    }
+}
+
+#[component]
+pub fn KeyField(key: Key, #[prop(optional)] wide: bool, children: Children) -> impl IntoView {
+    let about = key.description();
+    view! { <Field input=Input::Scenario(key) label=about.label help=about.help wide>{children()}</Field> }
+}
+
+#[component]
+pub fn KeyControl(key: Key) -> impl IntoView {
+    let about = key.description();
+    let choices: Vec<Choice> = match about.domain {
+        Domain::Model | Domain::Tokens => return view! { <TextInput /> }.into_any(),
+        Domain::Whole(..) | Domain::Number(..) => return view! { <TextInput numeric=true /> }.into_any(),
+        Domain::Gpu => gpu::names().into_iter().map(|name| Choice::new(name, gpu::title(name))).collect(),
+        Domain::Policy => Policy::ALL
+            .iter()
+            .map(|policy| Choice::new(policy.name(), &format!("{} ({policy})", policy.title())))
+            .collect(),
+        Domain::Switch => vec![Choice::new("false", "No"), Choice::new("true", "Yes")],
+        Domain::Choice(_) if key == Key::Trainer => {
+            Trainer::ALL.iter().map(|trainer| Choice::new(trainer.name(), trainer.title())).collect()
+        }
+        Domain::Choice(names) => {
+            let blank = (about.default == Json::Null).then(|| Choice::new("", "–"));
+            blank.into_iter().chain(names.iter().map(|name| Choice::new(name, name))).collect()
+        }
+    };
+    view! { <SelectInput choices /> }.into_any()
+}
+
+/// Four steps to each doubling, from 1k to 4M.
+#[component]
+fn LengthSlider(length: Signal<f64>) -> impl IntoView {
+    const STEPS: u32 = 48;
+    let app = use_app();
+    let length_at = |step: u32| f64::from((4 + step % 4) << (8 + step / 4));
+    let distance = move |step: &u32| (length_at(*step) - length.get()).abs();
+    let step = move || (0..=STEPS).min_by(|one, other| distance(one).total_cmp(&distance(other))).unwrap_or(0);
+    let slide = move |event| {
+        let wanted = length_at(event_target_value(&event).parse().unwrap_or(0));
+        let even = app.explored.read_untracked().run.as_ref().map_or(wanted, |run| run.scenario.nearest_length(wanted));
+        app.type_into(&Input::Scenario(Key::SequenceLength), &even.to_string());
+    };
+    view! {
+        <input
+            type="range"
+            class="wide"
+            min="0"
+            max=STEPS
+            aria-label="Slide the context length"
+            aria-valuetext=move || format!("{} tokens", count(length.get()))
+            prop:value=step
+            on:input=slide
+            on:blur=move |_| app.stop_typing()
+        />
+    }
+}

@@ -1,0 +1,64 @@
+//! The peak, part by part, against the GPU. A part opens to its tensors.
+
+use leptos::prelude::*;
+
+use super::results::use_results;
+use crate::common::words::capitalised;
+use crate::estimator::cost::MemoryPart;
+use crate::frontend::chart::Colour;
+use crate::frontend::explore::headline::{Bar, Segment};
+use crate::frontend::web::components::{Blocks, Keyed, aria, css_percent};
+
+#[component]
+pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
+    let results = use_results();
+    let segments = Memo::new(move |_| bar.read().segments.clone());
+    let toggle = move |part: MemoryPart| results.part.update(|open| *open = (*open != Some(part)).then_some(part));
+    let length = move |of: fn(&Bar) -> f64| move || css_percent(of(&bar.read()).max(0.0));
+    let piece = move |segment: Memo<Segment>| {
+        let part = segment.read_untracked().part;
+        view! {
+            <div
+                class="segment"
+                class:dimmed=move || results.part.get().is_some_and(|open| open != part)
+                title=capitalised(part.described())
+                style:background=Colour::of_part(part).css()
+                style:width=move || css_percent(segment.read().share)
+                on:click=move |_| toggle(part)
+            >
+                <span class="segment-label"><span class="segment-name">{capitalised(part.described())}</span> " " {move || segment.read().size.clone()}</span>
+            </div>
+        }
+    };
+    let legend = move |segment: Memo<Segment>| {
+        let part = segment.read_untracked().part;
+        view! {
+            <button type="button" aria-expanded=move || aria(results.part.get() == Some(part)) on:click=move |_| toggle(part)>
+                <span class="swatch" style:background=Colour::of_part(part).css()></span>
+                {capitalised(part.described())} " " <b>{move || segment.read().size.clone()}</b>
+            </button>
+        }
+    };
+    let tensors = Memo::new(move |_| {
+        let (details, open) = (results.details.read(), results.part.get().map(MemoryPart::name));
+        let answered = details.as_ref().filter(|last| last.request.part.as_deref() == open);
+        Vec::from_iter(answered.and_then(|last| last.answer.tensors.clone()))
+    });
+    let key = |segment: &Segment| segment.part.name();
+    view! {
+        <div class="memory-bar" aria-hidden="true">
+            <div class="capacity" style:width=length(|bar| bar.capacity)></div>
+            <div class="segments"><Keyed items=segments key=key children=piece /></div>
+            <div class="overflow" style:left=length(|bar| bar.usable) style:width=length(|bar| bar.peak - bar.usable)></div>
+            <div class="usable" class:early={move || bar.read().usable < 0.3} style:left=length(|bar| bar.usable)>
+                <span>"usable"</span>
+            </div>
+        </div>
+        <div class="legend" role="group" aria-label="Parts of the peak. Each opens to its tensors.">
+            <Keyed items=segments key=key children=legend />
+        </div>
+        <Show when=move || !tensors.read().is_empty()>
+            <div class="tensors" aria-busy=move || aria(results.details_are_stale.get())><Blocks blocks=tensors /></div>
+        </Show>
+    }
+}

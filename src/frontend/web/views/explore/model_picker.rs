@@ -1,0 +1,150 @@
+//! A searchable list of the presets. The arrow keys only move through it; Enter or a click chooses.
+
+use leptos::html;
+use leptos::prelude::*;
+use web_sys::{HtmlInputElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPosition};
+
+use crate::common::quantity::print::parameters;
+use crate::estimator::model::presets;
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{FieldIds, aria};
+use crate::frontend::web::focus::{Focus, focus_target};
+
+/// A line of the list.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Item {
+    Preset(&'static str),
+    OpenConfig,
+}
+
+impl Item {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Preset(name) => presets::title(name).unwrap_or(name),
+            Self::OpenConfig => "Not listed? Open its config.json…",
+        }
+    }
+}
+
+#[component]
+pub fn ModelPicker() -> impl IntoView {
+    let (app, FieldIds { input, control, notes, is_invalid }) = (use_app(), expect_context());
+    let (current, node) = (app.text_of(input.clone()), focus_target(Focus::Input(input.clone())));
+    let (name, input, list_id) = (input.name(), StoredValue::new(input), StoredValue::new(format!("{control}-list")));
+    // The search text, while there is any.
+    let query = RwSignal::new(None::<String>);
+    let (open, active) = (RwSignal::new(false), RwSignal::new(0));
+    let items = Memo::new(move |_| {
+        let found = presets::search(query.get().unwrap_or_default().trim());
+        found.into_iter().map(Item::Preset).chain([Item::OpenConfig]).collect::<Vec<_>>()
+    });
+    let show = move || {
+        active
+            .set(items.read_untracked().iter().position(|item| item.label() == *current.read_untracked()).unwrap_or(0));
+        open.set(true);
+    };
+    let close = move || {
+        open.try_set(false);
+        query.try_set(None);
+    };
+    let choose = Callback::new(move |item| {
+        close();
+        match item {
+            Item::Preset(name) => app.choose(&input.get_value(), name),
+            Item::OpenConfig => app.choose_files(),
+        }
+    });
+    let search = move |event| {
+        let text = event_target_value(&event);
+        // A whole name or Hub id, typed or pasted, needs no confirming.
+        if presets::config(&text).is_some() {
+            app.choose(&input.get_value(), &text);
+        }
+        query.set(Some(text));
+        show();
+    };
+    let key = move |event: KeyboardEvent| {
+        let count = items.read_untracked().len();
+        match (event.key().as_str(), open.get_untracked()) {
+            ("ArrowDown" | "ArrowUp", false) => show(),
+            ("ArrowDown", true) => active.update(|index| *index = (*index + 1) % count),
+            ("ArrowUp", true) => active.update(|index| *index = (*index + count - 1) % count),
+            ("Enter", true) => choose.run(items.get_untracked()[active.get_untracked()]),
+            ("Escape", true) => close(),
+            _ => return,
+        }
+        event.prevent_default();
+    };
+    let size = move || {
+        app.explored
+            .read()
+            .run
+            .as_ref()
+            .ok()
+            .filter(|_| !open.get())
+            .map(|run| parameters(run.estimate().weights.parameters))
+    };
+    view! {
+        <span class="text-input picker">
+            <input
+                type="text"
+                id=control
+                name=name
+                role="combobox"
+                autocomplete="off"
+                spellcheck="false"
+                placeholder="Search by name or Hub id"
+                aria-autocomplete="list"
+                aria-expanded=move || aria(open.get())
+                aria-controls=list_id.get_value()
+                aria-activedescendant=move || open.get().then(|| format!("{}-{}", list_id.get_value(), active.get()))
+                aria-describedby=notes
+                aria-invalid=move || is_invalid.get().then_some("true")
+                node_ref=node
+                prop:value=move || query.get().unwrap_or_else(|| current.get())
+                on:click=move |event| {
+                    if !open.get_untracked() {
+                        event_target::<HtmlInputElement>(&event).select();
+                        show();
+                    }
+                }
+                on:input=search
+                on:keydown=key
+                on:blur=move |_| close()
+            />
+            <span class="hint">{size}</span>
+            <Show when=move || open.get()>
+                // The input keeps the focus, since losing it closes the list.
+                <div class="popup" role="listbox" aria-label="Models" tabindex="-1" id=list_id.get_value() on:mousedown=|event| event.prevent_default()>
+                    <For each=move || items.get().into_iter().enumerate() key=|entry| *entry let:((index, item))>
+                        <Line item id=format!("{}-{index}", list_id.get_value()) is_active=Memo::new(move |_| active.get() == index) choose />
+                    </For>
+                </div>
+            </Show>
+        </span>
+    }
+}
+
+#[component]
+fn Line(item: Item, id: String, is_active: Memo<bool>, choose: Callback<Item>) -> impl IntoView {
+    let node = NodeRef::<html::Div>::new();
+    Effect::new(move || {
+        if let Some(line) = node.get().filter(|_| is_active.get()) {
+            let options = ScrollIntoViewOptions::new();
+            options.set_block(ScrollLogicalPosition::Nearest);
+            line.scroll_into_view_with_scroll_into_view_options(&options);
+        }
+    });
+    view! {
+        <div
+            role="option"
+            id=id
+            class:last-resort={item == Item::OpenConfig}
+            aria-selected=move || aria(is_active.get())
+            node_ref=node
+            on:click=move |_| choose.run(item)
+        >
+            {item.label()}
+        </div>
+    }
+}

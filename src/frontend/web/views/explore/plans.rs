@@ -1,0 +1,73 @@
+//! Up to three plans that fit, or the changes after which one would.
+
+use leptos::prelude::*;
+
+use super::results::use_results;
+use crate::frontend::explore::details::View;
+use crate::frontend::explore::plans::Card;
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{Button, Keyed, Look, aria};
+use crate::frontend::web::focus::Focus;
+
+#[component]
+pub fn PlanCards() -> impl IntoView {
+    let (app, results) = (use_app(), use_results());
+    let plans = Memo::new(move |_| results.plans.read().as_ref().map(|last| last.answer.clone()));
+    let cards = Memo::new(move |_| plans.get().map(|plans| plans.cards).unwrap_or_default());
+    let obstacle = Memo::new(move |_| plans.get().and_then(|plans| plans.obstacle));
+    let is_valid = move || app.explored.read().run.is_ok();
+    view! {
+        <section class="plans" aria-label="Plans" hidden=move || plans.read().is_none() && !is_valid()>
+            <Stale when=results.plans_are_stale />
+            <div aria-busy=move || aria(results.plans_are_stale.get())>
+                <p class="obstacle">{obstacle}</p>
+                <div class="cards">
+                    <Keyed items=cards key={|card: &Card| card.title.clone()} let:card>
+                        <PlanCard card is_remedy=Signal::derive(move || obstacle.read().is_some()) />
+                    </Keyed>
+                </div>
+            </div>
+        </section>
+    }
+}
+
+/// Says why the results under it are greyed. It shows only once they have been so for a moment.
+#[component]
+pub fn Stale(when: Memo<bool>) -> impl IntoView {
+    let app = use_app();
+    let words = move || if app.explored.read().run.is_ok() { "Updating…" } else { "For the last valid inputs" };
+    view! { <Show when=move || when.get()><p class="stale">{words}</p></Show> }
+}
+
+#[component]
+fn PlanCard(card: Memo<Card>, is_remedy: Signal<bool>) -> impl IntoView {
+    let (app, results) = (use_app(), use_results());
+    let is_in_use = Memo::new(move |_| card.read().patch.is_empty());
+    let press = move || {
+        if is_in_use.get_untracked() {
+            return results.go_to(View::Settings);
+        }
+        results.adopt(&card.get_untracked().patch);
+        if is_remedy.get_untracked() {
+            app.send_focus(Focus::Answer);
+        }
+    };
+    let label = move || if is_in_use.get() { "What to type" } else { "Use" };
+    let look = Signal::derive(move || if is_in_use.get() { Look::Primary } else { Look::Plain });
+    let name = Signal::derive(move || Some(format!("{}: {}", label(), card.read().title)));
+    view! {
+        <div class="card plan" class:in-use=is_in_use>
+            <h3>
+                {move || card.read().title.clone()}
+                <Show when=move || card.read().needs_code><span class="help">" · needs code"</span></Show>
+                <Show when=move || is_in_use.get()><span class="badge">"in use"</span></Show>
+            </h3>
+            <p>{move || card.read().plan.clone()}</p>
+            <p class="help">
+                {move || card.read().cost.clone()}
+                <Show when=move || card.read().over_limit>" " <span class="caution">"over your tax limit"</span></Show>
+            </p>
+            <Button look name disabled=results.plans_are_stale on_press=press>{label}</Button>
+        </div>
+    }
+}

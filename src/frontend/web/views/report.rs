@@ -1,0 +1,34 @@
+//! The audit as a page to read, copy or print.
+
+use leptos::prelude::*;
+
+use crate::frontend::report;
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{Blocks, Button, Look};
+
+#[component]
+pub fn Report() -> impl IntoView {
+    let app = use_app();
+    let blocks = Memo::new(move |_| {
+        let audit = app.audit.get();
+        app.with_draft(|draft| report::audit::full(&audit, draft.unfinished.is_none().then_some(&draft.document)))
+    });
+    let lacks_limit = move || app.with_draft(|draft| draft.follows) && app.limit.read().is_none();
+    view! {
+        <Show when=lacks_limit>
+            <div class="origin">
+                <p>"This reports the audit of your scenario's record, which is incomplete without a tax limit."</p>
+                <Button look=Look::Small on_press=move || app.audit_scenario()>"Set a limit"</Button>
+            </div>
+        </Show>
+        <section class="card report">
+            <div class="buttons">
+                <Button look=Look::Primary on_press=move || app.copy_report()>"Copy Markdown"</Button>
+                <Button on_press=|| drop(window().print())>"Print"</Button>
+                <Button on_press=move || app.save_page()>"Save as one HTML file"</Button>
+                <p class="help">"The Markdown suits a pull request. The HTML file is this app with the record inside."</p>
+            </div>
+            <Blocks blocks />
+        </section>
+    }
+}

@@ -1,0 +1,105 @@
+/** Runs each kind of job in a worker of its own. Only the latest request of a kind is answered. */
+
+/** A worker that has been at an overtaken request for this long is stopped, in milliseconds. */
+const PATIENCE = 150;
+
+/**
+ * @typedef {object} Request
+ * @property {unknown} request
+ * @property {(answer?: unknown) => void} resolve
+ * @property {(error: unknown) => void} reject
+ */
+
+class Lane {
+  /** @type {Worker | undefined} */
+  #worker;
+  /** @type {Request | undefined} */
+  #running;
+  /** @type {Request | undefined} */
+  #waiting;
+  #workersRefused = false;
+
+  /**
+   * @param {string} job
+   * @param {() => Worker} startWorker
+   * @param {(request: unknown) => unknown} runHere For a host whose own policy forbids workers.
+   */
+  constructor(job, startWorker, runHere) {
+    this.job = job;
+    this.startWorker = startWorker;
+    this.runHere = runHere;
+  }
+
+  /** @param {unknown} request */
+  ask(request) {
+    const overtaken = this.#running;
+    overtaken?.resolve();
+    this.#waiting?.resolve();
+    if (overtaken) setTimeout(() => this.#running === overtaken && this.#replaceWorker(), PATIENCE);
+    // Once the edit is painted, so that on few cores the work does not compete with that.
+    requestAnimationFrame(() => setTimeout(() => this.#next()));
+    return new Promise((resolve, reject) => {
+      this.#waiting = { request, resolve, reject };
+    });
+  }
+
+  #next() {
+    const next = this.#waiting;
+    if (this.#running || !next) return;
+    this.#waiting = undefined;
+    if (this.#workersRefused) return next.resolve(this.runHere(next.request));
+    this.#running = next;
+    try {
+      this.#worker ??= this.#listeningWorker();
+      this.#worker.postMessage({ job: this.job, request: next.request });
+    } catch {
+      this.#doWithoutWorkers();
+    }
+  }
+
+  #listeningWorker() {
+    const worker = this.startWorker();
+    worker.onerror = () => this.#doWithoutWorkers();
+    worker.onmessage = ({ data }) => {
+      if (data.failure) {
+        this.#running?.reject(new Error(data.failure));
+        // After a panic its wasm cannot be trusted.
+        return this.#replaceWorker();
+      }
+      this.#running?.resolve(data.answer);
+      this.#running = undefined;
+      this.#next();
+    };
+    return worker;
+  }
+
+  #replaceWorker() {
+    this.#worker?.terminate();
+    this.#worker = this.#running = undefined;
+    this.#next();
+  }
+
+  #doWithoutWorkers() {
+    this.#workersRefused = true;
+    this.#waiting ??= this.#running;
+    this.#replaceWorker();
+  }
+}
+
+/**
+ * @template {string} Job
+ * @param {WebAssembly.Module} module
+ * @param {Record<Job, (request: unknown) => unknown>} jobs
+ * @returns {(job: Job, request: unknown) => Promise<unknown>}
+ */
+export function workers(module, jobs) {
+  // A page on disk can start a worker from no other address.
+  const url = URL.createObjectURL(new Blob([WORKER_SCRIPT], { type: "text/javascript" }));
+  const startWorker = () => {
+    const worker = new Worker(url);
+    worker.postMessage({ module });
+    return worker;
+  };
+  const lanes = Object.fromEntries(Object.entries(jobs).map(([job, run]) => [job, new Lane(job, startWorker, run)]));
+  return (job, request) => lanes[job].ask(request);
+}
