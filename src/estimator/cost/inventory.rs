@@ -1,7 +1,7 @@
 //! The tensors that are alive at the peak, part by part. Each part's entries add up to that part.
 
 use super::breakdown::{MemoryBreakdown, MemoryPart, first_highest};
-use super::graph::{Graph, Parameter, Role, TensorId};
+use super::graph::{Graph, Parameter, Role, TensorId, WeightKind};
 use super::walk::{Allocation, Content};
 
 /// Tensors that are alike.
@@ -122,8 +122,14 @@ impl<'a> Block<'a> {
 fn entry(part: MemoryPart, graph: &Graph, id: TensorId) -> Entry {
     let tensor = &graph[id];
     let (name, shape) = if tensor.role == Role::Weight {
-        let sides = graph.parameters.iter().find(|parameter| parameter.tensor == id).and_then(|found| found.sides);
-        (format!("weight for {}", product_of(graph, id)), weight_shape(tensor.shape[2], sides))
+        let parameter = graph.parameters.iter().find(|parameter| parameter.tensor == id);
+        let sides = parameter.and_then(|parameter| parameter.sides);
+        let name = match product_of(graph, id).filter(|_| sides.is_some()) {
+            _ if parameter.is_some_and(|parameter| parameter.kind == WeightKind::Adapter) => "adapter".into(),
+            Some(product) => format!("matrix for {product}"),
+            None => "weight".into(),
+        };
+        (name, weight_shape(tensor.shape[2], sides))
     } else {
         (tensor.name.into(), tensor.shape.to_vec())
     };
@@ -131,11 +137,11 @@ fn entry(part: MemoryPart, graph: &Graph, id: TensorId) -> Entry {
     Entry { part, name, shape, dtype: Some(tensor.dtype.name()), bytes: tensor.bytes, count: 1.0 }
 }
 
-/// A weight has no name of its own, so it is known by the first activation that is made with it.
-fn product_of(graph: &Graph, weight: TensorId) -> &'static str {
+/// A matrix has no name of its own, so it is known by the first activation that is made with it.
+fn product_of(graph: &Graph, weight: TensorId) -> Option<&'static str> {
     let made_with = |id: &TensorId| graph.ops.iter().find(|op| op.inputs.contains(id))?.outputs.first().copied();
     let mut made = std::iter::successors(made_with(&weight), made_with);
-    made.find(|&id| graph[id].role == Role::Activation).map_or("this module", |id| graph[id].name)
+    made.find(|&id| graph[id].role == Role::Activation).map(|id| graph[id].name)
 }
 
 /// A stack of experts has a matrix for each.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Question, is_over};
 use crate::common::quantity::print::{percent, roughly};
 use crate::common::words::{capitalised, listed};
+use crate::estimator::cost::Fit;
 use crate::estimator::plan::{self, Candidate, Merit, Outcome, Pick, Remedy};
 use crate::estimator::scenario::{Mode, Scenario, Trainer};
 use crate::frontend::patch::Patch;
@@ -75,7 +76,8 @@ fn title(pick: &Pick) -> String {
 
 fn card(title: String, candidate: &Candidate, current: &Scenario, question: &Question) -> Card {
     let (scenario, estimate, unit) = (&candidate.scenario, candidate.estimate(), question.unit);
-    let mut costs = vec![format!("Peak {}", unit.bytes(estimate.peak_bytes()))];
+    let tight = if estimate.fit() == Fit::Tight { " (tight)" } else { "" };
+    let mut costs = vec![format!("Peak {}{tight}", unit.bytes(estimate.peak_bytes()))];
     match scenario.mode {
         Mode::Training => {
             costs.push(format!("tax {}", percent(estimate.tax_percent())));

@@ -227,9 +227,10 @@ impl<'a> Builder<'a> {
         self.graph.weights += own;
         let tensor = self.weight_tensor(weight.local, weight.dtype(&self.numerics), weight.trains(self.scenario));
         let Weights { stored_bytes, stored_gradient_bytes, full_gradient_bytes, optimizer_bytes, .. } = own;
-        let sides = weight.sides;
+        let Weight { kind, sides, .. } = weight;
         self.graph.parameters.push(Parameter {
             tensor,
+            kind,
             sides,
             stored_bytes,
             stored_gradient_bytes,

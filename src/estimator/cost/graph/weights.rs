@@ -46,7 +46,7 @@ impl std::ops::AddAssign for Largest {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum WeightKind {
     /// A norm, a bias, a router, an embedding or the head: never quantised.
     Plain,
@@ -207,6 +207,7 @@ impl Weights {
 #[derive(Debug, Clone, Copy)]
 pub struct Parameter {
     pub tensor: TensorId,
+    pub kind: WeightKind,
     pub sides: Option<[f64; 2]>,
     pub stored_bytes: f64,
     pub stored_gradient_bytes: f64,

@@ -4,6 +4,7 @@ use leptos::prelude::*;
 
 use super::memory_bar::MemoryBar;
 use super::results::use_results;
+use super::stale::MaybeStale;
 use crate::common::code::Code;
 use crate::frontend::explore::headline::{Headline, Stat};
 use crate::frontend::web::app::use_app;
@@ -66,7 +67,7 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
             </div>
             <div class="stats">
                 <Keyed items=stats key={|stat: &Stat| stat.figure.key.clone()} let:stat><StatView stat explained /></Keyed>
-                <StatView stat=longest explained is_stale=results.details_are_stale />
+                <MaybeStale when=results.details_are_stale><StatView stat=longest explained /></MaybeStale>
             </div>
         </div>
         {explanation}
@@ -99,13 +100,9 @@ fn Explain(stat: Memo<Stat>, explained: RwSignal<Option<String>>, children: Chil
 }
 
 #[component]
-fn StatView(
-    stat: Memo<Stat>,
-    explained: RwSignal<Option<String>>,
-    #[prop(optional, into)] is_stale: Signal<bool>,
-) -> impl IntoView {
+fn StatView(stat: Memo<Stat>, explained: RwSignal<Option<String>>) -> impl IntoView {
     view! {
-        <div class="stat" aria-busy=move || aria(is_stale.get())>
+        <div class="stat">
             <Explain stat explained>
                 <span class="stat-label">{move || stat.read().label.clone()}</span>
                 <Value stat />
@@ -124,5 +121,5 @@ fn Outlook(fits: Memo<bool>) -> impl IntoView {
         false => results.details.read().as_ref()?.answer.in_the_way.clone(),
     };
     let is_stale = move || if fits.get() { results.plans_are_stale.get() } else { results.details_are_stale.get() };
-    view! { <p class="outlook" aria-busy=move || aria(is_stale())>{move || words().unwrap_or("…".into())}</p> }
+    view! { <MaybeStale when=Signal::derive(is_stale)><p>{move || words().unwrap_or("…".into())}</p></MaybeStale> }
 }

@@ -3,15 +3,23 @@
 use leptos::prelude::*;
 
 use super::results::use_results;
+use super::stale::MaybeStale;
 use crate::common::words::capitalised;
 use crate::estimator::cost::MemoryPart;
 use crate::frontend::chart::Colour;
 use crate::frontend::explore::headline::{Bar, Segment};
 use crate::frontend::web::components::{Blocks, Keyed, aria, css_percent};
 
+/// As much as it has room for, in a bar of this many pixels.
+fn label(Segment { part, share, size }: &Segment, bar_width: f64) -> String {
+    let labels = [format!("{} {size}", capitalised(part.described())), size.clone()];
+    labels.into_iter().find(|label| 16.0 + 8.0 * label.len() as f64 <= share * bar_width).unwrap_or_default()
+}
+
 #[component]
 pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
     let results = use_results();
+    let width = Memo::new(move |_| results.chart_size.get().width);
     let segments = Memo::new(move |_| bar.read().segments.clone());
     let toggle = move |part: MemoryPart| results.part.update(|open| *open = (*open != Some(part)).then_some(part));
     let length = move |of: fn(&Bar) -> f64| move || css_percent(of(&bar.read()).max(0.0));
@@ -26,7 +34,7 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
                 style:width=move || css_percent(segment.read().share)
                 on:click=move |_| toggle(part)
             >
-                <span class="segment-label"><span class="segment-name">{capitalised(part.described())}</span> " " {move || segment.read().size.clone()}</span>
+                {move || label(&segment.read(), width.get())}
             </div>
         }
     };
@@ -58,7 +66,7 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
             <Keyed items=segments key=key children=legend />
         </div>
         <Show when=move || !tensors.read().is_empty()>
-            <div class="tensors" aria-busy=move || aria(results.details_are_stale.get())><Blocks blocks=tensors /></div>
+            <MaybeStale when=results.details_are_stale><div class="tensors"><Blocks blocks=tensors /></div></MaybeStale>
         </Show>
     }
 }

@@ -10,6 +10,7 @@ mod origin;
 mod panel;
 mod plans;
 mod results;
+mod stale;
 
 use leptos::context::Provider;
 use leptos::prelude::*;

@@ -3,12 +3,12 @@
 use leptos::prelude::*;
 
 use super::alternatives::AlternativesTable;
-use super::plans::Stale;
 use super::results::use_results;
+use super::stale::MaybeStale;
 use crate::frontend::explore::details::{Panel, View};
 use crate::frontend::patch::Patch;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, ChartView, Tabs, aria};
+use crate::frontend::web::components::{Blocks, ChartView, Tabs};
 
 #[component]
 pub fn PanelCard() -> impl IntoView {
@@ -38,11 +38,14 @@ pub fn PanelCard() -> impl IntoView {
                 current=results.view
                 on_choose=Callback::new(move |view| results.show(view))
             />
-            <Stale when=is_stale />
-            <div class="panel-view" tabindex="-1" aria-busy=move || aria(is_stale.get()) node_ref=results.panel>
-                <Show when=move || !alternatives.read().rows.is_empty()><AlternativesTable alternatives on_adopt=adopt /></Show>
-                <Show when=move || !chart.read().paths.is_empty()><ChartView chart on_adopt=adopt /></Show>
-                <Blocks blocks />
+            <div class="panel-view" tabindex="-1" node_ref=results.panel>
+                <MaybeStale when=is_stale labelled=true>
+                    <Show when=move || !alternatives.read().rows.is_empty()>
+                        <AlternativesTable alternatives on_adopt=adopt />
+                    </Show>
+                    <Show when=move || !chart.read().paths.is_empty()><ChartView chart on_adopt=adopt /></Show>
+                    <Blocks blocks />
+                </MaybeStale>
             </div>
         </section>
     }

@@ -3,10 +3,11 @@
 use leptos::prelude::*;
 
 use super::results::use_results;
+use super::stale::MaybeStale;
 use crate::frontend::explore::details::View;
 use crate::frontend::explore::plans::Card;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Button, Keyed, Look, aria};
+use crate::frontend::web::components::{Button, Keyed, Look};
 use crate::frontend::web::focus::Focus;
 
 #[component]
@@ -18,25 +19,16 @@ pub fn PlanCards() -> impl IntoView {
     let is_valid = move || app.explored.read().run.is_ok();
     view! {
         <section class="plans" aria-label="Plans" hidden=move || plans.read().is_none() && !is_valid()>
-            <Stale when=results.plans_are_stale />
-            <div aria-busy=move || aria(results.plans_are_stale.get())>
+            <MaybeStale when=results.plans_are_stale labelled=true>
                 <p class="obstacle">{obstacle}</p>
                 <div class="cards">
                     <Keyed items=cards key={|card: &Card| card.title.clone()} let:card>
                         <PlanCard card is_remedy=Signal::derive(move || obstacle.read().is_some()) />
                     </Keyed>
                 </div>
-            </div>
+            </MaybeStale>
         </section>
     }
-}
-
-/// Says why the results under it are greyed. It shows only once they have been so for a moment.
-#[component]
-pub fn Stale(when: Memo<bool>) -> impl IntoView {
-    let app = use_app();
-    let words = move || if app.explored.read().run.is_ok() { "Updating…" } else { "For the last valid inputs" };
-    view! { <Show when=move || when.get()><p class="stale">{words}</p></Show> }
 }
 
 #[component]

@@ -5,6 +5,7 @@ use leptos::prelude::*;
 
 use crate::estimator::cost::MemoryPart;
 use crate::estimator::scenario::Mode;
+use crate::frontend::chart::Size;
 use crate::frontend::explore::Question;
 use crate::frontend::explore::details::{Details, Request, View};
 use crate::frontend::explore::plans::Plans;
@@ -24,6 +25,7 @@ pub struct Results {
     pub part: RwSignal<Option<MemoryPart>>,
     /// The element that shows the view.
     pub panel: NodeRef<html::Div>,
+    pub chart_size: Memo<Size>,
     pub details: Latest<Request, Details>,
     pub plans: Latest<Question, Plans>,
     pub details_are_stale: Memo<bool>,
@@ -56,6 +58,7 @@ impl Results {
             view,
             part,
             panel,
+            chart_size: size,
             details,
             plans,
             details_are_stale: Memo::new(move |_| {

@@ -1,0 +1,35 @@
+//! Marks results that are no longer for the inputs on screen.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::aria;
+
+/// Most answers come sooner than this, and greying the old ones for a moment would only flicker.
+const GRACE: Duration = Duration::from_millis(200);
+
+#[component]
+pub fn MaybeStale(
+    #[prop(into)] when: Signal<bool>,
+    /// Whether to say why it is greyed.
+    #[prop(optional)]
+    labelled: bool,
+    children: Children,
+) -> impl IntoView {
+    let (app, is_stale, has_lasted) = (use_app(), Memo::new(move |_| when.get()), RwSignal::new(false));
+    Effect::new(move || {
+        if !is_stale.get() {
+            has_lasted.set(false);
+        } else if let Ok(timer) = set_timeout_with_handle(move || has_lasted.set(true), GRACE) {
+            on_cleanup(move || timer.clear());
+        }
+    });
+    let is_greyed = Memo::new(move |_| is_stale.get() && has_lasted.get());
+    let reason = move || if app.explored.read().run.is_ok() { "Updating…" } else { "For the last valid inputs" };
+    view! {
+        <Show when=move || labelled && is_greyed.get()><p class="stale">{reason}</p></Show>
+        <div class:greyed=is_greyed aria-busy=move || aria(is_stale.get())>{children()}</div>
+    }
+}
