@@ -287,3 +287,19 @@ fn a_plans_remarks_are_about_the_plan() {
             && says(&estimate(&scenario), "notes", "offload has no effect")
     );
 }
+
+#[test]
+fn each_of_the_plans_fits_and_is_the_best_at_what_it_is_named_for() {
+    let scenario = json!({"model": "llama-3.1-8b", "sequence_length": "32k", "data_parallel": 8, "zero_stage": 3});
+    let answer = plan(&scenario);
+    let [simplest, least_tax, roomiest] = items(&answer["plans"]) else { panic!("three plans") };
+    let merits = [simplest, least_tax, roomiest].map(|pick| pick["merits"].clone());
+    assert_eq!(merits, [json!(["simplest"]), json!(["least-tax"]), json!(["most-headroom"])]);
+    assert_eq!(least_tax["estimate"], answer["best"]["estimate"]);
+    for pick in [simplest, least_tax, roomiest] {
+        let taken = estimate(&with(&scenario, pick["changes"].clone()));
+        assert_eq!((&taken["memory"], &taken["fits"]), (&pick["estimate"]["memory"], &json!(true)));
+        assert!(figure(roomiest, "estimate/memory/peak_bytes") <= figure(&taken, "memory/peak_bytes"));
+        assert!(figure(least_tax, "estimate/flop_tax") <= figure(&taken, "flop_tax"));
+    }
+}

@@ -95,7 +95,8 @@ impl Gpu {
         PRESETS.iter().find(is_named).map(|preset| preset.gpu.clone())
     }
 
-    /// For the CUDA context and allocator slack: 1 GiB and 4 % of the capacity, rounded so that it can be typed in full.
+    /// For the CUDA context and allocator slack: 1 GiB and 4 % of the capacity, rounded so that it can be typed in
+    /// full.
     pub fn default_reserve_gib(&self) -> f64 {
         (1e6 + 4e4 * self.vram_gib).round() / 1e6
     }

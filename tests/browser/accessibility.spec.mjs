@@ -24,7 +24,7 @@ const VIEWS = {
       .blur()
       .then(() => app.view("Trade-off")),
   "what to type": (app) => app.view("What to type"),
-  working: (app) => app.view("Working"),
+  working: (app) => app.view("Formulas"),
   "nothing fits": (app) => app.explore("scenarios/million-tokens.json"),
   prefill: (app) => app.explore("scenarios/prefill.json").then(() => app.view("Options")),
   audit: (app) => app.import("review/llama-4k-full.json"),

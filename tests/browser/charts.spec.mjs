@@ -107,3 +107,11 @@ test("the accuracy page plots and lists every case, and serves the measuring scr
   await expect(page.getByRole("table", { name: "Runs on an H100" }).locator("tbody tr")).toHaveCount(79);
   expect(await app.download("Download measure.py")).toContain("# /// script");
 });
+
+test("a chart has only the policies that the trainer can run", async ({ app, page }) => {
+  await app.view("Trade-off");
+  await expect(chart(page)).toContainText("The MLP");
+  await app.set({ trainer: "axolotl" });
+  await app.settled();
+  await expect(chart(page)).not.toContainText("The MLP");
+});

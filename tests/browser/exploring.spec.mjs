@@ -24,11 +24,11 @@ test("it opens on one answer, in one unit, with no verdict and no limit", async 
   }
   await expect(app.plans.locator(".plan")).toHaveCount(3);
   await expect(app.verdict).toHaveCount(0);
-  await expect(page.locator(".results")).not.toContainText(/limit|compliance|\d [MG]B|MiB/);
+  await expect(page.locator(".results")).not.toContainText(/% limit|your limit|compliance|\d [MG]B|MiB/);
   await app.reveal("reserve_gib");
   await page.getByLabel("Show memory in").selectOption("GB");
   await app.explore("scenarios/million-tokens.json");
-  for (const view of ["Policies", "Trade-off", "What to type", "Working"]) {
+  for (const view of ["Policies", "Trade-off", "What to type", "Formulas"]) {
     await app.view(view);
     await expect(page.locator(".results")).not.toContainText(/[GM]iB/);
   }
@@ -208,7 +208,7 @@ test("Korthikanti's 70 % saving under eager attention vanishes under flash", asy
   const baseline = estimate({ ...scenario, policy: "none" }).memory.held_bytes;
   await app.example("Korthikanti et al.: 175B");
   await expect.poll(async () => (await app.value("saved_bytes")) / baseline).toBeCloseTo(0.7, 1);
-  await app.view("Working");
+  await app.view("Formulas");
   await expect(page.getByRole("row", { name: /0 \(fullest\)/ })).toBeVisible();
   await expect(app.panel).toContainText("Published formula");
   await app.set({ attention: "flash" });
@@ -217,7 +217,7 @@ test("Korthikanti's 70 % saving under eager attention vanishes under flash", asy
 
 test("every example can be explored, and the working lists the kept tensors", async ({ app, page }) => {
   await app.example("Llama 3.1 8B at 8k on one H100");
-  await app.view("Working");
+  await app.view("Formulas");
   await app.unfold("every kept tensor");
   await expect(page.getByRole("row", { name: /attention's output/ })).toContainText("1 × 8,192 × 4,096");
   await app.click("Examples");

@@ -154,3 +154,11 @@ test("pasted text that is not JSON stays until it is corrected, and its warning 
   await expect(app.notice).toBeHidden();
   await expect(app.button("Go back to the last valid JSON")).toBeHidden();
 });
+
+test("JSON that is none of ours says so, and offers the way back", async ({ app }) => {
+  await app.set({ sequence_length: 1234 });
+  await app.paste('{"a": 1}');
+  await expect(app.notice).toContainText("none of a record's fields");
+  await app.click("Back to my work");
+  await expect(app.input("sequence_length")).toHaveValue("1234");
+});

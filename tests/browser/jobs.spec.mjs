@@ -20,12 +20,14 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
   await app.use("Least tax");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await app.click("What to type: Least tax");
-  await expect(page.locator("pre")).toContainText(/fsdp\.fully_shard/);
-  await expect(page.locator("pre")).toContainText("layers[0:16]:  # keep-attention");
+  await expect(page.locator("pre").first()).toContainText(/fsdp\.fully_shard/);
+  await expect(page.locator("pre").first()).toContainText("layers[0:16]:  # keep-attention");
   await app.set({ trainer: "torchtitan" });
   await expect(page.getByText("The text below leaves out keep-attention")).toBeVisible();
   await app.use("Simplest");
-  await expect(page.locator("pre")).toContainText(/activation_checkpoint\.mode full.*data_parallel_shard_degree 8/s);
+  await expect(page.locator("pre").first()).toContainText(
+    /activation_checkpoint\.mode full.*data_parallel_shard_degree 8/s,
+  );
 });
 
 test("selective recomputation saved 2 %: is it broken?", async ({ app }) => {
@@ -71,7 +73,7 @@ test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
   await expect(app.headline).toBeFocused();
   await expect(app.input("gpus")).toHaveValue("8");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
-  await app.view("Working");
+  await app.view("Formulas");
   await expect(app.row("Host memory")).toContainText("GiB");
   await app.view("What to type");
   await expect(app.page.locator("pre").first()).toContainText("cp_size=8");
@@ -85,7 +87,7 @@ test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
   await expect(app.card("Fastest")).toContainText("Chunks of 8,192 tokens and an fp8 cache");
   await app.use("Fastest");
   await app.view("What to type");
-  await expect(page.locator("pre")).toContainText(/--max-num-batched-tokens 8192.*--kv-cache-dtype fp8/s);
+  await expect(page.locator("pre").first()).toContainText(/--max-num-batched-tokens 8192.*--kv-cache-dtype fp8/s);
   // Attention alone is 48 × 2 × 4,096 × 262,144² FLOPs, at half of 989 TFLOP/s.
   const attention = (48 * 2 * 4096 * 262144 ** 2) / 494.5e12;
   expect((await app.value("first_token_seconds")) / attention).toBeGreaterThan(1);
@@ -94,7 +96,7 @@ test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
   await expect(app.headline).toContainText("over your 30.0 s");
   await app.view("Options");
   await expect(app.panel).toContainText("does not help a single prompt fit");
-  await app.view("Working");
+  await app.view("Formulas");
   await expect(app.panel).not.toContainText(/(no|without) effect/i);
 });
 
@@ -122,7 +124,7 @@ test("a trainer brings its defaults, and the plan stays within its settings", as
   await expect(page.locator('[name="policy"]')).toHaveValue("full");
   await expect(page.locator('[name="loss"]')).toHaveValue("chunked");
   await app.view("What to type");
-  await expect(page.locator("pre")).toContainText("trl.SFTTrainer");
+  await expect(page.locator("pre").first()).toContainText("trl.SFTTrainer");
   await app.set({ trainer: "axolotl" });
   await expect(page.locator('[name="loss"]')).toHaveValue("plain");
   await app.view("Policies");
@@ -130,7 +132,7 @@ test("a trainer brings its defaults, and the plan stays within its settings", as
   await app.use("least tax");
   await app.view("What to type");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
-  await expect(page.locator("pre")).toContainText("liger_fused_linear_cross_entropy: true");
+  await expect(page.locator("pre").first()).toContainText("liger_fused_linear_cross_entropy: true");
   await expect(page.getByText("The text below leaves out")).toHaveCount(0);
 });
 

@@ -68,7 +68,7 @@ test("the page and the command agree on random scenarios", async ({ app, page })
     if (estimate.issues) await expect(page.locator(".problems")).toContainText(estimate.issues[0].message);
     else {
       await expect.poll(() => app.value("peak_bytes"), JSON.stringify(scenario)).toBe(estimate.memory.peak_bytes);
-      await app.view(pick(["What to type", "Trade-off", "Working"]));
+      await app.view(pick(["What to type", "Trade-off", "Formulas"]));
     }
   }
 });

@@ -18,6 +18,10 @@ class Lane {
   /** @type {Request | undefined} */
   #waiting;
   #workersRefused = false;
+  /** Whether a worker has been stopped since the last answer. The next then waits for a pause in the typing. */
+  #isSlow = false;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #timer;
 
   /**
    * @param {string} job
@@ -35,12 +39,22 @@ class Lane {
     const overtaken = this.#running;
     overtaken?.resolve();
     this.#waiting?.resolve();
-    if (overtaken) setTimeout(() => this.#running === overtaken && this.#replaceWorker(), PATIENCE);
+    if (overtaken) setTimeout(() => this.#running === overtaken && this.#giveUp(), PATIENCE);
     // Once the edit is painted, so that on few cores the work does not compete with that.
-    requestAnimationFrame(() => setTimeout(() => this.#next()));
+    requestAnimationFrame(() => this.#nextSoon());
     return new Promise((resolve, reject) => {
       this.#waiting = { request, resolve, reject };
     });
+  }
+
+  #nextSoon() {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#next(), this.#isSlow ? 2 * PATIENCE : 0);
+  }
+
+  #giveUp() {
+    this.#isSlow = true;
+    this.#replaceWorker();
   }
 
   #next() {
@@ -67,8 +81,8 @@ class Lane {
         return this.#replaceWorker();
       }
       this.#running?.resolve(data.answer);
-      this.#running = undefined;
-      this.#next();
+      [this.#running, this.#isSlow] = [undefined, false];
+      this.#nextSoon();
     };
     return worker;
   }
@@ -76,7 +90,7 @@ class Lane {
   #replaceWorker() {
     this.#worker?.terminate();
     this.#worker = this.#running = undefined;
-    this.#next();
+    this.#nextSoon();
   }
 
   #doWithoutWorkers() {

@@ -41,8 +41,8 @@ pub fn check(facts: &Facts) -> Check {
     }
     let memory = estimate.memory();
     let detail = format!(
-        "The estimated run is {margin} GB too large. Its peak falls {}, and the largest term is the {}. The planner \
-         finds a setting that fits, if there is one.",
+        "The estimated run is {margin} GB too large. Its peak falls {}, and the largest term is the {}. Explore, or \
+         `recompute-tax plan`, finds a setting that fits if there is one.",
         memory.moment.described(),
         memory.peak.largest().described()
     );

@@ -2,6 +2,7 @@
 
 use super::candidate::Candidate;
 use super::variants::variants;
+use crate::common::distinct;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::percent;
 use crate::common::words::listed;
@@ -36,7 +37,7 @@ pub enum Advice {
     LossDominates {
         bytes: f64,
         is_largest: bool,
-        instead: Option<Loss>,
+        instead: Vec<Loss>,
     },
     LayerInputsRemain {
         bytes: f64,
@@ -98,7 +99,9 @@ fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
         advice.push(Advice::LossDominates {
             bytes: peak[MemoryPart::Loss],
             is_largest: peak.largest() == MemoryPart::Loss,
-            instead: variants(scenario).iter().map(|variant| variant.loss).find(|&loss| loss != Loss::Plain),
+            instead: distinct(
+                variants(scenario).iter().map(|variant| variant.loss).filter(|&loss| loss != Loss::Plain),
+            ),
         });
     }
     if scenario.uniform_policy() == Some(Policy::Full) && !scenario.offload && peak.largest() == MemoryPart::Activations
@@ -168,7 +171,10 @@ impl Advice {
                 "The loss, {}, is the largest term{} at the peak, and no layer policy touches it.{}",
                 unit.bytes(*bytes),
                 if *is_largest { "" } else { " after the model's own state" },
-                instead.map_or(String::new(), |loss| format!(" Use the {loss} loss."))
+                match listed(&instead.iter().map(|loss| loss.name()).collect::<Vec<_>>(), "or") {
+                    losses if losses.is_empty() => losses,
+                    losses => format!(" Use the {losses} loss."),
+                }
             ),
             Self::LayerInputsRemain { bytes } => format!(
                 "full still holds every layer's input, {}. Offload or context parallel removes that.",

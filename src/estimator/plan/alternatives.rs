@@ -22,15 +22,16 @@ impl<Label> Alternative<Label> {
     fn new(label: Label, scenario: Scenario, estimate: Estimate, baseline: &Estimate) -> Self {
         let longest_context_tokens = longest_context(&scenario, estimate.headroom_bytes());
         let comparison = Comparison::between(scenario.mode, estimate, baseline);
-        let refused = scenario
-            .layers()
-            .iter()
-            .zip(scenario.policies())
-            .any(|(layer, policy)| is_refused(&scenario, layer, policy));
-        let is_left_out = || Run::of(&scenario, scenario.trainer).scenario.policies() != scenario.policies();
-        let refused = refused || scenario.trainer != Trainer::Loop && is_left_out();
+        let refused = !can_run(&scenario);
         Self { label, longest_context_tokens, refused, candidate: Candidate { scenario, comparison } }
     }
+}
+
+/// Whether its policies are not known to fail, and the trainer has a setting for them.
+pub fn can_run(scenario: &Scenario) -> bool {
+    let policies = scenario.policies();
+    let fails = scenario.layers().iter().zip(&policies).any(|(layer, &policy)| is_refused(scenario, layer, policy));
+    !fails && (scenario.trainer == Trainer::Loop || Run::of(scenario, scenario.trainer).scenario.policies() == policies)
 }
 
 pub fn policies(scenario: &Scenario) -> Vec<Alternative<Policy>> {

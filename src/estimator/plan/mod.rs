@@ -24,4 +24,4 @@ pub use outcome::{Outcome, Plan};
 pub use picks::{Merit, Pick};
 pub use reach::longest_context;
 pub use remedies::Remedy;
-pub use search::best;
+pub use search::{best, simplest};

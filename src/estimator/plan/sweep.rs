@@ -1,5 +1,6 @@
 //! The families of estimates that the charts draw.
 
+use super::alternatives::can_run;
 use crate::common::distinct;
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::runs_on_every_layer;
@@ -12,17 +13,20 @@ pub fn lengths(scenario: &Scenario) -> Vec<f64> {
     distinct(all[all.len().saturating_sub(10)..].iter().map(|&length| scenario.nearest_length(length)))
 }
 
-/// For each length, an estimate for each named policy.
-pub fn policies_by_length(scenario: &Scenario, lengths: &[f64]) -> Vec<Vec<Estimate>> {
+/// The named policies that can run, and the one in use even if it cannot.
+pub fn usable_policies(scenario: &Scenario) -> Vec<Policy> {
+    let is_usable =
+        |&policy: &Policy| scenario.uniform_policy() == Some(policy) || can_run(&scenario.with_policy(policy));
+    scenario.named_policies().into_iter().filter(is_usable).collect()
+}
+
+/// For each length, an estimate for each policy.
+pub fn policies_by_length(scenario: &Scenario, policies: &[Policy], lengths: &[f64]) -> Vec<Vec<Estimate>> {
     let at = |&length: &f64| {
         let scenario = scenario.changed(|s| s.sequence_length = length);
         let step = Step::new(&scenario);
         let pipeline = Pipeline::new(&step);
-        scenario
-            .named_policies()
-            .iter()
-            .map(|&policy| pipeline.estimate(&vec![policy; scenario.layers().len()]))
-            .collect()
+        policies.iter().map(|&policy| pipeline.estimate(&vec![policy; scenario.layers().len()])).collect()
     };
     lengths.iter().map(at).collect()
 }

@@ -136,7 +136,12 @@ impl fmt::Display for Warning {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::PastLengthLimit { length, limit } => {
-                write!(out, "{} tokens is past the model's own limit of {}.", count(*length), count(*limit))
+                write!(
+                    out,
+                    "{} tokens is past the model's own limit of {}. The settings do not extend it; RoPE scaling can.",
+                    count(*length),
+                    count(*limit)
+                )
             }
             Self::FlashInFp32 => {
                 write!(out, "flash attention kernels do not take fp32. A real run needs sdpa or a 16-bit precision.")

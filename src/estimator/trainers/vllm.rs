@@ -54,7 +54,9 @@ fn write(scenario: &Scenario, out: &mut Text) {
     // It refuses more sequences in a pass than tokens, and its default is up to 1,024.
     out.flag_if(chunk < 1024.0, &format!("--max-num-seqs {chunk}"));
     out.flag(&format!("--dtype {}", super::python::loader::compute_dtype(scenario.precision)));
-    out.flag(&format!("--gpu-memory-utilization {}", scenario.gpu_memory_utilization));
+    // Left out, it is 1 where the cache can grow. Where it cannot, a stated 1 is refused at start-up.
+    let share = scenario.gpu_memory_utilization;
+    out.flag_if(share < 1.0, &format!("--gpu-memory-utilization {share}"));
     out.flag_if(scenario.kv_dtype.is_some(), "--kv-cache-dtype fp8");
     quantisation(scenario, out);
     out.size_flags(&[

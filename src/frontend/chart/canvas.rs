@@ -194,11 +194,11 @@ impl Canvas {
 
     fn name_dots(&mut self) {
         let within = Rectangle { top: self.plot.top - 10.0, right: self.chart.width, ..self.plot };
+        let dots: Vec<Place> = self.dot_names.iter().map(|(dot, _)| *dot).collect();
         for (dot, name) in std::mem::take(&mut self.dot_names) {
-            let place = labels::place(dot, &name, &within, &self.taken);
-            let nearest = place.nearest_to(dot);
-            if (nearest.0 - dot.0).hypot(nearest.1 - dot.1) > 16.0 {
-                self.stroke(&[dot, nearest], Colour::Quiet, Paint::Stroke(0.7));
+            let place = labels::place(dot, &dots, &name, &within, &self.taken);
+            if place.distance(dot) > 16.0 {
+                self.stroke(&[dot, place.nearest_to(dot)], Colour::Quiet, Paint::Stroke(0.7));
             }
             // The text is narrower than its place, and must keep to the dot's side of it.
             let (x, anchor) = match dot.0 {

@@ -25,13 +25,19 @@ impl Rectangle {
         width.max(0.0) * (self.bottom.min(other.bottom) - self.top.max(other.top)).max(0.0)
     }
 
+    pub fn distance(&self, (x, y): (f64, f64)) -> f64 {
+        let nearest = self.nearest_to((x, y));
+        (nearest.0 - x).hypot(nearest.1 - y)
+    }
+
     pub fn nearest_to(&self, (x, y): (f64, f64)) -> (f64, f64) {
         (x.clamp(self.left, self.right), y.clamp(self.top, self.bottom))
     }
 }
 
 /// Tries places all round the dot and ever further from it, and takes the nearest of those that cover the least.
-pub fn place(dot: (f64, f64), text: &str, within: &Rectangle, taken: &[Rectangle]) -> Rectangle {
+/// A name that is nearer to one of the `others` would be taken for that dot's.
+pub fn place(dot: (f64, f64), others: &[(f64, f64)], text: &str, within: &Rectangle, taken: &[Rectangle]) -> Rectangle {
     const DIRECTIONS: [(f64, f64); 8] =
         [(1.0, 0.0), (-1.0, 0.0), (0.0, -1.0), (0.0, 1.0), (1.0, -1.0), (-1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)];
     let width = text_width(text);
@@ -41,7 +47,11 @@ pub fn place(dot: (f64, f64), text: &str, within: &Rectangle, taken: &[Rectangle
     };
     let covered = |place: &Rectangle| {
         let outside = width * LINE_HEIGHT - place.overlap(within);
-        (10.0 * outside + taken.iter().map(|other| place.overlap(other)).sum::<f64>()).round()
+        let misleads = others.iter().any(|&other| place.distance(other) + 1.0 < place.distance(dot));
+        (10.0 * outside
+            + if misleads { 30.0 } else { 0.0 }
+            + taken.iter().map(|other| place.overlap(other)).sum::<f64>())
+        .round()
     };
     let places =
         [11.0, 22.0, 38.0, 54.0, 70.0].into_iter().flat_map(|gap| DIRECTIONS.map(|direction| at(gap, direction)));

@@ -37,7 +37,8 @@ fn limit_name(limit: f64) -> String {
 pub fn peak_against_tax(subject: Subject, current: &Estimate) -> Chart {
     let Subject { scenario, unit, size, .. } = subject;
     let at = |estimate: &Estimate| (estimate.tax_percent(), estimate.peak_bytes() / unit.size());
-    let named = sweep::policies_by_length(scenario, &[scenario.sequence_length]).concat();
+    let policies = sweep::usable_policies(scenario);
+    let named = sweep::policies_by_length(scenario, &policies, &[scenario.sequence_length]).concat();
     let frontier = sweep::frontier(scenario);
     let mixes: Vec<_> = frontier.iter().map(|(_, estimate)| at(estimate)).collect();
     let limits = (subject.limit_on_chart().unwrap_or(0.0), subject.usable());
@@ -50,7 +51,7 @@ pub fn peak_against_tax(subject: Subject, current: &Estimate) -> Chart {
     canvas.line(Colour::Grey, &mixes);
     canvas.dots(Colour::Grey, 6.0, &mixes);
     canvas.name_series(Colour::Grey, 0.0, "Best mixes of policies over the layers");
-    for (policy, estimate) in scenario.named_policies().into_iter().zip(&named) {
+    for (policy, estimate) in policies.into_iter().zip(&named) {
         canvas.dots(colour(policy), 12.0, &[at(estimate)]);
         canvas.name_dot(at(estimate), &policy.title());
         canvas.point(at(estimate), subject.reading(&scenario.with_policy(policy), estimate));
@@ -91,14 +92,15 @@ pub fn tax_against_length(subject: Subject) -> Chart {
 /// Each policy at each length.
 struct Sweep<'a> {
     subject: Subject<'a>,
+    policies: Vec<Policy>,
     lengths: Vec<f64>,
     estimates: Vec<Vec<Estimate>>,
 }
 
 impl<'a> Sweep<'a> {
     fn of(subject: Subject<'a>) -> Self {
-        let lengths = sweep::lengths(subject.scenario);
-        Self { subject, estimates: sweep::policies_by_length(subject.scenario, &lengths), lengths }
+        let (policies, lengths) = (sweep::usable_policies(subject.scenario), sweep::lengths(subject.scenario));
+        Self { subject, estimates: sweep::policies_by_length(subject.scenario, &policies, &lengths), policies, lengths }
     }
 
     fn values(&self, value: impl Fn(&Estimate) -> f64, also: Option<f64>) -> Vec<f64> {
@@ -111,7 +113,7 @@ impl<'a> Sweep<'a> {
 
     fn drawn(&self, mut canvas: Canvas, value: impl Fn(&Estimate) -> f64) -> Chart {
         let scenario = self.subject.scenario;
-        for (index, policy) in scenario.named_policies().into_iter().enumerate() {
+        for (index, &policy) in self.policies.iter().enumerate() {
             let mut line = Vec::new();
             for (&length, estimates) in self.lengths.iter().zip(&self.estimates) {
                 let (setting, estimate) =

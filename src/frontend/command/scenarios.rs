@@ -60,7 +60,7 @@ pub fn estimate(matches: &ArgMatches) -> Outcome {
     ];
     let inventory = cost::inventory(&current.scenario, current.estimate());
     blocks.push(Block::Paragraph(match current.estimate().fits() {
-        true => report::outlook::further(&further(&current.scenario)),
+        true => report::outlook::further(&further(&current.scenario), &current.scenario),
         false => report::outlook::in_the_way(current.estimate(), &inventory, unit),
     }));
     blocks.extend(report::estimate::breakdowns(current, unit));

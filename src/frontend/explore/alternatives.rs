@@ -64,7 +64,9 @@ impl Alternatives {
         let usable = scenario.usable_bytes().max(1.0);
         let track = rows.iter().map(|row| row.share).fold(1.1 * usable, f64::max).min(LONGEST_BAR * usable);
         rows.iter_mut().for_each(|row| row.share = (row.share / track).min(1.0));
-        let [peak, saved] = ["Peak", "Saved"].map(|name| format!("{name}, {}", unit.name()));
+        // Eviction frees memory for other requests, and lowers no peak.
+        let saved = if scenario.mode == Mode::Prefill { "Saved or freed" } else { "Saved" };
+        let [peak, saved] = ["Peak", saved].map(|name| format!("{name}, {}", unit.name()));
         Self {
             columns: [name.into(), peak, saved, "FLOP tax".into(), time.into(), longest.into()],
             rows,

@@ -37,7 +37,7 @@ impl View {
                 (Self::MemoryByLength, "Peak by length"),
                 (Self::CostByLength, "Tax by length"),
                 (Self::Step, "Through a step"),
-                (Self::Working, "Working"),
+                (Self::Working, "Formulas"),
             ],
             Mode::Prefill => vec![
                 (Self::Alternatives, "Options"),
@@ -45,7 +45,7 @@ impl View {
                 (Self::TradeOff, "Trade-off"),
                 (Self::MemoryByLength, "Headroom by length"),
                 (Self::CostByLength, "Time by length"),
-                (Self::Working, "Working"),
+                (Self::Working, "Formulas"),
             ],
         }
     }

@@ -88,17 +88,17 @@ fn peak(candidate: &Candidate, figures: &Figures, unit: Unit) -> Stat {
     let margin = unit.bytes(estimate.headroom_bytes().abs());
     let margin = match estimate.fit() {
         Fit::Fits => format!("{margin} to spare"),
-        Fit::Tight => format!("{margin} to spare, which is tight"),
+        Fit::Tight => format!("{margin} to spare: tight"),
         Fit::DoesNotFit => format!("{margin} too much"),
     };
-    let whose = if candidate.scenario.gpus() > 1.0 { " on each GPU" } else { "" };
+    let whose = if candidate.scenario.gpus() > 1.0 { ", per GPU" } else { "" };
     let help = format!(
         "The peak is the most memory that tensors take at any moment. Of the GPU's {}, {} are set aside for CUDA and the \
          allocator, and the rest is usable. A peak above 80 % of the whole GPU is tight: a real run may still fail.",
         unit.bytes(estimate.capacity_bytes),
         unit.bytes(estimate.reserve_bytes())
     );
-    let note = format!("Estimated peak{whose}: {margin}.");
+    let note = format!("Estimated peak against usable memory{whose}. {margin}.");
     Stat { value: unit.number(estimate.peak_bytes()), ..Stat::new(figures.peak(), &note, &help) }
 }
 
@@ -123,7 +123,7 @@ fn tax(candidate: &Candidate, figures: &Figures, limit: Option<f64>) -> Stat {
 fn saved(mode: Mode, figures: &Figures) -> Stat {
     let (note, help) = match mode {
         Mode::Training => (
-            "by recomputing",
+            "against keeping all",
             "The forward pass keeps tensors for the backward pass. Each GPU keeps this much less than it would with no \
              recomputation and the plain loss. It can be more than the GPU has, since that run need not fit.",
         ),
@@ -143,7 +143,7 @@ fn speed(candidate: &Candidate, figures: &Figures) -> Stat {
             let figure = figures.speed();
             let help = format!("All the GPUs together train on this many tokens a second. {ROUGH}");
             let value = figure.value.map_or("unknown".into(), roughly);
-            Stat { label: "Speed".into(), value, ..Stat::new(figure, "tokens/s, roughly", &help) }
+            Stat { label: "Speed".into(), value, ..Stat::new(figure, "tokens/s in all, roughly", &help) }
         }
         Mode::Prefill => {
             let figure = figures.first_token();
@@ -160,9 +160,11 @@ fn speed(candidate: &Candidate, figures: &Figures) -> Stat {
 pub(super) fn longest(candidate: &Candidate, unit: Unit) -> Stat {
     let figure = Figures::of(candidate, unit).longest();
     let value = figure.value.map_or("none".into(), tokens_rounded_down);
-    let help = "With every other setting as it is, a sequence of this length just fits in memory. The model itself may be \
-                made for a shorter one.";
-    Stat { value, ..Stat::new(figure, "tokens", help) }
+    let limit = candidate.scenario.model.architecture.max_length.filter(|&limit| figure.value > Some(limit));
+    let note = limit.map_or("tokens".into(), |limit| format!("model: {} at most", tokens_rounded_down(limit)));
+    let help = "With every other setting as it is, a sequence of this many tokens just fits in memory. The model itself may \
+                be made for fewer.";
+    Stat { value, ..Stat::new(figure, &note, help) }
 }
 
 impl Bar {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Question, is_over};
 use crate::common::quantity::print::{percent, roughly};
 use crate::common::words::{capitalised, listed};
-use crate::estimator::cost::Fit;
+use crate::estimator::cost::{self, Fit};
 use crate::estimator::plan::{self, Candidate, Merit, Outcome, Pick, Remedy};
 use crate::estimator::scenario::{Mode, Scenario, Trainer};
 use crate::frontend::patch::Patch;
@@ -24,7 +24,6 @@ pub struct Plans {
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Card {
     pub title: String,
-    /// Empty for a change, whose title says what it is.
     pub plan: String,
     pub needs_code: bool,
     pub cost: String,
@@ -35,11 +34,10 @@ pub struct Card {
 pub fn answer(question: &Question) -> Option<Plans> {
     let (reading, unit) = (question.reading()?, question.unit);
     let scenario = &reading.scenario;
-    let further = Candidate::of(scenario.clone()).estimate().fits().then(|| outlook::further(&plan::further(scenario)));
+    let further = cost::estimate(scenario).fits().then(|| outlook::further(&plan::further(scenario), scenario));
     Some(match Outcome::of(&reading, Trainer::of(scenario)) {
         Outcome::Fits { picks, .. } => {
             let cards = picks.iter().map(|pick| Card {
-                plan: pick.candidate.scenario.explain_plan(),
                 needs_code: pick.needs_code(),
                 ..card(title(pick), &pick.candidate, scenario, question)
             });
@@ -48,7 +46,7 @@ pub fn answer(question: &Question) -> Option<Plans> {
         Outcome::NothingFits { leanest, remedies } => {
             let advice = match remedies[..] {
                 [] => "No single change is enough. Try more GPUs together with a shorter context or LoRA.",
-                _ => "Any one of these changes would.",
+                _ => "Any one of these changes would, with the plan under it.",
             };
             let least = unit.bytes(leanest.estimate().peak_bytes());
             let obstacle = format!("No plan makes it fit: the leanest still peaks at {least}. {advice}");
@@ -59,9 +57,10 @@ pub fn answer(question: &Question) -> Option<Plans> {
     })
 }
 
-/// The change, with the plan that it makes possible.
-fn planned(remedy: &Remedy) -> Candidate {
-    Candidate::of(plan::best(&remedy.scenario).unwrap_or_else(|| remedy.scenario.clone()))
+/// The change, with the simplest plan that it makes possible.
+fn planned(Remedy { scenario, .. }: &Remedy) -> Candidate {
+    let simplest = (scenario.mode == Mode::Training).then(|| plan::simplest(scenario, Trainer::of(scenario))).flatten();
+    Candidate::of(simplest.or_else(|| plan::best(scenario)).unwrap_or_else(|| scenario.clone()))
 }
 
 fn title(pick: &Pick) -> String {
@@ -87,9 +86,10 @@ fn card(title: String, candidate: &Candidate, current: &Scenario, question: &Que
     }
     Card {
         title,
+        plan: scenario.explain_plan(),
         cost: costs.join(" · "),
         over_limit: is_over(question.limit, estimate),
         patch: Patch::between(current, scenario),
-        ..Card::default()
+        needs_code: false,
     }
 }

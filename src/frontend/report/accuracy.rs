@@ -39,7 +39,8 @@ pub struct Case {
     pub error: String,
 }
 
-/// The page's tables have a peak either under its own heading, or in a row that names it; its estimate and the error follow.
+/// The page's tables have a peak either under its own heading, or in a row that names it; its estimate and the error
+/// follow.
 pub fn cases(blocks: &[Block]) -> Vec<Case> {
     let of_block = |block: &Block| match block {
         Block::Table(table) => table.rows.iter().filter_map(|row| case(table, &row.cells)).collect(),

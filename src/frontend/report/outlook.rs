@@ -5,6 +5,7 @@ use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, tokens_rounded_down};
 use crate::estimator::cost::{Estimate, Inventory};
 use crate::estimator::plan::Further;
+use crate::estimator::scenario::Scenario;
 
 pub fn in_the_way(estimate: &Estimate, inventory: &Inventory, unit: Unit) -> String {
     let peak = estimate.memory().peak;
@@ -18,13 +19,17 @@ pub fn in_the_way(estimate: &Estimate, inventory: &Inventory, unit: Unit) -> Str
     format!("{part} The largest tensor is the {name}{module}: {} ({}{dtype}).", unit.bytes(tensor.bytes), shape(tensor))
 }
 
-pub fn further(ways: &[Further]) -> String {
+pub fn further(ways: &[Further], scenario: &Scenario) -> String {
+    let length = |tokens: f64| {
+        let is_past = scenario.model.architecture.max_length.is_some_and(|limit| tokens > limit);
+        format!("{} tokens{}", tokens_rounded_down(tokens), if is_past { " (past the model's own limit)" } else { "" })
+    };
     let way = |way: &Further| match *way {
         Further::MicroBatch(size) => format!("raise the micro-batch to {}", count(size)),
         Further::Roomiest { tokens } => {
-            format!("reach {} tokens with the plan that has the most headroom", tokens_rounded_down(tokens))
+            format!("reach {} with the plan that has the most headroom", length(tokens))
         }
-        Further::Lever { label, tokens } => format!("{label} to reach {} tokens", tokens_rounded_down(tokens)),
+        Further::Lever { label, tokens } => format!("{label} to reach {}", length(tokens)),
     };
     match ways {
         [] => "To go much further takes more GPU memory.".into(),

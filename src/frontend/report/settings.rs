@@ -15,13 +15,15 @@ pub fn what_to_type(settings: &Settings, asked: Trainer, unit: Unit) -> Vec<Bloc
     if !settings.warnings.is_empty() {
         blocks.push(Block::List(settings.warnings.iter().map(ToString::to_string).collect()));
     }
-    let start = if command.is_empty() { String::new() } else { format!(" Start it with: {command}") };
-    blocks.push(Block::Paragraph(format!("For {version}: {}.{start}", scenario.describe_plan())));
+    blocks.push(Block::Paragraph(format!("For {version}: {}.", scenario.describe_plan())));
     let parts: Vec<&str> =
         [launch, code, train].into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect();
     blocks.push(Block::Code(parts.join("\n")));
     for (name, text) in files {
         blocks.extend([Block::Paragraph(format!("In {name}:")), Block::Code(text.clone())]);
+    }
+    if !command.is_empty() {
+        blocks.extend([Block::Paragraph("Start it with:".into()), Block::Code(format!("{command}\n"))]);
     }
     if !notes.is_empty() {
         blocks.push(Block::List(notes.clone()));

@@ -19,6 +19,8 @@ pub enum Focus {
 impl App {
     pub fn send_focus(self, target: Focus) {
         self.focus.set(Some(target));
+        // If its element is not on the page by then, it must not take the focus when it comes later.
+        request_animation_frame(move || self.focus.set(None));
     }
 }
 
@@ -33,7 +35,6 @@ where
             && let Some(element) = node.get()
         {
             let _ = element.unchecked_into::<HtmlElement>().focus();
-            app.focus.set(None);
         }
     });
     node

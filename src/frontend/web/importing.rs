@@ -7,8 +7,8 @@ use web_sys::{ClipboardEvent, DragEvent, Event, FileList, KeyboardEvent};
 
 use super::app::{App, Tab};
 use super::browser::{self, listen as on, transfer};
-use super::notices::{Notice, Refused};
-use crate::audit::record::{Kind, derive};
+use super::notices::{Notice, Offer, Refused};
+use crate::audit::record::{Kind, derive, fields};
 use crate::common::code::Code;
 use crate::common::json::{self, Document, Repaired};
 use crate::common::problem::Problem;
@@ -91,8 +91,14 @@ fn import(app: App, name: &str, bytes: &[u8]) {
     let text = read.as_ref().err().and_then(|error| error.text.clone()).filter(|text| !text.trim().is_empty());
     match read.map_err(Problem::from).and_then(|document| app.draft().importing(name, document, &browser::today())) {
         Ok((draft, kind)) => {
+            let has_field = draft.record().members().iter().any(|(key, _)| fields::find(key).is_some());
+            let before = app.draft();
             app.open(draft);
             app.opened.set(kind == Kind::Scenario);
+            if !has_field {
+                let notice = Notice::new("This is no scenario or config.json, and it has none of a record's fields.");
+                app.say(notice.offering("Back to my work", Offer::Open(before)));
+            }
         }
         Err(problem) => {
             let repaired = text.as_deref().and_then(json::repaired);

@@ -1,4 +1,5 @@
-//! Work that takes many estimates runs in Web Workers, so that it never holds up a key. www/host/workers.js starts them.
+//! Work that takes many estimates runs in Web Workers, so that it never holds up a key. www/host/workers.js starts
+//! them.
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;

@@ -1,7 +1,7 @@
 //! Well-known models, one data file each, written from their published dimensions.
 //!
-//! A file has the model's `title`, its `config`, and its `hub_ids`, each with the keys in which that checkpoint's config
-//! differs.
+//! A file has the model's `title`, its `config`, and its `hub_ids`, each with the keys in which that checkpoint's
+//! config differs.
 
 use std::sync::LazyLock;
 

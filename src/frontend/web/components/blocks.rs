@@ -14,7 +14,11 @@ pub fn Blocks(#[prop(into)] blocks: Signal<Vec<Block>>) -> impl IntoView {
         let block = Memo::new(move |_| blocks.read().get(index).cloned());
         move || block.get().map(|block| view! { <BlockView block /> })
     };
-    view! { <div class="blocks"><For each=move || 0..blocks.read().len() key=|index| *index children=at /></div> }
+    view! {
+        <div class="blocks">
+            <For each=move || 0..blocks.read().len() key=|index| *index children=at />
+        </div>
+    }
 }
 
 #[component]
@@ -27,9 +31,12 @@ fn BlockView(block: Block) -> AnyView {
         }
         Block::Table(table) => view! { <TableView table /> }.into_any(),
         Block::Code(code) => view! { <Code code /> }.into_any(),
-        Block::Details(title, inner) => {
-            view! { <Fold title lazy=true><Blocks blocks=inner.clone() /></Fold> }.into_any()
+        Block::Details(title, inner) => view! {
+            <Fold title lazy=true>
+                <Blocks blocks=inner.clone() />
+            </Fold>
         }
+        .into_any(),
     }
 }
 
@@ -38,7 +45,9 @@ fn Code(code: String) -> impl IntoView {
     let (app, copied) = (use_app(), code.clone());
     view! {
         <div class="code">
-            <Button look=Look::Small on_press=move || app.copy(copied.clone(), Notice::new("Copied."))>"Copy"</Button>
+            <Button look=Look::Small on_press=move || app.copy(copied.clone(), Notice::new("Copied."))>
+                "Copy"
+            </Button>
             <pre tabindex="0">{code}</pre>
         </div>
     }
@@ -49,19 +58,29 @@ fn Code(code: String) -> impl IntoView {
 fn TableView(table: Table) -> impl IntoView {
     let Table { title, columns, figures_from, rows } = table;
     let heads = columns.iter().enumerate().map(|(column, name)| {
-        view! { <th scope="col" class:number={column >= figures_from}>{name.clone()}</th> }
+        view! {
+            <th scope="col" class:number={column >= figures_from}>
+                {name.clone()}
+            </th>
+        }
     });
     let row = |Row { cells, tone }| {
         let cell = |(column, text): (usize, String)| {
             let tone = tone.filter(|_| column + 1 == columns.len()).map(tone_class);
-            view! { <td class=tone class:number={column >= figures_from} data-label=columns[column].clone()>{text}</td> }
+            view! {
+                <td class=tone class:number={column >= figures_from} data-label=columns[column].clone()>
+                    {text}
+                </td>
+            }
         };
         view! { <tr>{cells.into_iter().enumerate().map(cell).collect_view()}</tr> }
     };
     view! {
         <table class="table">
             <caption>{title}</caption>
-            <thead><tr>{heads.collect_view()}</tr></thead>
+            <thead>
+                <tr>{heads.collect_view()}</tr>
+            </thead>
             <tbody>{rows.into_iter().map(row).collect_view()}</tbody>
         </table>
     }

@@ -31,7 +31,8 @@ pub fn Button(
     /// It stays focusable, so that the keyboard does not lose its place.
     #[prop(optional, into)]
     disabled: Signal<bool>,
-    /// A double click is two presses. Otherwise it is one, since the first may have moved another button under the pointer.
+    /// A double click is two presses. Otherwise it is one, since the first may have moved another button under the
+    /// pointer.
     #[prop(optional)]
     repeats: bool,
     children: Children,

@@ -106,13 +106,17 @@ pub fn ChartView(
                 <Shapes chart ring=Signal::derive(move || point.get().map(|point| (point.x, point.y))) />
             </div>
             <div class="chart-foot">
-                <p class="readout" aria-live="polite">{readout}</p>
+                <p class="readout" aria-live="polite">
+                    {readout}
+                </p>
                 <Show when=move || patch.read().is_some()>
                     <Button look=Look::Small disabled=Signal::derive(move || !can_adopt()) on_press=adopt>
                         {move || if can_adopt() { "Use this point" } else { "In use" }}
                     </Button>
                 </Show>
-                <Button look=Look::Link on_press=download>"Download SVG"</Button>
+                <Button look=Look::Link on_press=download>
+                    "Download SVG"
+                </Button>
             </div>
         </div>
     }
@@ -129,7 +133,11 @@ fn Shapes(chart: Signal<Chart>, ring: Signal<Option<(f64, f64)>>) -> impl IntoVi
     };
     let labels = move || {
         let labels = chart.read().labels.clone().into_iter().map(|label| {
-            view! { <text x=label.x y=label.y text-anchor=label.anchor.name() fill=label.colour.css()>{label.text}</text> }
+            view! {
+                <text x=label.x y=label.y text-anchor=label.anchor.name() fill=label.colour.css()>
+                    {label.text}
+                </text>
+            }
         });
         labels.collect_view()
     };

@@ -44,7 +44,7 @@ fn problems_of(input: Input) -> Memo<Vec<Problem>> {
 #[component]
 pub fn Field(
     input: Input,
-    #[prop(into)] label: String,
+    #[prop(into)] label: Signal<String>,
     /// Shown on demand, and while a required field is still empty.
     #[prop(optional)]
     help: &'static str,
@@ -62,7 +62,7 @@ pub fn Field(
             <button
                 type="button"
                 class="help-button"
-                aria-label=format!("What is this? {label}")
+                aria-label=move || format!("What is this? {}", label.get())
                 aria-expanded=move || aria(asked.get())
                 on:click=move |_| asked.update(|asked| *asked = !*asked)
             >
@@ -81,7 +81,11 @@ pub fn Field(
             </div>
             <div id=notes>
                 <p class="help">{move || if asked.get() || is_awaited.get() { help } else { "" }}</p>
-                <ProblemList problems of_scenario=input.is_of_scenario() then=Focus::Input(input) />
+                <ProblemList
+                    problems
+                    of_scenario=input.is_of_scenario()
+                    then=Callback::new(move |_| Focus::Input(input.clone()))
+                />
             </div>
         </div>
     }
@@ -170,7 +174,11 @@ pub fn Segmented(input: Input, label: &'static str, choices: Vec<Choice>) -> imp
             </label>
         }
     };
-    view! { <div class="segmented" role="radiogroup" aria-label=label>{choices.into_iter().map(radio).collect_view()}</div> }
+    view! {
+        <div class="segmented" role="radiogroup" aria-label=label>
+            {choices.into_iter().map(radio).collect_view()}
+        </div>
+    }
 }
 
 /// For text that is no part of the record until its form is sent.
@@ -183,7 +191,9 @@ pub fn PlainInput(
     let id = unique_id();
     view! {
         <div class="field">
-            <label class="field-label" for=id.clone()>{label}</label>
+            <label class="field-label" for=id.clone()>
+                {label}
+            </label>
             <input type="text" id=id autocomplete="off" spellcheck="false" node_ref=node_ref bind:value=text />
         </div>
     }

@@ -2,7 +2,8 @@ use std::hash::Hash;
 
 use leptos::prelude::*;
 
-/// A keyed list whose items change in place: each row keeps its elements, and so the focus, and gets its item as a memo.
+/// A keyed list whose items change in place: each row keeps its elements, and so the focus, and gets its item as a
+/// memo.
 #[component]
 pub fn Keyed<Item, Key, Row, View>(
     #[prop(into)] items: Signal<Vec<Item>>,

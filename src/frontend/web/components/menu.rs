@@ -59,7 +59,11 @@ pub fn Menu(label: &'static str, #[prop(optional)] name: Option<&'static str>, c
     };
     let items = move || {
         provide_context(Close(close));
-        view! { <div class="popup" role="menu" aria-label=name.unwrap_or(label) node_ref=list>{children()}</div> }
+        view! {
+            <div class="popup" role="menu" aria-label=name.unwrap_or(label) node_ref=list>
+                {children()}
+            </div>
+        }
     };
     // Safari gives a clicked button no focus, so a click inside would otherwise count as leaving.
     view! {
@@ -87,10 +91,18 @@ pub fn MenuItem(#[prop(into)] label: String, #[prop(into)] on_press: Callback<()
         close.run(());
         on_press.run(());
     };
-    view! { <button type="button" role="menuitem" tabindex="-1" on:click=press>{label}</button> }
+    view! {
+        <button type="button" role="menuitem" tabindex="-1" on:click=press>
+            {label}
+        </button>
+    }
 }
 
 #[component]
 pub fn MenuHeading(text: &'static str) -> impl IntoView {
-    view! { <div class="popup-heading" role="presentation">{text}</div> }
+    view! {
+        <div class="popup-heading" role="presentation">
+            {text}
+        </div>
+    }
 }

@@ -16,7 +16,11 @@ pub fn Fixes(fixes: Vec<Fix>, #[prop(optional)] of_scenario: bool, then: Focus) 
             app.change(|draft| if of_scenario { draft.fix_scenario(&fix) } else { draft.apply(&fix) });
             app.send_focus(then.clone());
         };
-        view! { <Button look=Look::Small on_press=apply>{label}</Button> }
+        view! {
+            <Button look=Look::Small on_press=apply>
+                {label}
+            </Button>
+        }
     };
     view! { <div class="buttons">{fixes.into_iter().map(button).collect_view()}</div> }
 }
@@ -25,13 +29,16 @@ pub fn Fixes(fixes: Vec<Fix>, #[prop(optional)] of_scenario: bool, then: Focus) 
 pub fn ProblemList(
     #[prop(into)] problems: Signal<Vec<Problem>>,
     #[prop(optional)] of_scenario: bool,
-    then: Focus,
+    /// Where the focus goes once a problem is mended. By default it goes to the answer.
+    #[prop(optional)]
+    then: Option<Callback<Problem, Focus>>,
 ) -> impl IntoView {
     let one = move |(_, problem): (usize, Problem)| {
+        let then = then.map_or(Focus::Answer, |then| then.run(problem.clone()));
         view! {
             <div class="problem">
                 <p>{problem.located()}</p>
-                <Fixes fixes=problem.fixes of_scenario then=then.clone() />
+                <Fixes fixes=problem.fixes of_scenario then />
             </div>
         }
     };

@@ -25,7 +25,11 @@ pub fn Select(
 ) -> impl IntoView {
     let option = move |choice: Choice| {
         let own = choice.value.clone();
-        view! { <option value=choice.value prop:selected=move || *value.read() == own>{choice.label}</option> }
+        view! {
+            <option value=choice.value prop:selected=move || *value.read() == own>
+                {choice.label}
+            </option>
+        }
     };
     view! {
         <select id=id name=name node_ref=node_ref on:change=move |event| on_choose.run(event_target_value(&event))>

@@ -8,13 +8,17 @@ pub fn Tabs<T: Copy + Eq + std::hash::Hash + Send + Sync + 'static>(
     #[prop(into)] current: Signal<T>,
     on_choose: Callback<T>,
 ) -> impl IntoView {
+    let button = move |(tab, name): (T, &'static str)| {
+        let is_current = move || (current.get() == tab).then_some("true");
+        view! {
+            <button type="button" aria-current=is_current on:click=move |_| on_choose.run(tab)>
+                {name}
+            </button>
+        }
+    };
     view! {
         <nav class="tabs" aria-label=label>
-            <For each=move || tabs.get() key=|tab| *tab let:((tab, name))>
-                <button type="button" aria-current=move || (current.get() == tab).then_some("true") on:click=move |_| on_choose.run(tab)>
-                    {name}
-                </button>
-            </For>
+            <For each=move || tabs.get() key=|tab| *tab children=button />
         </nav>
     }
 }

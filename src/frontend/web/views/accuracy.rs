@@ -33,8 +33,12 @@ pub fn Accuracy() -> impl IntoView {
     });
     let cases = Memo::new(move |_| accuracy::cases(&blocks.read()));
     view! {
-        <Show when=move || !cases.read().is_empty()><Plot cases /></Show>
-        <section class="card accuracy"><Blocks blocks /></section>
+        <Show when=move || !cases.read().is_empty()>
+            <Plot cases />
+        </Show>
+        <section class="card accuracy">
+            <Blocks blocks />
+        </section>
         <MeasureIt />
     }
 }
@@ -65,7 +69,9 @@ fn Plot(cases: Memo<Vec<Case>>) -> impl IntoView {
                     <Select id choices value=chosen on_choose=Callback::new(move |kind| chosen.set(kind)) />
                 </div>
             </div>
-            <div node_ref=frame><ChartView chart /></div>
+            <div node_ref=frame>
+                <ChartView chart />
+            </div>
         </section>
     }
 }
@@ -84,7 +90,10 @@ fn MeasureIt() -> impl IntoView {
     view! {
         <section class="card">
             <Blocks blocks />
-            <Show when=|| !address::is_on_disk() fallback=|| view! { <p class="help">"The script comes with the hosted page."</p> }>
+            <Show
+                when=|| !address::is_on_disk()
+                fallback=|| view! { <p class="help">"The script comes with the hosted page."</p> }
+            >
                 <div class="buttons">{FILES.map(download)}</div>
             </Show>
         </section>

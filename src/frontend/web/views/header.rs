@@ -30,18 +30,27 @@ pub fn Header() -> impl IntoView {
     let cannot_redo = Memo::new(move |_| !app.history.read().can_redo());
     view! {
         <header class="header">
-            <h1>"Recompute Tax"</h1>
+            <hgroup>
+                <h1>"Recompute Tax"</h1>
+                <p class="help">"GPU memory against extra FLOPs"</p>
+            </hgroup>
             <Tabs label="Views" tabs=TABS.to_vec() current=app.tab on_choose=Callback::new(move |tab| app.show(tab)) />
             <div class="history buttons">
-                <Button name="Undo" repeats=true disabled=cannot_undo on_press=move || app.undo()>"↶"</Button>
-                <Button name="Redo" repeats=true disabled=cannot_redo on_press=move || app.redo()>"↷"</Button>
+                <Button name="Undo" repeats=true disabled=cannot_undo on_press=move || app.undo()>
+                    "↶"
+                </Button>
+                <Button name="Redo" repeats=true disabled=cannot_redo on_press=move || app.redo()>
+                    "↷"
+                </Button>
             </div>
             <div class="toolbar buttons">
                 <Examples />
                 <Button on_press=move || app.choose_files()>"Open…"</Button>
                 <input type="file" multiple hidden node_ref=app.file_input on:change=chosen />
                 <Button on_press=move || app.export()>"Export JSON"</Button>
-                <Button look=Look::Primary on_press=move || app.copy_link()>"Copy link"</Button>
+                <Button look=Look::Primary on_press=move || app.copy_link()>
+                    "Copy link"
+                </Button>
             </div>
         </header>
     }

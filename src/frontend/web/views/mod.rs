@@ -28,9 +28,30 @@ pub fn Page() -> impl IntoView {
     let view = move || match tab.get() {
         Tab::Explore => view! { <Explore /> }.into_any(),
         Tab::Audit => view! { <AuditView /> }.into_any(),
-        Tab::Report => view! { <div class="reading"><UnlessRefused><Report /></UnlessRefused></div> }.into_any(),
-        Tab::Records => view! { <div class="reading"><UnlessRefused><Records /></UnlessRefused></div> }.into_any(),
-        Tab::Accuracy => view! { <div class="reading"><UnlessRefused><Accuracy /></UnlessRefused></div> }.into_any(),
+        Tab::Report => view! {
+            <div class="reading">
+                <UnlessRefused>
+                    <Report />
+                </UnlessRefused>
+            </div>
+        }
+        .into_any(),
+        Tab::Records => view! {
+            <div class="reading">
+                <UnlessRefused>
+                    <Records />
+                </UnlessRefused>
+            </div>
+        }
+        .into_any(),
+        Tab::Accuracy => view! {
+            <div class="reading">
+                <UnlessRefused>
+                    <Accuracy />
+                </UnlessRefused>
+            </div>
+        }
+        .into_any(),
     };
     view! {
         <Header />

@@ -23,7 +23,9 @@ pub fn Records() -> impl IntoView {
     view! {
         <section class="card">
             <h2>"Many records"</h2>
-            <Show when=move || !app.shelf.read().is_empty() fallback=hint><Verdicts /></Show>
+            <Show when=move || !app.shelf.read().is_empty() fallback=hint>
+                <Verdicts />
+            </Show>
         </section>
         <Comparison />
         <Recent />
@@ -33,7 +35,11 @@ pub fn Records() -> impl IntoView {
 #[component]
 fn Opener(draft: Draft) -> impl IntoView {
     let (app, label) = (use_app(), shortened(&draft.name, 60));
-    view! { <Button look=Look::Link name=format!("Open {label}") on_press=move || app.open(draft.clone())>{label}</Button> }
+    view! {
+        <Button look=Look::Link name=format!("Open {label}") on_press=move || app.open(draft.clone())>
+            {label}
+        </Button>
+    }
 }
 
 #[component]
@@ -45,7 +51,13 @@ fn Verdicts() -> impl IntoView {
             descending.set(column.get_untracked() == index && !descending.get_untracked());
             column.set(index);
         };
-        view! { <th scope="col" aria-sort=order><Button look=Look::Link repeats=true on_press=sort>{name}</Button></th> }
+        view! {
+            <th scope="col" aria-sort=order>
+                <Button look=Look::Link repeats=true on_press=sort>
+                    {name}
+                </Button>
+            </th>
+        }
     };
     // The shelf only grows, or is emptied, so an entry is known by its place in it.
     let row = move |index: usize| {
@@ -56,18 +68,32 @@ fn Verdicts() -> impl IntoView {
             None => name.into_any(),
         };
         let rest = rest.into_iter().zip(&COLUMNS[2..]).map(|(text, &label)| view! { <td data-label=label>{text}</td> });
-        view! { <tr><td>{opener}</td><td class=tone_class(entry.status.into())>{verdict}</td>{rest.collect_view()}</tr> }
+        view! {
+            <tr>
+                <td>{opener}</td>
+                <td class=tone_class(entry.status.into())>{verdict}</td>
+                {rest.collect_view()}
+            </tr>
+        }
     };
     view! {
         <table class="table sortable">
             <caption>"Verdicts"</caption>
-            <thead><tr>{COLUMNS.into_iter().enumerate().map(head).collect_view()}</tr></thead>
+            <thead>
+                <tr>{COLUMNS.into_iter().enumerate().map(head).collect_view()}</tr>
+            </thead>
             <tbody>
-                <For each=move || shelf::sorted(&app.shelf.read(), column.get(), descending.get()) key=|index| *index children=row />
+                <For
+                    each=move || shelf::sorted(&app.shelf.read(), column.get(), descending.get())
+                    key=|index| *index
+                    children=row
+                />
             </tbody>
         </table>
         <p class="help">{SCOPE}</p>
-        <div class="buttons"><Button on_press=move || app.shelf.set(Vec::new())>"Clear the table"</Button></div>
+        <div class="buttons">
+            <Button on_press=move || app.shelf.set(Vec::new())>"Clear the table"</Button>
+        </div>
     }
 }
 
@@ -96,7 +122,10 @@ fn Comparison() -> impl IntoView {
     view! {
         <section class="card">
             <h2>"Compare two"</h2>
-            <div class="fields"><Side label="From" all chosen=from /><Side label="To" all chosen=to /></div>
+            <div class="fields">
+                <Side label="From" all chosen=from />
+                <Side label="To" all chosen=to />
+            </div>
             <Blocks blocks />
         </section>
     }
@@ -115,7 +144,9 @@ fn Side(label: &'static str, all: Memo<Vec<Named>>, chosen: RwSignal<usize>) -> 
     let choose = Callback::new(move |index: String| chosen.set(index.parse().unwrap_or(0)));
     view! {
         <div class="field">
-            <label class="field-label" for=id.clone()>{label}</label>
+            <label class="field-label" for=id.clone()>
+                {label}
+            </label>
             <Select id choices value=Signal::derive(move || chosen.get().to_string()) on_choose=choose />
         </div>
     }
@@ -132,7 +163,15 @@ fn Recent() -> impl IntoView {
     });
     let row = |(_, saved): (String, Saved)| {
         let (time, population) = (local_time(saved.at), shortened(&saved.population(), 120));
-        view! { <tr><td><Opener draft=saved.draft /></td><td data-label="Saved">{time}</td><td>{population}</td></tr> }
+        view! {
+            <tr>
+                <td>
+                    <Opener draft=saved.draft />
+                </td>
+                <td data-label="Saved">{time}</td>
+                <td>{population}</td>
+            </tr>
+        }
     };
     let clear = move || {
         storage::clear();
@@ -141,12 +180,29 @@ fn Recent() -> impl IntoView {
     view! {
         <section class="card">
             <h2>"Recent, in this browser"</h2>
-            <Show when=move || !recent.read().is_empty() fallback=|| view! { <p>"Records that you open or edit are kept here, up to twenty."</p> }>
+            <Show
+                when=move || !recent.read().is_empty()
+                fallback=|| view! { <p>"Records that you open or edit are kept here, up to twenty."</p> }
+            >
                 <table class="table" aria-label="Recent records">
-                    <thead><tr><th scope="col">"Record"</th><th scope="col">"Saved"</th><th scope="col">"Population"</th></tr></thead>
-                    <tbody><For each=move || recent.get() key=|(entry, saved)| (entry.clone(), saved.at.to_bits()) children=row /></tbody>
+                    <thead>
+                        <tr>
+                            <th scope="col">"Record"</th>
+                            <th scope="col">"Saved"</th>
+                            <th scope="col">"Population"</th>
+                        </tr>
+                    </thead>
+                    <tbody>
+                        <For
+                            each=move || recent.get()
+                            key=|(entry, saved)| (entry.clone(), saved.at.to_bits())
+                            children=row
+                        />
+                    </tbody>
                 </table>
-                <div class="buttons"><Button on_press=clear>"Clear recent records"</Button></div>
+                <div class="buttons">
+                    <Button on_press=clear>"Clear recent records"</Button>
+                </div>
             </Show>
         </section>
     }

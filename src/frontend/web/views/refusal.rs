@@ -35,7 +35,11 @@ fn Refusal(refused: Refused) -> impl IntoView {
             importing::open_repaired(app, &name.get_value(), repaired.clone());
             app.send_focus(Focus::Answer);
         };
-        view! { <Button look=Look::Primary on_press=open>"Repair and open"</Button> }
+        view! {
+            <Button look=Look::Primary on_press=open>
+                "Repair and open"
+            </Button>
+        }
     });
     let edit = text.map(|text| {
         let open = move || {

@@ -18,15 +18,21 @@ pub fn Report() -> impl IntoView {
         <Show when=lacks_limit>
             <div class="origin">
                 <p>"This reports the audit of your scenario's record, which is incomplete without a tax limit."</p>
-                <Button look=Look::Small on_press=move || app.audit_scenario()>"Set a limit"</Button>
+                <Button look=Look::Small on_press=move || app.audit_scenario()>
+                    "Set a limit"
+                </Button>
             </div>
         </Show>
         <section class="card report">
             <div class="buttons">
-                <Button look=Look::Primary on_press=move || app.copy_report()>"Copy Markdown"</Button>
+                <Button look=Look::Primary on_press=move || app.copy_report()>
+                    "Copy Markdown"
+                </Button>
                 <Button on_press=|| drop(window().print())>"Print"</Button>
                 <Button on_press=move || app.save_page()>"Save as one HTML file"</Button>
-                <p class="help">"The Markdown suits a pull request. The HTML file is this app with the record inside."</p>
+                <p class="help">
+                    "The Markdown suits a pull request. The HTML file is this app with the record inside."
+                </p>
             </div>
             <Blocks blocks />
         </section>

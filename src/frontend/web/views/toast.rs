@@ -25,23 +25,37 @@ pub fn Toast() -> impl IntoView {
         }
     });
     let notice = Memo::new(move |_| app.notice.get());
-    view! { <div class="toasts" role="status">{move || notice.get().map(|notice| view! { <NoticeView notice /> })}</div> }
+    view! {
+        <div class="toasts" role="status">
+            {move || notice.get().map(|notice| view! { <NoticeView notice /> })}
+        </div>
+    }
 }
 
 #[component]
 fn NoticeView(notice: Notice) -> impl IntoView {
     let (app, Notice { text, items, tone, offer, to_copy }) = (use_app(), notice);
-    let offer = offer.map(|(label, offer)| view! { <Button look=Look::Small on_press=move || app.take_offer(offer.clone())>{label}</Button> });
+    let offer = offer.map(|(label, offer)| {
+        view! {
+            <Button look=Look::Small on_press=move || app.take_offer(offer.clone())>
+                {label}
+            </Button>
+        }
+    });
     view! {
         <div class="notice">
             <div class="notice-text" tabindex=(!items.is_empty()).then_some("0")>
                 <p class=tone_class(tone)>{text}</p>
-                {(!items.is_empty()).then(|| view! { <ul>{items.iter().map(|item| view! { <li>{item.clone()}</li> }).collect_view()}</ul> })}
+                {(!items.is_empty())
+                    .then(|| {
+                        view! { <ul>{items.iter().map(|item| view! { <li>{item.clone()}</li> }).collect_view()}</ul> }
+                    })}
                 {to_copy.map(|text| view! { <textarea readonly aria-label="Text to copy" prop:value=text></textarea> })}
             </div>
             <div class="buttons">
-                {offer}
-                <Button look=Look::Link on_press=move || app.notice.set(None)>"Dismiss"</Button>
+                {offer} <Button look=Look::Link on_press=move || app.notice.set(None)>
+                    "Dismiss"
+                </Button>
             </div>
         </div>
     }

@@ -13,19 +13,14 @@ use crate::frontend::report::{Block, audit as report, section};
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, Fixes, Fold, Keyed, Look, ProblemList, tone_class};
 use crate::frontend::web::focus::Focus;
+use crate::frontend::workspace::inputs::Input;
 
 #[component]
 pub fn Reasons() -> impl IntoView {
     let app = use_app();
     let problems = Memo::new(move |_| {
         let is_mistake = |problem: &&Problem| !app.with_draft(|draft| draft.awaits(problem));
-        // A field's repairs stand beside it.
-        let has_field =
-            |problem: &Problem| fields::find(&problem.field).is_some_and(|field| field.key != fields::SCENARIO);
-        let listed = |problem: &Problem| {
-            if has_field(problem) { Problem { fixes: Vec::new(), ..problem.clone() } } else { problem.clone() }
-        };
-        app.audit.get().record.problems.iter().filter(is_mistake).map(listed).collect::<Vec<_>>()
+        app.audit.get().record.problems.iter().filter(is_mistake).cloned().collect::<Vec<_>>()
     });
     let with_outcome = move |outcome| {
         Memo::new(move |_| {
@@ -38,36 +33,58 @@ pub fn Reasons() -> impl IntoView {
     let against_claim = Memo::new(move |_| report::estimate_against_claim(&app.audit.read()));
     let not_run = Signal::derive(move || format!("{} could not run", several(unknown.read().len(), "check")));
     view! {
-        <Show when=is_blank><HowItWorks /></Show>
+        <Show when=is_blank>
+            <HowItWorks />
+        </Show>
         <Show when=move || !problems.read().is_empty()>
-            <section class="card problems"><h2>"Problems"</h2><ProblemList problems then=Focus::Answer /></section>
+            <section class="card problems">
+                <h2>"Problems"</h2>
+                <ProblemList problems then=Callback::new(its_field) />
+            </section>
         </Show>
         <Show when=has_run>
             <section class="card checks" aria-label="Checks">
                 <p class="advice">{against_claim}</p>
                 <CheckList checks=failed />
                 <CheckList checks=passed />
-                <Show when=move || !unknown.read().is_empty()><Fold title=not_run><CheckList checks=unknown /></Fold></Show>
+                <Show when=move || !unknown.read().is_empty()>
+                    <Fold title=not_run>
+                        <CheckList checks=unknown />
+                    </Fold>
+                </Show>
             </section>
         </Show>
         <Evidence />
     }
 }
 
+fn its_field(problem: Problem) -> Focus {
+    let field = fields::find(&problem.field).filter(|field| field.key != fields::SCENARIO);
+    field.map_or(Focus::Answer, |field| Focus::Input(Input::Field(field)))
+}
+
 #[component]
 fn HowItWorks() -> impl IntoView {
     let steps = [
-        "Enter the FLOPs of a forward pass, and the part of them that runs again. The second over the first is the FLOP tax.",
+        "Enter the FLOPs of a forward pass, and the part of them that runs again. Their ratio is the FLOP tax.",
         "Enter the highest tax that you accept, the memory that recomputing saves, and the GPU's memory.",
         "Say what the figures describe, and when they were obtained. The verdict follows as you type.",
         "If you have a record already, drop or paste it anywhere on this page.",
     ];
-    view! { <section class="card"><Blocks blocks=section("A record holds one claim about recomputation", steps) /></section> }
+    view! {
+        <section class="card">
+            <Blocks blocks=section("A record holds one claim about recomputation", steps) />
+        </section>
+    }
 }
 
 #[component]
 fn CheckList(checks: Memo<Vec<Check>>) -> impl IntoView {
-    view! { <Keyed items=checks key={|check: &Check| check.code.name()} let:check><CheckView check /></Keyed> }
+    view! {
+        <Keyed items=checks key={|check: &Check| check.code.name()} let:check>
+            <CheckView check />
+        </Keyed>
+    }
 }
 
 #[component]
@@ -121,7 +138,9 @@ fn Evidence() -> impl IntoView {
                 <Show when=move || utilisation.read().is_some()>
                     <div class="buttons">
                         <Button look=Look::Small disabled=is_set on_press=set>
-                            "Set the utilisation to " {move || utilisation.get().map(|share| share.compact())} " from the measured time"
+                            "Set the utilisation to "
+                            {move || utilisation.get().map(|share| share.compact())}
+                            " from the measured time"
                         </Button>
                     </div>
                 </Show>

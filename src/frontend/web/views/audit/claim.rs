@@ -50,11 +50,17 @@ pub fn ClaimForm() -> impl IntoView {
             <PlainInput label="Less activation memory, %" text=memory />
             <PlainInput label="More FLOPs, %" text=flops />
             <div class="field wide">
-                <label class="field-label" for=id.clone()>"Those FLOPs are a share of"</label>
+                <label class="field-label" for=id.clone()>
+                    "Those FLOPs are a share of"
+                </label>
                 <Select id choices value=base on_choose=Callback::new(move |chosen| base.set(chosen)) />
             </div>
-            <p class="problem wide" role="alert">{problem}</p>
-            <button type="submit" class="button">"Audit the claim"</button>
+            <p class="problem wide" role="alert">
+                {problem}
+            </p>
+            <button type="submit" class="button">
+                "Audit the claim"
+            </button>
         </form>
     }
 }

@@ -39,13 +39,24 @@ pub fn RecordForm() -> impl IntoView {
     });
     view! {
         <div class="later-inputs">
-            <Tabs label="Edit the record as" tabs current=editor on_choose=Callback::new(move |chosen| editor.set(chosen)) />
+            <Tabs
+                label="Edit the record as"
+                tabs
+                current=editor
+                on_choose=Callback::new(move |chosen| editor.set(chosen))
+            />
             <Show when=move || editor.get() == Editor::Fields fallback=JsonEditor>
-                <div class="fields">
-                    {FIELDS.iter().filter(|field| field.kind != Kind::Scenario).map(|field| view! { <RecordField field /> }).collect_view()}
+                <div class="fields record-fields">
+                    {FIELDS
+                        .iter()
+                        .filter(|field| field.kind != Kind::Scenario)
+                        .map(|field| view! { <RecordField field /> })
+                        .collect_view()}
                 </div>
                 <OtherKeys />
-                <Fold title="Audit a claim made in percent".to_owned()><ClaimForm /></Fold>
+                <Fold title="Audit a claim made in percent".to_owned()>
+                    <ClaimForm />
+                </Fold>
             </Show>
         </div>
     }
@@ -80,5 +91,9 @@ fn GpuSizes(field: &'static fields::Field) -> impl IntoView {
         let label = format!("{}: {size} GB", gpu::title(&gpu.name));
         view! { <MenuItem label on_press=move || app.choose(&Input::Field(field), &size) /> }
     };
-    view! { <Menu label="GPU" name="Take the memory of a GPU">{gpu::presets().map(item).collect_view()}</Menu> }
+    view! {
+        <Menu label="GPU" name="Take the memory of a GPU">
+            {gpu::presets().map(item).collect_view()}
+        </Menu>
+    }
 }

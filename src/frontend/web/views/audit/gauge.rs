@@ -11,7 +11,9 @@ pub fn GaugeView(label: &'static str, key: &'static str, gauge: Memo<Gauge>) -> 
         <div class="gauge">
             <p class="stat-label">{label}</p>
             <p class="gauge-figures">
-                <strong data-figure=key data-value=move || gauge.read().exact.clone()>{move || gauge.read().value.clone()}</strong>
+                <strong data-figure=key data-value=move || gauge.read().exact.clone()>
+                    {move || gauge.read().value.clone()}
+                </strong>
                 <span class:caution=is_over>{move || gauge.read().bound.clone()}</span>
             </p>
             <div class="mini-bar" aria-hidden="true">

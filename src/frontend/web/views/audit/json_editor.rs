@@ -25,15 +25,23 @@ pub fn JsonEditor() -> impl IntoView {
     };
     view! {
         <div class="json-editor">
-            <Field input=Input::Text label="The record as JSON"><TextArea rows=20 /></Field>
+            <Field input=Input::Text label="The record as JSON">
+                <TextArea rows=20 />
+            </Field>
             <p class="problem">{problem}</p>
             <div class="buttons">
-                <Show when=move || repaired.read().is_some()><Button look=Look::Primary on_press=repair>"Repair it"</Button></Show>
+                <Show when=move || repaired.read().is_some()>
+                    <Button look=Look::Primary on_press=repair>
+                        "Repair it"
+                    </Button>
+                </Show>
                 <Show
                     when=move || problem.read().is_some()
                     fallback=move || view! { <Button on_press=move || app.copy_json()>"Copy JSON"</Button> }
                 >
-                    <Button on_press=move || set_text(&app.draft().document.text)>"Go back to the last valid JSON"</Button>
+                    <Button on_press=move || set_text(
+                        &app.draft().document.text,
+                    )>"Go back to the last valid JSON"</Button>
                 </Show>
             </div>
         </div>

@@ -24,8 +24,17 @@ pub fn AuditView() -> impl IntoView {
     let problems = FormProblems(Memo::new(move |_| app.audit.read().record.problems.clone()));
     view! {
         <div class="split audit">
-            <div class="sidebar"><Provider value=problems><RecordForm /></Provider></div>
-            <div class="results"><UnlessRefused><Verdict /><Reasons /></UnlessRefused></div>
+            <div class="sidebar">
+                <Provider value=problems>
+                    <RecordForm />
+                </Provider>
+            </div>
+            <div class="results">
+                <UnlessRefused>
+                    <Verdict />
+                    <Reasons />
+                </UnlessRefused>
+            </div>
         </div>
     }
 }

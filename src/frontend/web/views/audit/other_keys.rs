@@ -51,8 +51,14 @@ pub fn OtherKeys() -> impl IntoView {
     };
     view! {
         <div class="fields other-keys">
-            <For each=move || keys.get() key=String::clone let:key><OtherKey key /></For>
-            <p class="help wide">{move || Some(left_out()).filter(|&count| count > 0).map(|count| format!("{count} more in the JSON view."))}</p>
+            <For each=move || keys.get() key=String::clone let:key>
+                <OtherKey key />
+            </For>
+            <p class="help wide">
+                {move || {
+                    Some(left_out()).filter(|&count| count > 0).map(|count| format!("{count} more in the JSON view."))
+                }}
+            </p>
             <NewKey />
         </div>
     }
@@ -68,7 +74,9 @@ fn OtherKey(key: String) -> impl IntoView {
     view! {
         <Field label=shortened(&key, 60) input=Input::Other(key) wide=true>
             <TextInput />
-            <Button look=Look::Small name on_press=remove>"Remove"</Button>
+            <Button look=Look::Small name on_press=remove>
+                "Remove"
+            </Button>
         </Field>
     }
 }
@@ -93,8 +101,12 @@ fn NewKey() -> impl IntoView {
     view! {
         <form class="new-key wide" on:submit=add>
             <PlainInput label="New key" text node_ref=focus_target(Focus::NewKey) />
-            <button type="submit" class="button">"Add key"</button>
-            <p class="problem" role="alert">{problem}</p>
+            <button type="submit" class="button">
+                "Add key"
+            </button>
+            <p class="problem" role="alert">
+                {problem}
+            </p>
         </form>
     }
 }

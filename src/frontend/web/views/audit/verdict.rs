@@ -36,22 +36,32 @@ pub fn Verdict() -> impl IntoView {
         <section class="card verdict" aria-label="Verdict" tabindex="-1" node_ref=focus_target(Focus::Answer)>
             <div class="judgement">
                 <h2 class="answer" aria-live="polite">
-                    <span class=move || tone_class(verdict.read().tone) data-status=move || verdict.read().status.name()>
+                    <span
+                        class=move || tone_class(verdict.read().tone)
+                        data-status=move || verdict.read().status.name()
+                    >
                         {move || verdict.read().word}
                     </span>
-                    ": " {move || verdict.read().reason.clone()}
+                    ": "
+                    {move || verdict.read().reason.clone()}
                 </h2>
                 <p class="population">{move || verdict.read().population.clone()}</p>
                 <p class="help">{move || verdict.read().provenance.clone()} " · " {source}</p>
             </div>
             <div class="gauges">
                 <GaugeView label="FLOP tax" key="flop_tax" gauge=Memo::new(move |_| Gauge::of_tax(&app.audit.read())) />
-                <GaugeView label="Memory saved" key="saved_gb" gauge=Memo::new(move |_| Gauge::of_saving(&app.audit.read())) />
+                <GaugeView
+                    label="Memory saved"
+                    key="saved_gb"
+                    gauge=Memo::new(move |_| Gauge::of_saving(&app.audit.read()))
+                />
             </div>
             <p class="help scope">{SCOPE}</p>
             <div class="lead">
                 <p class="help">{origin}</p>
-                <Button look=Look::Link on_press=explore>"Explore the scenario"</Button>
+                <Button look=Look::Link on_press=explore>
+                    "Explore the scenario"
+                </Button>
             </div>
         </section>
     }

@@ -11,8 +11,13 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
     let columns = Memo::new(move |_| alternatives.read().columns.clone());
     let usable = Memo::new(move |_| alternatives.read().usable);
     let advice = Memo::new(move |_| alternatives.read().advice.clone());
-    let head =
-        move |column: usize| view! { <th scope="col" class="number">{move || columns.read()[column].clone()}</th> };
+    let head = move |column: usize| {
+        view! {
+            <th scope="col" class="number">
+                {move || columns.read()[column].clone()}
+            </th>
+        }
+    };
     view! {
         <table class="table alternatives">
             <thead>
@@ -23,10 +28,14 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
                 </tr>
             </thead>
             <tbody>
-                <Keyed items=rows key={|row: &Row| row.title.clone()} let:row><AlternativeRow row columns usable on_adopt /></Keyed>
+                <Keyed items=rows key={|row: &Row| row.title.clone()} let:row>
+                    <AlternativeRow row columns usable on_adopt />
+                </Keyed>
             </tbody>
         </table>
-        <For each=move || advice.get() key=String::clone let:advice><p class="advice">{advice}</p></For>
+        <For each=move || advice.get() key=String::clone let:advice>
+            <p class="advice">{advice}</p>
+        </For>
     }
 }
 
@@ -53,24 +62,40 @@ fn AlternativeRow(
                     {title}
                 </Button>
                 <code>{name}</code>
-                <Show when=is_in_use><span class="badge">"in use"</span></Show>
+                <Show when=is_in_use>
+                    <span class="badge">"in use"</span>
+                </Show>
             </th>
             <td class="bar-cell">
                 <Show when=move || !row.read().refused fallback=|| "Not available here">
                     <div class="mini-bar" role="img" aria-label=move || if fits() { "fits" } else { "does not fit" }>
-                        <div class="filled" class:over=move || !fits() style:width=move || css_percent(row.read().share)></div>
+                        <div
+                            class="filled"
+                            class:over=move || !fits()
+                            style:width=move || css_percent(row.read().share)
+                        ></div>
                         <div class="mark" style:left=move || css_percent(usable.get())></div>
                     </div>
                 </Show>
             </td>
-            <td class="number" data-label=label(1)><span class=move || if fits() { "good" } else { "bad" }>{text(|row| &row.peak)}</span></td>
-            <td class="number" data-label=label(2)>{text(|row| &row.saved)}</td>
+            <td class="number" data-label=label(1)>
+                <span class=move || if fits() { "good" } else { "bad" }>{text(|row| &row.peak)}</span>
+            </td>
+            <td class="number" data-label=label(2)>
+                {text(|row| &row.saved)}
+            </td>
             <td class="number" data-label=label(3)>
                 <span class:caution=move || row.read().over_limit>{text(|row| &row.tax)}</span>
-                <Show when=move || row.read().over_limit><span class="unseen">" over your limit"</span></Show>
+                <Show when=move || row.read().over_limit>
+                    <span class="unseen">" over your limit"</span>
+                </Show>
             </td>
-            <td class="number" data-label=label(4)>{text(|row| &row.time)}</td>
-            <td class="number" data-label=label(5)>{text(|row| &row.longest)}</td>
+            <td class="number" data-label=label(4)>
+                {text(|row| &row.time)}
+            </td>
+            <td class="number" data-label=label(5)>
+                {text(|row| &row.longest)}
+            </td>
         </tr>
     }
 }

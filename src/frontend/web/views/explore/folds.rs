@@ -27,12 +27,15 @@ pub fn Folds() -> impl IntoView {
     let app = use_app();
     view! {
         <div class="folds">
-            {FOLDS.map(|group| view! { <KeyFold group /> })}
-            <Fold title="Model and GPU figures".to_owned() lazy=true><Dimensions /></Fold>
+            {FOLDS.map(|group| view! { <KeyFold group /> })} <Fold title="Model and GPU figures".to_owned() lazy=true>
+                <Dimensions />
+            </Fold>
         </div>
         <p class="drop-hint">
             "Drop or paste a config.json, a scenario or an audit record anywhere, or "
-            <Button look=Look::Link on_press=move || app.choose_files()>"open a file"</Button> "."
+            <Button look=Look::Link on_press=move || app.choose_files()>
+                "open a file"
+            </Button> "."
         </p>
     }
 }
@@ -66,11 +69,19 @@ fn KeyFold(group: Group) -> impl IntoView {
         <Show when=move || !keys.read().is_empty()>
             <Fold title values open>
                 <div class="fields">
-                    <Show when=move || group == Group::Assumptions><LimitAndUnit /></Show>
-                    <Show when=move || group == Group::Recomputation>
-                        <Field input=Input::Runs label="Runs of layers" help=RUNS_HELP wide=true><TextInput /></Field>
+                    <Show when=move || group == Group::Assumptions>
+                        <LimitAndUnit />
                     </Show>
-                    <For each=move || keys.get() key=|key| key.name() let:key><KeyField key><KeyControl key /></KeyField></For>
+                    <Show when=move || group == Group::Recomputation>
+                        <Field input=Input::Runs label="Runs of layers" help=RUNS_HELP wide=true>
+                            <TextInput />
+                        </Field>
+                    </Show>
+                    <For each=move || keys.get() key=|key| key.name() let:key>
+                        <KeyField key>
+                            <KeyControl key />
+                        </KeyField>
+                    </For>
                 </div>
             </Fold>
         </Show>
@@ -86,9 +97,13 @@ fn LimitAndUnit() -> impl IntoView {
         app.unit.set(UNITS.into_iter().find(|unit| unit.name() == name).unwrap_or_default())
     });
     view! {
-        <Field input=Input::limit() label="Tax limit, %" help=LIMIT_HELP><TextInput numeric=true /></Field>
+        <Field input=Input::limit() label="Tax limit, %" help=LIMIT_HELP>
+            <TextInput numeric=true />
+        </Field>
         <div class="field">
-            <label class="field-label" for=id.clone()>"Show memory in"</label>
+            <label class="field-label" for=id.clone()>
+                "Show memory in"
+            </label>
             <Select id choices value=Signal::derive(move || app.unit.get().name().to_owned()) on_choose=choose />
         </div>
     }
@@ -105,12 +120,23 @@ fn Dimensions() -> impl IntoView {
             .filter(|(key, value)| key != "name" && !matches!(value, Json::Array(_) | Json::Object(_)));
         distinct(editable.map(|(key, _)| key.clone()).take(MOST_DIMENSIONS))
     });
-    let of_gpu = |(key, label)| view! { <Field input=Input::Gpu(key) label><TextInput numeric=true /></Field> };
-    let of_model = |key: String| view! { <Field label=shortened(&key, 40) input=Input::Model(key) wide=true><TextInput /></Field> };
+    let of_gpu = |(key, label)| {
+        view! {
+            <Field input=Input::Gpu(key) label>
+                <TextInput numeric=true />
+            </Field>
+        }
+    };
+    let of_model = |key: String| {
+        view! {
+            <Field label=shortened(&key, 40) input=Input::Model(key) wide=true>
+                <TextInput />
+            </Field>
+        }
+    };
     view! {
         <div class="fields">
-            {GPU_FIGURES.map(of_gpu)}
-            <For each=move || keys.get() key=String::clone children=of_model />
+            {GPU_FIGURES.map(of_gpu)} <For each=move || keys.get() key=String::clone children=of_model />
         </div>
     }
 }

@@ -13,14 +13,14 @@ use crate::frontend::web::components::{Choice, Field, Segmented, SelectInput, Te
 use crate::frontend::workspace::inputs::Input;
 use crate::frontend::workspace::terms::Method;
 
-const GPUS_HELP: &str = "A training run is sharded over this many GPUs, and a served model is split across them. The Layout fold has the details.";
-const METHOD: &str = "Method";
+const GPUS_HELP: &str = "A training run is sharded over this many GPUs, and a served model is split across them. \
+    The Layout fold has the details.";
 
 /// The model, the GPUs and the length.
 #[component]
 pub fn WhatRuns() -> impl IntoView {
     let app = use_app();
-    let modes = vec![Choice::new(Mode::Training.name(), "Train"), Choice::new(Mode::Prefill.name(), "Prefill")];
+    let modes = vec![Choice::new(Mode::Training.name(), "Train"), Choice::new(Mode::Prefill.name(), "Serve (prefill)")];
     let length = Memo::new(move |_| app.explored.read().given.sequence_length);
     let typed = app.text_of(Input::Scenario(Key::SequenceLength));
     // Whichever way the length is not written.
@@ -31,18 +31,30 @@ pub fn WhatRuns() -> impl IntoView {
     };
     view! {
         <div class="fields first-inputs">
-            <div class="wide"><Segmented input=Input::Scenario(Key::Mode) label="Mode" choices=modes /></div>
-            <KeyField key=Key::Model wide=true><ModelPicker /></KeyField>
+            <div class="wide">
+                <Segmented input=Input::Scenario(Key::Mode) label="Mode" choices=modes />
+            </div>
+            <KeyField key=Key::Model wide=true>
+                <ModelPicker />
+            </KeyField>
             <div class="gpus wide">
-                <Field input=Input::Gpus label="GPUs" help=GPUS_HELP><TextInput numeric=true /></Field>
-                <span class="times" aria-hidden="true">"×"</span>
-                <Field input=Input::Scenario(Key::Gpu) label="GPU type"><KeyControl key=Key::Gpu /></Field>
+                <Field input=Input::Gpus label="GPUs" help=GPUS_HELP>
+                    <TextInput numeric=true />
+                </Field>
+                <span class="times" aria-hidden="true">
+                    "×"
+                </span>
+                <Field input=Input::Scenario(Key::Gpu) label="GPU type">
+                    <KeyControl key=Key::Gpu />
+                </Field>
             </div>
             <div class="length wide">
                 <KeyField key=Key::SequenceLength>
                     <TextInput hint=Signal::derive(move || length.get().map(other_way).unwrap_or_default()) />
                 </KeyField>
-                <KeyField key=Key::MicroBatch><KeyControl key=Key::MicroBatch /></KeyField>
+                <KeyField key=Key::MicroBatch>
+                    <KeyControl key=Key::MicroBatch />
+                </KeyField>
             </div>
             <LengthSlider length=Signal::derive(move || parse_tokens(&typed.read()).unwrap_or(0.0)) />
         </div>
@@ -55,17 +67,24 @@ pub fn HowItRuns() -> impl IntoView {
     let app = use_app();
     let is_training = Memo::new(move |_| app.explored.read().mode() == Mode::Training);
     let has_policy = move || is_training.get() || app.explored.read().is_set(Key::Policy);
+    let launcher = Signal::derive(move || if is_training.get() { "Trainer" } else { "Engine" }.to_owned());
     let methods = || Method::ALL.iter().map(|method| Choice::new(method.name(), method.title())).collect();
     view! {
         <div class="fields">
             <Show when=move || is_training.get()>
                 <div class="field wide">
-                    <div class="field-label">{METHOD}</div>
-                    <Segmented input=Input::Method label=METHOD choices=methods() />
+                    <div class="field-label">"Method"</div>
+                    <Segmented input=Input::Method label="Method" choices=methods() />
                 </div>
             </Show>
-            <KeyField key=Key::Trainer wide=true><KeyControl key=Key::Trainer /></KeyField>
-            <Show when=has_policy><KeyField key=Key::Policy wide=true><KeyControl key=Key::Policy /></KeyField></Show>
+            <Field input=Input::Scenario(Key::Trainer) label=launcher help=Key::Trainer.description().help wide=true>
+                <KeyControl key=Key::Trainer />
+            </Field>
+            <Show when=has_policy>
+                <KeyField key=Key::Policy wide=true>
+                    <KeyControl key=Key::Policy />
+                </KeyField>
+            </Show>
         </div>
     }
 }
@@ -73,7 +92,11 @@ pub fn HowItRuns() -> impl IntoView {
 #[component]
 pub fn KeyField(key: Key, #[prop(optional)] wide: bool, children: Children) -> impl IntoView {
     let about = key.description();
-    view! { <Field input=Input::Scenario(key) label=about.label help=about.help wide>{children()}</Field> }
+    view! {
+        <Field input=Input::Scenario(key) label=about.label help=about.help wide>
+            {children()}
+        </Field>
+    }
 }
 
 #[component]

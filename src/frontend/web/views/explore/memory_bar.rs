@@ -10,10 +10,12 @@ use crate::frontend::chart::Colour;
 use crate::frontend::explore::headline::{Bar, Segment};
 use crate::frontend::web::components::{Blocks, Keyed, aria, css_percent};
 
-/// As much as it has room for, in a bar of this many pixels.
-fn label(Segment { part, share, size }: &Segment, bar_width: f64) -> String {
+/// As much as it has room for before the mark, in a bar of this many pixels.
+fn label(bar: &Bar, Segment { part, share, size }: &Segment, bar_width: f64) -> String {
+    let start: f64 = bar.segments.iter().take_while(|earlier| earlier.part != *part).map(|earlier| earlier.share).sum();
+    let room = bar_width * if start < bar.usable { share.min(bar.usable - start) } else { *share };
     let labels = [format!("{} {size}", capitalised(part.described())), size.clone()];
-    labels.into_iter().find(|label| 16.0 + 8.0 * label.len() as f64 <= share * bar_width).unwrap_or_default()
+    labels.into_iter().find(|label| 16.0 + 8.0 * label.len() as f64 <= room).unwrap_or_default()
 }
 
 #[component]
@@ -34,16 +36,22 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
                 style:width=move || css_percent(segment.read().share)
                 on:click=move |_| toggle(part)
             >
-                {move || label(&segment.read(), width.get())}
+                {move || label(&bar.read(), &segment.read(), width.get())}
             </div>
         }
     };
     let legend = move |segment: Memo<Segment>| {
         let part = segment.read_untracked().part;
         view! {
-            <button type="button" aria-expanded=move || aria(results.part.get() == Some(part)) on:click=move |_| toggle(part)>
+            <button
+                type="button"
+                aria-expanded=move || aria(results.part.get() == Some(part))
+                on:click=move |_| toggle(part)
+            >
                 <span class="swatch" style:background=Colour::of_part(part).css()></span>
-                {capitalised(part.described())} " " <b>{move || segment.read().size.clone()}</b>
+                {capitalised(part.described())}
+                " "
+                <b>{move || segment.read().size.clone()}</b>
             </button>
         }
     };
@@ -56,8 +64,14 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
     view! {
         <div class="memory-bar" aria-hidden="true">
             <div class="capacity" style:width=length(|bar| bar.capacity)></div>
-            <div class="segments"><Keyed items=segments key=key children=piece /></div>
-            <div class="overflow" style:left=length(|bar| bar.usable) style:width=length(|bar| bar.peak - bar.usable)></div>
+            <div class="segments">
+                <Keyed items=segments key=key children=piece />
+            </div>
+            <div
+                class="overflow"
+                style:left=length(|bar| bar.usable)
+                style:width=length(|bar| bar.peak - bar.usable)
+            ></div>
             <div class="usable" class:early={move || bar.read().usable < 0.3} style:left=length(|bar| bar.usable)>
                 <span>"usable"</span>
             </div>
@@ -66,7 +80,11 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
             <Keyed items=segments key=key children=legend />
         </div>
         <Show when=move || !tensors.read().is_empty()>
-            <MaybeStale when=results.details_are_stale><div class="tensors"><Blocks blocks=tensors /></div></MaybeStale>
+            <MaybeStale when=results.details_are_stale>
+                <div class="tensors">
+                    <Blocks blocks=tensors />
+                </div>
+            </MaybeStale>
         </Show>
     }
 }

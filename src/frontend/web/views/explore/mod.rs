@@ -35,7 +35,11 @@ pub fn Explore() -> impl IntoView {
                 <UnlessRefused>
                     <section class="card">
                         <p>"The open record's text is not valid JSON yet, so it has no scenario to explore."</p>
-                        <div class="buttons"><Button look=Look::Primary on_press=move || app.show(Tab::Audit)>"Correct it in Audit"</Button></div>
+                        <div class="buttons">
+                            <Button look=Look::Primary on_press=move || app.show(Tab::Audit)>
+                                "Correct it in Audit"
+                            </Button>
+                        </div>
                     </section>
                 </UnlessRefused>
             </div>
@@ -51,10 +55,17 @@ pub fn Explore() -> impl IntoView {
                 <div class="sidebar">
                     <Provider value=problems>
                         <WhatRuns />
-                        <div class="later-inputs"><HowItRuns /><Folds /></div>
+                        <div class="later-inputs">
+                            <HowItRuns />
+                            <Folds />
+                        </div>
                     </Provider>
                 </div>
-                <div class="results"><UnlessRefused><Answers /></UnlessRefused></div>
+                <div class="results">
+                    <UnlessRefused>
+                        <Answers />
+                    </UnlessRefused>
+                </div>
             </div>
         </Show>
     }

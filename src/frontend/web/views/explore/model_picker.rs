@@ -2,7 +2,7 @@
 
 use leptos::html;
 use leptos::prelude::*;
-use web_sys::{HtmlInputElement, KeyboardEvent, ScrollIntoViewOptions, ScrollLogicalPosition};
+use web_sys::{HtmlInputElement, KeyboardEvent, MouseEvent, ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use crate::common::quantity::print::parameters;
 use crate::estimator::model::presets;
@@ -75,6 +75,12 @@ pub fn ModelPicker() -> impl IntoView {
         }
         event.prevent_default();
     };
+    let line = move |(index, item)| {
+        let (id, is_active) = (format!("{}-{index}", list_id.get_value()), Memo::new(move |_| active.get() == index));
+        view! { <Line item id is_active choose /> }
+    };
+    // The input closes the list when it loses the focus.
+    let keep_focus = |event: MouseEvent| event.prevent_default();
     let size = move || {
         app.explored
             .read()
@@ -114,11 +120,15 @@ pub fn ModelPicker() -> impl IntoView {
             />
             <span class="hint">{size}</span>
             <Show when=move || open.get()>
-                // The input keeps the focus, since losing it closes the list.
-                <div class="popup" role="listbox" aria-label="Models" tabindex="-1" id=list_id.get_value() on:mousedown=|event| event.prevent_default()>
-                    <For each=move || items.get().into_iter().enumerate() key=|entry| *entry let:((index, item))>
-                        <Line item id=format!("{}-{index}", list_id.get_value()) is_active=Memo::new(move |_| active.get() == index) choose />
-                    </For>
+                <div
+                    class="popup"
+                    role="listbox"
+                    aria-label="Models"
+                    tabindex="-1"
+                    id=list_id.get_value()
+                    on:mousedown=keep_focus
+                >
+                    <For each=move || items.get().into_iter().enumerate() key=|entry| *entry children=line />
                 </div>
             </Show>
         </span>

@@ -5,6 +5,7 @@ use crate::frontend::web::app::{Tab, use_app};
 use crate::frontend::web::browser;
 use crate::frontend::web::components::{Button, Look};
 use crate::frontend::web::focus::Focus;
+use crate::frontend::web::notices::Notice;
 
 /// Says so if the open record has figures of its own, which exploring leaves as they are.
 #[component]
@@ -15,7 +16,7 @@ pub fn Origin() -> impl IntoView {
             let name = shortened(&draft.name, 60);
             (!draft.follows).then(|| match draft.has_scenario() {
                 true => {
-                    format!("This is the scenario of {name}. Changing it leaves the record's own figures as they are.")
+                    format!("This is the scenario of {name}. If you change it, its figures may no longer match.")
                 }
                 false => format!(
                     "{name} has no scenario. Change this example, and Audit holds the record's figures against it."
@@ -25,14 +26,21 @@ pub fn Origin() -> impl IntoView {
     });
     let follow = move || {
         app.change(|draft| draft.follow(&browser::today()));
+        app.say(Notice::new(
+            "Our estimate has replaced the record's figures, basis and description. Undo brings them back.",
+        ));
         app.send_focus(Focus::Answer);
     };
     view! {
         <Show when=move || words.read().is_some()>
             <div class="origin">
                 <p>{words}</p>
-                <Button look=Look::Small on_press=move || app.show(Tab::Audit)>"Back to the audit"</Button>
-                <Button look=Look::Small on_press=follow>"Write these figures into the record"</Button>
+                <Button look=Look::Small on_press=move || app.show(Tab::Audit)>
+                    "Back to the audit"
+                </Button>
+                <Button look=Look::Small on_press=follow>
+                    "Write these figures into the record"
+                </Button>
             </div>
         </Show>
     }

@@ -43,7 +43,9 @@ pub fn PanelCard() -> impl IntoView {
                     <Show when=move || !alternatives.read().rows.is_empty()>
                         <AlternativesTable alternatives on_adopt=adopt />
                     </Show>
-                    <Show when=move || !chart.read().paths.is_empty()><ChartView chart on_adopt=adopt /></Show>
+                    <Show when=move || !chart.read().paths.is_empty()>
+                        <ChartView chart on_adopt=adopt />
+                    </Show>
                     <Blocks blocks />
                 </MaybeStale>
             </div>

@@ -50,16 +50,20 @@ fn PlanCard(card: Memo<Card>, is_remedy: Signal<bool>) -> impl IntoView {
     view! {
         <div class="card plan" class:in-use=is_in_use>
             <h3>
-                {move || card.read().title.clone()}
-                <Show when=move || card.read().needs_code><span class="help">" · needs code"</span></Show>
-                <Show when=move || is_in_use.get()><span class="badge">"in use"</span></Show>
+                {move || card.read().title.clone()} <Show when=move || card.read().needs_code>
+                    <span class="help">" · needs code"</span>
+                </Show> <Show when=move || is_in_use.get()>
+                    <span class="badge">"in use"</span>
+                </Show>
             </h3>
             <p>{move || card.read().plan.clone()}</p>
             <p class="help">
                 {move || card.read().cost.clone()}
                 <Show when=move || card.read().over_limit>" " <span class="caution">"over your tax limit"</span></Show>
             </p>
-            <Button look name disabled=results.plans_are_stale on_press=press>{label}</Button>
+            <Button look name disabled=results.plans_are_stale on_press=press>
+                {label}
+            </Button>
         </div>
     }
 }

@@ -76,6 +76,7 @@ impl Results {
     pub fn go_to(self, view: View) {
         self.show(view);
         if let Some(panel) = self.panel.get_untracked() {
+            panel.scroll_into_view();
             let _ = panel.focus();
         }
     }

@@ -29,7 +29,11 @@ pub fn MaybeStale(
     let is_greyed = Memo::new(move |_| is_stale.get() && has_lasted.get());
     let reason = move || if app.explored.read().run.is_ok() { "Updating…" } else { "For the last valid inputs" };
     view! {
-        <Show when=move || labelled && is_greyed.get()><p class="stale">{reason}</p></Show>
-        <div class:greyed=is_greyed aria-busy=move || aria(is_stale.get())>{children()}</div>
+        <Show when=move || labelled && is_greyed.get()>
+            <p class="stale">{reason}</p>
+        </Show>
+        <div class:greyed=is_greyed aria-busy=move || aria(is_stale.get())>
+            {children()}
+        </div>
     }
 }
