@@ -162,3 +162,12 @@ test("JSON that is none of ours says so, and offers the way back", async ({ app 
   await app.click("Back to my work");
   await expect(app.input("sequence_length")).toHaveValue("1234");
 });
+
+test("a scenario that was corrected as text can be explored", async ({ app }) => {
+  await app.paste('{"model": "gpt2", "sequence_length": 64');
+  await app.click("Edit it as text");
+  await app.input("json").press("Control+End");
+  await app.input("json").press("}");
+  await app.click("Open it in Explore");
+  await expect(app.input("model")).toHaveValue("GPT-2");
+});

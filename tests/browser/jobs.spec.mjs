@@ -68,6 +68,7 @@ test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
   // 36 layer inputs of 1,048,576 × 4,096 × 2 bytes are 288 GiB.
   await expect(app.answer).toContainText("Does not fit");
   await expect(app.headline).toContainText(/The largest part is the kept activations, 288\.\d GiB/);
+  await app.settled();
   await expect(app.card("Context parallel 16 with FSDP, on 16 GPUs")).toBeVisible();
   await app.use("Context parallel 8 with FSDP, on 8 GPUs, and offloading");
   await expect(app.headline).toBeFocused();
@@ -106,6 +107,7 @@ test("a claim of 70 % less memory for 3 % more FLOPs at 128k, against a limit of
   await app.unfold("Audit a claim made in percent");
   await page.getByLabel("Less activation memory, %").pressSequentially("70");
   await page.getByLabel("More FLOPs, %").pressSequentially("3");
+  for (const view of ["Explore", "Audit"]) await app.click(view);
   await app.click("Audit the claim");
   await app.expectStatus("review");
   // A step is 1 + 2 forward passes, and half a pass more of attention, which is 69.6 % of the forward pass.
@@ -144,4 +146,16 @@ test("the form has the keys of the mode that a record's trainer brings", async (
   await app.reveal("chunk_tokens");
   await expect(app.input("chunk_tokens")).toBeVisible();
   await expect(app.input("loss")).toHaveCount(0);
+});
+
+test("more changes than fit in a row wait behind a button", async ({ app }) => {
+  await app.set({ model: "qwen3-32b", sequence_length: "8k" });
+  await app.settled();
+  const cards = app.plans.locator(".plan");
+  await expect(cards).toHaveCount(3);
+  const more = app.plans.getByRole("button", { name: /^Show all \d+ changes/ });
+  const all = Number((await more.textContent()).match(/\d+/)[0]);
+  await more.click();
+  expect(all).toBeGreaterThan(3);
+  await expect(cards).toHaveCount(all);
 });

@@ -18,7 +18,7 @@ pub const LEVERS: &[Lever] = &[
     Lever { label: "use Liger's kernels", pull: |s| s.kernels = KernelLibrary::Liger },
     Lever { label: "run the MLP in 8 tiles", pull: |s| s.mlp_tiles = s.mlp_tiles.max(8.0) },
     Lever { label: "leave out the k-bit upcast", pull: |s| s.kbit_upcast = false },
-    Lever { label: "load the weights in plain bf16", pull: plain_bf16 },
+    Lever { label: "use plain bf16, with no fp32 copies", pull: plain_bf16 },
     Lever { label: "use 8-bit AdamW", pull: adamw_8bit },
     Lever { label: "quantise the frozen weights to nf4", pull: nf4 },
     Lever { label: "quantise the experts too", pull: quantised_experts },

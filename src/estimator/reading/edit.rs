@@ -48,6 +48,10 @@ fn trainers_defaults_that_follow(before: &Given, changes: &[(Key, Json)]) -> Vec
     let mut unchanged = before.clone();
     changes.iter().for_each(|(key, _)| unchanged.remove(*key));
     let after = Given::of(&with_changes(Json::object([]), changes)).or(unchanged);
+    // A trainer's defaults are unknown while the model or the length is.
+    if Key::ALL.iter().any(|&key| key.is_required() && !(before.has(key) && after.has(key))) {
+        return Vec::new();
+    }
     let with_default = |given: &Given, keys: &[Key], is_same: bool| -> Vec<Key> {
         let pairs = keys.iter().copied().zip(defaults_of(given, keys));
         pairs.filter(|(key, default)| (before.spelling(*key) == *default) == is_same).map(|(key, _)| key).collect()

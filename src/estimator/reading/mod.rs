@@ -9,7 +9,7 @@ mod read;
 mod unknown_keys;
 mod warnings;
 
-pub use defaults::{changes_between, default_in};
+pub use defaults::{FOLLOWING_KEYS, changes_between, default_in};
 #[cfg(not(target_arch = "wasm32"))]
 pub use edit::defaults_that_follow;
 pub use edit::{edited, spelt_out};

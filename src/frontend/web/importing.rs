@@ -86,7 +86,7 @@ pub fn files(app: App, list: Option<FileList>) {
     });
 }
 
-fn import(app: App, name: &str, bytes: &[u8]) {
+pub fn import(app: App, name: &str, bytes: &[u8]) {
     let read = Document::read(bytes);
     let text = read.as_ref().err().and_then(|error| error.text.clone()).filter(|text| !text.trim().is_empty());
     match read.map_err(Problem::from).and_then(|document| app.draft().importing(name, document, &browser::today())) {

@@ -30,6 +30,10 @@ pub struct Draft {
     pub unfinished: Option<Arc<str>>,
     /// The scenario's keys for the mode that it is not in, kept for when it returns to that mode.
     pub other_mode: Option<Json>,
+    /// The adapters' keys, kept likewise while every weight trains.
+    pub(super) adapters: Changes,
+    /// Keys that have been seen away from their default. One that later equals a trainer's default is still a choice.
+    chosen: Vec<Key>,
     explored: Cache,
 }
 
@@ -59,6 +63,8 @@ impl Draft {
             follows: false,
             unfinished: None,
             other_mode: None,
+            adapters: Vec::new(),
+            chosen: Vec::new(),
             explored: Cache::default(),
         }
     }
@@ -93,6 +99,12 @@ impl Draft {
             }
         };
         Ok((draft, kind))
+    }
+
+    /// Whether going from one to the other would change nothing on screen.
+    pub fn shows_as(&self, other: &Self) -> bool {
+        (&self.name, &self.document, &self.imported, self.follows, &self.unfinished)
+            == (&other.name, &other.document, &other.imported, other.follows, &other.unfinished)
     }
 
     pub fn explored(&self) -> Arc<Explored> {
@@ -190,7 +202,16 @@ impl Draft {
     }
 
     pub fn change_scenario(&mut self, changes: &[(Key, Json)]) {
-        self.set_scenario(reading::edited(&self.own_scenario(), &self.explored().given, changes));
+        if self.unfinished.is_some() {
+            return;
+        }
+        let (explored, own) = (self.explored(), self.own_scenario());
+        let is_chosen = |key: &Key| self.chosen.contains(key) || explored.run.is_ok() && explored.is_set(*key);
+        let stays = |key: &Key| changes.iter().all(|(changed, _)| changed != key);
+        self.chosen = reading::FOLLOWING_KEYS.into_iter().filter(is_chosen).filter(stays).collect();
+        let held = self.chosen.iter().filter_map(|&key| Some((key, own.get(key.name())?.clone())));
+        let changes: Changes = held.chain(changes.iter().cloned()).collect();
+        self.set_scenario(reading::edited(&own, &explored.given, &changes));
     }
 
     /// The changes that bring another model. Runs of layers, and the family to treat it as, go with the old one.

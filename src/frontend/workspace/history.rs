@@ -21,7 +21,7 @@ impl History {
     }
 
     pub fn step(&mut self, next: Draft, source: Option<&str>) {
-        if next == self.now {
+        if next.shows_as(&self.now) {
             return;
         }
         let before = std::mem::replace(&mut self.now, next);

@@ -111,6 +111,11 @@ impl Input {
                 draft.change_scenario(&[(Key::Policy, typed()), (Key::EveryNLayers, Json::Null)])
             }
             Self::Runs => draft.change_scenario(&[(Key::Policy, runs(text)), (Key::EveryNLayers, Json::Null)]),
+            // Without a rank every weight would train, which is the Method's to say.
+            Self::Scenario(Key::LoraRank) if text.trim().is_empty() => {
+                draft.change_scenario(&[(Key::LoraRank, text.into())])
+            }
+            Self::Model(_) | Self::Gpu(_) if text == self.read(draft) => {}
             Self::Scenario(key) => draft.change_scenario(&[(*key, typed())]),
             Self::Gpus => draft.set_gpus(typed()),
             Self::Method => Method::spelt(text).into_iter().for_each(|method| draft.set_method(method)),

@@ -4,7 +4,7 @@ use super::{Draft, Explored};
 use crate::common::choice::{Choice, choices};
 use crate::common::json::Json;
 use crate::estimator::reading;
-use crate::estimator::scenario::{Changes, Key, Mode, Scope, Trainer, WeightType};
+use crate::estimator::scenario::{Changes, Key, Mode, Trainer, WeightType};
 
 choices! {
     pub enum Method {
@@ -116,14 +116,22 @@ impl Draft {
     }
 
     pub fn set_method(&mut self, method: Method) {
-        let rank = self.explored().json.get(Key::LoraRank.name()).cloned().unwrap_or(LORA_RANK.into());
+        const ADAPTERS: [Key; 3] = [Key::LoraRank, Key::LoraTargets, Key::LoraDropout];
+        const QUANTISATION: [Key; 4] = [Key::WeightDtype, Key::KbitUpcast, Key::DoubleQuant, Key::QuantiseExperts];
+        let explored = self.explored();
+        if explored.method() != Method::Full {
+            self.adapters = ADAPTERS
+                .into_iter()
+                .filter(|&key| explored.is_set(key))
+                .map(|key| (key, explored.value(key)))
+                .collect();
+        }
+        let adapters = [vec![(Key::LoraRank, LORA_RANK.into())], self.adapters.clone()].concat();
         let removed = |keys: &[Key]| keys.iter().map(|&key| (key, Json::Null)).collect::<Changes>();
-        let quantisation = removed(&[Key::WeightDtype, Key::KbitUpcast, Key::DoubleQuant, Key::QuantiseExperts]);
-        let adapters: Vec<Key> = Key::ALL.iter().copied().filter(|key| key.scope() == Scope::Lora).collect();
         self.change_scenario(&match method {
-            Method::Full => [removed(&[Key::LoraRank]), removed(&adapters), quantisation].concat(),
-            Method::Lora => [vec![(Key::LoraRank, rank)], quantisation].concat(),
-            Method::Qlora => vec![(Key::LoraRank, rank), (Key::WeightDtype, WeightType::Nf4.name().into())],
+            Method::Full => [removed(&ADAPTERS), removed(&QUANTISATION)].concat(),
+            Method::Lora => [adapters, removed(&QUANTISATION)].concat(),
+            Method::Qlora => [adapters, vec![(Key::WeightDtype, WeightType::Nf4.name().into())]].concat(),
         });
     }
 

@@ -303,3 +303,24 @@ fn a_closed_fold_tells_every_key_that_is_set() {
     assert_eq!(explored.summary(Group::Parallel), ["FSDP over 8", "Tensor parallel: 2"]);
     assert_eq!(explored.summary(Group::Assumptions), [""; 0]);
 }
+
+#[test]
+fn a_choice_outlives_a_trainer_whose_default_it_is() {
+    let draft = typed(&[("trainer", "trl"), ("trainer", "transformers")]);
+    assert_eq!(scenario(&draft), scenario(&start()));
+}
+
+#[test]
+fn a_half_typed_value_changes_no_other() {
+    let draft = typed(&[("sequence_length", "")]);
+    assert_eq!(Input::Scenario(Key::Attention).read(&draft), "sdpa");
+    let draft = typed(&[("sequence_length", ""), ("attention", "flash"), ("sequence_length", "32k")]);
+    assert_eq!(scenario(&draft), scenario(&typed(&[("attention", "flash")])));
+    assert_eq!(Input::Method.read(&typed(&[("method", "qlora"), ("lora_rank", "")])), "qlora");
+}
+
+#[test]
+fn the_adapters_come_back_with_their_method() {
+    let draft = typed(&[("method", "qlora"), ("lora_rank", "64"), ("method", "full"), ("method", "lora")]);
+    assert_eq!(scenario(&draft).lora_rank, Some(64.0));
+}

@@ -13,7 +13,7 @@ use leptos::prelude::*;
 
 use super::app::{Tab, use_app};
 use accuracy::Accuracy;
-use audit::AuditView;
+use audit::{AuditView, Unsent};
 use explore::Explore;
 use header::Header;
 use records::Records;
@@ -24,6 +24,7 @@ use toast::Toast;
 #[component]
 pub fn Page() -> impl IntoView {
     let app = use_app();
+    provide_context(Unsent::default());
     let tab = Memo::new(move |_| app.tab.get());
     let view = move || match tab.get() {
         Tab::Explore => view! { <Explore /> }.into_any(),

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use web_sys::SubmitEvent;
 
+use super::Unsent;
 use crate::audit::record::derive::Claim;
 use crate::common::json::Json;
 use crate::frontend::web::app::use_app;
@@ -10,12 +11,13 @@ use crate::frontend::web::browser;
 use crate::frontend::web::components::{Choice, PlainInput, Select, unique_id};
 
 const OF_STEP: &str = "step";
+const OF_FORWARD_PASS: &str = "forward";
 
 #[component]
 pub fn ClaimForm() -> impl IntoView {
     let (app, id, problem) = (use_app(), unique_id(), RwSignal::new(""));
-    let (memory, flops, base) =
-        (RwSignal::new(String::new()), RwSignal::new(String::new()), RwSignal::new(OF_STEP.to_owned()));
+    let Unsent { memory_percent: memory, flops_percent: flops, of_forward_pass, .. } = expect_context();
+    let base = Signal::derive(move || if of_forward_pass.get() { OF_FORWARD_PASS } else { OF_STEP }.to_owned());
     let run = move || {
         let audit = app.audit.read();
         match audit.scenario() {
@@ -39,11 +41,11 @@ pub fn ClaimForm() -> impl IntoView {
             return problem.set("A claim needs a valid scenario. Set one in Explore.");
         };
         problem.set("");
-        let claim = Claim { memory_percent, flops_percent, of_step: base.get_untracked() == OF_STEP };
+        let claim = Claim { memory_percent, flops_percent, of_step: !of_forward_pass.get_untracked() };
         app.change(|draft| draft.claim(run, claim, &browser::today()));
         app.audit_scenario();
     };
-    let choices = vec![Choice::new(OF_STEP, "a whole step"), Choice::new("forward", "the forward pass")];
+    let choices = vec![Choice::new(OF_STEP, "a whole step"), Choice::new(OF_FORWARD_PASS, "the forward pass")];
     view! {
         <form class="fields" on:submit=audit>
             <p class="help wide">{run}</p>
@@ -53,7 +55,12 @@ pub fn ClaimForm() -> impl IntoView {
                 <label class="field-label" for=id.clone()>
                     "Those FLOPs are a share of"
                 </label>
-                <Select id choices value=base on_choose=Callback::new(move |chosen| base.set(chosen)) />
+                <Select
+                    id
+                    choices
+                    value=base
+                    on_choose=Callback::new(move |chosen| of_forward_pass.set(chosen == OF_FORWARD_PASS))
+                />
             </div>
             <p class="problem wide" role="alert">
                 {problem}

@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 
+use super::Unsent;
 use super::claim::ClaimForm;
 use super::json_editor::JsonEditor;
 use super::other_keys::OtherKeys;
@@ -22,6 +23,7 @@ enum Editor {
 #[component]
 pub fn RecordForm() -> impl IntoView {
     let (app, editor) = (use_app(), RwSignal::new(Editor::Fields));
+    let Unsent { claim_is_open, .. } = expect_context();
     let is_unfinished = Memo::new(move |_| app.with_draft(|draft| draft.unfinished.is_some()));
     Effect::new(move || {
         app.opened.track();
@@ -54,7 +56,7 @@ pub fn RecordForm() -> impl IntoView {
                         .collect_view()}
                 </div>
                 <OtherKeys />
-                <Fold title="Audit a claim made in percent".to_owned()>
+                <Fold title="Audit a claim made in percent".to_owned() open=claim_is_open>
                     <ClaimForm />
                 </Fold>
             </Show>

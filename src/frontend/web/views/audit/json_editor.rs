@@ -1,9 +1,11 @@
 use leptos::prelude::*;
 
+use crate::audit::record::{Kind, kind_of};
 use crate::common::json;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Field, Look, TextArea};
 use crate::frontend::web::focus::Focus;
+use crate::frontend::web::importing;
 use crate::frontend::web::notices::Notice;
 use crate::frontend::workspace::inputs::Input;
 
@@ -23,6 +25,13 @@ pub fn JsonEditor() -> impl IntoView {
             app.say(Notice::of_repair(repaired.changes));
         }
     };
+    let is_no_record =
+        move || app.with_draft(|draft| draft.unfinished.is_none() && kind_of(draft.record()) != Kind::Record);
+    let explore = move || {
+        let draft = app.draft();
+        importing::import(app, &draft.name, draft.document.text.as_bytes());
+        app.send_focus(Focus::Answer);
+    };
     view! {
         <div class="json-editor">
             <Field input=Input::Text label="The record as JSON">
@@ -30,6 +39,11 @@ pub fn JsonEditor() -> impl IntoView {
             </Field>
             <p class="problem">{problem}</p>
             <div class="buttons">
+                <Show when=is_no_record>
+                    <Button look=Look::Primary on_press=explore>
+                        "Open it in Explore"
+                    </Button>
+                </Show>
                 <Show when=move || repaired.read().is_some()>
                     <Button look=Look::Primary on_press=repair>
                         "Repair it"

@@ -6,6 +6,7 @@ mod form;
 mod gauge;
 mod json_editor;
 mod other_keys;
+mod unsent;
 mod verdict;
 
 use leptos::context::Provider;
@@ -16,6 +17,7 @@ use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::FormProblems;
 use checks::Reasons;
 use form::RecordForm;
+pub use unsent::Unsent;
 use verdict::Verdict;
 
 #[component]

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use web_sys::SubmitEvent;
 
+use super::Unsent;
 use crate::audit::record::fields::{self, Kind};
 use crate::common::distinct;
 use crate::common::fix::Fix;
@@ -83,7 +84,7 @@ fn OtherKey(key: String) -> impl IntoView {
 
 #[component]
 fn NewKey() -> impl IntoView {
-    let (app, text, problem) = (use_app(), RwSignal::new(String::new()), RwSignal::new(""));
+    let (app, text, problem) = (use_app(), expect_context::<Unsent>().new_key, RwSignal::new(""));
     let add = move |event: SubmitEvent| {
         event.prevent_default();
         let key = text.get_untracked().trim().to_owned();

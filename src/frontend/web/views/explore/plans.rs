@@ -10,17 +10,33 @@ use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Keyed, Look};
 use crate::frontend::web::focus::Focus;
 
+/// More cards than this would push the view under them out of sight.
+const ONE_ROW: usize = 3;
+
 #[component]
 pub fn PlanCards() -> impl IntoView {
     let (app, results) = (use_app(), use_results());
     let plans = Memo::new(move |_| results.plans.read().as_ref().map(|last| last.answer.clone()));
-    let cards = Memo::new(move |_| plans.get().map(|plans| plans.cards).unwrap_or_default());
+    let shows_all = RwSignal::new(false);
+    let all = Memo::new(move |_| plans.get().map(|plans| plans.cards).unwrap_or_default());
+    let cards = Memo::new(move |_| {
+        Vec::from_iter(all.get().into_iter().take(if shows_all.get() { usize::MAX } else { ONE_ROW }))
+    });
+    let more =
+        move || if shows_all.get() { "Show fewer".into() } else { format!("Show all {} changes", all.read().len()) };
     let obstacle = Memo::new(move |_| plans.get().and_then(|plans| plans.obstacle));
     let is_valid = move || app.explored.read().run.is_ok();
     view! {
         <section class="plans" aria-label="Plans" hidden=move || plans.read().is_none() && !is_valid()>
             <MaybeStale when=results.plans_are_stale labelled=true>
-                <p class="obstacle">{obstacle}</p>
+                <div class="lead">
+                    <p class="obstacle">{obstacle}</p>
+                    <Show when={move || all.read().len() > ONE_ROW}>
+                        <Button look=Look::Link on_press=move || shows_all.update(|all| *all = !*all)>
+                            {more}
+                        </Button>
+                    </Show>
+                </div>
                 <div class="cards">
                     <Keyed items=cards key={|card: &Card| card.title.clone()} let:card>
                         <PlanCard card is_remedy=Signal::derive(move || obstacle.read().is_some()) />
