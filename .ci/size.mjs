@@ -17,7 +17,7 @@ const counted = ["index.html", ...names.filter((name) => name.endsWith(".wasm"))
 const total = sum(counted);
 
 for (const name of counted) print(gzipped(name), name);
-print(total, `bytes gzipped to the first verdict, of a budget of ${BUDGET.toLocaleString("en-US")}`);
+print(total, `bytes gzipped to the first answer, of a budget of ${BUDGET.toLocaleString("en-US")}`);
 print(
   sum(names.filter((name) => /\.(md|py|json)$/.test(name))),
   "afterwards, for offline use: the accuracy page, measure.py and the schemas",

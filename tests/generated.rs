@@ -109,7 +109,7 @@ fn values(schema: &Value) -> String {
 }
 
 const INTRODUCTION: &str = "Every case in fixtures/reference, beside its estimate. \
-    \"Held\" is the memory that the forward pass leaves for the backward pass. An error is the estimate less the \
+    \"Kept\" is the memory that the forward pass leaves for the backward pass. An error is the estimate less the \
     reference, in percent of the reference; the tax's is in points. The summary gives errors without their sign. The \
     cost model has no fitted constant. Three published runs that lie well above the estimate are not among these \
     cases: docs/trainers.md lists them under Limits.";
@@ -212,8 +212,8 @@ fn the_accuracy_page_is_current() {
     let header = [
         "Evidence",
         "Cases",
-        "Held, median %",
-        "Held, worst %",
+        "Kept, median %",
+        "Kept, worst %",
         "Peak, median %",
         "Peak, worst %",
         "Tax, median points",
@@ -267,7 +267,7 @@ fn time_ratio(case: &Case) -> String {
 
 fn measured(cases: &[Case], file: &str) -> String {
     let (name, unit) = if file == "two-process" { ("MiB", GIB / 1024.0) } else { ("GiB", GIB) };
-    let (held, peak) = (format!("Held, {name}"), format!("Peak, {name}"));
+    let (held, peak) = (format!("Kept, {name}"), format!("Peak, {name}"));
     let mut header = vec!["Case", &held, "Estimate", "Error %", &peak, "Estimate", "Error %"];
     header.extend(cases[0].reference("recompute_flops").map(|_| "Tax error"));
     header.extend(cases[0].reference("step_time_ms").map(|_| "Time ratio"));

@@ -49,7 +49,7 @@ pub(super) struct Titles {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Check {
     pub code: Code,
-    titles: Titles,
+    titles: &'static Titles,
     pub outcome: Outcome,
     /// The formula with its numbers filled in; empty if an input is lacking.
     pub formula: String,
@@ -88,7 +88,7 @@ impl Check {
         }
     }
 
-    pub(super) fn new(code: Code, titles: Titles) -> Self {
+    pub(super) fn new(code: Code, titles: &'static Titles) -> Self {
         Self {
             code,
             titles,

@@ -13,7 +13,7 @@ const TITLES: Titles = Titles {
 };
 
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::ScenarioDoesNotFit, TITLES);
+    let check = Check::new(Code::ScenarioDoesNotFit, &TITLES);
     let (Some(comparison), Run::Read { names_gpu, .. }) = (facts.comparison, &facts.record.run) else {
         return facts.without_scenario(check);
     };

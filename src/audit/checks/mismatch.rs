@@ -68,7 +68,7 @@ pub fn derive(record: &Record, comparison: Option<&Comparison>) -> Vec<Derived> 
 }
 
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(CODE, TITLES);
+    let check = Check::new(CODE, &TITLES);
     if facts.derived.is_empty() {
         return facts.without_scenario(check);
     }

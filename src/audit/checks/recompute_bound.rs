@@ -11,7 +11,7 @@ const TITLES: Titles = Titles {
 };
 
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::RecomputeExceedsForward, TITLES);
+    let check = Check::new(Code::RecomputeExceedsForward, &TITLES);
     let [recompute, forward] = match facts.inputs(&check, [RECOMPUTE, FORWARD]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,

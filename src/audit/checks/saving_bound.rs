@@ -11,7 +11,7 @@ const TITLES: Titles = Titles {
 };
 
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::SavingExceedsVram, TITLES);
+    let check = Check::new(Code::SavingExceedsVram, &TITLES);
     let [saved, vram] = match facts.inputs(&check, [SAVED, VRAM]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,

@@ -14,7 +14,7 @@ const TITLES: Titles = Titles {
 };
 
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::FlopTaxMismatch, TITLES);
+    let check = Check::new(Code::FlopTaxMismatch, &TITLES);
     let [stated, recompute, forward] = match facts.inputs(&check, [STATED_TAX, RECOMPUTE, FORWARD]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,

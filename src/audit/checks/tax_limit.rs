@@ -12,7 +12,7 @@ const TITLES: Titles = Titles {
 };
 
 pub fn check(facts: &Facts) -> Check {
-    let check = Check::new(Code::FlopTaxOverLimit, TITLES);
+    let check = Check::new(Code::FlopTaxOverLimit, &TITLES);
     let [recompute, forward, limit] = match facts.inputs(&check, [RECOMPUTE, FORWARD, LIMIT]) {
         Ok(figures) => figures,
         Err(unknown) => return unknown,
