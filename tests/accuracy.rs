@@ -78,6 +78,11 @@ fn traces_of_ligers_kernels() {
 }
 
 #[test]
+fn traces_of_linear_attention() {
+    assert_within_tolerance("linear-attention", 71, &[]);
+}
+
+#[test]
 fn published_runs_with_qlora_or_liger() {
     assert_within_tolerance("published-fine-tuning", 15, &[]);
 }

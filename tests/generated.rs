@@ -127,7 +127,7 @@ struct Evidence {
     misses: &'static str,
 }
 
-const EVIDENCE: [Evidence; 9] = [
+const EVIDENCE: [Evidence; 10] = [
     Evidence {
         file: "h100",
         title: "Runs on an H100",
@@ -179,6 +179,14 @@ const EVIDENCE: [Evidence; 9] = [
         title: "Traces of Liger's kernels",
         method: "The same tracing with Liger 0.8.7, whose own Python runs with each kernel's launch skipped.",
         misses: "A kernel's FLOPs are not counted, so these cases have bytes only. None has been held against a GPU.",
+    },
+    Evidence {
+        file: "linear-attention",
+        title: "Traces of linear attention",
+        method: "The same tracing for Qwen3.5 and Qwen3-Next, on flash-linear-attention 0.6.2 with each kernel's launch \
+            skipped. Eleven are whole models, and 60 have random sizes.",
+        misses: "The cost model was not changed to meet 30 of the random ones. These cases have bytes only, and none \
+            has been held against a GPU.",
     },
     Evidence {
         file: "published-fine-tuning",

@@ -103,6 +103,13 @@ fn optimal_under_autocast_whose_cached_weights_last_through_the_forward_pass() {
 }
 
 #[test]
+fn optimal_on_hybrids_of_linear_and_full_attention() {
+    let sizes = json!({"full_attention_interval": 2, "linear_num_key_heads": 2, "linear_num_value_heads": 4});
+    assert_optimal(small("qwen3.5-27b", 3, sizes.clone()), json!({}));
+    assert_optimal(small("qwen3-next-80b-a3b", 3, with(&sizes, json!({"num_experts": 12}))), json!({"lora_rank": 8}));
+}
+
+#[test]
 fn optimal_with_eager_attention_and_two_masks() {
     assert_optimal(
         small("gemma-2-9b", 3, json!({"sliding_window": 64})),

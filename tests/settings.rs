@@ -181,3 +181,20 @@ fn another_trainers_text_has_the_peak_of_its_own_run() {
     let share = settings("vllm", "--mode prefill --stack transformers --gpu-memory-utilization 0.8");
     assert!(share["code"].as_str().expect("text").contains("--gpu-memory-utilization 0.8"));
 }
+
+#[test]
+fn linear_attentions_kernels_are_installed_except_for_vllm_which_has_them() {
+    let installs = |(trainer, model): (&str, &str)| {
+        settings(trainer, &format!("--model {model}")).to_string().contains("pip install flash-linear-attention")
+    };
+    let runs = [("loop", "qwen3.5-0.8b"), ("axolotl", "qwen3.5-0.8b"), ("vllm", "qwen3.5-0.8b"), ("loop", "qwen3-8b")];
+    assert_eq!(runs.map(installs), [true, true, false, false]);
+}
+
+#[test]
+fn a_hybrids_policies_find_each_kind_of_attention_and_the_mlp() {
+    let code = |policy: &str| settings("loop", &format!("--model qwen3.5-0.8b --policy {policy}")).to_string();
+    assert!(code("attention").contains("attention_of(layer).forward = "));
+    assert!(code("attention").contains("or layer.linear_attn"));
+    assert!(code("mlp").contains("layer.mlp.forward = "));
+}

@@ -11,6 +11,9 @@ pub struct Kernels {
     pub packing: Packing,
     /// What surrounds attention's products. Fused, it needs no mask, padding or copy, and its softmax is one kernel.
     pub attention: Kernel,
+    /// What surrounds linear attention's kernel. Fused, it has one input projection, one kernel each for the convolution
+    /// and the gated norm, and its heads are split by tensor parallel.
+    pub linear_attention: Kernel,
     /// Routing, the experts' biases, and the weighting of their results.
     pub experts: Kernel,
     /// Liger's one kernel for all the experts, which keeps only their gate and up projections.
@@ -187,6 +190,7 @@ impl Kernels {
         rotary: RotaryKernel::Eager,
         packing: Packing::AsPublished,
         attention: Kernel::Eager,
+        linear_attention: Kernel::Eager,
         experts: Kernel::Eager,
         liger_experts: false,
         residual: Kernel::Eager,
@@ -212,6 +216,7 @@ impl Kernels {
         rotary: RotaryKernel::Fused,
         packing: Packing::Copies,
         attention: Kernel::Fused,
+        linear_attention: Kernel::Fused,
         experts: Kernel::Fused,
         residual: Kernel::Fused,
         loss: LossKernel::VocabParallel,

@@ -24,6 +24,7 @@ AUDITED: list[Json] = [
     {"model": "llama-3.2-1b", "sequence_length": "11k", "policy": "full", "attention": "eager"},
     {"model": "pythia-1.4b", "sequence_length": "2k", "policy": "keep-attention", "loss": "chunked", "micro_batch": 4},
     {"model": "qwen2.5-0.5b", "sequence_length": "32k", "mode": "prefill", "chunk_tokens": "16k"},
+    {"model": "qwen3.5-0.8b", "sequence_length": "8k", "policy": "keep-attention"},
 ]
 LARGE_VOCABULARY = {"vocab_size": 8000}
 # Eager attention with dropout is left out: the CPU's dropout kernel has a temporary that a GPU's and a trace lack.

@@ -17,6 +17,7 @@ const PARTS = [
   "config",
   "scenario",
   "models",
+  "recurrence",
   "policies",
   "meters",
   "runs",

@@ -123,14 +123,16 @@ class FlopCounter(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operator(*args, **kwargs or {})
-        flops = operator_flops(operator, args, kwargs or {}, result)
+        self.count(operator_flops(operator, args, kwargs or {}, result))
+        return result
+
+    def count(self, flops: int) -> None:
         if not self.past_forward:
             self.forward += flops
         elif torch.is_grad_enabled():  # Autograd turns recording off, and a checkpoint turns it on for its replay.
             self.recompute += flops
         else:
             self.backward += flops
-        return result
 
     def forward_ended(self) -> None:
         self.past_forward = True

@@ -8,6 +8,7 @@ import torch
 import transformers
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.nn import functional
+from transformers.integrations import hub_kernels
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from .refusals import Refusal
@@ -69,7 +70,7 @@ def part_of(layer: torch.nn.Module, *names: str) -> Any:
 
 
 def attention_of(layer: torch.nn.Module) -> Any:
-    return part_of(layer, "self_attn", "attn", "attention")
+    return part_of(layer, "self_attn", "attn", "attention", "linear_attn")
 
 
 def add_adapters(model: Model, rank: int, scenario: Scenario) -> None:
@@ -77,7 +78,8 @@ def add_adapters(model: Model, rank: int, scenario: Scenario) -> None:
 
     targets: str | list[str] = "all-linear"
     if scenario.lora_targets == "attention":
-        projections = {module for layer in decoder_layers(model) for module in attention_of(layer).children()}
+        layers = [layer for layer in decoder_layers(model) if not hasattr(layer, "linear_attn")]
+        projections = {module for layer in layers for module in attention_of(layer).children()}
         linear = (torch.nn.Linear, transformers.pytorch_utils.Conv1D)
         targets = [name for name, module in model.named_modules() if module in projections and type(module) in linear]
     config = peft.LoraConfig(r=rank, lora_dropout=scenario.lora_dropout, target_modules=targets)
@@ -106,6 +108,8 @@ def build_model(scenario: Scenario, tensors: Tensors) -> Model:
         if torch.cuda.get_device_capability() < (8, 0):
             raise Refusal("this GPU is too old for the flash kernel. Set attention to sdpa, or pass --tensors fake.")
     transformers.AttentionInterface.register(FUSED_KERNEL, fused_attention)
+    # transformers reads this table as it imports a model's code, and would keep fake tensors from those kernels.
+    getattr(hub_kernels, "_PACKAGE_SUPPORTED_DEVICES", {}).pop("fla", None)
     torch.manual_seed(0)
     with torch.device("meta" if tensors == "fake" else tensors):
         model = transformers.AutoModelForCausalLM.from_config(

@@ -69,7 +69,7 @@ def apply_policy(model: Model, scenario: Scenario) -> Model:
     for layer, policy in zip(layers, scenario.policies, strict=True):
         layer.gradient_checkpointing = policy == "full"
         match policy:
-            case "core-attention":
+            case "core-attention" if not hasattr(layer, "linear_attn"):
                 recompute_core(attention_of(layer))
             case "attention" | "mlp":
                 part = attention_of(layer) if policy == "attention" else part_of(layer, "mlp", "feed_forward")

@@ -77,6 +77,10 @@ impl Layers {
         self.kinds.iter().any(|layer| layer.window().is_some())
     }
 
+    pub fn has_linear_attention(&self) -> bool {
+        self.kinds.iter().any(Layer::has_linear_attention)
+    }
+
     pub fn has_experts(&self) -> bool {
         self.kinds.iter().any(|layer| layer.experts().is_some())
     }

@@ -6,11 +6,17 @@ use crate::common::choice::choices;
 pub enum Body {
     GroupedAttention(GroupedAttention),
     LatentAttention(LatentAttention),
+    GatedDeltaNet(GatedDeltaNet),
     Mlp(Mlp),
     Experts(Experts),
 }
 
 impl Body {
+    /// Whether it passes anything from token to token, as attention of any kind does.
+    pub fn mixes_tokens(&self) -> bool {
+        !matches!(self, Self::Mlp(_) | Self::Experts(_))
+    }
+
     pub fn attention_projections(&self) -> &'static [&'static str] {
         match self {
             Self::GroupedAttention(attention) => attention.projections,
@@ -18,7 +24,7 @@ impl Body {
                 &["q_proj", "kv_a_proj_with_mqa", "kv_b_proj", "o_proj"]
             }
             Self::LatentAttention(_) => &["q_a_proj", "q_b_proj", "kv_a_proj_with_mqa", "kv_b_proj", "o_proj"],
-            Self::Mlp(_) | Self::Experts(_) => &[],
+            Self::GatedDeltaNet(_) | Self::Mlp(_) | Self::Experts(_) => &[],
         }
     }
 
@@ -26,7 +32,7 @@ impl Body {
         match self {
             Self::GroupedAttention(attention) => Some(&attention.core),
             Self::LatentAttention(attention) => Some(&attention.core),
-            Self::Mlp(_) | Self::Experts(_) => None,
+            Self::GatedDeltaNet(_) | Self::Mlp(_) | Self::Experts(_) => None,
         }
     }
 
@@ -34,7 +40,7 @@ impl Body {
         match self {
             Self::GroupedAttention(attention) => attention.rotary,
             Self::LatentAttention(attention) => Some(attention.rotary),
-            Self::Mlp(_) | Self::Experts(_) => None,
+            Self::GatedDeltaNet(_) | Self::Mlp(_) | Self::Experts(_) => None,
         }
     }
 }
@@ -54,6 +60,8 @@ pub struct GroupedAttention {
     /// A norm on each head of the queries and the keys.
     pub qk_norm: Option<Norm>,
     pub rotary: Option<Rotary>,
+    /// The query's projection also makes a gate, whose sigmoid multiplies attention's output.
+    pub output_gate: bool,
     pub core: AttentionCore,
 }
 
@@ -81,6 +89,30 @@ pub struct LatentAttention {
     pub norm: Norm,
     pub rotary: Rotary,
     pub core: AttentionCore,
+}
+
+/// Linear attention by the gated delta rule. Its state has a fixed size, however long the sequence.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct GatedDeltaNet {
+    /// The queries have as many.
+    pub key_heads: f64,
+    pub value_heads: f64,
+    pub key_size: f64,
+    pub value_size: f64,
+    /// In tokens.
+    pub convolution_width: f64,
+    pub activation: Activation,
+    /// It has two input projections in place of four.
+    pub packed: bool,
+    /// vLLM keeps its state in fp32.
+    pub served_in_fp32: bool,
+}
+
+impl GatedDeltaNet {
+    /// The queries', keys' and values' columns, which the convolution runs over.
+    pub fn channels(&self) -> f64 {
+        2.0 * self.key_heads * self.key_size + self.value_heads * self.value_size
+    }
 }
 
 /// From the scores to the product with the values.
@@ -183,6 +215,8 @@ pub struct Experts {
     pub router: Router,
     /// The experts that every token passes through, as one MLP.
     pub shared: Option<Mlp>,
+    /// A sigmoid of one more projection multiplies their result.
+    pub gates_shared: bool,
     /// Whether PEFT's `all-linear` gives the router and the experts adapters.
     pub takes_adapters: bool,
 }

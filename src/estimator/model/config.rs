@@ -156,6 +156,14 @@ impl<'a> Config<'a> {
         known.unwrap_or(default)
     }
 
+    /// Whether the key is set to this name.
+    pub fn is_named(&mut self, key: &str, name: &str) -> bool {
+        let Some(value) = self.given.get(key) else { return false };
+        self.require(value.as_text().is_some(), key, "must be a name");
+        self.used.set(key, value.clone());
+        value.as_text() == Some(name)
+    }
+
     pub fn list(&mut self, key: &str) -> Option<&'a [Json]> {
         let value = self.given.get(key)?;
         self.require(matches!(value, Json::Array(_)), key, "must be a list");

@@ -45,11 +45,20 @@ impl Decoder {
     }
 
     /// For a family with its own key or default for the activation, or that ties its embeddings by default.
-    pub fn read_with(config: &mut Config, (key, activation): (&str, Activation), tied: bool) -> Self {
+    pub fn read_with(config: &mut Config, activation: (&str, Activation), tied: bool) -> Self {
+        Self::read_keys(config, "intermediate_size", activation, tied)
+    }
+
+    /// For a family with its own key for the MLP's width.
+    pub fn read_with_width(config: &mut Config, width_key: &str) -> Self {
+        Self::read_keys(config, width_key, ("hidden_act", Activation::Silu), false)
+    }
+
+    fn read_keys(config: &mut Config, width_key: &str, (key, activation): (&str, Activation), tied: bool) -> Self {
         Self {
             layers: config.layer_count("num_hidden_layers"),
             hidden: config.size("hidden_size"),
-            mlp_width: config.size("intermediate_size"),
+            mlp_width: config.size(width_key),
             heads: config.size("num_attention_heads"),
             vocabulary: config.size("vocab_size"),
             max_length: config.optional_length("max_position_embeddings"),
@@ -96,6 +105,7 @@ impl Decoder {
             qkv_bias: false,
             output_bias: false,
             qk_norm: None,
+            output_gate: false,
             rotary: Some(Rotary::new(head_size, Rotation::RotateHalf)),
             core: self.core(),
         }
@@ -117,6 +127,7 @@ impl Decoder {
             bias: false,
             router: Router::default(),
             shared: None,
+            gates_shared: false,
             takes_adapters: true,
         }
     }

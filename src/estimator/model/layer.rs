@@ -79,6 +79,10 @@ impl Layer {
         self.mask()?.window()
     }
 
+    pub fn has_linear_attention(&self) -> bool {
+        self.bodies().any(|body| matches!(body, Body::GatedDeltaNet(_)))
+    }
+
     pub fn has_mlp(&self) -> bool {
         self.bodies().any(|body| matches!(body, Body::Mlp(_)))
     }

@@ -13,8 +13,8 @@ mod unread;
 
 pub use architecture::{Architecture, Embedding, Layers, LogitScaling};
 pub use body::{
-    Activation, AttentionCore, Body, ExpertGate, Experts, Frequencies, Gate, GroupedAttention, LatentAttention, Mask,
-    Mlp, Norm, Rotary, Rotation, Router,
+    Activation, AttentionCore, Body, ExpertGate, Experts, Frequencies, Gate, GatedDeltaNet, GroupedAttention,
+    LatentAttention, Mask, Mlp, Norm, Rotary, Rotation, Router,
 };
 pub use checkpoint::Quantisation;
 pub use families::FAMILY_NAMES;

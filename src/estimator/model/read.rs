@@ -80,6 +80,9 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
     if !config.problems.is_empty() {
         return Err(config.problems.into_iter().map(|problem| problem.under("model")).collect());
     }
+    if unread::misses_linear_attention(&text_config, &architecture.layers) {
+        return Err(refusal(format!("has linear_attention layers, which {} lacks.", family.name)));
+    }
 
     let (mut notes, mut lasting_notes) = (Vec::new(), notes_on(outer, family, &config));
     if own_family.is_none() {

@@ -1,5 +1,6 @@
 //! What a config says that its family does not read. Under `treat_as`, none of it may pass in silence.
 
+use super::architecture::Layers;
 use super::config::Config;
 use crate::common::json::Json;
 use crate::common::words::{listed, printable, quoted, shortened};
@@ -39,6 +40,8 @@ const HARMLESS_KEYS: &[&str] = &[
 const PERIODS: &[&str] =
     &["full_attention_interval", "moe_layer_freq", "interleave_moe_layer_step", "decoder_sparse_step"];
 
+const LAYER_TYPES: &[&str] = &["full_attention", "sliding_attention", "linear_attention"];
+
 fn matches_any(patterns: &[&str], key: &str) -> bool {
     patterns.iter().any(|pattern| match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
         (Some(end), _) => key.ends_with(end),
@@ -53,8 +56,15 @@ pub fn foreign_layers(given: &Json) -> Option<String> {
         return Some("state-space (Mamba) layers".into());
     }
     let types = given.get("layer_types")?.items().iter();
-    let foreign = types.map(Json::plain).find(|name| name != "full_attention" && name != "sliding_attention")?;
+    let foreign = types.map(Json::plain).find(|name| !LAYER_TYPES.contains(&name.as_str()))?;
     Some(format!("{} layers", quoted(&foreign)))
+}
+
+/// Whether the config gives linear attention to a layer that was read without it.
+pub fn misses_linear_attention(given: &Json, layers: &Layers) -> bool {
+    let types = given.get("layer_types").map(Json::items).unwrap_or_default();
+    let mut pairs = types.iter().zip(layers.iter());
+    pairs.any(|(name, layer)| name.as_text() == Some("linear_attention") && !layer.has_linear_attention())
 }
 
 /// The keys of `given` that are set to something, and that `config` has not read.

@@ -10,6 +10,7 @@ use crate::estimator::trainers::Checked;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Evidence {
     TracesAndGpuRuns,
+    TracesOfLinearAttention,
     KorthikantiFormulas,
     ExtendedFormulas,
     VllmLogs,
@@ -63,10 +64,13 @@ pub enum Feature {
     Fp8Cache,
     #[display("eviction")]
     Eviction,
+    #[display("linear attention in this stack or layout")]
+    LinearAttention,
 }
 
 pub fn evidence(scenario: &Scenario) -> Vec<Evidence> {
     let of_stack = match scenario.stack {
+        Stack::Transformers if scenario.layers().has_linear_attention() => Evidence::TracesOfLinearAttention,
         Stack::Transformers => Evidence::TracesAndGpuRuns,
         Stack::Megatron if has_the_papers_layers(&scenario.model.architecture) => Evidence::KorthikantiFormulas,
         Stack::Megatron => Evidence::ExtendedFormulas,
@@ -141,6 +145,10 @@ fn reasoned(scenario: &Scenario) -> Vec<(Feature, bool)> {
         (Feature::Autocast, scenario.precision.is_autocast() && (scenario.layers().has_experts() || prefill)),
         (Feature::Fp8Cache, scenario.kv_dtype.is_some() && transformers),
         (Feature::Eviction, scenario.evicted_fraction > 0.0),
+        (
+            Feature::LinearAttention,
+            scenario.layers().has_linear_attention() && (!transformers || scenario.tensor_parallel > 1.0),
+        ),
     ]
 }
 
@@ -151,6 +159,11 @@ impl fmt::Display for Evidence {
             Self::TracesAndGpuRuns => {
                 write!(out, "Measured: one GPU's figures are held against PyTorch traces, and against runs on an H100.")
             }
+            Self::TracesOfLinearAttention => write!(
+                out,
+                "Traced: one GPU's bytes are held against PyTorch traces, and against no run on a GPU. Linear attention \
+                 runs on flash-linear-attention's kernels. Without that package, transformers takes far more memory."
+            ),
             Self::KorthikantiFormulas => write!(
                 out,
                 "Published formula: the layers' memory under tensor, sequence and pipeline parallel is that of \

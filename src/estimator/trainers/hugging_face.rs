@@ -78,6 +78,7 @@ pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
     let (is_split, multiple) = (scenario.context_parallel > 1.0, 2.0 * scenario.context_parallel);
     those_that_hold([
         (is_split && scenario.layers().has_window(), Refusal::ContextParallelWithWindows),
+        (is_split && scenario.layers().has_linear_attention(), Refusal::ContextParallelWithLinearAttention),
         (
             is_split && scenario.sequence_length % multiple != 0.0,
             Refusal::LengthNotDivided { trainer: "accelerate", multiple },

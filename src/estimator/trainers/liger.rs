@@ -2,14 +2,14 @@
 
 use super::run::Run;
 use crate::estimator::kernels::{Kernel, Kernels, NormKernel, RotaryKernel};
-use crate::estimator::scenario::{KernelLibrary, Loss, Scenario, Stack};
+use crate::estimator::scenario::{KernelLibrary, Loss, Scenario, Stack, Trainer};
 
 #[rustfmt::skip]
 const MODELS: &[&str] = &[
     "llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gemma2", "gemma3_text", "phi3", "granite", "gpt_oss",
-    "deepseek_v2", "deepseek_v3",
+    "deepseek_v2", "deepseek_v3", "qwen3_5_text", "qwen3_5_moe_text", "qwen3_next",
 ];
-const WITHOUT_ROTARY: &[&str] = &["deepseek_v2", "deepseek_v3"];
+const WITHOUT_ROTARY: &[&str] = &["deepseek_v2", "deepseek_v3", "qwen3_next"];
 const WITHOUT_GATE: &[&str] = &["gpt_oss"];
 const WITHOUT_FUSED_LOSS: &[&str] = &["granite"];
 
@@ -30,10 +30,13 @@ pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
         return;
     }
     kernels.norm = NormKernel::FusedWithScale;
-    if !scenario.model.is_one_of(WITHOUT_ROTARY) {
+    // Axolotl patches Qwen3.5 with code of its own, which leaves the rotation and the routed experts alone.
+    let is_axolotls =
+        scenario.trainer == Trainer::Axolotl && scenario.model.is_one_of(&["qwen3_5_text", "qwen3_5_moe_text"]);
+    if !scenario.model.is_one_of(WITHOUT_ROTARY) && !is_axolotls {
         kernels.rotary = RotaryKernel::InPlace;
     }
-    if !scenario.model.is_one_of(WITHOUT_GATE) {
+    if !(scenario.model.is_one_of(WITHOUT_GATE) || is_axolotls && scenario.layers().has_experts()) {
         (kernels.gate, kernels.liger_experts) = (Kernel::Fused, true);
     }
 }

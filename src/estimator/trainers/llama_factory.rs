@@ -25,7 +25,7 @@ pub const FRAMEWORK: Framework = Framework {
 };
 
 /// Liger has these, and LLaMA-Factory does not ask it for them.
-const WITHOUT_LIGER: &[&str] = &["deepseek_v2", "deepseek_v3"];
+const WITHOUT_LIGER: &[&str] = &["deepseek_v2", "deepseek_v3", "qwen3_5_moe_text"];
 
 fn defaults(scenario: &Scenario) -> Given {
     let (common, half) = (hugging_face::defaults(scenario), hugging_face::half_precision(scenario));

@@ -122,6 +122,10 @@ pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
 pub fn text(run: &Run) -> Text {
     let mut text = Text::default();
     (run.scenario.trainer.framework().write)(&run.scenario, &mut text);
+    // vLLM has its own copy of these kernels.
+    if run.scenario.layers().has_linear_attention() && run.scenario.stack != Stack::Vllm {
+        text.needs_package("flash-linear-attention", "The estimate is for its linear-attention kernels.");
+    }
     text
 }
 

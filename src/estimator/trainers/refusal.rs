@@ -16,6 +16,10 @@ pub enum Refusal {
     DdpWithOtherLayouts,
     #[display("accelerate refuses context parallel for a model with sliding windows.")]
     ContextParallelWithWindows,
+    #[display(
+        "accelerate's context parallel does not carry linear attention's state from GPU to GPU. Use Axolotl or Megatron-LM."
+    )]
+    ContextParallelWithLinearAttention,
     #[display("Axolotl's gradient scaler refuses fp16 weights that train. Use bf16, LoRA or DeepSpeed.")]
     Fp16Gradients,
     #[display("Megatron-LM refuses experts under tensor parallel without sequence_parallel.")]

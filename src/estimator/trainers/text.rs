@@ -60,6 +60,14 @@ impl Text {
         }
     }
 
+    /// Installs a package before the command, or without a command says to.
+    pub(super) fn needs_package(&mut self, package: &str, reason: &str) {
+        if !self.command.is_empty() {
+            self.command.insert_str(0, &format!("pip install {package}\n"));
+        }
+        self.note(&format!("It needs the package {package}. {reason}"));
+    }
+
     /// For a command that starts one process for each GPU of one machine.
     pub(super) fn note_on_nodes(&mut self, gpus: f64) {
         self.note_if(

@@ -3,13 +3,15 @@
 
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, Gradient, OpKind, Place, Role, TensorId, Weight, WeightKind};
-use crate::estimator::cost::operators::Product;
+use crate::estimator::cost::operators::{Linear, Product, Split};
 use crate::estimator::kernels::Kernel;
-use crate::estimator::model::{ExpertGate, Experts};
+use crate::estimator::model::{ExpertGate, Experts, Mlp};
 use crate::estimator::scenario::Scenario;
 
 /// In training, transformers weights the experts' results this many bytes at a time.
 const WEIGHTING_CHUNK_BYTES: f64 = 268_435_456.0;
+
+const SHARED: &str = "shared experts";
 
 impl Describe for Experts {
     fn site(&self) -> (Place, &'static str) {
@@ -17,6 +19,7 @@ impl Describe for Experts {
     }
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
+        let gated_shared = self.shared.filter(|_| self.gates_shared).map(|mlp| shared(&mlp, builder, x));
         let routing_weights = route(self, builder, x);
         let hidden = builder.model.hidden;
         let (width, both) = (self.width, 2.0 * self.width);
@@ -29,9 +32,12 @@ impl Describe for Experts {
             }
             _ => in_grouped_products(self, builder, x, routing_weights, &stacks),
         };
-        if let Some(mlp) = self.shared {
-            builder.module = "shared experts";
-            let shared = mlp.graph(builder, x).result;
+        let shared = match gated_shared {
+            Some(shared) => Some(gate_shared(builder, x, shared)),
+            None => self.shared.map(|mlp| shared(&mlp, builder, x)),
+        };
+        if let Some(shared) = shared {
+            builder.module = SHARED;
             result = builder.add("sum of the experts", result, shared);
         }
         Output { result, extra: None }
@@ -46,6 +52,20 @@ impl Describe for Experts {
     fn changes_product_in_place(&self, scenario: &Scenario) -> bool {
         self.bias || scenario.expert_lora_rank(self).is_some()
     }
+}
+
+fn shared(mlp: &Mlp, builder: &mut Builder, x: TensorId) -> TensorId {
+    let outer = std::mem::replace(&mut builder.module, SHARED);
+    let result = mlp.graph(builder, x).result;
+    builder.module = outer;
+    result
+}
+
+fn gate_shared(builder: &mut Builder, x: TensorId, shared: TensorId) -> TensorId {
+    builder.module = SHARED;
+    let gate = builder.linear(x, Linear::new("gate", 1.0, Split::Whole, false));
+    let sigmoid = builder.map_keeping_output("sigmoid of the gate", gate);
+    builder.multiply("gated result", shared, sigmoid)
 }
 
 fn in_grouped_products(

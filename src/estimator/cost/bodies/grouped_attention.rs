@@ -1,7 +1,7 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Place, TensorId};
 use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, Split};
-use crate::estimator::kernels::{Packing, RotaryKernel};
+use crate::estimator::kernels::{NormKernel, Packing, RotaryKernel};
 use crate::estimator::model::{GroupedAttention, Rotation};
 use crate::estimator::scenario::Scenario;
 use crate::estimator::trainers;
@@ -12,7 +12,7 @@ impl Describe for GroupedAttention {
     }
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
-        let ([query, key, value], packed) = project(self, builder, x);
+        let Projected { parts: [query, key, value], gate, packed } = project(self, builder, x);
         let [turned_query, turned_key] = [("rotated query", query), ("rotated key", key)]
             .map(|(name, x)| self.rotary.map_or(x, |rotary| builder.rotate(name, x, rotary, self.head_size)));
         builder.keep_alive(&[query, key]);
@@ -28,10 +28,15 @@ impl Describe for GroupedAttention {
             && self.rotary.is_some_and(|rotary| rotary.rotation == Rotation::Concatenated);
         let Attended { context, probabilities } =
             builder.attend(Heads { query: turned_query, key, value, sizes, head_major }, &self.core);
+        let context = gate.map_or(context, |gate| {
+            let sigmoid = builder.map_keeping_output("sigmoid of the gate", gate);
+            builder.multiply("gated output", context, sigmoid)
+        });
         let output = Linear::new("output projection", builder.model.hidden, Split::Rows, self.output_bias);
         let result = builder.linear(context, output);
         builder.keep_alive(&[turned_query, key, value]);
         builder.keep_alive(packed.as_slice());
+        builder.keep_alive(gate.as_slice());
         Output { result, extra: probabilities }
     }
 
@@ -51,27 +56,52 @@ impl Describe for GroupedAttention {
     }
 }
 
-/// The queries, keys and values, and the packed tensor that they are views of, if they are.
-fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> ([TensorId; 3], Option<TensorId>) {
-    let GroupedAttention { heads, kv_heads, head_size, qkv_bias, qk_norm, .. } = *attention;
-    let whole = [heads, kv_heads, kv_heads].map(|heads| heads * head_size);
-    let local = [heads, kv_heads, kv_heads].map(|heads| builder.shard(heads) * head_size);
+struct Projected {
+    /// The queries, keys and values.
+    parts: [TensorId; 3],
+    gate: Option<TensorId>,
+    /// The tensor that they are views of, if they are.
+    packed: Option<TensorId>,
+}
+
+fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> Projected {
+    let GroupedAttention { heads, kv_heads, head_size, qkv_bias, qk_norm, output_gate, .. } = *attention;
+    let query_parts = if output_gate { 2.0 } else { 1.0 };
+    let whole = [query_parts * heads, kv_heads, kv_heads].map(|heads| heads * head_size);
+    let [queries, keys] = [heads, kv_heads].map(|heads| builder.shard(heads) * head_size);
+    let local = [query_parts * queries, keys, keys];
     let normed = |builder: &mut Builder, name, x| qk_norm.map_or(x, |norm| builder.norm(name, x, norm, head_size));
+    let without_gate = |builder: &mut Builder, both| {
+        if !output_gate {
+            return (both, None);
+        }
+        let [query, gate] = builder.split_columns(both, [queries; 2]);
+        let gate = builder.copy("gate", gate);
+        // Liger's norm keeps a contiguous copy of the queries, and so frees the rest.
+        let is_copied = builder.kernels.norm == NormKernel::FusedWithScale;
+        (if is_copied { builder.copy("query", query) } else { query }, Some(gate))
+    };
 
     if !attention.packed && builder.kernels.packing == Packing::AsPublished {
         let linear = |name, part: usize| Linear::new(name, whole[part], Split::Columns(local[part]), qkv_bias);
         let query = builder.linear(x, linear("query", 0));
-        let query = normed(builder, "query norm", query);
+        let (plain_query, gate) = without_gate(builder, query);
+        let query = normed(builder, "query norm", plain_query);
+        if output_gate {
+            builder.keep_alive(&[plain_query]);
+        }
         let key = builder.linear(x, linear("key", 1));
         let key = normed(builder, "key norm", key);
-        return ([query, key, builder.linear(x, linear("value", 2))], None);
+        return Projected { parts: [query, key, builder.linear(x, linear("value", 2))], gate, packed: None };
     }
     let split = Split::Columns(local.iter().sum());
     let packed = builder.linear(x, Linear::new("query, key and value", whole.iter().sum(), split, qkv_bias));
-    let [mut query, mut key, mut value] = builder.split_columns(packed, local);
+    let [query, mut key, mut value] = builder.split_columns(packed, local);
+    let (mut query, gate) = without_gate(builder, query);
     let copied = builder.kernels.packing == Packing::Copies;
     if copied {
         [query, key, value] = [("query", query), ("key", key), ("value", value)].map(|(name, x)| builder.copy(name, x));
     }
-    ([normed(builder, "query norm", query), normed(builder, "key norm", key), value], (!copied).then_some(packed))
+    let parts = [normed(builder, "query norm", query), normed(builder, "key norm", key), value];
+    Projected { parts, gate, packed: (!copied).then_some(packed) }
 }

@@ -1,6 +1,7 @@
 //! One file for each body: its operators in the order that they run, its cache, and what a layout must divide.
 
 mod experts;
+mod gated_delta_net;
 mod grouped_attention;
 mod latent_attention;
 mod mlp;
@@ -42,6 +43,7 @@ pub struct Output {
 pub enum SplitSize {
     Heads(f64),
     KvHeads(f64),
+    LinearHeads(f64),
     MlpWidth(f64),
 }
 
@@ -49,6 +51,7 @@ pub fn described(body: &Body) -> &dyn Describe {
     match body {
         Body::GroupedAttention(body) => body,
         Body::LatentAttention(body) => body,
+        Body::GatedDeltaNet(body) => body,
         Body::Mlp(body) => body,
         Body::Experts(body) => body,
     }

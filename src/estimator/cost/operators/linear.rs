@@ -74,13 +74,22 @@ impl Builder<'_> {
     }
 
     pub fn linear(&mut self, x: TensorId, linear: Linear) -> TensorId {
+        self.linear_with_adapter(x, linear, self.place == Place::Attention)
+    }
+
+    /// One that LoRA's target `attention` leaves out, wherever it sits.
+    pub fn linear_outside_attention(&mut self, x: TensorId, linear: Linear) -> TensorId {
+        self.linear_with_adapter(x, linear, false)
+    }
+
+    fn linear_with_adapter(&mut self, x: TensorId, linear: Linear, in_attention: bool) -> TensorId {
         let mut base = self.projection(x, linear, WeightKind::Linear);
         let in_4bit = self.scenario.weight_dtype == Some(WeightType::Nf4) && self.scenario.uses_bitsandbytes();
         if in_4bit {
             // Its layer returns the type that it was given, even under autocast.
             base = self.cast(linear.name, base, self.dtype(x));
         }
-        let is_target = self.place == Place::Attention || self.scenario.lora_targets == LoraTargets::AllLinear;
+        let is_target = in_attention || self.scenario.lora_targets == LoraTargets::AllLinear;
         match self.scenario.lora_rank.filter(|_| is_target) {
             None => base,
             Some(rank) if in_4bit => self.adapted_in_4bit(x, base, linear, rank),

@@ -6,8 +6,10 @@ mod basic;
 mod cache;
 mod linear;
 mod norm;
+mod recurrence;
 mod rotary;
 
 pub use attention::{Attended, HeadSizes, Heads, unmasked_pairs};
 pub use cache::{Cache, cached_tokens};
 pub use linear::{Linear, Product, Split};
+pub use recurrence::DeltaHeads;

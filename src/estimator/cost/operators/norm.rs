@@ -5,10 +5,19 @@ use crate::estimator::model::Norm;
 impl Builder<'_> {
     /// Normalises each group of `width` columns.
     pub fn norm(&mut self, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
+        self.norm_by(self.kernels.norm, module, x, norm, width)
+    }
+
+    /// One that no library's kernel replaces.
+    pub fn eager_norm(&mut self, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
+        self.norm_by(NormKernel::Eager, module, x, norm, width)
+    }
+
+    fn norm_by(&mut self, kernel: NormKernel, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
         let outer = std::mem::replace(&mut self.module, module);
         let parameters = if norm == Norm::Layer { 2.0 * width } else { width };
         let weight = self.vector(parameters, parameters);
-        let y = match (self.kernels.norm, norm) {
+        let y = match (kernel, norm) {
             // Korthikanti et al. leave out a row's few bytes of statistics, and `megatron` reduces to their formulas.
             (NormKernel::Fused, _) => self.norm_kernel(x, weight),
             (NormKernel::FusedWithScale, Norm::Rms | Norm::RmsScaledInFp32) => {

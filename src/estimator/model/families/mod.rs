@@ -38,6 +38,9 @@ families! {
     gpt_oss,
     deepseek_v2,
     deepseek_v3,
+    qwen3_5,
+    qwen3_5_moe,
+    qwen3_next,
 }
 
 pub fn find(model_type: &str) -> Option<&'static Family> {

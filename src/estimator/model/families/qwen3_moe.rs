@@ -19,12 +19,15 @@ fn read(config: &mut Config) -> Architecture {
     let width = config.size("moe_intermediate_size");
     let router = Router { cast_back: true, ..Router::default() };
     let experts = Experts { router, ..decoder.experts(config, "num_experts", width) };
+    let mlps = mlps(&decoder, config, experts);
+    decoder.architecture(Norm::Rms, |layer| Layer::pre_norm(Norm::Rms, attention.with_mask(masks[layer]), mlps[layer]))
+}
+
+/// For each layer, these experts or a dense MLP.
+pub(super) fn mlps(decoder: &Decoder, config: &mut Config, experts: Experts) -> Vec<Body> {
     let sparse_step = config.size("decoder_sparse_step") as usize;
     let dense_layers = config.list("mlp_only_layers").unwrap_or_default().iter().take(decoder.layers);
     let dense_layers: Vec<f64> = dense_layers.filter_map(|layer| layer.as_f64()).collect();
-    decoder.architecture(Norm::Rms, |layer| {
-        let sparse = (layer + 1).is_multiple_of(sparse_step) && !dense_layers.contains(&(layer as f64));
-        let mlp: Body = if sparse { experts.into() } else { decoder.mlp().into() };
-        Layer::pre_norm(Norm::Rms, attention.with_mask(masks[layer]), mlp)
-    })
+    let is_sparse = |layer: usize| (layer + 1).is_multiple_of(sparse_step) && !dense_layers.contains(&(layer as f64));
+    (0..decoder.layers).map(|layer| if is_sparse(layer) { experts.into() } else { decoder.mlp().into() }).collect()
 }

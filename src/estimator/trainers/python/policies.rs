@@ -1,6 +1,7 @@
 //! Gives each layer its policy, and each MLP its tiles.
 
 use super::boolean;
+use crate::common::distinct;
 use crate::estimator::model::Layer;
 use crate::estimator::scenario::{Policies, Policy, Scenario};
 use crate::estimator::trainers::text::Text;
@@ -65,11 +66,21 @@ pub fn write(scenario: &Scenario, out: &mut Text) {
     }
 }
 
-/// A Python expression for the module of `layer` that is, or is not, its attention.
-fn module(scenario: &Scenario, is_attention: bool) -> String {
-    let mut branches = scenario.layers().kinds().iter().flat_map(|layer| &layer.branches);
-    let branch = branches.find(|branch| branch.body.attention().is_some() == is_attention);
-    format!("layer.{}", branch.map_or("", |branch| branch.attribute))
+/// The names that layers have for their attention of any kind, or for their other module.
+fn attributes(scenario: &Scenario, of_attention: bool) -> Vec<&'static str> {
+    let branches = scenario.layers().kinds().iter().flat_map(|layer| &layer.branches);
+    distinct(branches.filter(|branch| branch.body.mixes_tokens() == of_attention).map(|branch| branch.attribute))
+}
+
+/// A Python expression for the module of `layer` that has one of these names. For several, it defines `function`.
+fn module(names: &[&str], function: &str, out: &mut Text) -> String {
+    let first = format!("layer.{}", names.first().unwrap_or(&""));
+    if names.len() < 2 {
+        return first;
+    }
+    let any = names[1..].iter().fold(first, |others, name| format!("getattr(layer, \"{name}\", None) or {others}"));
+    out.line(&format!("def {function}(layer):\n    return {any}"));
+    format!("{function}(layer)")
 }
 
 fn wrapped_layers(scenario: &Scenario, out: &mut Text) {
@@ -81,7 +92,8 @@ fn wrapped_layers(scenario: &Scenario, out: &mut Text) {
     if scenario.lora_rank.is_some() && policies[0] == Policy::Full {
         out.line("model.enable_input_require_grads()");
     }
-    let (attention, mlp) = (module(scenario, true), module(scenario, false));
+    let attention = module(&attributes(scenario, true), "attention_of", out);
+    let mlp = module(&attributes(scenario, false), "mlp_of", out);
     if scenario.tiles_mlp() {
         out.line(&TILED.replace("TILES", &scenario.mlp_tiles.to_string()));
         let has_mlp: Vec<bool> = scenario.layers().iter().map(Layer::has_mlp).collect();

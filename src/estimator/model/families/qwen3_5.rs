@@ -1,0 +1,78 @@
+//! Qwen3.5 and 3.6: mostly Gated DeltaNet layers, with gated attention in every few.
+
+use super::Family;
+use crate::estimator::model::config::Config;
+use crate::estimator::model::decoder::Decoder;
+use crate::estimator::model::{
+    Architecture, Body, Branch, GatedDeltaNet, GroupedAttention, Layer, Norm, Residual, Rotary, Rotation,
+};
+
+pub const FAMILY: Family = Family {
+    name: "qwen3_5_text",
+    aliases: &["qwen3_5"],
+    defaults: &[
+        ("num_key_value_heads", 4.0),
+        ("head_dim", 256.0),
+        ("partial_rotary_factor", 0.25),
+        ("full_attention_interval", 4.0),
+    ],
+    read,
+};
+
+const NORM: Norm = Norm::RmsScaledInFp32;
+
+fn read(config: &mut Config) -> Architecture {
+    let decoder = Decoder::read(config);
+    let linear = linear_attention(&decoder, config);
+    architecture(&decoder, config, linear, |_| decoder.mlp().into())
+}
+
+pub(super) fn linear_attention(decoder: &Decoder, config: &mut Config) -> GatedDeltaNet {
+    let (key_heads, value_heads) = (config.size("linear_num_key_heads"), config.size("linear_num_value_heads"));
+    let rule = format!("({key_heads}) must divide the {value_heads} value heads");
+    config.require(value_heads % key_heads == 0.0, "linear_num_key_heads", &rule);
+    GatedDeltaNet {
+        key_heads,
+        value_heads,
+        key_size: config.size("linear_key_head_dim"),
+        value_size: config.size("linear_value_head_dim"),
+        convolution_width: config.size("linear_conv_kernel_dim"),
+        activation: decoder.activation,
+        packed: false,
+        served_in_fp32: config.is_named("mamba_ssm_dtype", "float32"),
+    }
+}
+
+pub(super) fn architecture(
+    decoder: &Decoder,
+    config: &mut Config,
+    linear: GatedDeltaNet,
+    mlp: impl Fn(usize) -> Body,
+) -> Architecture {
+    let attention = decoder.attention(config).with_bias(config.switch("attention_bias", false));
+    let turned = (attention.head_size * config.fraction("partial_rotary_factor").unwrap_or(1.0)).floor();
+    let rotary = Some(Rotary::new(turned, Rotation::Concatenated));
+    let attention = GroupedAttention { qk_norm: Some(NORM), rotary, output_gate: true, ..attention };
+    let is_linear = linear_layers(config, decoder.layers);
+    decoder.architecture(NORM, |layer| {
+        let mixer = if is_linear[layer] {
+            Branch::pre_norm("linear_attn", NORM, linear.into())
+        } else {
+            Branch::pre_norm("self_attn", NORM, attention.into())
+        };
+        Layer { branches: vec![mixer, Branch::pre_norm("mlp", NORM, mlp(layer))], residual: Residual::Sequential }
+    })
+}
+
+/// From `layer_types`. Without that list, they are all but the last of every `full_attention_interval`.
+fn linear_layers(config: &mut Config, layers: usize) -> Vec<bool> {
+    let Some(types) = config.list("layer_types") else {
+        let period = config.size("full_attention_interval") as usize;
+        return (1..=layers).map(|layer| !layer.is_multiple_of(period)).collect();
+    };
+    let is = |layer: usize, name: &str| types.get(layer).is_some_and(|own| own.as_text() == Some(name));
+    let is_known = (0..layers).all(|layer| is(layer, "linear_attention") || is(layer, "full_attention"));
+    let rule = format!("must list all {layers} layers, each as linear_attention or full_attention");
+    config.require(is_known, "layer_types", &rule);
+    (0..layers).map(|layer| is(layer, "linear_attention")).collect()
+}
