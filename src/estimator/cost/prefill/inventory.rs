@@ -34,7 +34,9 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
         tensors.into_iter().for_each(|id| inventory.add_tensor(MemoryPart::Cache, graph, id, 1.0));
         if trainers::kernels(scenario).cache == CacheLayout::Paged {
             let bytes = caches.paged_bytes(&[layer], chunks.tokens);
-            inventory.add_bytes(MemoryPart::Cache, "one layer's pages of keys and values", bytes, 1.0);
+            let is_state = scenario.layers()[layer].has_linear_attention();
+            let name = if is_state { "one layer's recurrent state" } else { "one layer's pages of keys and values" };
+            inventory.add_bytes(MemoryPart::Cache, name, bytes, 1.0);
         }
     }
 
