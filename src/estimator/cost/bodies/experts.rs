@@ -55,17 +55,13 @@ impl Describe for Experts {
 }
 
 fn shared(mlp: &Mlp, builder: &mut Builder, x: TensorId) -> TensorId {
-    let outer = std::mem::replace(&mut builder.module, SHARED);
-    let result = mlp.graph(builder, x).result;
-    builder.module = outer;
-    result
+    builder.in_module(SHARED, |builder| mlp.graph(builder, x).result)
 }
 
 fn gate_shared(builder: &mut Builder, x: TensorId, shared: TensorId) -> TensorId {
     builder.module = SHARED;
     let gate = builder.linear(x, Linear::new("gate", 1.0, Split::Whole, false));
-    let sigmoid = builder.map_keeping_output("sigmoid of the gate", gate);
-    builder.multiply("gated result", shared, sigmoid)
+    builder.sigmoid_gate("gated result", shared, gate)
 }
 
 fn in_grouped_products(

@@ -3,7 +3,7 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, TensorId};
 use crate::estimator::cost::operators::{Cache, DeltaHeads, Linear, Split};
-use crate::estimator::kernels::{CacheLayout, Kernel};
+use crate::estimator::kernels::{CacheLayout, Kernel, NormKernel};
 use crate::estimator::model::{GatedDeltaNet, Norm};
 
 /// What the projections make of the input.
@@ -33,8 +33,11 @@ impl Describe for GatedDeltaNet {
         let read = builder.delta_rule(parts, [log_decay, strength], heads, self.value_heads);
 
         let joined = if fused { read } else { builder.copy("joined output", read) };
-        let normed =
-            if fused { fused_gated_norm(self, builder, joined, gate) } else { gated_norm(self, builder, joined, gate) };
+        let normed = if fused {
+            fused_gated_norm(self, builder, joined, gate)
+        } else {
+            builder.in_module("gated norm", |builder| gated_norm(self, builder, joined, gate))
+        };
         let hidden = builder.model.hidden;
         let result = if fused {
             builder.linear_outside_attention(normed, Linear::new("output projection", hidden, Split::Rows, false))
@@ -128,15 +131,14 @@ fn log_decay(net: &GatedDeltaNet, builder: &mut Builder, decay: TensorId) -> Ten
     builder.multiply("log of the decay", positive, rate)
 }
 
+/// Liger does not replace it.
 fn gated_norm(net: &GatedDeltaNet, builder: &mut Builder, x: TensorId, gate: TensorId) -> TensorId {
-    let normed = builder.eager_norm("gated norm", x, Norm::Rms, net.value_size);
-    let outer = std::mem::replace(&mut builder.module, "gated norm");
+    let normed = builder.norm_by(NormKernel::Eager, x, Norm::Rms, net.value_size);
     let wide = builder.cast("fp32 copy of the gate", gate, Dtype::Fp32);
     let active = builder.map_keeping_input("activation", wide);
     let gated = builder.multiply("gated product", normed, active);
     let result = builder.cast("gated product", gated, builder.dtype(x));
     builder.keep_alive(&[x]);
-    builder.module = outer;
     result
 }
 

@@ -28,10 +28,7 @@ impl Describe for GroupedAttention {
             && self.rotary.is_some_and(|rotary| rotary.rotation == Rotation::Concatenated);
         let Attended { context, probabilities } =
             builder.attend(Heads { query: turned_query, key, value, sizes, head_major }, &self.core);
-        let context = gate.map_or(context, |gate| {
-            let sigmoid = builder.map_keeping_output("sigmoid of the gate", gate);
-            builder.multiply("gated output", context, sigmoid)
-        });
+        let context = gate.map_or(context, |gate| builder.sigmoid_gate("gated output", context, gate));
         let output = Linear::new("output projection", builder.model.hidden, Split::Rows, self.output_bias);
         let result = builder.linear(context, output);
         builder.keep_alive(&[turned_query, key, value]);

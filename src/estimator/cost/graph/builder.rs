@@ -115,6 +115,14 @@ impl<'a> Builder<'a> {
         id
     }
 
+    /// Lists the tensors that `describe` makes under this module.
+    pub fn in_module(&mut self, module: &'static str, describe: impl FnOnce(&mut Self) -> TensorId) -> TensorId {
+        let outer = std::mem::replace(&mut self.module, module);
+        let result = describe(self);
+        self.module = outer;
+        result
+    }
+
     /// Starts an operator. The calls that follow give its outputs, what it keeps and what it costs.
     pub fn op(&mut self, kind: OpKind, inputs: &[TensorId]) -> &mut Self {
         self.graph.ops.push(Op {

@@ -33,6 +33,12 @@ impl Builder<'_> {
         self.multiply("activation", half, shifted)
     }
 
+    /// `x` times the sigmoid of `gate`.
+    pub fn sigmoid_gate(&mut self, name: &'static str, x: TensorId, gate: TensorId) -> TensorId {
+        let sigmoid = self.map_keeping_output("sigmoid of the gate", gate);
+        self.multiply(name, x, sigmoid)
+    }
+
     /// Liger's kernel, which going back overwrites the two projections with their gradients.
     pub fn gate_in_place(&mut self, gate: TensorId, up: TensorId) -> TensorId {
         let (shape, dtype) = (self.shape(gate), self.dtype(gate));
@@ -61,8 +67,7 @@ impl Builder<'_> {
         let gate = self.map_keeping_input("clamped gate", gate);
         let up = self.map_keeping_input("clamped up", up);
         let scaled = self.map("scaled gate", gate);
-        let sigmoid = self.map_keeping_output("sigmoid of the gate", scaled);
-        let glu = self.multiply("gate × sigmoid", gate, sigmoid);
+        let glu = self.sigmoid_gate("gate × sigmoid", gate, scaled);
         let shifted = self.copy("up + 1", up);
         let gated = self.multiply("gated product", shifted, glu);
         self.keep_alive(&[both, gate, up]);

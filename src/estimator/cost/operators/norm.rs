@@ -5,19 +5,13 @@ use crate::estimator::model::Norm;
 impl Builder<'_> {
     /// Normalises each group of `width` columns.
     pub fn norm(&mut self, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
-        self.norm_by(self.kernels.norm, module, x, norm, width)
+        self.in_module(module, |builder| builder.norm_by(builder.kernels.norm, x, norm, width))
     }
 
-    /// One that no library's kernel replaces.
-    pub fn eager_norm(&mut self, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
-        self.norm_by(NormKernel::Eager, module, x, norm, width)
-    }
-
-    fn norm_by(&mut self, kernel: NormKernel, module: &'static str, x: TensorId, norm: Norm, width: f64) -> TensorId {
-        let outer = std::mem::replace(&mut self.module, module);
+    pub fn norm_by(&mut self, kernel: NormKernel, x: TensorId, norm: Norm, width: f64) -> TensorId {
         let parameters = if norm == Norm::Layer { 2.0 * width } else { width };
         let weight = self.vector(parameters, parameters);
-        let y = match (kernel, norm) {
+        match (kernel, norm) {
             // Korthikanti et al. leave out a row's few bytes of statistics, and `megatron` reduces to their formulas.
             (NormKernel::Fused, _) => self.norm_kernel(x, weight),
             (NormKernel::FusedWithScale, Norm::Rms | Norm::RmsScaledInFp32) => {
@@ -31,9 +25,7 @@ impl Builder<'_> {
                 y
             }
             (NormKernel::Eager, Norm::Rms | Norm::RmsScaledInFp32) => self.rms_norm(x, weight, norm),
-        };
-        self.module = outer;
-        y
+        }
     }
 
     fn norm_kernel(&mut self, x: TensorId, weight: TensorId) -> TensorId {
