@@ -1,5 +1,6 @@
 //! GPUs. In gpus.json, capacities are what PyTorch reports in public logs. Rates are dense 16-bit figures from
-//! third-party tables (stas00/ml-engineering, torchtitan, Lightning), and are least certain for the L40S, L4 and A10G.
+//! third-party tables (stas00/ml-engineering, torchtitan, Lightning, NVIDIA's aiconfigurator), and are least certain for
+//! the L40S, L4, A10G, H20 and RTX PRO 6000 Server.
 
 use std::sync::LazyLock;
 
@@ -29,6 +30,8 @@ struct Preset {
     #[serde(flatten)]
     gpu: Gpu,
     title: String,
+    /// NVIDIA's.
+    compute_capability: Option<f64>,
     /// The names that nvidia-smi and people use, where `bare` does not make them the preset's own.
     aliases: Vec<String>,
 }
@@ -104,6 +107,11 @@ impl Gpu {
     /// FlashAttention 2 needs Ampere or later, which is also where bf16 starts.
     pub fn runs_flash_attention(&self) -> bool {
         self.bf16
+    }
+
+    /// Known only for NVIDIA's cards among the presets.
+    pub fn compute_capability(&self) -> Option<f64> {
+        PRESETS.iter().find(|preset| preset.gpu.name == self.name)?.compute_capability
     }
 
     pub fn of_capacity(bytes: f64) -> Self {

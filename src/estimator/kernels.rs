@@ -11,9 +11,9 @@ pub struct Kernels {
     pub packing: Packing,
     /// What surrounds attention's products. Fused, it needs no mask, padding or copy, and its softmax is one kernel.
     pub attention: Kernel,
-    /// What surrounds linear attention's kernel. Fused, it has one input projection, one kernel each for the convolution
+    /// What surrounds a recurrent layer's kernel. Fused, it has one input projection, one kernel each for the convolution
     /// and the gated norm, and its heads are split by tensor parallel.
-    pub linear_attention: Kernel,
+    pub recurrence: Kernel,
     /// Routing, the experts' biases, and the weighting of their results.
     pub experts: Kernel,
     /// Liger's one kernel for all the experts, which keeps only their gate and up projections.
@@ -34,9 +34,18 @@ pub struct Kernels {
     pub chunking: Chunking,
     /// The model's code has a variable for the embeddings until the last layer is done.
     pub keeps_embeddings: bool,
+    pub towers: TowerLoading,
     pub sharding: Sharding,
     pub casting: Casting,
     pub reference: Reference,
+}
+
+/// How much of a multimodal model's towers each tensor-parallel GPU has.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum TowerLoading {
+    None,
+    Whole,
+    Split,
 }
 
 /// How DPO's reference model is held.
@@ -133,7 +142,7 @@ pub enum LossKernel {
     EagerSharded,
     /// Each GPU has its share of the vocabulary, and works in place in one fp32 copy.
     VocabParallel,
-    /// There is no loss. Every GPU has all the logits, and samples from an fp32 copy.
+    /// There is no loss. Every GPU has all the logits of as many sequences as the server may run, and samples from them.
     Sampler,
 }
 
@@ -190,7 +199,7 @@ impl Kernels {
         rotary: RotaryKernel::Eager,
         packing: Packing::AsPublished,
         attention: Kernel::Eager,
-        linear_attention: Kernel::Eager,
+        recurrence: Kernel::Eager,
         experts: Kernel::Eager,
         liger_experts: false,
         residual: Kernel::Eager,
@@ -205,6 +214,7 @@ impl Kernels {
         cache: CacheLayout::Concatenated,
         chunking: Chunking::EachSequence,
         keeps_embeddings: true,
+        towers: TowerLoading::Whole,
         sharding: Sharding::Ideal,
         reference: Reference::LikeTheModel,
         casting: Casting { whole_model: false, autocast: false, half_adapters: false, fp32_ends: false },
@@ -216,7 +226,7 @@ impl Kernels {
         rotary: RotaryKernel::Fused,
         packing: Packing::Copies,
         attention: Kernel::Fused,
-        linear_attention: Kernel::Fused,
+        recurrence: Kernel::Fused,
         experts: Kernel::Fused,
         residual: Kernel::Fused,
         loss: LossKernel::VocabParallel,
@@ -225,6 +235,7 @@ impl Kernels {
         replicates_kv_heads: true,
         checkpoint: Checkpoint::AlwaysReentrant,
         gradients: GradientStorage::Preallocated,
+        towers: TowerLoading::None,
         ..Self::TRANSFORMERS
     };
 
@@ -236,6 +247,7 @@ impl Kernels {
         cache: CacheLayout::Paged,
         chunking: Chunking::WholePass,
         keeps_embeddings: false,
+        towers: TowerLoading::Split,
         ..Self::MEGATRON
     };
 

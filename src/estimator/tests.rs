@@ -38,14 +38,17 @@ fn values(key: Key) -> &'static str {
         Optimizer => {
             r#"["adamw-foreach", "none", "adamw-8bit", "paged-adamw", "paged-adamw-8bit", "adafactor", "muon", "sgd"]"#
         }
-        WeightDtype => r#"["fp8", "int8", "nf4"]"#,
+        WeightDtype => r#"["fp8", "int8", "nf4", "int4", "mxfp4", "nvfp4", "unquantised"]"#,
+        MaxNumSeqs => "[16]",
         KvDtype => r#"["fp8"]"#,
         Logits => r#"["all"]"#,
         LoraTargets => r#"["all-linear", "attention"]"#,
     }
 }
 
-const BASES: [&str; 6] = [
+const BASES: [&str; 8] = [
+    r#""model": "qwen3-8b-fp8", "lora_rank": 8"#,
+    r#""model": "gpt-oss-20b", "mode": "prefill""#,
     r#""model": "llama-3.2-1b""#,
     r#""model": "llama-3.2-1b", "policy": "full", "data_parallel": 2, "zero_stage": 3, "gradient_accumulation": 2"#,
     r#""model": "llama-3.2-1b", "tensor_parallel": 2, "pipeline_parallel": 2, "gradient_accumulation": 4"#,

@@ -8,8 +8,29 @@ from typing import Any
 import transformers
 
 from .refusals import Refusal, failures_explained, shown
-from .schema import FAMILIES
+from .schema import FAMILIES, Json
 from .values import read_count
+
+# Types that transformers has no causal language model for, and the one with the same layers.
+ALIASES = {
+    "deepseek_ref": "deepseek_v4",
+    "kimi_k2": "deepseek_v3",
+    "mimo": "qwen2",
+    "minimax_m3": "minimax_m3_vl_text",
+    "minimax_m3_vl": "minimax_m3_vl_text",
+    "qwen2_5_vl": "qwen2",
+    "qwen2_vl": "qwen2",
+    "qwen3_vl_moe_text": "qwen3_moe",
+    "qwen3_vl_text": "qwen3",
+}
+# They say what the checkpoint has beyond an unquantised language model, which is all that this script builds.
+CHECKPOINT_KEYS = ("quantization_config", "compression_config", "vision_config", "audio_config", "reading_notes")
+
+
+def as_built(model: Json) -> Json:
+    """The config of what is measured, so that the record's estimate is of the same."""
+    kept = {k: v for k, v in model.items() if k not in CHECKPOINT_KEYS and not k.startswith("checkpoint_")}
+    return kept | ({"text_config": as_built(kept["text_config"])} if isinstance(kept.get("text_config"), dict) else {})
 
 
 def read_config(model: Any, treat_as: Any) -> Any:
@@ -23,8 +44,9 @@ def read_config(model: Any, treat_as: Any) -> Any:
         raise Refusal(f"model must be the object in a config.json, not {shown(model)}.")
     language_model = model["text_config"] if isinstance(model.get("text_config"), dict) else model
     # Quantisation is not applied, and code that a config points to is never fetched.
-    fields = {k: copy.deepcopy(v) for k, v in language_model.items() if k not in ("quantization_config", "auto_map")}
+    fields = {k: copy.deepcopy(v) for k, v in as_built(language_model).items() if k != "auto_map"}
     stated = fields.pop("model_type", model.get("model_type"))
+    stated = ALIASES.get(stated, stated) if isinstance(stated, str) else stated
     family = stated if stated in FAMILIES else treat_as or stated
     if not isinstance(family, str):
         raise Refusal("model has no model_type. Add it, or name a family in treat_as.")

@@ -21,6 +21,8 @@ aten = torch.ops.aten
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 # transformers builds no mask for a kernel name that it does not know, and looks for a package if it has "flash" in it.
 FUSED_KERNEL = "fused"
+# PEFT refuses these linear modules, or their adapters fail when they run.
+WITHOUT_ADAPTERS = {"nemotron_h": ["out_proj"], "deepseek_v4": ["o_a_proj"], "llama4_text": ["router"]}
 
 
 def fused_attention(
@@ -69,20 +71,38 @@ def part_of(layer: torch.nn.Module, *names: str) -> Any:
     raise Refusal(f"{type(layer).__name__} has no module named {' or '.join(names)}, which this scenario acts on.")
 
 
+def mixer_of(layer: torch.nn.Module) -> Any:
+    """What passes anything from token to token. A Nemotron layer has either that or an MLP, under one name."""
+    if hasattr(layer, "block_type"):
+        return layer.mixer if "attention" in str(layer.block_type) else None
+    return part_of(layer, "self_attn", "attn", "attention", "linear_attn", "conv")
+
+
 def attention_of(layer: torch.nn.Module) -> Any:
-    return part_of(layer, "self_attn", "attn", "attention", "linear_attn")
+    mixer = mixer_of(layer)
+    return None if hasattr(mixer, "conv1d") or hasattr(mixer, "conv") else mixer
+
+
+def mlp_of(layer: torch.nn.Module) -> Any:
+    if hasattr(layer, "block_type"):
+        return None if mixer_of(layer) else layer.mixer
+    return part_of(layer, "mlp", "feed_forward")
 
 
 def add_adapters(model: Model, rank: int, scenario: Scenario) -> None:
     import peft  # Slow to import, and only LoRA needs it.
 
     targets: str | list[str] = "all-linear"
+    excluded = WITHOUT_ADAPTERS.get(scenario.config.model_type)
     if scenario.lora_targets == "attention":
-        layers = [layer for layer in decoder_layers(model) if not hasattr(layer, "linear_attn")]
-        projections = {module for layer in layers for module in attention_of(layer).children()}
+        attentions = filter(None, map(attention_of, decoder_layers(model)))
+        projections = {module for attention in attentions for module in attention.children()}
         linear = (torch.nn.Linear, transformers.pytorch_utils.Conv1D)
         targets = [name for name, module in model.named_modules() if module in projections and type(module) in linear]
-    config = peft.LoraConfig(r=rank, lora_dropout=scenario.lora_dropout, target_modules=targets)
+        excluded = None
+    config = peft.LoraConfig(
+        r=rank, lora_dropout=scenario.lora_dropout, target_modules=targets, exclude_modules=excluded
+    )
     peft.get_peft_model(model, config)  # Changes the model in place.
 
 
@@ -107,9 +127,12 @@ def build_model(scenario: Scenario, tensors: Tensors) -> Model:
             raise Refusal("no GPU has a flash kernel for fp32. Set attention to sdpa, or pass --tensors fake.")
         if torch.cuda.get_device_capability() < (8, 0):
             raise Refusal("this GPU is too old for the flash kernel. Set attention to sdpa, or pass --tensors fake.")
+    if scenario.config.model_type == "deepseek_v4" and scenario.attention != "eager":
+        raise Refusal("transformers runs deepseek_v4 only with eager attention. Set attention to eager.")
     transformers.AttentionInterface.register(FUSED_KERNEL, fused_attention)
     # transformers reads this table as it imports a model's code, and would keep fake tensors from those kernels.
-    getattr(hub_kernels, "_PACKAGE_SUPPORTED_DEVICES", {}).pop("fla", None)
+    for package in ("fla", "mamba_ssm"):
+        getattr(hub_kernels, "_PACKAGE_SUPPORTED_DEVICES", {}).pop(package, None)
     torch.manual_seed(0)
     with torch.device("meta" if tensors == "fake" else tensors):
         model = transformers.AutoModelForCausalLM.from_config(

@@ -11,7 +11,7 @@ import torch
 import transformers
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
-from .models import Model, aten, attention_of, decoder_layers, part_of
+from .models import Model, aten, attention_of, decoder_layers, mixer_of, mlp_of
 from .refusals import Refusal
 from .scenario import Scenario
 from .schema import Json
@@ -69,10 +69,9 @@ def apply_policy(model: Model, scenario: Scenario) -> Model:
     for layer, policy in zip(layers, scenario.policies, strict=True):
         layer.gradient_checkpointing = policy == "full"
         match policy:
-            case "core-attention" if not hasattr(layer, "linear_attn"):
-                recompute_core(attention_of(layer))
-            case "attention" | "mlp":
-                part = attention_of(layer) if policy == "attention" else part_of(layer, "mlp", "feed_forward")
+            case "core-attention" if attention := attention_of(layer):
+                recompute_core(attention)
+            case "attention" | "mlp" if part := (mixer_of if policy == "attention" else mlp_of)(layer):
                 part.forward = recomputed(part.forward)
             case "keep-attention" | "keep-matmuls":
                 layer.forward = recomputed(layer.forward, KEPT_OPERATORS[policy], scenario.offload)

@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from .arguments import progress
+from .config import as_built
 from .documents import field_of, folded, split_document
 from .gpus import read_gpu, real_gpu
 from .models import Tensors, build_model
@@ -61,9 +62,21 @@ def run_both(scenario: Scenario, tensors: Tensors) -> tuple[Figures, Json, Tenso
     return figures, baseline_bytes(scenario.baseline(), "fake"), "fake"
 
 
+def without_checkpoint(given: Json) -> Json:
+    """The scenario with no towers, and with no quantisation that only comes from its checkpoint."""
+    model = given.get("model")
+    if not isinstance(model, dict) or as_built(model) == model:
+        return given
+    progress("the language model is built alone and unquantised, and the record says so")
+    own_types = ("unquantised", model.get("checkpoint_weight_type"))
+    kept = {key: value for key, value in given.items() if not (key == "weight_dtype" and value in own_types)}
+    return kept | {"model": as_built(model)}
+
+
 def audit_record(document: Json, tensors: Tensors, max_tax: float | None = None, population: str | None = None) -> Json:
     """Run a record's scenario, or a bare one, and return the record of that run; raises Refusal."""
     record, given = split_document(document)
+    given = without_checkpoint(given)
     scenario = read_scenario(given)
     limit = field_of(record, "max_allowed_flop_tax_percent") if max_tax is None else max_tax
     if limit is None:

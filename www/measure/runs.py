@@ -17,7 +17,7 @@ from torch.nn import functional
 from .meters import CudaMemory, FakeMemory, FlopCounter, memory_meter, storage_bytes
 from .models import HALF_TYPES, Model, Tensors, aten, build_model
 from .policies import apply_policy, recomputed
-from .recurrence import counting_delta_rule, with_delta_kernels
+from .recurrence import counting_recurrences, with_recurrent_kernels
 from .scenario import Scenario
 
 IGNORED_LABEL = -100
@@ -49,7 +49,7 @@ def as_on_a_gpu(model: Model) -> Iterator[None]:
         return attend(*args, **options)
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(with_delta_kernels(model))
+        stack.enter_context(with_recurrent_kernels(model))
         if model.device.type == "cpu":
             stack.enter_context(mock.patch.multiple(functional, dropout=dropout))
             stack.enter_context(mock.patch.multiple(functional, scaled_dot_product_attention=attend_fused))
@@ -131,7 +131,7 @@ class Step:
             for meter in meters:
                 stack.enter_context(meter)
                 if isinstance(meter, FlopCounter):
-                    stack.enter_context(counting_delta_rule(self.model, meter.count))
+                    stack.enter_context(counting_recurrences(self.model, meter.count))
             result = forward(self.model, self.scenario, self.tokens)
             for meter in meters:
                 meter.forward_ended()

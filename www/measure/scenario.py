@@ -18,7 +18,7 @@ RUNNABLE = {
 # These steer the estimator or the planner, or need several GPUs to matter.
 PASSED_THROUGH = (
     *("gpu", "reserve_gib", "attention_flops", "sequence_parallel", "zero_stage", "utilisation", "allow_offload"),
-    *("allow_fused_loss", "latency_budget_ms", "gpu_memory_utilization", "sync_each_batch"),
+    *("allow_fused_loss", "latency_budget_ms", "gpu_memory_utilization", "max_num_seqs", "sync_each_batch"),
 )
 
 
@@ -82,7 +82,7 @@ def values_of(document: Json) -> Json:
     precision = str(given.get("precision", values["precision"])).partition("-")[0]
     for key, value in given.items():
         # A type named after the precision is the default, spelt out.
-        if has_effect(key, mode) and not (key.endswith("_dtype") and value == precision):
+        if has_effect(key, mode) and not (key.endswith("_dtype") and value in (precision, "unquantised")):
             values[key] = value if key in ("model", "gpu", "policy") else read_value(key, value)
     return values
 

@@ -1,12 +1,15 @@
 //! What a family's file makes of a config, and all that the cost model knows of a model.
 
-use super::body::Norm;
+use super::body::{Body, Norm};
+use super::checkpoint::StoredBits;
 use super::layer::Layer;
 
 /// Sizes are f64, like all of the cost model's arithmetic: whole numbers are exact to 2^53, and nothing overflows.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Architecture {
     pub hidden: f64,
+    /// The residual streams, each of the hidden size. There are several only with hyper-connections.
+    pub streams: f64,
     pub vocabulary: f64,
     pub max_length: Option<f64>,
     pub embedding: Embedding,
@@ -21,6 +24,15 @@ pub struct Embedding {
     /// Multiplied by a constant outside the table's module.
     pub scaled: bool,
     pub dropout: bool,
+    pub per_layer: Option<PerLayerEmbedding>,
+}
+
+/// A second table, with a part of each row for each layer. A projection of the embeddings is added to it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PerLayerEmbedding {
+    pub vocabulary: f64,
+    pub width: f64,
+    pub norm: Norm,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,6 +41,8 @@ pub struct Head {
     /// The head's weight is the embedding's table.
     pub tied: bool,
     pub scaling: Option<LogitScaling>,
+    /// Those of a value in the checkpoint, if it is quantised there.
+    pub bits: Option<f64>,
 }
 
 /// What happens to the logits before the loss, with the config's key for the constant.
@@ -36,6 +50,7 @@ pub struct Head {
 pub enum LogitScaling {
     SoftCap(&'static str),
     Divide(&'static str),
+    Multiply(&'static str),
 }
 
 /// A list of layers that holds each kind once, so that the cost model describes each kind once.
@@ -68,9 +83,14 @@ impl Layers {
         self.kind_of.iter().filter(|&&other| other == kind).count()
     }
 
+    /// The same layers, each with these bits.
+    pub(super) fn stored_as(&self, bits: impl Fn(usize) -> StoredBits) -> Self {
+        self.iter().enumerate().map(|(number, layer)| Layer { bits: bits(number), ..layer.clone() }).collect()
+    }
+
     /// By a soft cap or by sinks, which PyTorch's own fused kernel cannot do.
     pub fn alter_scores(&self) -> bool {
-        self.kinds.iter().filter_map(Layer::attention).any(|core| core.soft_cap || core.sinks)
+        self.kinds.iter().filter_map(Layer::attention).any(|core| core.soft_cap || core.sinks.is_some())
     }
 
     pub fn has_window(&self) -> bool {
@@ -79,6 +99,14 @@ impl Layers {
 
     pub fn has_linear_attention(&self) -> bool {
         self.kinds.iter().any(Layer::has_linear_attention)
+    }
+
+    pub fn has_mamba(&self) -> bool {
+        self.kinds.iter().any(Layer::has_mamba)
+    }
+
+    pub fn bodies(&self) -> impl Iterator<Item = &Body> {
+        self.kinds.iter().flat_map(Layer::bodies)
     }
 
     pub fn has_experts(&self) -> bool {

@@ -1,22 +1,34 @@
 //! A model as plain data, read from a Hugging Face config or a preset.
 
+// What a model is made of.
 mod architecture;
+mod attention;
 mod body;
+mod feed_forward;
+mod layer;
+mod mask;
+mod recurrent;
+
+// How a config is read.
 mod checkpoint;
 mod config;
 mod decoder;
 mod families;
-mod layer;
+mod nearest;
 pub mod presets;
 mod read;
 mod unread;
 
-pub use architecture::{Architecture, Embedding, Layers, LogitScaling};
-pub use body::{
-    Activation, AttentionCore, Body, ExpertGate, Experts, Frequencies, Gate, GatedDeltaNet, GroupedAttention,
-    LatentAttention, Mask, Mlp, Norm, Rotary, Rotation, Router,
+pub use architecture::{Architecture, Embedding, Layers, LogitScaling, PerLayerEmbedding};
+pub use attention::{
+    AttentionCore, CompressedAttention, Frequencies, GroupedAttention, IndexScores, Indexer, LatentAttention, QkNorm,
+    Rotary, Rotation, Sharing, Sinks,
 };
-pub use checkpoint::Quantisation;
+pub use body::{Body, Norm};
+pub use checkpoint::{Matrices, Quantisation, StoredBits, WeightType};
 pub use families::FAMILY_NAMES;
+pub use feed_forward::{Activation, ExpertGate, Experts, Gate, Mlp, PerLayerInput, Router};
 pub use layer::{Branch, Dropout, Layer, Residual};
+pub use mask::Mask;
 pub use read::{Model, read};
+pub use recurrent::{GatedConvolution, GatedDeltaNet, Mamba2};

@@ -4,8 +4,10 @@ use super::architecture::Architecture;
 use super::checkpoint::Checkpoint;
 use super::config::Config;
 use super::families::{self, FAMILY_NAMES, Family};
+use super::nearest::{self, Nearest};
 use super::{presets, unread};
 use crate::common::code::Code;
+use crate::common::fix::Fix;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::{count, several};
@@ -60,15 +62,9 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
         model_type.map_or("A config with no model_type".into(), |name| format!("model_type {}", quoted(name)));
     let refusal =
         |why: String| vec![Problem::new(Code::UnsupportedModel, "model.model_type", format!("{subject} {why}"))];
-    if let Some(layers) = unread::foreign_layers(&text_config) {
-        return Err(refusal(format!("has {layers}, whose memory this cost model does not describe.")));
-    }
     let own_family = model_type.and_then(families::find);
     let Some(family) = own_family.or(treat_as.and_then(families::find)) else {
-        let families = listed(FAMILY_NAMES, "or");
-        return Err(refusal(format!(
-            "is not supported. If its layers are those of a known family, set treat_as to {families}."
-        )));
+        return Err(vec![unknown_type(&subject, &text_config)]);
     };
 
     let saved_type = own_family.map_or(model_type.unwrap_or("unknown"), |family| family.name);
@@ -76,15 +72,18 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
     let name = shortened(name.unwrap_or(saved_type), 80);
     let heading = Json::object([("name", name.as_str().into()), ("model_type", saved_type.into())]);
     let mut config = Config::new(&text_config, family.defaults, heading);
-    let architecture = (family.read)(&mut config);
+    let mut architecture = (family.read)(&mut config);
     if !config.problems.is_empty() {
         return Err(config.problems.into_iter().map(|problem| problem.under("model")).collect());
     }
-    if unread::misses_linear_attention(&text_config, &architecture.layers) {
-        return Err(refusal(format!("has linear_attention layers, which {} lacks.", family.name)));
+    if let Some(layers) = unread::foreign_layers(&text_config, &config, &architecture.layers) {
+        return Err(refusal(format!("has {layers}, which {} lacks.", family.name)));
     }
 
-    let (mut notes, mut lasting_notes) = (Vec::new(), notes_on(outer, family, &config));
+    let (mut notes, mut lasting_notes) = (Vec::new(), Vec::new());
+    let checkpoint = Checkpoint::read(outer, &mut architecture, &mut lasting_notes)
+        .map_err(|problem| vec![problem.under("model")])?;
+    lasting_notes.extend(defaults_note(family, &config));
     if own_family.is_none() {
         let unread = unread::keys(&text_config, &config);
         if let Some(features) = unread::shape_changes(&unread) {
@@ -97,13 +96,12 @@ fn read_config(outer: &Json, treat_as: Option<&str>) -> Result<Model, Vec<Proble
     }
     // The saved config is complete and flat, so it carries what was said of the one that it came from.
     let earlier = text_config.get(NOTES).map(Json::items).unwrap_or_default().iter().filter_map(Json::as_text);
-    lasting_notes.extend(earlier.take(4).map(|note| shortened(note, 300)));
+    lasting_notes.extend(earlier.take(6).map(|note| shortened(note, 300)));
     if !lasting_notes.is_empty() {
         config.used.set(NOTES, Json::array(lasting_notes.clone()));
     }
     notes.extend(lasting_notes);
-    let checkpoint = Checkpoint::read(outer);
-    checkpoint.save(&mut config.used);
+    checkpoint.save(&architecture, &mut config.used);
     Ok(Model { name, family: family.name, architecture, checkpoint, config: config.used, notes })
 }
 
@@ -118,17 +116,36 @@ fn language_model(outer: &Json) -> Json {
     inner
 }
 
-fn notes_on(outer: &Json, family: &Family, config: &Config) -> Vec<String> {
-    let mut notes = Vec::new();
-    if outer.get("text_config").or(outer.get("vision_config")).is_some() {
-        notes.push("This is a multimodal model. Only its language model is counted.".into());
-    }
-    if [Some(outer), outer.get("text_config")].iter().flatten().any(|part| part.get("quantization_config").is_some()) {
-        notes.push("The config has a quantization_config, which is not applied. Set weight_dtype to count it.".into());
-    }
+fn defaults_note(family: &Family, config: &Config) -> Option<String> {
     let defaults: Vec<String> = config.defaults_taken().map(|(key, value)| format!("{key} = {value}")).collect();
-    if !defaults.is_empty() {
-        notes.push(format!("The config leaves these to {}'s own defaults: {}.", family.name, defaults.join(", ")));
+    (!defaults.is_empty())
+        .then(|| format!("The config leaves these to {}'s own defaults: {}.", family.name, defaults.join(", ")))
+}
+
+/// With the nearest family as an offer, unless that would leave out a part of the model.
+fn unknown_type(subject: &str, config: &Json) -> Problem {
+    let refusal = |advice: String| {
+        Problem::new(Code::UnsupportedModel, "model.model_type", format!("{subject} is not supported. {advice}"))
+    };
+    match nearest::family(config) {
+        None => refusal(format!(
+            "If its layers are those of a known family, set treat_as to {}.",
+            listed(FAMILY_NAMES, "or")
+        )),
+        Some(Nearest { family, left_out: Some(features), .. }) => {
+            refusal(format!("It has {features}, which even the nearest family, {}, would leave out.", family.name))
+        }
+        Some(Nearest { family, unread, .. }) => {
+            let ignored = if unread.is_empty() {
+                "reads all its keys".into()
+            } else {
+                format!("would ignore {}", unread::named(&unread))
+            };
+            let advice = format!(
+                "By its keys the nearest family is {0}, which {ignored}. If its layers are alike, set treat_as to {0}.",
+                family.name
+            );
+            refusal(advice).with(Fix::Set("treat_as".into(), family.name.into()))
+        }
     }
-    notes
 }

@@ -1,7 +1,7 @@
 //! What a config says that its family does not read. Under `treat_as`, none of it may pass in silence.
 
-use super::architecture::Layers;
 use super::config::Config;
+use super::{Layer, Layers, Mask};
 use crate::common::json::Json;
 use crate::common::words::{listed, printable, quoted, shortened};
 
@@ -10,7 +10,7 @@ use crate::common::words::{listed, printable, quoted, shortened};
 const SHAPE_KEYS: [(&str, &[&str]); 9] = [
     ("layers of another kind", &[
         "linear_*", "mamba_*", "conv_*", "hybrid_*", "full_attention_interval", "full_attn_idxs", "attn_type_list",
-        "attn_layer_*", "layers_block_type", "block_types", "cross_attention_layers",
+        "attn_layer_*", "layers_block_type", "block_types", "block_configs", "cross_attention_layers",
     ]),
     ("latent attention", &["*_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim"]),
     ("sparse attention", &["index_*", "sparse_attention_config", "compress_ratios"]),
@@ -33,14 +33,12 @@ const SHAPE_KEYS: [(&str, &[&str]); 9] = [
 #[rustfmt::skip]
 const HARMLESS_KEYS: &[&str] = &[
     "_*", "*_id", "*_eps", "*_epsilon", "*_version", "*dtype", "*_theta", "*_coef", "rope_*", "architectures",
-    "auto_map", "checkpoint_*", "initializer_range", "pretraining_tp", "quantization_config", "reading_notes", "use_cache",
+    "auto_map", "checkpoint_*", "initializer_range", "model_type", "pretraining_tp", "quantization_config", "compression_config", "reading_notes", "use_cache",
 ];
 
 /// A value of 1 for one of these means every layer alike.
 const PERIODS: &[&str] =
     &["full_attention_interval", "moe_layer_freq", "interleave_moe_layer_step", "decoder_sparse_step"];
-
-const LAYER_TYPES: &[&str] = &["full_attention", "sliding_attention", "linear_attention"];
 
 fn matches_any(patterns: &[&str], key: &str) -> bool {
     patterns.iter().any(|pattern| match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
@@ -50,21 +48,27 @@ fn matches_any(patterns: &[&str], key: &str) -> bool {
     })
 }
 
-/// Layers that no family describes, whatever the config's type.
-pub fn foreign_layers(given: &Json) -> Option<String> {
-    if given.members().iter().any(|(key, _)| matches_any(&["ssm_*", "state_size", "mamba_d_state"], key)) {
+/// Layers of a kind that the config names, and that were read as another.
+pub fn foreign_layers(given: &Json, config: &Config, layers: &Layers) -> Option<String> {
+    let is_state_space = |key: &str| matches_any(&["ssm_*", "state_size", "mamba_d_state"], key);
+    if given.members().iter().any(|(key, _)| is_state_space(key))
+        && !layers.has_mamba()
+        && !config.was_read("hybrid_override_pattern")
+    {
         return Some("state-space (Mamba) layers".into());
     }
-    let types = given.get("layer_types")?.items().iter();
-    let foreign = types.map(Json::plain).find(|name| !LAYER_TYPES.contains(&name.as_str()))?;
+    let types = given.get("layer_types")?.items().iter().map(Json::plain);
+    let is_read = |(name, layer): &(String, &Layer)| match name.as_str() {
+        "full_attention" | "sliding_attention" => true,
+        "linear_attention" | "mamba" | "conv" => layer.is_recurrent(),
+        "mlp" | "moe" | "attention" => layer.branches.len() == 1,
+        _ => {
+            !matches!(layer.mask(), None | Some(Mask::Causal | Mask::SlidingWindow(_)))
+                || given.member("attention_chunk_size").is_some()
+        }
+    };
+    let (foreign, _) = types.zip(layers.iter()).find(|pair| !is_read(pair))?;
     Some(format!("{} layers", quoted(&foreign)))
-}
-
-/// Whether the config gives linear attention to a layer that was read without it.
-pub fn misses_linear_attention(given: &Json, layers: &Layers) -> bool {
-    let types = given.get("layer_types").map(Json::items).unwrap_or_default();
-    let mut pairs = types.iter().zip(layers.iter());
-    pairs.any(|(name, layer)| name.as_text() == Some("linear_attention") && !layer.has_linear_attention())
 }
 
 /// The keys of `given` that are set to something, and that `config` has not read.

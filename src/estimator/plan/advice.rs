@@ -66,10 +66,12 @@ pub fn advice(candidate: &Candidate) -> Vec<Advice> {
 
 /// What has not been tried yet.
 fn for_weights(scenario: &Scenario) -> Vec<&'static str> {
-    let is_frozen = scenario.mode == Mode::Prefill || scenario.lora_rank.is_some();
     let is_split = scenario.is_fully_sharded() || scenario.gpus_per_micro_batch() > scenario.context_parallel;
     let spread = if is_split { "spread them over more GPUs" } else { "shard them" };
-    [spread].into_iter().chain((is_frozen && scenario.weight_dtype.is_none()).then_some("quantise them")).collect()
+    [spread]
+        .into_iter()
+        .chain((scenario.has_frozen_weights() && scenario.weight_dtype.is_none()).then_some("quantise them"))
+        .collect()
 }
 
 fn for_state(scenario: &Scenario) -> Vec<&'static str> {

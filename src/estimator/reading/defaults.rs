@@ -5,10 +5,10 @@ use crate::estimator::scenario::{Changes, Given, Key, Scenario};
 use crate::estimator::trainers;
 
 #[rustfmt::skip]
-pub const FOLLOWING_KEYS: [Key; 15] = [
+pub const FOLLOWING_KEYS: [Key; 16] = [
     Key::Mode, Key::Stack, Key::Policy, Key::Loss, Key::Attention, Key::Reentrant, Key::LossChunkTokens, Key::Kernels,
     Key::Precision, Key::LoraTargets, Key::DoubleQuant, Key::ZeroStage, Key::Deepspeed, Key::SyncEachBatch,
-    Key::SequenceParallel,
+    Key::SequenceParallel, Key::WeightDtype,
 ];
 
 pub fn with_trainers_defaults(given: Given) -> Given {

@@ -4,13 +4,15 @@ use std::fmt;
 
 use crate::common::words::listed;
 use crate::estimator::model::{Architecture, Body, Norm};
-use crate::estimator::scenario::{Mode, Objective, Optimizer, Scenario, Stack, Trainer, WeightType};
+use crate::estimator::scenario::{Attention, Mode, Objective, Optimizer, Scenario, Stack, Trainer, WeightType};
 use crate::estimator::trainers::Checked;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Evidence {
     TracesAndGpuRuns,
     TracesOfLinearAttention,
+    TracesOfMamba,
+    TracesOfSparseAttention,
     KorthikantiFormulas,
     ExtendedFormulas,
     VllmLogs,
@@ -64,13 +66,17 @@ pub enum Feature {
     Fp8Cache,
     #[display("eviction")]
     Eviction,
-    #[display("linear attention in this stack or layout")]
-    LinearAttention,
+    #[display("recurrent layers in this stack or layout")]
+    RecurrentLayers,
+    #[display("sparse attention on a fused kernel")]
+    SparseAttention,
 }
 
 pub fn evidence(scenario: &Scenario) -> Vec<Evidence> {
     let of_stack = match scenario.stack {
         Stack::Transformers if scenario.layers().has_linear_attention() => Evidence::TracesOfLinearAttention,
+        Stack::Transformers if scenario.layers().has_mamba() => Evidence::TracesOfMamba,
+        Stack::Transformers if has_sparse_attention(scenario) => Evidence::TracesOfSparseAttention,
         Stack::Transformers => Evidence::TracesAndGpuRuns,
         Stack::Megatron if has_the_papers_layers(&scenario.model.architecture) => Evidence::KorthikantiFormulas,
         Stack::Megatron => Evidence::ExtendedFormulas,
@@ -84,6 +90,10 @@ pub fn evidence(scenario: &Scenario) -> Vec<Evidence> {
         scenario.layers().has_experts().then_some(Evidence::BalancedRouting),
     ];
     [of_stack].into_iter().chain(others.into_iter().flatten()).collect()
+}
+
+fn has_sparse_attention(scenario: &Scenario) -> bool {
+    scenario.layers().kinds().iter().any(|layer| layer.mask() != layer.shared_mask())
 }
 
 /// GPT's: learned positions, LayerNorm and an MLP with no gate.
@@ -146,8 +156,12 @@ fn reasoned(scenario: &Scenario) -> Vec<(Feature, bool)> {
         (Feature::Fp8Cache, scenario.kv_dtype.is_some() && transformers),
         (Feature::Eviction, scenario.evicted_fraction > 0.0),
         (
-            Feature::LinearAttention,
-            scenario.layers().has_linear_attention() && (!transformers || scenario.tensor_parallel > 1.0),
+            Feature::RecurrentLayers,
+            scenario.layers().bodies().any(Body::is_recurrent) && (!transformers || scenario.tensor_parallel > 1.0),
+        ),
+        (
+            Feature::SparseAttention,
+            has_sparse_attention(scenario) && (!transformers || scenario.attention == Attention::Flash),
         ),
     ]
 }
@@ -157,12 +171,25 @@ impl fmt::Display for Evidence {
         let all = |features: &[Feature]| listed(&features.iter().map(Feature::to_string).collect::<Vec<_>>(), "and");
         match self {
             Self::TracesAndGpuRuns => {
-                write!(out, "Measured: one GPU's figures are held against PyTorch traces, and against runs on an H100.")
+                write!(
+                    out,
+                    "Measured: one GPU's figures are held against PyTorch traces, and for some families against runs on an H100."
+                )
             }
             Self::TracesOfLinearAttention => write!(
                 out,
                 "Traced: one GPU's bytes are held against PyTorch traces, and against no run on a GPU. Linear attention \
                  runs on flash-linear-attention's kernels. Without that package, transformers takes far more memory."
+            ),
+            Self::TracesOfMamba => write!(
+                out,
+                "Traced: one GPU's bytes are held against PyTorch traces, and against no run on a GPU. Mamba runs on the \
+                 kernels of mamba-ssm and causal-conv1d. Without those packages, transformers takes far more memory."
+            ),
+            Self::TracesOfSparseAttention => write!(
+                out,
+                "Traced: one GPU's figures are held against PyTorch traces, and against no run on a GPU. transformers \
+                 builds sparse attention's scores and masks in full, so its memory grows with the square of the length."
             ),
             Self::KorthikantiFormulas => write!(
                 out,
@@ -175,8 +202,8 @@ impl fmt::Display for Evidence {
             ),
             Self::VllmLogs => write!(
                 out,
-                "Published figures: the cache and one memory budget match vLLM's logs. The working memory is our \
-                 reasoning."
+                "Published figures: the weights, the cache and the sampler's peak are held against vLLM's logs. A \
+                 layer's working memory and the cache's padding are our reasoning, from its source."
             ),
             Self::MeasuredOnCpus(features) => {
                 write!(out, "Measured on a small dense model, on one or two CPU processes: {}.", all(features))

@@ -58,12 +58,18 @@ fn tensor_parallel(scenario: &Scenario) -> Option<Problem> {
     let (sizes, replicates) = (cost::split_sizes(scenario), trainers::kernels(scenario).replicates_kv_heads);
     let splits = |size: &SplitSize, gpus: f64| match *size {
         SplitSize::KvHeads(heads) => heads % gpus == 0.0 || replicates && gpus % heads == 0.0,
-        SplitSize::Heads(size) | SplitSize::LinearHeads(size) | SplitSize::MlpWidth(size) => size % gpus == 0.0,
+        SplitSize::Heads(size)
+        | SplitSize::LinearHeads(size)
+        | SplitSize::MambaHeads(size)
+        | SplitSize::OutputGroups(size)
+        | SplitSize::MlpWidth(size) => size % gpus == 0.0,
     };
     let described = |size: &SplitSize| match size {
         SplitSize::Heads(heads) => format!("{heads} heads"),
         SplitSize::KvHeads(heads) => format!("{heads} key-value heads"),
         SplitSize::LinearHeads(heads) => format!("{heads} key heads of linear attention"),
+        SplitSize::MambaHeads(heads) => format!("{heads} Mamba heads"),
+        SplitSize::OutputGroups(groups) => format!("{groups} groups of attention's output"),
         SplitSize::MlpWidth(width) => format!("MLP width of {width}"),
     };
     must_divide(

@@ -30,13 +30,28 @@ pub fn defaults_taken(given: &Given, read: &Scenario, plan: &Scenario) -> Option
         let is_kept = plan.value(key) == read.value(key) && lacks_effect(key, plan).is_none();
         is_unusual && is_kept && (!given.has(key) || is_trainers_default(given, key))
     };
-    let keys = FOLLOWING_KEYS.into_iter().filter(|key| ![Key::Mode, Key::Stack].contains(key)).filter(is_taken);
+    let keys = FOLLOWING_KEYS
+        .into_iter()
+        .filter(|key| ![Key::Mode, Key::Stack, Key::WeightDtype].contains(key))
+        .filter(is_taken);
     let taken: Vec<String> = keys.map(|key| format!("{} {}", key.name(), read.value(key).plain())).collect();
     let whose = match Trainer::of(read) {
         Trainer::Loop => "Defaults that follow from the other keys".into(),
         trainer => format!("The defaults of {}", trainer.framework().version),
     };
     (!taken.is_empty()).then(|| format!("{whose}: {}.", listed(&taken, "and")))
+}
+
+/// How a quantised checkpoint's weights are counted, where the input leaves that to it.
+pub fn checkpoint_weights(given: &Given, scenario: &Scenario) -> Option<String> {
+    let weight_type = scenario.model.checkpoint.weight_type.filter(|_| scenario.has_frozen_weights())?;
+    if scenario.follows_checkpoint() {
+        return Some(format!(
+            "The weights are counted as the checkpoint stores them: {weight_type}, with its scales and the modules that it leaves out."
+        ));
+    }
+    let reason = trainers::why_unpacked(scenario).filter(|_| !given.has(Key::WeightDtype))?;
+    Some(format!("The checkpoint is {weight_type}, and its weights are counted unquantised: {reason}."))
 }
 
 /// Why a key does nothing in this scenario, whatever its value.
@@ -122,10 +137,12 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
         scenario.expert_parallel > scenario.data_parallel * scenario.context_parallel,
         "expert_parallel exceeds the data- and context-parallel GPUs, so as many GPUs as it names are assumed.",
     );
-    note(
-        !training && is_set(Key::GpuMemoryUtilization) && scenario.stack != Stack::Vllm,
-        "gpu_memory_utilization has no effect: the stack is not vllm.",
-    );
+    for key in [Key::GpuMemoryUtilization, Key::MaxNumSeqs] {
+        note(
+            !training && is_set(key) && scenario.stack != Stack::Vllm,
+            &format!("{} has no effect: the stack is not vllm.", key.name()),
+        );
+    }
     if let Some(precision) = given.precision.filter(|&precision| precision != scenario.precision) {
         notes.push(format!(
             "precision {precision} is {} here: vLLM keeps no fp32 copy of the weights.",

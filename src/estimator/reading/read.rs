@@ -4,6 +4,7 @@ use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
+use crate::common::spelling::alike;
 use crate::estimator::scenario::{Given, Key, Mode, Policies, Scenario, Scope, Stack, Trainer};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -22,7 +23,9 @@ impl Reading {
 
     /// The same for a plan that is made from this input. A key that does nothing in the input may do something there.
     pub fn notes_on(&self, plan: &Scenario) -> Vec<String> {
-        let defaults = Vec::from_iter(notes::defaults_taken(&self.given, &self.scenario, plan));
+        let defaults =
+            [notes::checkpoint_weights(&self.given, plan), notes::defaults_taken(&self.given, &self.scenario, plan)];
+        let defaults = Vec::from_iter(defaults.into_iter().flatten());
         [&plan.model.notes[..], &self.interpreted, &defaults, &notes::without_effect(&self.given, plan)].concat()
     }
 
@@ -30,7 +33,12 @@ impl Reading {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn for_trainer(&self, scenario: &Scenario, trainer: Option<Trainer>) -> Scenario {
         let share = self.given.gpu_memory_utilization.filter(|_| trainer == Some(Trainer::Vllm));
-        Scenario { gpu_memory_utilization: share.unwrap_or(scenario.gpu_memory_utilization), ..scenario.clone() }
+        let sequences = self.given.max_num_seqs.filter(|_| trainer == Some(Trainer::Vllm));
+        Scenario {
+            gpu_memory_utilization: share.unwrap_or(scenario.gpu_memory_utilization),
+            max_num_seqs: sequences.unwrap_or(scenario.max_num_seqs),
+            ..scenario.clone()
+        }
     }
 
     /// A checkpointing policy was given, though prefill has no backward pass for it to act on.
@@ -45,7 +53,10 @@ pub fn read(json: &Json) -> Result<Reading, Vec<Problem>> {
     }
     let mut problems = unknown_keys::problems(json);
     problems.extend(missing_keys(json).chain(Problem::repeated_key(json)));
-    let given = Given::read(json, &mut problems);
+    let mut given = Given::read(json, &mut problems);
+    if json.get(Key::WeightDtype.name()).is_some_and(|name| alike(&name.plain(), "auto")) {
+        given.weight_dtype = None;
+    }
     problems.extend(runs_too_long(&given));
     let Some(scenario) =
         with_effect(with_trainers_defaults(given.clone())).with_defaults().filter(|_| problems.is_empty())
@@ -97,7 +108,7 @@ fn with_effect(mut given: Given) -> Given {
         given.expert_parallel = None;
     }
     if given.stack != Some(Stack::Vllm) {
-        given.gpu_memory_utilization = None;
+        (given.gpu_memory_utilization, given.max_num_seqs) = (None, None);
     }
     given
 }

@@ -6,7 +6,7 @@ use crate::common::distinct;
 use crate::common::quantity::print::count;
 use crate::common::words::listed;
 use crate::estimator::cost;
-use crate::estimator::model::{Body, Layer};
+use crate::estimator::model::{Body, Layer, Quantisation};
 use crate::estimator::scenario::{Attention, Policy, Precision, Scenario, Stack, Trainer};
 use crate::estimator::trainers::{self, Refusal, Run};
 
@@ -25,7 +25,13 @@ pub enum Warning {
     },
     NoSdpa {
         family: &'static str,
+        other: &'static str,
     },
+    NoFlashForModel {
+        family: &'static str,
+        other: Attention,
+    },
+    UnknownQuantisation,
     KeepAttentionUnderEager,
     NotInVllm(Attention),
     EagerContextParallel,
@@ -60,7 +66,19 @@ pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
         warnings.push(Warning::NoFlash { gpu: gpu.name.clone() });
     }
     if *attention == Attention::Sdpa && layers.alter_scores() && *stack == Stack::Transformers {
-        warnings.push(Warning::NoSdpa { family: model.family });
+        let other = if layers.bodies().any(Body::lacks_flash_kernel) { "eager" } else { "flash or eager" };
+        warnings.push(Warning::NoSdpa { family: model.family, other });
+    }
+    if *attention == Attention::Flash && layers.bodies().any(Body::lacks_flash_kernel) && *stack == Stack::Transformers
+    {
+        let other = if layers.alter_scores() { Attention::Eager } else { Attention::Sdpa };
+        warnings.push(Warning::NoFlashForModel { family: model.family, other });
+    }
+    if scenario.has_frozen_weights()
+        && scenario.weight_dtype.is_none()
+        && model.checkpoint.quantisation == Some(Quantisation::Other)
+    {
+        warnings.push(Warning::UnknownQuantisation);
     }
     if *attention == Attention::Eager && policies.contains(&Policy::KeepAttention) {
         warnings.push(Warning::KeepAttentionUnderEager);
@@ -115,11 +133,15 @@ impl Warning {
     /// Whether the run is known to fail. No plan or suggestion brings such a warning.
     pub fn is_refusal(&self) -> bool {
         match self {
-            Self::PastLengthLimit { .. } | Self::KeepAttentionUnderEager | Self::LeftOut { .. } => false,
+            Self::PastLengthLimit { .. }
+            | Self::UnknownQuantisation
+            | Self::KeepAttentionUnderEager
+            | Self::LeftOut { .. } => false,
             Self::FlashInFp32
             | Self::NoBf16 { .. }
             | Self::NoFlash { .. }
             | Self::NoSdpa { .. }
+            | Self::NoFlashForModel { .. }
             | Self::NotInVllm(_)
             | Self::EagerContextParallel
             | Self::AutocastInMegatron
@@ -150,8 +172,20 @@ impl fmt::Display for Warning {
             Self::NoFlash { gpu } => {
                 write!(out, "{gpu} is too old for FlashAttention 2. A real run needs sdpa or eager.")
             }
-            Self::NoSdpa { family } => {
-                write!(out, "transformers refuses sdpa for {family}. A real run needs flash or eager.")
+            Self::NoSdpa { family, other } => {
+                write!(out, "transformers refuses sdpa for {family}. A real run needs {other}.")
+            }
+            Self::NoFlashForModel { family, other } => {
+                write!(
+                    out,
+                    "transformers cannot run {family} on FlashAttention 2. A real run needs attention {other}, which takes more memory."
+                )
+            }
+            Self::UnknownQuantisation => {
+                write!(
+                    out,
+                    "The checkpoint is quantised in a way that is not counted, so its weights are too large here. Set weight_dtype."
+                )
             }
             Self::KeepAttentionUnderEager => {
                 write!(out, "eager attention has no fused kernel to keep, so keep-attention equals full.")

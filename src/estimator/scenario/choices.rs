@@ -2,6 +2,7 @@
 
 use crate::common::choice::choices;
 use crate::common::words::capitalised;
+pub use crate::estimator::model::WeightType;
 
 choices! {
     pub enum Mode {
@@ -82,14 +83,6 @@ choices! {
         Plain = "plain",
         Chunked = "chunked",
         Fused = "fused" | "liger" | "fused_linear_cross_entropy",
-    }
-}
-
-choices! {
-    pub enum WeightType {
-        Fp8 = "fp8" | "float8" | "fp8_e4m3" | "float8_e4m3fn",
-        Int8 = "int8" | "8bit" | "load_in_8bit",
-        Nf4 = "nf4" | "4bit" | "load_in_4bit" | "bnb-4bit" | "qlora",
     }
 }
 

@@ -99,8 +99,8 @@ keys! {
     GradientAccumulation gradient_accumulation: f64 = fixed(1.0), Whole(1, 1 << 20),
         "Gradient accumulation", Training, Numerics;
 
-    /// The layers' frozen or served weights are stored in this type. If blank, they have the model's precision.
-    WeightDtype weight_dtype: Option<WeightType> = fixed(None), OrAsPrecision, "Weight type", Always, Numerics;
+    /// The layers' frozen or served weights are stored in this type. If blank, as the checkpoint loads in this stack.
+    WeightDtype weight_dtype: Option<WeightType> = fixed(None), OrUnquantised, "Weight type", Always, Numerics;
 
     /// Logits are computed for the last position, or for every one.
     Logits logits: Logits = fixed(Logits::Last), OneOf, "Logits", Prefill, Serving;
@@ -173,6 +173,9 @@ keys! {
     GpuMemoryUtilization gpu_memory_utilization: f64 = fixed(1.0), Number(0.01, 1.0),
         "vLLM memory share", Prefill, Serving;
 
+    /// vLLM sets memory aside to sample this many sequences at once. If blank, it is vLLM's default for the GPU.
+    MaxNumSeqs max_num_seqs: Option<f64> = fixed(None), Optional(Whole(1, 1 << 20)), "vLLM sequences at once", Prefill, Serving;
+
     /// A model_type that is not supported is read as this family.
     TreatAs treat_as: Option<&'static str> = fixed(None), Optional(FamilyName),
         "Treat an unknown model as", Always, Assumptions;
@@ -188,7 +191,16 @@ impl Key {
 pub fn default_chunk_tokens(stack: Stack, gpu: &Gpu) -> Option<f64> {
     (stack == Stack::Vllm).then(|| match gpu.vram_gib {
         160.0.. => 16384.0,
-        70.0.. if !gpu.name.to_ascii_lowercase().contains("a100") => 8192.0,
+        _ if is_large_for_vllm(gpu) => 8192.0,
         _ => 2048.0,
     })
+}
+
+/// Likewise its `max_num_seqs`.
+pub fn default_max_num_seqs(gpu: &Gpu) -> f64 {
+    if is_large_for_vllm(gpu) { 1024.0 } else { 256.0 }
+}
+
+fn is_large_for_vllm(gpu: &Gpu) -> bool {
+    gpu.vram_gib >= 70.0 && !gpu.name.to_ascii_lowercase().contains("a100")
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::choices::{Policy, Precision};
+use super::choices::{Policy, Precision, WeightType};
 use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::common::json::Json;
@@ -185,7 +185,7 @@ impl<T: Choice> Kind<T> for OneOf {
     }
 }
 
-/// A type for weights or a cache. Naming the scenario's own precision is the same as leaving the key out.
+/// A type for a cache. Naming the scenario's own precision is the same as leaving the key out.
 pub struct OrAsPrecision;
 
 impl<T: Choice> Kind<Option<T>> for OrAsPrecision {
@@ -204,6 +204,29 @@ impl<T: Choice> Kind<Option<T>> for OrAsPrecision {
 
     fn domain(&self) -> Domain {
         Domain::Choice(T::NAMES)
+    }
+}
+
+/// A type for weights. `unquantised`, or the scenario's own precision, is none, whatever the checkpoint's.
+pub struct OrUnquantised;
+
+pub const UNQUANTISED: &str = "unquantised";
+const WEIGHT_TYPES: &[&str] = &["fp8", "int8", "nf4", "int4", "mxfp4", "nvfp4", UNQUANTISED];
+
+impl Kind<Option<WeightType>> for OrUnquantised {
+    fn read(&self, entry: &Entry) -> Result<Option<WeightType>, Vec<Problem>> {
+        if [UNQUANTISED, "unquantized"].iter().any(|name| alike(name, &entry.value.plain())) {
+            return Ok(None);
+        }
+        OrAsPrecision.read(entry).map_err(|_| vec![Problem::not_a_choice(entry.name, entry.value, WEIGHT_TYPES)])
+    }
+
+    fn write(&self, value: &Option<WeightType>) -> Json {
+        OrAsPrecision.write(value)
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Choice(WEIGHT_TYPES)
     }
 }
 

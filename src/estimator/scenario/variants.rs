@@ -1,10 +1,10 @@
 //! A scenario's layers and policies, and the scenarios next to it.
 
-use super::choices::{LoraTargets, Loss, Policy, Stack, Trainer, WeightType};
-use super::keys::{LOSS_CHUNK_TOKENS, Scenario};
+use super::choices::{LoraTargets, Loss, Mode, Policy, Stack, Trainer, WeightType};
+use super::keys::{LOSS_CHUNK_TOKENS, Scenario, default_max_num_seqs};
 use super::policies::Policies;
 use crate::estimator::gpu::Gpu;
-use crate::estimator::model::{Experts, Layer, Layers};
+use crate::estimator::model::{Experts, Layer, Layers, Quantisation};
 
 impl Scenario {
     pub fn layers(&self) -> &Layers {
@@ -31,9 +31,39 @@ impl Scenario {
         self.lora_rank.filter(|_| self.lora_targets == LoraTargets::AllLinear && experts.takes_adapters)
     }
 
+    /// Whether every linear layer trains or has an adapter.
+    pub fn adapts_or_trains_all(&self) -> bool {
+        self.lora_rank.is_none() || self.lora_targets == LoraTargets::AllLinear
+    }
+
+    /// Whether the model's own weights are served or frozen, and so can be quantised.
+    pub fn has_frozen_weights(&self) -> bool {
+        self.mode == Mode::Prefill || self.lora_rank.is_some()
+    }
+
+    /// Whether the weights are quantised as the checkpoint has them, module by module.
+    pub fn follows_checkpoint(&self) -> bool {
+        self.weight_dtype.is_some() && self.weight_dtype == self.model.checkpoint.weight_type
+    }
+
+    /// Whether a quantised checkpoint's frozen weights are held in the model's precision.
+    pub fn unpacks_checkpoint(&self) -> bool {
+        self.has_frozen_weights() && self.weight_dtype.is_none() && self.model.checkpoint.weight_type.is_some()
+    }
+
+    /// The sequences that vLLM samples at once when it measures its own peak.
+    pub fn sampled_sequences(&self) -> f64 {
+        let most = self.max_num_seqs.unwrap_or_else(|| default_max_num_seqs(&self.gpu));
+        most.min(self.chunk_tokens.unwrap_or(self.sequence_length * self.micro_batch))
+    }
+
     /// Whether bitsandbytes quantises the weights as transformers loads them.
     pub fn uses_bitsandbytes(&self) -> bool {
-        self.stack == Stack::Transformers && matches!(self.weight_dtype, Some(WeightType::Nf4 | WeightType::Int8))
+        let is_anothers =
+            self.follows_checkpoint() && self.model.checkpoint.quantisation != Some(Quantisation::Bitsandbytes);
+        self.stack == Stack::Transformers
+            && !is_anothers
+            && matches!(self.weight_dtype, Some(WeightType::Nf4 | WeightType::Int8))
     }
 
     /// Whether any layer has an MLP that runs in tiles. Experts do not.

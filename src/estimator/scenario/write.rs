@@ -2,6 +2,7 @@
 
 use super::declare::Scope;
 use super::keys::{Key, Scenario};
+use super::kinds::UNQUANTISED;
 use crate::common::json::Json;
 
 /// New values for a scenario's keys; null removes one.
@@ -31,6 +32,11 @@ impl Scenario {
     /// Null for a key outside its scope.
     pub fn value(&self, key: Key) -> Json {
         let in_scope = key.scope().includes(self.mode) && (key.scope() != Scope::Lora || self.lora_rank.is_some());
-        if in_scope { self.written(key) } else { Json::Null }
+        match key {
+            // Absent, it would be the checkpoint's type.
+            Key::WeightDtype if self.unpacks_checkpoint() => UNQUANTISED.into(),
+            _ if in_scope => self.written(key),
+            _ => Json::Null,
+        }
     }
 }

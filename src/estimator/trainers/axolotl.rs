@@ -4,9 +4,8 @@ use super::hugging_face::{self, MULTIMODAL_NOTE};
 use super::refusal::{Refusal, those_that_hold};
 use super::run::Run;
 use super::text::Text;
-use super::{Checked, Framework, deepspeed, liger, uniform};
+use super::{Checked, Framework, checkpoint, deepspeed, liger, uniform};
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
-use crate::estimator::model::Quantisation;
 use crate::estimator::scenario::{
     Attention, Given, LoraTargets, Loss, Mode, Objective, Optimizer, Policy, Precision, Scenario, Stack, WeightType,
 };
@@ -33,7 +32,8 @@ fn defaults(scenario: &Scenario) -> Given {
         precision: Some(if scenario.uses_deepspeed() { half.with_master_copy() } else { half }),
         reentrant: Some(scenario.uses_deepspeed() && scenario.zero_stage == 3),
         double_quant: Some(true),
-        lora_targets: scenario.layers().has_experts().then_some(LoraTargets::Attention),
+        lora_targets: (scenario.layers().has_experts() || scenario.layers().has_mamba())
+            .then_some(LoraTargets::Attention),
         ..hugging_face::defaults(scenario)
     }
 }
@@ -140,14 +140,9 @@ fn plugins(scenario: &Scenario, out: &mut Text) {
 }
 
 fn weights(scenario: &Scenario, out: &mut Text) {
-    let checkpoint = scenario.model.checkpoint;
-    out.line_if(checkpoint.multimodal, "freeze_mm_modules: true");
-    let dequantiser = match checkpoint.quantisation.filter(|_| scenario.weight_dtype.is_none()) {
-        Some(Quantisation::Fp8) => Some("FineGrainedFP8Config"),
-        Some(Quantisation::Mxfp4) => Some("Mxfp4Config"),
-        Some(Quantisation::Other) | None => None,
-    };
-    if let Some(config) = dequantiser {
+    out.line_if(scenario.model.checkpoint.multimodal, "freeze_mm_modules: true");
+    // Its schema has only these two.
+    if let Some(config @ ("FineGrainedFP8Config" | "Mxfp4Config")) = checkpoint::dequantiser(scenario) {
         out.line(&format!(
             "model_quantization_config: {config}\nmodel_quantization_config_kwargs:\n  dequantize: true"
         ));
@@ -160,7 +155,7 @@ fn weights(scenario: &Scenario, out: &mut Text) {
         "adapter: lora"
     });
     out.line_if(in_4bit && !scenario.double_quant, "bnb_config_kwargs:\n  bnb_4bit_use_double_quant: false");
-    out.line_if(scenario.weight_dtype == Some(WeightType::Int8), "load_in_8bit: true");
+    out.line_if(scenario.weight_dtype == Some(WeightType::Int8) && scenario.uses_bitsandbytes(), "load_in_8bit: true");
     let quantises_experts =
         scenario.quantise_experts && scenario.uses_bitsandbytes() && scenario.layers().has_experts();
     out.line_if(quantises_experts, "quantize_moe_experts: true");

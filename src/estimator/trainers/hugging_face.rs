@@ -2,7 +2,7 @@
 
 use super::refusal::{Refusal, those_that_hold};
 use super::run::Run;
-use super::{deepspeed, liger};
+use super::{checkpoint, deepspeed, liger};
 use crate::common::distinct;
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
 use crate::estimator::model::{Body, Layer};
@@ -44,7 +44,10 @@ pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
 pub fn restrict(run: &mut Run) {
     run.lacks_pipeline();
     run.lacks_sequence_parallel();
-    run.lacks_if(|s| s.weight_dtype == Some(WeightType::Fp8), "frozen fp8 weights", |s| s.weight_dtype = None);
+    if let Some(weight_type @ (WeightType::Fp8 | WeightType::Mxfp4 | WeightType::Nvfp4)) = run.scenario.weight_dtype {
+        let is_unpacked = |s: &Scenario| checkpoint::loaded_type(s) != s.weight_dtype;
+        run.lacks_if(is_unpacked, &format!("frozen {weight_type} weights"), |s| s.weight_dtype = None);
+    }
     run.lacks_if(|s| s.zero_stage < 3, "offloading the weights below ZeRO 3", |s| s.parameter_offload = false);
     run.lacks_if(|s| s.zero_stage == 0, "offloading the optimizer without ZeRO", |s| s.optimizer_offload = false);
     let own = Policy::KeepAlternateMatmuls;
@@ -78,7 +81,7 @@ pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
     let (is_split, multiple) = (scenario.context_parallel > 1.0, 2.0 * scenario.context_parallel);
     those_that_hold([
         (is_split && scenario.layers().has_window(), Refusal::ContextParallelWithWindows),
-        (is_split && scenario.layers().has_linear_attention(), Refusal::ContextParallelWithLinearAttention),
+        (is_split && scenario.layers().bodies().any(Body::is_recurrent), Refusal::ContextParallelWithLinearAttention),
         (
             is_split && scenario.sequence_length % multiple != 0.0,
             Refusal::LengthNotDivided { trainer: "accelerate", multiple },
@@ -108,7 +111,7 @@ pub fn optimizer_name(scenario: &Scenario) -> &'static str {
 }
 
 pub fn attention_name(scenario: &Scenario) -> &'static str {
-    let has_sinks = scenario.layers().kinds().iter().filter_map(Layer::attention).any(|core| core.sinks);
+    let has_sinks = scenario.layers().kinds().iter().filter_map(Layer::attention).any(|core| core.sinks.is_some());
     match scenario.attention {
         Attention::Flash if has_sinks => "kernels-community/vllm-flash-attn3",
         Attention::Flash => "flash_attention_2",
@@ -123,7 +126,13 @@ pub fn attention_projections(scenario: &Scenario) -> Vec<&'static str> {
     distinct(bodies.flat_map(Body::attention_projections).copied())
 }
 
-/// A regular expression for the modules of a multimodal model that are not its language model.
-pub const OTHER_MODALITIES: &str = ".*(vision|visual|audio|projector).*";
-pub const MULTIMODAL_NOTE: &str =
-    "The checkpoint's other parts, such as a vision tower, stay frozen. Their weights are not in the estimate.";
+/// A regular expression for the linear modules that get no adapter: the towers', and those that PEFT fails on.
+pub fn without_adapters(scenario: &Scenario) -> Option<String> {
+    let unadaptable =
+        scenario.layers().bodies().filter_map(Body::unadaptable_module).filter(|_| scenario.adapts_or_trains_all());
+    let towers = scenario.model.checkpoint.multimodal.then_some("vision|visual|audio|projector");
+    let names = distinct(towers.into_iter().chain(unadaptable));
+    (!names.is_empty()).then(|| format!(".*({}).*", names.join("|")))
+}
+
+pub const MULTIMODAL_NOTE: &str = "The checkpoint's other parts, such as a vision tower, stay frozen.";

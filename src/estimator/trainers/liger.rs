@@ -7,10 +7,11 @@ use crate::estimator::scenario::{KernelLibrary, Loss, Scenario, Stack, Trainer};
 #[rustfmt::skip]
 const MODELS: &[&str] = &[
     "llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gemma2", "gemma3_text", "phi3", "granite", "gpt_oss",
-    "deepseek_v2", "deepseek_v3", "qwen3_5_text", "qwen3_5_moe_text", "qwen3_next",
+    "deepseek_v2", "deepseek_v3", "qwen3_5_text", "qwen3_5_moe_text", "qwen3_next", "gemma", "gemma4_text", "olmo2",
+    "olmo3", "smollm3", "llama4_text", "deepseek_v4",
 ];
-const WITHOUT_ROTARY: &[&str] = &["deepseek_v2", "deepseek_v3", "qwen3_next"];
-const WITHOUT_GATE: &[&str] = &["gpt_oss"];
+const WITHOUT_ROTARY: &[&str] = &["deepseek_v2", "deepseek_v3", "deepseek_v4", "gemma4_text", "qwen3_next"];
+const WITHOUT_GATE: &[&str] = &["deepseek_v4", "gpt_oss"];
 const WITHOUT_FUSED_LOSS: &[&str] = &["granite"];
 
 pub fn patches(scenario: &Scenario) -> bool {
@@ -36,7 +37,8 @@ pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     if !scenario.model.is_one_of(WITHOUT_ROTARY) && !is_axolotls {
         kernels.rotary = RotaryKernel::InPlace;
     }
-    if !(scenario.model.is_one_of(WITHOUT_GATE) || is_axolotls && scenario.layers().has_experts()) {
+    let skips_sparse = is_axolotls || scenario.model.is_one_of(&["gemma4_text"]);
+    if !(scenario.model.is_one_of(WITHOUT_GATE) || skips_sparse && scenario.layers().has_experts()) {
         (kernels.gate, kernels.liger_experts) = (Kernel::Fused, true);
     }
 }

@@ -25,7 +25,16 @@ pub const FRAMEWORK: Framework = Framework {
 };
 
 /// Liger has these, and LLaMA-Factory does not ask it for them.
-const WITHOUT_LIGER: &[&str] = &["deepseek_v2", "deepseek_v3", "qwen3_5_moe_text"];
+const WITHOUT_LIGER: &[&str] = &[
+    "deepseek_v2",
+    "deepseek_v3",
+    "deepseek_v4",
+    "gemma4_text",
+    "llama4_text",
+    "olmo3",
+    "qwen3_5_moe_text",
+    "smollm3",
+];
 
 fn defaults(scenario: &Scenario) -> Given {
     let (common, half) = (hugging_face::defaults(scenario), hugging_face::half_precision(scenario));
@@ -38,7 +47,8 @@ fn defaults(scenario: &Scenario) -> Given {
         reentrant: Some(true),
         deepspeed: Some(true),
         double_quant: Some(true),
-        lora_targets: scenario.layers().has_experts().then_some(LoraTargets::Attention),
+        lora_targets: (scenario.layers().has_experts() || scenario.layers().has_mamba())
+            .then_some(LoraTargets::Attention),
         // One switch gives Liger's kernels and its loss.
         kernels: (scenario.loss == Loss::Fused).then_some(KernelLibrary::Liger),
         loss: fuses_loss.then_some(Loss::Fused),
@@ -140,5 +150,5 @@ fn adapters(scenario: &Scenario, out: &mut Text) {
     ));
     let in_4bit = format!("quantization_bit: 4\ndouble_quantization: {}", scenario.double_quant);
     out.line_if(scenario.weight_dtype == Some(WeightType::Nf4), &in_4bit);
-    out.line_if(scenario.weight_dtype == Some(WeightType::Int8), "quantization_bit: 8");
+    out.line_if(scenario.weight_dtype == Some(WeightType::Int8) && scenario.uses_bitsandbytes(), "quantization_bit: 8");
 }

@@ -8,6 +8,7 @@ mod run;
 mod text;
 
 // What several of them share.
+mod checkpoint;
 mod deepspeed;
 mod hugging_face;
 mod liger;
@@ -22,12 +23,14 @@ mod transformers;
 mod trl;
 mod vllm;
 
+pub use checkpoint::why_unpacked;
 pub use liger::patches as liger_patches;
 pub use refusal::Refusal;
 pub use run::Run;
 pub use text::Text;
 
 use super::kernels::Kernels;
+use super::model::Quantisation;
 use super::scenario::{Given, Loss, Mode, Policy, Scenario, Stack, Trainer};
 
 pub struct Framework {
@@ -101,7 +104,10 @@ pub fn defaults(given: &Given) -> Given {
     };
     // A default may follow from another, as the precision does from the ZeRO stage, and attention from the precision.
     (0..3).fold(general.clone(), |so_far, _| match given.clone().or(so_far).with_defaults() {
-        Some(scenario) => (Trainer::of(&scenario).framework().defaults)(&scenario).or(general.clone()),
+        Some(scenario) => {
+            let loaded = Given { weight_dtype: checkpoint::loaded_type(&scenario).map(Some), ..general.clone() };
+            (Trainer::of(&scenario).framework().defaults)(&scenario).or(loaded)
+        }
         None => general.clone(),
     })
 }
@@ -122,9 +128,30 @@ pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
 pub fn text(run: &Run) -> Text {
     let mut text = Text::default();
     (run.scenario.trainer.framework().write)(&run.scenario, &mut text);
-    // vLLM has its own copy of these kernels.
-    if run.scenario.layers().has_linear_attention() && run.scenario.stack != Stack::Vllm {
-        text.needs_package("flash-linear-attention", "The estimate is for its linear-attention kernels.");
+    let scenario = &run.scenario;
+    text.notes.extend(checkpoint::needed(scenario));
+    // vLLM has its own copy of all these kernels.
+    if scenario.stack == Stack::Vllm {
+        return text;
+    }
+    if scenario.layers().has_linear_attention() {
+        text.needs_packages(&["flash-linear-attention"], &[], "The estimate is for its linear-attention kernels.");
+    }
+    if scenario.layers().has_mamba() {
+        text.needs_packages(
+            &["mamba-ssm", "causal-conv1d"],
+            &["--no-build-isolation"],
+            "The estimate is for their Mamba kernels.",
+        );
+    }
+    match scenario.model.checkpoint.quantisation.filter(|_| scenario.follows_checkpoint()) {
+        Some(Quantisation::Fp8 | Quantisation::Mxfp4) => {
+            text.needs_packages(&["kernels"], &[], "The weights stay quantised only with it.")
+        }
+        Some(Quantisation::Awq | Quantisation::Gptq) => {
+            text.needs_packages(&["gptqmodel", "optimum"], &[], "They run the quantised layers.")
+        }
+        _ => {}
     }
     text
 }

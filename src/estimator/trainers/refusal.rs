@@ -17,7 +17,7 @@ pub enum Refusal {
     #[display("accelerate refuses context parallel for a model with sliding windows.")]
     ContextParallelWithWindows,
     #[display(
-        "accelerate's context parallel does not carry linear attention's state from GPU to GPU. Use Axolotl or Megatron-LM."
+        "accelerate's context parallel does not carry a recurrent layer's state from GPU to GPU. Use Axolotl or Megatron-LM."
     )]
     ContextParallelWithLinearAttention,
     #[display("Axolotl's gradient scaler refuses fp16 weights that train. Use bf16, LoRA or DeepSpeed.")]

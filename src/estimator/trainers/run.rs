@@ -113,6 +113,11 @@ impl Run {
             "adapters on experts",
             |s| s.lora_targets = LoraTargets::Attention,
         );
+        self.lacks_if(
+            |s| s.lora_rank.is_some() && s.layers().has_mamba(),
+            "adapters on Mamba's layers",
+            |s| s.lora_targets = LoraTargets::Attention,
+        );
     }
 
     pub(super) fn lacks_dpo(&mut self) {

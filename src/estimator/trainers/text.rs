@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::common::words::listed;
+
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
 pub struct Text {
     /// The configuration or the flags. In Python, the lines that act on a loaded `model`.
@@ -60,12 +62,13 @@ impl Text {
         }
     }
 
-    /// Installs a package before the command, or without a command says to.
-    pub(super) fn needs_package(&mut self, package: &str, reason: &str) {
+    /// Installs packages before the command, or without a command says to. `options` are pip's.
+    pub(super) fn needs_packages(&mut self, packages: &[&str], options: &[&str], reason: &str) {
         if !self.command.is_empty() {
-            self.command.insert_str(0, &format!("pip install {package}\n"));
+            self.command.insert_str(0, &format!("pip install {}\n", [options, packages].concat().join(" ")));
         }
-        self.note(&format!("It needs the package {package}. {reason}"));
+        let noun = if packages.len() == 1 { "package" } else { "packages" };
+        self.note(&format!("It needs the {noun} {}. {reason}", listed(packages, "and")));
     }
 
     /// For a command that starts one process for each GPU of one machine.

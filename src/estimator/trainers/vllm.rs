@@ -33,11 +33,12 @@ fn restrict(run: &mut Run) {
 }
 
 fn refusals(scenario: &Scenario) -> Vec<Refusal> {
-    let is_requantised = match (scenario.model.checkpoint.quantisation, scenario.weight_dtype) {
-        (None, _) | (_, None) | (Some(Quantisation::Fp8), Some(WeightType::Fp8)) => false,
+    let checkpoint = scenario.model.checkpoint;
+    let is_requantised = match (checkpoint.quantisation, scenario.weight_dtype) {
         // We do not know that such a checkpoint is of another type than the one asked for.
-        (Some(Quantisation::Other), _) => false,
-        (Some(Quantisation::Fp8 | Quantisation::Mxfp4), Some(_)) => true,
+        (None | Some(Quantisation::Other), _) | (Some(Quantisation::Fp8), Some(WeightType::Fp8)) => false,
+        (_, Some(WeightType::Fp8 | WeightType::Nf4)) => !scenario.follows_checkpoint(),
+        _ => false,
     };
     those_that_hold([
         (scenario.precision == Precision::Fp16 && scenario.model.is_one_of(OVERFLOW_FP16), Refusal::OverflowsFp16),
@@ -52,12 +53,21 @@ fn write(scenario: &Scenario, out: &mut Text) {
     out.flag(&format!("--max-model-len {length}"));
     out.flag(&format!("--max-num-batched-tokens {chunk}"));
     // It refuses more sequences in a pass than tokens, and its default is up to 1,024.
-    out.flag_if(chunk < 1024.0, &format!("--max-num-seqs {chunk}"));
+    out.flag_if(
+        chunk < 1024.0 || scenario.max_num_seqs.is_some(),
+        &format!("--max-num-seqs {}", scenario.sampled_sequences()),
+    );
     out.flag(&format!("--dtype {}", super::python::loader::compute_dtype(scenario.precision)));
     // Left out, it is 1 where the cache can grow. Where it cannot, a stated 1 is refused at start-up.
     let share = scenario.gpu_memory_utilization;
     out.flag_if(share < 1.0, &format!("--gpu-memory-utilization {share}"));
-    out.flag_if(scenario.kv_dtype.is_some(), "--kv-cache-dtype fp8");
+    // Left out, it is the checkpoint's.
+    let cache =
+        if scenario.kv_dtype.is_some() { "fp8" } else { super::python::loader::compute_dtype(scenario.precision) };
+    out.flag_if(
+        scenario.kv_dtype.is_some() || scenario.model.checkpoint.fp8_cache,
+        &format!("--kv-cache-dtype {cache}"),
+    );
     quantisation(scenario, out);
     out.size_flags(&[
         ("--tensor-parallel-size", scenario.tensor_parallel),
@@ -66,6 +76,10 @@ fn write(scenario: &Scenario, out: &mut Text) {
     ]);
     out.flag_if(scenario.expert_parallel > 1.0, "--enable-expert-parallel");
     out.note("--max-model-len covers the prompt and the answer, so add the answer's tokens.");
+    out.note_if(
+        scenario.model.checkpoint.multimodal,
+        "It loads the towers too. For text alone, --language-model-only leaves them out.",
+    );
     let batch =
         format!("The estimate is for {} requests at once. No flag sets that: the clients do.", scenario.micro_batch);
     out.note_if(scenario.micro_batch > 1.0, &batch);
@@ -76,16 +90,11 @@ fn write(scenario: &Scenario, out: &mut Text) {
 }
 
 fn quantisation(scenario: &Scenario, out: &mut Text) {
-    match scenario.weight_dtype {
-        _ if scenario.model.checkpoint.quantisation.is_some() => {
-            out.note("The checkpoint is quantised, and vLLM serves it as it is. The estimate follows weight_dtype.")
-        }
-        None => {}
-        Some(WeightType::Fp8) => out.flag("--quantization fp8_per_tensor"),
-        Some(WeightType::Int8) => out.note("It cannot quantise to int8 as it loads. Serve an int8 checkpoint."),
-        Some(WeightType::Nf4) => {
-            out.flag("--quantization bitsandbytes");
-            out.note("bitsandbytes needs the package vllm-bnb-plugin.");
-        }
+    match (scenario.model.checkpoint.quantisation, scenario.weight_dtype) {
+        (None, Some(WeightType::Fp8)) => out.flag("--quantization fp8_per_tensor"),
+        (None, Some(WeightType::Nf4)) => out.flag("--quantization bitsandbytes"),
+        (Some(Quantisation::FbgemmFp8), Some(_)) => out.flag("--allow-deprecated-quantization"),
+        _ => {}
     }
+    out.note_if(scenario.weight_dtype == Some(WeightType::Nf4), "bitsandbytes needs the package vllm-bnb-plugin.");
 }

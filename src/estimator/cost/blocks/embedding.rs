@@ -1,13 +1,15 @@
-use crate::estimator::cost::graph::{Builder, Graph, OpKind, TokenSpan, WeightKind};
-use crate::estimator::model::Embedding;
+use crate::estimator::cost::graph::{Builder, Graph, OpKind, Role, TensorId, TokenSpan, Weight, WeightKind};
+use crate::estimator::cost::operators::{Linear, Split};
+use crate::estimator::kernels::TowerLoading;
+use crate::estimator::model::{Embedding, PerLayerEmbedding};
 use crate::estimator::scenario::Scenario;
 
 /// With `as_leaf`, frozen embeddings are made to need a gradient, and autograd keeps them for it.
 pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
     let mut builder = Builder::new(scenario, span);
-    let Embedding { positions, scaled, dropout } = builder.model.embedding;
+    let Embedding { positions, scaled, dropout, per_layer } = builder.model.embedding;
     builder.module = "embedding";
-    let table = builder.vocabulary_table();
+    let table = builder.vocabulary_table(None);
     let (shape, dtype) = (builder.stream_shape(), builder.numerics.stream);
     let mut x = builder.op(OpKind::Elementwise, &[table]).output("embeddings", shape, dtype);
     if builder.kernels.whole_embedding_gradient && builder.needs_gradient(table) {
@@ -15,7 +17,7 @@ pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
     }
     builder.graph.tensors[x].needs_gradient |= as_leaf;
     // Otherwise they are the first layer's input, which that layer keeps itself.
-    if as_leaf && (positions.is_some() || scaled || dropout || scenario.offload) {
+    if as_leaf && (positions.is_some() || builder.model.streams > 1.0 || scaled || dropout || scenario.offload) {
         builder.last().saves.push(x);
     }
     if scaled {
@@ -25,6 +27,50 @@ pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
         let positions = builder.matrix(WeightKind::Plain, rows * builder.model.hidden, [rows, builder.model.hidden]);
         x = builder.op(OpKind::Elementwise, &[x, positions]).output("embeddings with positions", shape, dtype);
     }
-    let x = builder.dropout(dropout, x);
+    x = builder.dropout(dropout, x);
+    if let Some(per_layer) = per_layer {
+        x = with_per_layer_inputs(&mut builder, per_layer, x);
+    }
+    if builder.model.streams > 1.0 {
+        x = builder.with_width("a copy for each stream", x, builder.all_streams_shape()[2]);
+    }
+    towers(&mut builder);
     builder.finish(x)
+}
+
+/// They are loaded with the embedding, on the first stage.
+fn towers(builder: &mut Builder) {
+    let Some(towers) = builder.scenario.model.checkpoint.towers else { return };
+    let local = match builder.kernels.towers {
+        TowerLoading::None => return,
+        TowerLoading::Split if towers.are_split => builder.shard(towers.parameters),
+        TowerLoading::Split | TowerLoading::Whole => towers.parameters,
+    };
+    builder.module = "towers";
+    builder.add_weight(Weight {
+        kind: WeightKind::Towers,
+        whole: towers.parameters,
+        local,
+        sides: None,
+        experts: None,
+        bits: None,
+    });
+}
+
+/// Returns `x`. The inputs are kept until every layer is done with them.
+fn with_per_layer_inputs(builder: &mut Builder, per_layer: PerLayerEmbedding, x: TensorId) -> TensorId {
+    let PerLayerEmbedding { vocabulary, width, norm } = per_layer;
+    builder.module = "per-layer embedding";
+    let columns = builder.model.layers.len() as f64 * width;
+    let table = builder.matrix(WeightKind::Plain, vocabulary * columns, [builder.shard(vocabulary), columns]);
+    let (shape, dtype) = (builder.with_columns(x, columns), builder.dtype(x));
+    let rows = builder.op(OpKind::Elementwise, &[table]).output("embeddings", shape, dtype);
+    let projected = builder.linear(x, Linear::new("projection", columns, Split::Whole, false));
+    // The first layer counts its own input.
+    builder.graph.ops.iter_mut().for_each(|op| op.saves.retain(|saved| *saved != x));
+    let normed = builder.without_liger(|builder| builder.norm_by(builder.kernels.norm, projected, norm, width));
+    builder.keep_alive(&[projected]);
+    let inputs = builder.add("per-layer inputs", normed, rows);
+    builder.op(OpKind::Free, &[x, inputs]).last().saves.push(inputs);
+    builder.output_as(Role::View, "embeddings", builder.shape(x), dtype)
 }

@@ -10,11 +10,12 @@ pub fn head(scenario: &Scenario, span: TokenSpan) -> Graph {
     builder.module = "final norm";
     let x = builder.given(
         "last layer's output",
-        builder.stream_shape(),
+        builder.all_streams_shape(),
         builder.numerics.stream,
         Role::Activation,
         builder.training,
     );
+    let x = if builder.model.streams > 1.0 { builder.merge_streams(x) } else { x };
     let normed = builder.norm("final norm", x, builder.model.head.norm, builder.model.hidden);
     builder.graph.weights_before_table = builder.graph.weights;
     (builder.place, builder.module) = (Place::Head, "loss");

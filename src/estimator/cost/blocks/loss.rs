@@ -4,55 +4,44 @@ use crate::estimator::cost::graph::{Builder, Dtype, Gradient, OpKind, Place, Ten
 use crate::estimator::cost::operators::Product;
 use crate::estimator::kernels::LossKernel;
 use crate::estimator::model::LogitScaling;
-use crate::estimator::scenario::{LOSS_CHUNK_TOKENS, Logits};
+use crate::estimator::scenario::LOSS_CHUNK_TOKENS;
 
 const SCALAR: [f64; 3] = [1.0; 3];
 /// The tokens and the vocabulary of one tile of TRL's loss.
 const TRL_TILE: [f64; 2] = [4096.0, 32768.0];
 
 impl Builder<'_> {
-    fn logit_columns(&self) -> f64 {
+    pub(super) fn logit_columns(&self) -> f64 {
         match self.kernels.loss {
             LossKernel::VocabParallel | LossKernel::EagerSharded => self.shard(self.model.vocabulary),
             LossKernel::Eager | LossKernel::Sampler => self.model.vocabulary,
         }
     }
 
-    fn head_flops(&self, tokens: f64) -> f64 {
+    pub(super) fn head_flops(&self, tokens: f64) -> f64 {
         2.0 * tokens * self.model.hidden * self.model.vocabulary
     }
 
     /// The logits of `tokens` tokens on this GPU.
-    fn logits(&mut self, x: TensorId, weight: TensorId, tokens: f64) -> TensorId {
+    pub(super) fn logits(&mut self, x: TensorId, weight: TensorId, tokens: f64) -> TensorId {
         let flops = self.head_flops(tokens * self.scenario.context_parallel);
         self.product(x, Product::plain("logits", weight, [1.0, tokens, self.logit_columns()], flops))
     }
 
-    fn scaled(&mut self, logits: TensorId) -> TensorId {
+    pub(super) fn scaled(&mut self, logits: TensorId) -> TensorId {
         match self.model.head.scaling {
             Some(LogitScaling::SoftCap(_)) => self.soft_cap(logits),
-            Some(LogitScaling::Divide(_)) => self.map("scaled logits", logits),
+            Some(LogitScaling::Divide(_) | LogitScaling::Multiply(_)) => self.map("scaled logits", logits),
             None => logits,
         }
     }
 
-    fn tokens(&self) -> f64 {
+    pub(super) fn tokens(&self) -> f64 {
         self.span.sequences * self.rows()
     }
 
-    pub(super) fn served_logits(&mut self, x: TensorId) -> TensorId {
-        let tokens = if self.scenario.logits == Logits::All { self.tokens() } else { self.span.sequences };
-        let weight = self.vocabulary_table();
-        let logits = self.logits(x, weight, tokens);
-        if self.scenario.logits == Logits::Last {
-            self.last().flops = self.head_flops(tokens);
-        }
-        let logits = self.scaled(logits);
-        if self.kernels.loss == LossKernel::Sampler { self.cast("fp32 logits", logits, Dtype::Fp32) } else { logits }
-    }
-
     pub(super) fn plain_loss(&mut self, x: TensorId) -> TensorId {
-        let weight = self.vocabulary_table();
+        let weight = self.vocabulary_table(self.model.head.bits);
         let logits = self.logits(x, weight, self.tokens());
         let logits = self.scaled(logits);
         let loss = self.cross_entropy(logits);
@@ -84,7 +73,7 @@ impl Builder<'_> {
         let here = self.shape(x)[1] / self.rows();
         let rows = |tokens: f64| [1.0, (tokens * here).ceil(), hidden];
         let [first, others] = self.split(x, [("first chunk", rows(chunk)), ("other chunks", rows(tokens - chunk))]);
-        let weight = self.vocabulary_table();
+        let weight = self.vocabulary_table(self.model.head.bits);
         self.place = Place::LossChunk;
         let weight = self.cast("16-bit copy of a weight", weight, self.numerics.compute);
         let logits = self.logits(first, weight, chunk);
@@ -102,7 +91,7 @@ impl Builder<'_> {
 
     /// TRL's. Going back it makes each tile's logits again, and sums both gradients in fp32.
     pub(super) fn tiled_loss(&mut self, x: TensorId) -> TensorId {
-        let weight = self.vocabulary_table();
+        let weight = self.vocabulary_table(self.model.head.bits);
         let labelled = self.map("hidden states of the labelled tokens", x);
         let (hidden, vocabulary, compute) = (self.model.hidden, self.model.vocabulary, self.numerics.compute);
         let [rows, columns] = [self.tokens().min(TRL_TILE[0]), TRL_TILE[1]];
@@ -119,7 +108,7 @@ impl Builder<'_> {
 
     /// Liger's. It makes each chunk's logits, turns them into gradients in place, and keeps the gradients.
     pub(super) fn fused_loss(&mut self, x: TensorId) -> TensorId {
-        let weight = self.vocabulary_table();
+        let weight = self.vocabulary_table(self.model.head.bits);
         let (tokens, compute) = (self.tokens(), self.numerics.compute);
         // Its own chunk's logits are about as large as the hidden states.
         let own = (tokens / (self.model.vocabulary / self.model.hidden).ceil()).ceil().log2().ceil().exp2();

@@ -4,6 +4,7 @@ mod embedding;
 mod head;
 mod layer;
 mod loss;
+mod sampler;
 mod shared;
 mod tiles;
 

@@ -39,6 +39,7 @@ fn one_tile(outer: &Builder, mlp: &Mlp, x: TensorId, rows: f64) -> Graph {
     let span = TokenSpan { queries: outer.span.queries * rows / all_rows, ..outer.span };
     let mut builder = Builder::new(outer.scenario, span);
     (builder.place, builder.module) = mlp.site();
+    (builder.matrices, builder.stored_bits) = (outer.matrices, outer.stored_bits);
     // It is a view of the whole input, so it takes nothing more.
     let input = builder.given("tile", [sequences, rows, hidden], outer.dtype(x), Role::Shared, true);
     let result = mlp.graph(&mut builder, input).result;

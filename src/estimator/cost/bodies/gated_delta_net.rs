@@ -3,7 +3,7 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, TensorId};
 use crate::estimator::cost::operators::{Cache, DeltaHeads, Linear, Split};
-use crate::estimator::kernels::{CacheLayout, Kernel, NormKernel};
+use crate::estimator::kernels::{Kernel, NormKernel};
 use crate::estimator::model::{GatedDeltaNet, Norm};
 
 /// What the projections make of the input.
@@ -23,10 +23,11 @@ impl Describe for GatedDeltaNet {
     }
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
-        let (heads, fused) = (local_heads(self, builder), builder.kernels.linear_attention == Kernel::Fused);
+        let (heads, fused) = (local_heads(self, builder), builder.kernels.recurrence == Kernel::Fused);
         let Projected { mixed, gate, write_strength, decay, packed } =
             if fused { project_once(self, builder, x) } else { project(self, builder, x) };
-        let convolved = builder.short_convolution(mixed, self.channels(), self.convolution_width, self.activation);
+        let convolved =
+            builder.short_convolution(mixed, self.channels(), self.convolution_width, Some(self.activation));
         let parts = builder.split_columns(convolved, [heads.key_columns(), heads.key_columns(), heads.value_columns()]);
         let strength = builder.map_keeping_output("write strength", write_strength);
         let log_decay = log_decay(self, builder, decay);
@@ -34,7 +35,8 @@ impl Describe for GatedDeltaNet {
 
         let joined = if fused { read } else { builder.copy("joined output", read) };
         let normed = if fused {
-            fused_gated_norm(self, builder, joined, gate)
+            let weight = builder.vector(self.value_size, self.value_size);
+            builder.fused_gated_norm(joined, gate, weight)
         } else {
             builder.in_module("gated norm", |builder| gated_norm(self, builder, joined, gate))
         };
@@ -51,16 +53,11 @@ impl Describe for GatedDeltaNet {
         Output { result, extra: None }
     }
 
-    fn cache(&self, builder: &Builder) -> Option<Cache> {
-        let (heads, compute) = (local_heads(self, builder), builder.numerics.compute);
-        let (columns, state) = match builder.kernels.cache {
-            CacheLayout::Concatenated => (self.convolution_width, Dtype::Fp32),
-            CacheLayout::Paged => {
-                (self.convolution_width - 1.0, if self.served_in_fp32 { Dtype::Fp32 } else { compute })
-            }
-        };
-        let convolution = columns * (2.0 * heads.key_columns() + heads.value_columns()) * compute.bytes();
-        Some(Cache { fixed_bytes: convolution + heads.state_values() * state.bytes(), ..Cache::default() })
+    fn caches(&self, builder: &Builder) -> Vec<Cache> {
+        let heads = local_heads(self, builder);
+        let columns = 2.0 * heads.key_columns() + heads.value_columns();
+        let state = heads.state_values() * builder.state_dtype(self.served_in_fp32).bytes();
+        vec![Cache::of_state(builder.convolution_state_bytes(columns, self.convolution_width) + state)]
     }
 
     fn split_sizes(&self) -> Vec<SplitSize> {
@@ -70,8 +67,7 @@ impl Describe for GatedDeltaNet {
 
 /// Under tensor parallel, transformers gathers each projection's output, so every GPU runs all the heads.
 fn local_heads(net: &GatedDeltaNet, builder: &Builder) -> DeltaHeads {
-    let here =
-        |heads: f64| if builder.kernels.linear_attention == Kernel::Fused { builder.shard(heads) } else { heads };
+    let here = |heads: f64| if builder.kernels.recurrence == Kernel::Fused { builder.shard(heads) } else { heads };
     DeltaHeads {
         key_heads: here(net.key_heads),
         value_heads: here(net.value_heads),
@@ -140,10 +136,4 @@ fn gated_norm(net: &GatedDeltaNet, builder: &mut Builder, x: TensorId, gate: Ten
     let result = builder.cast("gated product", gated, builder.dtype(x));
     builder.keep_alive(&[x]);
     result
-}
-
-fn fused_gated_norm(net: &GatedDeltaNet, builder: &mut Builder, x: TensorId, gate: TensorId) -> TensorId {
-    let weight = builder.vector(net.value_size, net.value_size);
-    let (shape, dtype) = (builder.shape(x), builder.dtype(x));
-    builder.op(OpKind::Elementwise, &[x, gate, weight]).saves(&[x, gate]).output("gated norm", shape, dtype)
 }

@@ -33,9 +33,24 @@ impl Describe for Mlp {
                 let gated = builder.multiply("gated product", active, up);
                 builder.linear(gated, down)
             }
-            Some(Gate::Separate | Gate::Packed) => {
+            Some(Gate::Limited) if as_published => {
+                let [gate, up] = ["gate projection", "up projection"].map(|name| {
+                    let projected = builder.linear(x, builder.column_parallel(name, width, bias));
+                    builder.map_keeping_input("clamped projection", projected)
+                });
+                let active = builder.activation(gate, activation);
+                let gated = builder.multiply("gated product", active, up);
+                let result = builder.linear(gated, down);
+                builder.keep_alive(&[gate, up]);
+                result
+            }
+            Some(gate) => {
                 let both = builder.linear(x, builder.column_parallel("gate and up projections", 2.0 * width, bias));
-                let gated = builder.packed_gate(both, activation);
+                let gated = if gate == Gate::Clamped {
+                    builder.clamped_gate(both)
+                } else {
+                    builder.packed_gate(both, activation)
+                };
                 let result = builder.linear(gated, down);
                 builder.keep_alive(&[both]);
                 result

@@ -1,15 +1,21 @@
 //! One file for each body: its operators in the order that they run, its cache, and what a layout must divide.
 
+mod compressed_attention;
+mod expert_stack;
 mod experts;
+mod gated_convolution;
 mod gated_delta_net;
 mod grouped_attention;
 mod latent_attention;
+mod mamba2;
 mod mlp;
+mod per_layer_input;
+mod router;
 
 use super::graph::{Builder, Place, TensorId};
 use super::operators::Cache;
 use crate::common::distinct;
-use crate::estimator::model::{Body, Layer};
+use crate::estimator::model::Body;
 use crate::estimator::scenario::Scenario;
 
 pub trait Describe {
@@ -20,8 +26,8 @@ pub trait Describe {
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output;
 
     /// What it keeps for later tokens.
-    fn cache(&self, _builder: &Builder) -> Option<Cache> {
-        None
+    fn caches(&self, _builder: &Builder) -> Vec<Cache> {
+        Vec::new()
     }
 
     /// The sizes that tensor parallel splits.
@@ -44,6 +50,8 @@ pub enum SplitSize {
     Heads(f64),
     KvHeads(f64),
     LinearHeads(f64),
+    MambaHeads(f64),
+    OutputGroups(f64),
     MlpWidth(f64),
 }
 
@@ -51,7 +59,11 @@ pub fn described(body: &Body) -> &dyn Describe {
     match body {
         Body::GroupedAttention(body) => body,
         Body::LatentAttention(body) => body,
+        Body::CompressedAttention(body) => body,
         Body::GatedDeltaNet(body) => body,
+        Body::Mamba2(body) => body,
+        Body::GatedConvolution(body) => body,
+        Body::PerLayerInput(body) => body,
         Body::Mlp(body) => body,
         Body::Experts(body) => body,
     }
@@ -59,7 +71,7 @@ pub fn described(body: &Body) -> &dyn Describe {
 
 /// Every size in the model that tensor parallel splits, once.
 pub fn split_sizes(scenario: &Scenario) -> Vec<SplitSize> {
-    let bodies = scenario.layers().kinds().iter().flat_map(Layer::bodies);
+    let bodies = scenario.layers().bodies();
     distinct(bodies.flat_map(|body| described(body).split_sizes()))
 }
 

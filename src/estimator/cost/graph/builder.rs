@@ -4,9 +4,9 @@ use super::numerics::Numerics;
 use super::ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place, TensorIds};
 use super::tensor::{Dtype, Role, Shape, Tensor, TensorId};
 use super::weights::{Parameter, Weight, WeightKind, Weights};
-use crate::estimator::kernels::Kernels;
-use crate::estimator::model::Architecture;
-use crate::estimator::scenario::{Mode, Scenario};
+use crate::estimator::kernels::{Dequantising, Kernel, Kernels, NormKernel};
+use crate::estimator::model::{Architecture, Matrices, StoredBits};
+use crate::estimator::scenario::{Mode, Scenario, WeightType};
 use crate::estimator::trainers;
 
 /// The tokens of each sequence that one pass handles, before any GPU takes its share.
@@ -35,6 +35,11 @@ pub struct Builder<'a> {
     /// The place and the module of the operators that follow.
     pub place: Place,
     pub module: &'static str,
+    /// The group that their linear layers belong to, if a checkpoint can quantise them, and the layer's bits.
+    pub matrices: Option<Matrices>,
+    pub stored_bits: StoredBits,
+    /// They run as under `torch.no_grad`.
+    no_grad: bool,
     pub graph: Graph,
 }
 
@@ -50,6 +55,9 @@ impl<'a> Builder<'a> {
             training: scenario.mode == Mode::Training,
             place: Place::Between,
             module: "",
+            matrices: None,
+            stored_bits: StoredBits::default(),
+            no_grad: false,
             graph: Graph { visited_share: 1.0, ..Graph::default() },
         }
     }
@@ -59,9 +67,20 @@ impl<'a> Builder<'a> {
         (self.span.queries / self.scenario.context_parallel).ceil()
     }
 
-    /// The shape of what passes from layer to layer.
+    /// The tokens of a pass, on all GPUs.
+    pub fn whole_tokens(&self) -> f64 {
+        self.span.sequences * self.rows() * self.scenario.context_parallel
+    }
+
+    /// The shape of one residual stream.
     pub fn stream_shape(&self) -> Shape {
         [self.span.sequences, (self.rows() / self.scenario.sequence_split()).ceil(), self.model.hidden]
+    }
+
+    /// The shape of what passes from layer to layer.
+    pub fn all_streams_shape(&self) -> Shape {
+        let [sequences, rows, hidden] = self.stream_shape();
+        [sequences, rows, self.model.streams * hidden]
     }
 
     pub fn shape(&self, id: TensorId) -> Shape {
@@ -82,7 +101,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn needs_gradient(&self, id: TensorId) -> bool {
-        self.graph[id].needs_gradient
+        self.graph[id].needs_gradient && !self.no_grad
     }
 
     fn tensor(&mut self, name: &'static str, shape: Shape, dtype: Dtype, role: Role, needs_gradient: bool) -> TensorId {
@@ -120,6 +139,38 @@ impl<'a> Builder<'a> {
         let outer = std::mem::replace(&mut self.module, module);
         let result = describe(self);
         self.module = outer;
+        result
+    }
+
+    /// The linear layers that `describe` makes belong to this group.
+    pub fn of_matrices(
+        &mut self,
+        matrices: Option<Matrices>,
+        describe: impl FnOnce(&mut Self) -> TensorId,
+    ) -> TensorId {
+        let outer = std::mem::replace(&mut self.matrices, matrices);
+        let result = describe(self);
+        self.matrices = outer;
+        result
+    }
+
+    /// For modules that Liger leaves as they are when it patches a model.
+    pub fn without_liger<T>(&mut self, describe: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.kernels;
+        if outer.norm == NormKernel::FusedWithScale {
+            (self.kernels.norm, self.kernels.gate, self.kernels.liger_experts) =
+                (NormKernel::Eager, Kernel::Eager, false);
+        }
+        let result = describe(self);
+        self.kernels = outer;
+        result
+    }
+
+    /// Autograd records nothing of what `describe` makes.
+    pub fn without_gradients(&mut self, describe: impl FnOnce(&mut Self) -> TensorId) -> TensorId {
+        let outer = std::mem::replace(&mut self.no_grad, true);
+        let result = describe(self);
+        self.no_grad = outer;
         result
     }
 
@@ -221,12 +272,36 @@ impl<'a> Builder<'a> {
 
     /// A norm's or a bias's `whole` values, of which this GPU works with `local`.
     pub fn vector(&mut self, whole: f64, local: f64) -> TensorId {
-        self.add_weight(Weight { kind: WeightKind::Plain, whole, local, sides: None, experts: None })
+        self.add_weight(Weight { kind: WeightKind::Plain, whole, local, sides: None, experts: None, bits: None })
+    }
+
+    /// Values of a weight that other tensor-parallel GPUs have.
+    pub fn count_elsewhere(&mut self, values: f64) {
+        self.graph.weights.parameters += values;
+        self.graph.weights.active_parameters += values;
     }
 
     /// A matrix of `whole` values, of which this GPU works with so many rows and columns.
     pub fn matrix(&mut self, kind: WeightKind, whole: f64, sides: [f64; 2]) -> TensorId {
-        self.add_weight(Weight { kind, whole, local: sides[0] * sides[1], sides: Some(sides), experts: None })
+        let bits = self.quantised_bits(self.matrices).filter(|_| kind == WeightKind::Linear);
+        self.add_weight(Weight { kind, whole, local: sides[0] * sides[1], sides: Some(sides), experts: None, bits })
+    }
+
+    /// Those of a value in this layer's matrices of one group, if they are quantised.
+    pub fn quantised_bits(&self, matrices: Option<Matrices>) -> Option<f64> {
+        let scenario = self.scenario;
+        let weight_type = scenario.weight_dtype?;
+        // bitsandbytes replaces linear layers, and a stack of experts is none.
+        if matrices == Some(Matrices::Experts) && scenario.uses_bitsandbytes() && !scenario.quantise_experts {
+            return None;
+        }
+        if !scenario.follows_checkpoint() {
+            return Some(weight_type.bits(scenario.double_quant));
+        }
+        let stored = self.stored_bits[matrices? as usize]?;
+        // vLLM undoes bitsandbytes' double quantisation.
+        let is_undone = weight_type == WeightType::Nf4 && self.kernels.dequantising == Dequantising::InKernel;
+        Some(if is_undone { weight_type.bits(false) } else { stored })
     }
 
     pub fn add_weight(&mut self, weight: Weight) -> TensorId {

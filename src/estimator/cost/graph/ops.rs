@@ -1,7 +1,8 @@
 use smallvec::SmallVec;
 
-use super::tensor::{Tensor, TensorId};
+use super::tensor::{Role, Tensor, TensorId};
 use super::weights::{Parameter, Weights};
+use crate::common::distinct;
 
 pub type TensorIds = SmallVec<[TensorId; 4]>;
 
@@ -48,7 +49,10 @@ pub enum Gradient {
 pub enum FlopsScale {
     Queries,
     Keys,
+    /// Those that the layer's mask leaves.
     Pairs,
+    /// Those of each query with all the earlier keys.
+    AllPairs,
 }
 
 #[derive(Debug, Clone)]
@@ -80,6 +84,8 @@ pub struct Graph {
     /// What exists before the block runs. The first is its input.
     pub given: Vec<TensorId>,
     pub output: TensorId,
+    /// What later layers use too. No checkpoint frees it.
+    pub lent: TensorIds,
     pub weights: Weights,
     /// The same, one by one.
     pub parameters: Vec<Parameter>,
@@ -92,6 +98,18 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// The lent tensors, and all that autograd keeps on the way to them.
+    pub fn lent_with_history(&self) -> Vec<TensorId> {
+        let (mut sources, mut kept) = (self.lent.to_vec(), self.lent.to_vec());
+        for op in self.ops.iter().rev().filter(|_| !self.lent.is_empty()) {
+            if op.outputs.iter().any(|id| sources.contains(id)) {
+                sources.extend(&op.inputs);
+                kept.extend(op.saves.iter().filter(|&&id| self[id].role == Role::Activation));
+            }
+        }
+        distinct(kept)
+    }
+
     /// Ends the description. The output outlives every operator.
     pub(super) fn finished(mut self, output: TensorId) -> Self {
         self.output = output;

@@ -5,7 +5,7 @@ use super::optimizer::{self, Updated};
 use super::tensor::{Dtype, TensorId};
 use crate::estimator::kernels::{Kernels, Reference, Sharding};
 use crate::estimator::model::Experts;
-use crate::estimator::scenario::{Mode, Objective, Optimizer, Scenario, WeightType};
+use crate::estimator::scenario::{Mode, Objective, Optimizer, Scenario};
 
 #[derive(Debug, Clone, Copy, Default, derive_more::AddAssign)]
 pub struct Weights {
@@ -48,10 +48,12 @@ impl std::ops::AddAssign for Largest {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum WeightKind {
-    /// A norm, a bias, a router, an embedding or the head: never quantised.
+    /// A norm, a bias, a router, an embedding or the head.
     Plain,
     Linear,
     Adapter,
+    /// All of a multimodal model's towers, which never run or train.
+    Towers,
 }
 
 /// One parameter tensor.
@@ -65,23 +67,22 @@ pub struct Weight<'a> {
     pub sides: Option<[f64; 2]>,
     /// It is a stack with a part for each of these.
     pub experts: Option<&'a Experts>,
+    /// Those of a value with its share of the scales, if it is quantised.
+    pub bits: Option<f64>,
 }
 
 impl Weight<'_> {
     pub fn trains(&self, scenario: &Scenario) -> bool {
-        scenario.mode == Mode::Training && (self.kind == WeightKind::Adapter || scenario.lora_rank.is_none())
-    }
-
-    pub fn quantisation(&self, scenario: &Scenario) -> Option<WeightType> {
-        // bitsandbytes replaces linear layers, and a stack of experts is none.
-        let is_skipped = self.experts.is_some() && scenario.uses_bitsandbytes() && !scenario.quantise_experts;
-        scenario.weight_dtype.filter(|_| self.kind == WeightKind::Linear && !is_skipped)
+        let is_adapted = scenario.lora_rank.is_some();
+        scenario.mode == Mode::Training
+            && self.kind != WeightKind::Towers
+            && (self.kind == WeightKind::Adapter || !is_adapted)
     }
 
     /// As the model's code sees it.
     pub fn dtype(&self, numerics: &Numerics) -> Dtype {
         match self.kind {
-            WeightKind::Plain => numerics.stream,
+            WeightKind::Plain | WeightKind::Towers => numerics.stream,
             WeightKind::Linear => numerics.linear,
             WeightKind::Adapter => numerics.adapter,
         }
@@ -97,14 +98,8 @@ impl Weight<'_> {
         }
     }
 
-    fn bytes_per_value(&self, scenario: &Scenario, dtype: Dtype) -> f64 {
-        match self.quantisation(scenario) {
-            // Four bits, and a scale for each block of 64: in fp32, or in one byte with an fp32 scale for each 256.
-            Some(WeightType::Nf4) if scenario.double_quant => 0.5 + (1.0 + 4.0 / 256.0) / 64.0,
-            Some(WeightType::Nf4) => 0.5 + 4.0 / 64.0,
-            Some(WeightType::Fp8 | WeightType::Int8) => 1.0,
-            None => dtype.bytes(),
-        }
+    fn bytes_per_value(&self, dtype: Dtype) -> f64 {
+        self.bits.map_or(dtype.bytes(), |bits| bits / 8.0)
     }
 
     /// The values left here by ZeRO, which shards the optimizer's state from stage 1, the gradients from 2, and the
@@ -120,7 +115,7 @@ impl Weights {
         let Weight { kind, whole, experts, .. } = weight;
         if kind == WeightKind::Adapter {
             self.adapter_parameters += whole;
-        } else {
+        } else if kind != WeightKind::Towers {
             self.parameters += whole;
             self.active_parameters += experts.map_or(whole, |experts| whole / experts.count * experts.per_token);
         }
@@ -133,7 +128,7 @@ impl Weights {
 
     fn add_values(&mut self, scenario: &Scenario, kernels: &Kernels, numerics: &Numerics, weight: Weight) {
         let stored = weight.shard_from_stage(scenario, 3);
-        let copy = |trains: bool| stored * weight.bytes_per_value(scenario, weight.stored_dtype(numerics, trains));
+        let copy = |trains: bool| stored * weight.bytes_per_value(weight.stored_dtype(numerics, trains));
         let own = copy(weight.trains(scenario));
         let copies_adapter = weight.kind == WeightKind::Adapter && kernels.reference == Reference::OneUnit;
         let has_reference = scenario.objective == Objective::Dpo && (scenario.lora_rank.is_none() || copies_adapter);
@@ -147,8 +142,9 @@ impl Weights {
         if weight.experts.is_some() {
             self.expert_bytes += own;
         }
-        if stored < weight.local || scenario.parameter_offload || numerics.shards.is_some() {
-            self.gathered_bytes += weight.local * weight.bytes_per_value(scenario, weight.dtype(numerics));
+        let is_gathered = stored < weight.local || scenario.parameter_offload || numerics.shards.is_some();
+        if is_gathered && weight.kind != WeightKind::Towers {
+            self.gathered_bytes += weight.local * weight.bytes_per_value(weight.dtype(numerics));
         }
     }
 

@@ -56,6 +56,19 @@ impl Builder<'_> {
         self.multiply("gated product", active, up)
     }
 
+    /// The same after both halves are clamped.
+    pub fn limited_gate(&mut self, both: TensorId, activation: Activation) -> TensorId {
+        if self.kernels.gate == Kernel::Fused {
+            return self.fused_gate(both);
+        }
+        let [gate, up] = self.split_columns(both, [self.shape(both)[2] / 2.0; 2]);
+        let (gate, up) = (self.map_keeping_input("clamped gate", gate), self.map_keeping_input("clamped up", up));
+        let active = self.activation(gate, activation);
+        let gated = self.multiply("gated product", active, up);
+        self.keep_alive(&[both, gate]);
+        gated
+    }
+
     /// From the gate and up projections, interleaved in one tensor.
     pub fn clamped_gate(&mut self, both: TensorId) -> TensorId {
         if self.kernels.gate == Kernel::Fused {

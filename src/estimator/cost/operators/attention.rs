@@ -3,7 +3,7 @@
 use super::cache::cached_tokens;
 use crate::estimator::cost::graph::{Builder, Dtype, FlopsScale, OpKind, Place, Role, Shape, TensorId, TokenSpan};
 use crate::estimator::kernels::Kernel;
-use crate::estimator::model::{AttentionCore, Mask};
+use crate::estimator::model::{AttentionCore, Mask, Sinks};
 use crate::estimator::scenario::{Attention, Counting};
 
 #[derive(Clone, Copy)]
@@ -14,6 +14,8 @@ pub struct Heads {
     pub sizes: HeadSizes,
     /// Each head's rows are contiguous. The kernel's output follows the query, and must then be copied.
     pub head_major: bool,
+    /// So many sets of heads each have keys of their own chosen for them, and so a mask of their own.
+    pub choices: f64,
 }
 
 /// For the whole model, before tensor parallel.
@@ -31,19 +33,13 @@ pub struct Attended {
     pub probabilities: Option<TensorId>,
 }
 
-/// The query-key pairs that a causal mask leaves among the first `tokens` tokens.
-pub fn unmasked_pairs(tokens: f64, window: Option<f64>) -> f64 {
-    let ramp = window.map_or(tokens, |window| window.min(tokens));
-    ramp * (ramp + 1.0) / 2.0 + (tokens - ramp) * ramp
-}
-
 impl Builder<'_> {
     pub fn attend(&mut self, heads: Heads, core: &AttentionCore) -> Attended {
-        if core.sinks {
+        if core.sinks.is_some() {
             self.vector(heads.sizes.heads, self.shard(heads.sizes.heads));
         }
+        let mask = self.layer_mask(core.mask, heads.choices);
         self.place = Place::Core;
-        let mask = self.mask_tensor(core.mask);
         let attended = match self.scenario.attention {
             Attention::Eager => self.eager_attention(heads, core, mask),
             Attention::Flash | Attention::Sdpa => {
@@ -60,22 +56,40 @@ impl Builder<'_> {
         let (sequences, dtype) = match self.scenario.attention {
             _ if self.kernels.attention == Kernel::Fused => return None,
             Attention::Eager => (self.span.sequences, self.numerics.stream),
-            Attention::Sdpa if mask.window().is_some_and(|window| keys >= window) => (1.0, Dtype::Byte),
+            Attention::Sdpa if mask.window().is_some_and(|window| keys >= window) => {
+                (if matches!(mask, Mask::Chunked(_)) { self.span.sequences } else { 1.0 }, Dtype::Byte)
+            }
             Attention::Sdpa if self.span.past > 0.0 && self.span.queries > 1.0 => (1.0, Dtype::Byte),
             Attention::Sdpa | Attention::Flash => return None,
         };
         Some(self.given("mask", [sequences, self.rows(), keys], dtype, Role::Mask, false))
     }
 
-    fn keys(&self, mask: Mask) -> f64 {
-        cached_tokens(self.span.past, mask.window()) + self.span.queries
+    /// The mask that the layers share, or one that this layer makes from the keys that were chosen for it.
+    fn layer_mask(&mut self, mask: Mask, choices: f64) -> Option<TensorId> {
+        let shared = mask.shared().and_then(|shared| self.mask_tensor(shared));
+        let dtype = match self.scenario.attention {
+            _ if mask.shared() == Some(mask) || self.kernels.attention == Kernel::Fused => return shared,
+            Attention::Flash => return None,
+            Attention::Sdpa => Dtype::Byte,
+            Attention::Eager => self.numerics.stream,
+        };
+        let shape = [self.span.sequences * choices, self.rows(), self.keys(mask)];
+        Some(self.op(OpKind::Elementwise, shared.as_slice()).output("mask of the chosen keys", shape, dtype))
+    }
+
+    /// Those that a pass has before it, whether its mask leaves them or not.
+    pub fn keys(&self, mask: Mask) -> f64 {
+        let TokenSpan { past, queries, .. } = self.span;
+        let compressed = mask.ratio().map_or(0.0, |ratio| ((past + queries) / ratio).floor());
+        cached_tokens(past, mask.window()) + queries + compressed
     }
 
     /// The FLOPs of one of attention's two products, for each value in a head.
     fn pair_flops(&mut self, heads: f64, mask: Mask, skips_masked: bool) -> f64 {
         let TokenSpan { sequences, queries, past, .. } = self.span;
         let dense = queries * self.keys(mask);
-        let causal = unmasked_pairs(past + queries, mask.window()) - unmasked_pairs(past, mask.window());
+        let causal = mask.pairs(past + queries) - mask.pairs(past);
         let counted = if self.scenario.attention_flops == Counting::Dense { dense } else { causal };
         self.graph.visited_share = if skips_masked { causal } else { dense } / counted;
         2.0 * sequences * heads * counted
@@ -88,23 +102,24 @@ impl Builder<'_> {
     }
 
     fn fused_attention(&mut self, heads: Heads, core: &AttentionCore, mask: Option<TensorId>) -> TensorId {
-        let Heads { query, mut key, mut value, sizes, head_major } = heads;
+        let Heads { query, mut key, mut value, sizes, head_major, .. } = heads;
         let (local_heads, wrapped) = (self.shard(sizes.heads), self.kernels.attention == Kernel::Eager);
-        if mask.is_some() {
+        // transformers leaves the repeating to the kernel only without a mask, and for heads of up to 256.
+        if mask.is_some() || wrapped && self.scenario.attention == Attention::Sdpa && sizes.key_size > 256.0 {
             (key, value) =
                 (self.repeat_kv("repeated keys", key, sizes), self.repeat_kv("repeated values", value, sizes));
         }
         let padded = wrapped && sizes.value_size < sizes.key_size && self.scenario.attention == Attention::Flash;
         let value_size = if padded { sizes.key_size } else { sizes.value_size };
         if padded {
-            value = self.with_width("padded values", value, local_heads * value_size);
+            value = self.with_width("padded values", value, self.shard(sizes.kv_heads) * value_size);
         }
         let dtype = self.numerics.compute;
         let inputs = [("cast query", query), ("cast key", key), ("cast value", value)]
             .map(|(name, x)| self.cast(name, x, dtype));
         let bias = mask.map(|mask| {
-            let [_, rows, keys] = self.shape(mask);
-            let shape = [self.span.sequences, rows, keys];
+            let [masks, rows, keys] = self.shape(mask);
+            let shape = [masks.max(self.span.sequences), rows, keys];
             self.op(OpKind::Elementwise, &[mask]).output("the mask as numbers", shape, dtype)
         });
         let per_value = self.pair_flops(sizes.heads, core.mask, mask.is_none());
@@ -157,8 +172,11 @@ impl Builder<'_> {
     /// With its dropout.
     fn softmax(&mut self, masked: TensorId, core: &AttentionCore, dtype: Dtype) -> TensorId {
         let (mut scores, eager) = (masked, self.kernels.attention == Kernel::Eager);
-        if eager && core.sinks {
-            let joined = self.copy("scores with sinks", scores);
+        if eager && core.sinks.is_some() {
+            let joined = match core.sinks {
+                Some(Sinks::Fp32) => self.cast("scores with sinks", scores, Dtype::Fp32),
+                _ => self.copy("scores with sinks", scores),
+            };
             scores = self.map("scores less their maximum", joined);
         }
         let widens = eager && core.fp32_softmax;
@@ -170,12 +188,13 @@ impl Builder<'_> {
         let softmax = self.op(OpKind::Elementwise, &[scores]).output("softmax", shape, wide);
         // Going back, PyTorch's CUDA kernel first multiplies the gradient by the output, into a temporary.
         let temporary = if eager { self.bytes(softmax) } else { 0.0 };
-        self.saves(&[softmax]).scratch(0.0, temporary).keep_alive(&[masked]);
+        let named = if core.sinks == Some(Sinks::Overwriting) { scores } else { masked };
+        self.saves(&[softmax]).scratch(0.0, temporary).keep_alive(&[named]);
         let probabilities = self.cast("probabilities", softmax, dtype);
-        self.keep_alive(&[masked]);
+        self.keep_alive(&[named]);
         let dropped = self.dropout(core.dropout, probabilities);
-        if core.sinks {
-            self.keep_alive(&[masked, scores]);
+        if core.sinks.is_some() {
+            self.keep_alive(&[named, scores]);
         }
         dropped
     }

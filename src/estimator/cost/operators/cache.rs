@@ -5,13 +5,30 @@ use crate::estimator::kernels::CacheLayout;
 use crate::estimator::scenario::CacheType;
 
 /// For one sequence on one GPU, before context parallel shares out the tokens.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Cache {
-    pub bytes_per_token: f64,
-    /// Only so many of the latest tokens are needed.
-    pub window: Option<f64>,
-    /// A recurrent state, which does not grow with the prompt.
-    pub fixed_bytes: f64,
+    /// Of each token, or of the state.
+    pub bytes: f64,
+    pub reach: Reach,
+}
+
+/// The tokens that a cache must hold.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reach {
+    All,
+    Latest(f64),
+    /// None. It is a recurrent state.
+    State,
+}
+
+impl Cache {
+    pub fn of_tokens(bytes: f64, window: Option<f64>) -> Self {
+        Self { bytes, reach: window.map_or(Reach::All, Reach::Latest) }
+    }
+
+    pub fn of_state(bytes: f64) -> Self {
+        Self { bytes, reach: Reach::State }
+    }
 }
 
 /// The earlier tokens that a layer still attends to.
@@ -29,7 +46,12 @@ impl Builder<'_> {
 
     /// Adds the new tokens' tensors to the cache, and returns what attention reads. From pages it reads the new
     /// tokens, or a copy of up to `workspace_tokens` if that is more.
-    pub fn append_to_cache(&mut self, new: [TensorId; 2], window: Option<f64>, workspace_tokens: f64) -> [TensorId; 2] {
+    pub fn append_to_cache<const N: usize>(
+        &mut self,
+        new: [TensorId; N],
+        window: Option<f64>,
+        workspace_tokens: f64,
+    ) -> [TensorId; N] {
         if self.training {
             return new;
         }
@@ -56,5 +78,24 @@ impl Builder<'_> {
         });
         self.keep_alive(&new);
         if dtype == Dtype::Byte { grown.map(|x| self.cast("unpacked cache", x, self.numerics.compute)) } else { grown }
+    }
+
+    /// Whether the model's own code holds the caches and states. Pages are counted apart.
+    pub fn holds_caches(&self) -> bool {
+        !self.training && self.kernels.cache == CacheLayout::Concatenated
+    }
+
+    /// The same for keys that each stand for so many tokens. It returns all of them.
+    pub fn append_compressed(&mut self, new: TensorId, ratio: f64) -> TensorId {
+        if !self.holds_caches() {
+            return new;
+        }
+        let ([sequences, rows, columns], dtype) = (self.shape(new), self.dtype(new));
+        let earlier = (self.span.past / ratio / self.scenario.context_parallel).floor();
+        let old = self.given("earlier cache", [sequences, earlier, columns], dtype, Role::Activation, false);
+        let grown =
+            self.op(OpKind::Elementwise, &[old, new]).output("cache", [sequences, earlier + rows, columns], dtype);
+        self.last().saves.push(grown);
+        grown
     }
 }

@@ -1,7 +1,8 @@
 //! Linear layers, with their tensor-parallel shares, autocast copies and LoRA adapters.
 
-use crate::estimator::cost::graph::{Builder, OpKind, Place, Shape, TensorId, WeightKind};
+use crate::estimator::cost::graph::{Builder, OpKind, Place, Shape, TensorId, Weight, WeightKind};
 use crate::estimator::kernels::{Dequantising, Gathering};
+use crate::estimator::model::Matrices;
 use crate::estimator::scenario::{LoraTargets, WeightType};
 
 /// What tensor parallel does to a linear layer.
@@ -58,10 +59,12 @@ impl Builder<'_> {
         Linear::new(name, width, Split::Columns(self.shard(width)), bias)
     }
 
-    /// The embedding's or the head's weight.
-    pub fn vocabulary_table(&mut self) -> TensorId {
+    /// The embedding's or the head's weight, with its bits if the checkpoint has quantised it.
+    pub fn vocabulary_table(&mut self, bits: Option<f64>) -> TensorId {
         let (vocabulary, hidden) = (self.model.vocabulary, self.model.hidden);
-        self.matrix(WeightKind::Plain, vocabulary * hidden, [self.shard(vocabulary), hidden])
+        let (rows, bits) = (self.shard(vocabulary), bits.filter(|_| self.scenario.follows_checkpoint()));
+        let (whole, local, sides) = (vocabulary * hidden, rows * hidden, Some([rows, hidden]));
+        self.add_weight(Weight { kind: WeightKind::Plain, whole, local, sides, experts: None, bits })
     }
 
     /// A module's input under sequence parallel.
@@ -80,6 +83,11 @@ impl Builder<'_> {
     /// One that LoRA's target `attention` leaves out, wherever it sits.
     pub fn linear_outside_attention(&mut self, x: TensorId, linear: Linear) -> TensorId {
         self.linear_with_adapter(x, linear, false)
+    }
+
+    /// One that PEFT gives no adapter.
+    pub fn linear_without_adapter(&mut self, x: TensorId, linear: Linear) -> TensorId {
+        self.projection(x, linear, WeightKind::Linear)
     }
 
     fn linear_with_adapter(&mut self, x: TensorId, linear: Linear, in_attention: bool) -> TensorId {
@@ -143,10 +151,15 @@ impl Builder<'_> {
             ),
         };
         let whole = whole_inputs * linear.width;
-        let weight = self.matrix(weight_kind, whole, [inputs, shape[2]]);
+        let matrices = match (self.matrices, linear.split) {
+            (Some(Matrices::AttentionIn), Split::Rows) => Some(Matrices::AttentionOut),
+            (Some(Matrices::MlpIn), Split::Rows) => Some(Matrices::MlpOut),
+            (matrices, _) => matrices,
+        };
+        let weight = self.of_matrices(matrices, |builder| builder.matrix(weight_kind, whole, [inputs, shape[2]]));
         let bias = linear.bias.then(|| self.vector(linear.width, shape[2]));
         let flops = 2.0 * sequences * all_rows * scenario.context_parallel * whole;
-        let quantised = scenario.weight_dtype.is_some() && weight_kind == WeightKind::Linear;
+        let quantised = self.quantised_bits(matrices).is_some() && weight_kind == WeightKind::Linear;
         let y = self.product(x, Product { quantised, bias, ..Product::plain(linear.name, weight, shape, flops) });
         // Gathering and scattering need a buffer for all the tokens.
         if shape[1] > rows {

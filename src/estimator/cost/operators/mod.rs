@@ -4,12 +4,14 @@ mod activation;
 mod attention;
 mod basic;
 mod cache;
+mod hyper_connection;
+mod indexer;
 mod linear;
 mod norm;
 mod recurrence;
 mod rotary;
 
-pub use attention::{Attended, HeadSizes, Heads, unmasked_pairs};
-pub use cache::{Cache, cached_tokens};
+pub use attention::{Attended, HeadSizes, Heads};
+pub use cache::{Cache, Reach, cached_tokens};
 pub use linear::{Linear, Product, Split};
 pub use recurrence::DeltaHeads;

@@ -32,18 +32,8 @@ impl DeltaHeads {
 }
 
 impl Builder<'_> {
-    /// The tokens of a pass, on all GPUs.
-    fn whole_tokens(&self) -> f64 {
-        self.span.sequences * self.rows() * self.scenario.context_parallel
-    }
-
-    /// Whether the model's own code holds the states. Pages are counted apart.
-    fn holds_states(&self) -> bool {
-        !self.training && self.kernels.cache == CacheLayout::Concatenated
-    }
-
     /// A state that the first chunk of a prompt makes, and that later ones overwrite.
-    fn keep_state(&mut self, name: &'static str, shape: Shape, dtype: Dtype) {
+    pub fn keep_state(&mut self, name: &'static str, shape: Shape, dtype: Dtype) {
         let state = if self.span.past > 0.0 {
             let earlier = self.given(name, shape, dtype, Role::Activation, false);
             self.op(OpKind::Free, &[earlier]);
@@ -55,10 +45,16 @@ impl Builder<'_> {
     }
 
     /// Mixes each column with itself over the last `width` tokens. `channels` counts the columns of the whole model.
-    pub fn short_convolution(&mut self, x: TensorId, channels: f64, width: f64, activation: Activation) -> TensorId {
+    pub fn short_convolution(
+        &mut self,
+        x: TensorId,
+        channels: f64,
+        width: f64,
+        activation: Option<Activation>,
+    ) -> TensorId {
         let (shape, dtype) = (self.shape(x), self.dtype(x));
         let mut input = x;
-        if self.holds_states() {
+        if self.holds_caches() {
             self.keep_state("convolution's state", [shape[0], width, shape[2]], dtype);
             if self.span.past > 0.0 {
                 input = self.copy("input after the earlier tokens", x);
@@ -68,12 +64,33 @@ impl Builder<'_> {
         let flops = 2.0 * self.whole_tokens() * channels * width;
         self.op(OpKind::Elementwise, &[input, weight]).saves(&[input]).product_flops(flops, input, weight);
         let convolved = self.output("convolution", shape, dtype);
-        if self.kernels.linear_attention == Kernel::Fused {
+        if self.kernels.recurrence == Kernel::Fused {
             return convolved;
         }
-        let active = self.activation(convolved, activation);
+        let active = activation.map_or(convolved, |activation| self.activation(convolved, activation));
         self.keep_alive(&[x, input]);
         active
+    }
+
+    /// What that convolution keeps for the next tokens, of so many `columns` on this GPU.
+    pub fn convolution_state_bytes(&self, columns: f64, width: f64) -> f64 {
+        let tokens = if self.kernels.cache == CacheLayout::Paged { width - 1.0 } else { width };
+        tokens * columns * self.numerics.compute.bytes()
+    }
+
+    /// transformers keeps a recurrent state in fp32, and vLLM only if the config says so.
+    pub fn state_dtype(&self, served_in_fp32: bool) -> Dtype {
+        if served_in_fp32 || self.kernels.cache == CacheLayout::Concatenated {
+            Dtype::Fp32
+        } else {
+            self.numerics.compute
+        }
+    }
+
+    /// One kernel that normalises `x` and gates it. `weight` is the norm's.
+    pub fn fused_gated_norm(&mut self, x: TensorId, gate: TensorId, weight: TensorId) -> TensorId {
+        let (shape, dtype) = (self.shape(x), self.dtype(x));
+        self.op(OpKind::Elementwise, &[x, gate, weight]).saves(&[x, gate]).output("gated norm", shape, dtype)
     }
 
     /// flash-linear-attention's chunked kernel, which normalises the queries and keys itself. It keeps its inputs and
@@ -112,7 +129,7 @@ impl Builder<'_> {
         let flops = 3.0 * 2.0 * self.whole_tokens() * all_value_heads * heads.key_size * heads.value_size;
         let op = self.last();
         (op.flops, op.backward_flops) = (flops, if differentiable { 2.0 * flops } else { 0.0 });
-        if self.holds_states() {
+        if self.holds_caches() {
             let shape = [sequences * heads.value_heads, heads.key_size, heads.value_size];
             self.keep_state("recurrent state", shape, Dtype::Fp32);
         }

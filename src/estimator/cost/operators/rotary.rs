@@ -11,6 +11,11 @@ impl Builder<'_> {
             (RotaryKernel::InPlace, _) => return x,
             (RotaryKernel::Fused, _) => (self.dtype(x), 0.0),
             (RotaryKernel::Eager, Rotation::Complex) => (self.dtype(x), 2.0 * turned * Dtype::Fp32.bytes()),
+            // Two products and their sum, and without an fp32 table also a copy of the input.
+            (RotaryKernel::Eager, Rotation::RotateHalfInFp32) => {
+                let tensors = if rotary.fp32_table { 3.0 } else { 4.0 };
+                (self.dtype(x), turned * (tensors * Dtype::Fp32.bytes() - self.dtype(x).bytes()))
+            }
             // The tables have the stream's type, so under autocast the result is fp32.
             (RotaryKernel::Eager, Rotation::RotateHalf | Rotation::Concatenated) => {
                 (self.numerics.stream, 2.0 * turned * self.numerics.stream.bytes())

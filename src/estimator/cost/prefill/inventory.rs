@@ -3,7 +3,6 @@
 use super::caches::Caches;
 use super::memory;
 use super::pass::{Chunks, Pass};
-use crate::estimator::cost::blocks;
 use crate::estimator::cost::breakdown::{MemoryPart, Moment};
 use crate::estimator::cost::estimate::Estimate;
 use crate::estimator::cost::inventory::{Block, Inventory};
@@ -15,13 +14,12 @@ use crate::estimator::trainers;
 pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
     let (chunks, caches, rank) = (Chunks::of(scenario), Caches::of(scenario), estimate.fullest);
     let last = Pass::new(scenario, chunks, chunks.count - 1.0);
-    let embedding = blocks::embedding(scenario, last.span, false);
-    let peaks_in_last = memory::on_stage(rank, &embedding, &last, &caches).peak.total() >= estimate.peak_bytes();
+    let peaks_in_last = memory::on_stage(rank, &last, &caches).peak.total() >= estimate.peak_bytes();
     let pass = if peaks_in_last { last } else { Pass::new(scenario, chunks, chunks.count - 2.0) };
 
     let (layers, mut inventory) = (scenario.layers_on_stage(rank), Inventory::default());
     let head = (rank + 1 == scenario.stages()).then_some(&pass.head.graph);
-    let ends = Block::ends((rank == 0).then_some(&embedding), head, scenario.model.architecture.head.tied);
+    let ends = Block::ends((rank == 0).then_some(&pass.embedding.graph), head, scenario.model.architecture.head.tied);
     for block in layers.iter().map(|&layer| Block::of(&pass.layer(layer).graph, 1.0)).chain(ends) {
         inventory.add_parameters(MemoryPart::Weights, &block, |weight| weight.stored_bytes);
     }
@@ -29,22 +27,33 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
     let (moment, whole) = (estimate.memory().moment, Region::default());
     for &layer in &layers {
         let graph = &pass.layer(layer).graph;
-        let has_run = !matches!(moment, Moment::Forward(now) if layer > now);
+        let has_run = moment != Moment::Start && !matches!(moment, Moment::Forward(now) if layer > now);
         let tensors = if has_run { walk::kept_tensors(graph, &whole) } else { memory::earlier_cache(graph).collect() };
         tensors.into_iter().for_each(|id| inventory.add_tensor(MemoryPart::Cache, graph, id, 1.0));
         if trainers::kernels(scenario).cache == CacheLayout::Paged {
-            let bytes = caches.paged_bytes(&[layer], chunks.tokens);
-            let is_state = scenario.layers()[layer].has_linear_attention();
+            let bytes = caches.unpadded_page_bytes(layer, chunks.tokens);
+            let is_state = scenario.layers()[layer].is_recurrent();
             let name = if is_state { "one layer's recurrent state" } else { "one layer's pages of keys and values" };
             inventory.add_bytes(MemoryPart::Cache, name, bytes, 1.0);
         }
     }
 
+    if trainers::kernels(scenario).cache == CacheLayout::Paged {
+        let unpadded: f64 = layers.iter().map(|&layer| caches.unpadded_page_bytes(layer, chunks.tokens)).sum();
+        inventory.add_bytes(
+            MemoryPart::Cache,
+            "padding to equal pages and groups",
+            caches.paged_bytes(&layers, chunks.tokens) - unpadded,
+            1.0,
+        );
+    }
+
     let (part, graph) = match moment {
         Moment::Forward(layer) => (MemoryPart::Working, &pass.layer(layer).graph),
+        Moment::Start => (MemoryPart::Working, &pass.embedding.graph),
         _ => (MemoryPart::Loss, &pass.head.graph),
     };
-    let cache = walk::kept_tensors(graph, &whole);
+    let cache = if moment == Moment::Start { Vec::new() } else { walk::kept_tensors(graph, &whole) };
     let alive = walk::peaks(graph, &whole, false).forward;
     for allocation in alive.iter().filter(|allocation| !cache.contains(&allocation.tensor)) {
         inventory.add_allocation(part, graph, allocation);

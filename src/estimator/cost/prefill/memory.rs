@@ -10,11 +10,14 @@ use crate::estimator::cost::walk::Profile;
 use crate::estimator::kernels::CacheLayout;
 use crate::estimator::trainers;
 
-pub fn on_stage(rank: usize, embedding: &Graph, pass: &Pass, caches: &Caches) -> StageMemory {
+pub fn on_stage(rank: usize, pass: &Pass, caches: &Caches) -> StageMemory {
     let (scenario, kernels) = (pass.scenario, trainers::kernels(pass.scenario));
     let (layers, has_head) = (scenario.layers_on_stage(rank), rank + 1 == scenario.stages());
-    let mut weights =
-        blocks::end_weights(scenario, (rank == 0).then_some(embedding), has_head.then_some(&pass.head.graph));
+    let mut weights = blocks::end_weights(
+        scenario,
+        (rank == 0).then_some(&pass.embedding.graph),
+        has_head.then_some(&pass.head.graph),
+    );
     for &layer in &layers {
         weights += pass.layer(layer).graph.weights;
     }
@@ -25,18 +28,24 @@ pub fn on_stage(rank: usize, embedding: &Graph, pass: &Pass, caches: &Caches) ->
     let resident =
         MemoryBreakdown::default().with(MemoryPart::Weights, weights.stored_bytes).with(MemoryPart::Cache, paged);
     let masks: f64 = blocks::masks(scenario, pass.span).iter().map(|(_, bytes)| bytes).sum();
-    let shared = masks + blocks::position_table_bytes(scenario, pass.span);
-    let stream_bytes = pass.head.graph[pass.head.graph.given[0]].bytes;
+    let shared = masks + blocks::position_table_bytes(scenario, pass.span) + pass.embedding.profile.held_bytes;
+    let stream_bytes = pass.embedding.graph[pass.embedding.graph.output].bytes / scenario.model.architecture.streams;
     let embeddings = if kernels.keeps_embeddings { stream_bytes } else { 0.0 };
 
     let earlier_cache = |layer: usize| earlier_cache_bytes(&pass.layer(layer).graph);
     let mut cache: f64 = layers.iter().copied().map(earlier_cache).sum();
-    let mut moments = Vec::with_capacity(layers.len() + 1);
+    let mut moments = Vec::with_capacity(layers.len() + 2);
+    if rank == 0 {
+        let working = pass.embedding.profile.forward_peak_bytes;
+        moments.push((Moment::Start, resident.with(MemoryPart::Cache, cache).with(MemoryPart::Working, working)));
+    }
     for (position, &layer) in layers.iter().enumerate() {
         let Profile { held_bytes, forward_peak_bytes, .. } = pass.layer(layer).profile;
         cache += held_bytes - earlier_cache(layer);
         // The first layer's input is the embeddings themselves.
-        let working = forward_peak_bytes - held_bytes + shared + if position > 0 { embeddings } else { 0.0 };
+        let working = forward_peak_bytes - held_bytes
+            + shared
+            + if position > 0 || scenario.model.architecture.streams > 1.0 { embeddings } else { 0.0 };
         moments
             .push((Moment::Forward(layer), resident.with(MemoryPart::Cache, cache).with(MemoryPart::Working, working)));
     }

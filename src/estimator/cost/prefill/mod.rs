@@ -3,6 +3,7 @@
 mod caches;
 mod inventory;
 mod memory;
+mod pages;
 mod pass;
 mod work;
 
@@ -19,14 +20,13 @@ pub fn estimate(scenario: &Scenario) -> Estimate {
     // The cache only grows, so the peak is in the last chunk or, if that is short, the one before.
     let last = pass(chunks.count - 1.0);
     let before_last = (length % chunks.tokens != 0.0).then(|| pass(chunks.count - 2.0));
-    let embedding = blocks::embedding(scenario, last.span, false);
     let stage = |rank: usize| {
-        let memory = memory::on_stage(rank, &embedding, &last, &caches);
-        let earlier = before_last.as_ref().map(|pass| memory::on_stage(rank, &embedding, pass, &caches));
+        let memory = memory::on_stage(rank, &last, &caches);
+        let earlier = before_last.as_ref().map(|pass| memory::on_stage(rank, pass, &caches));
         let higher = earlier.filter(|earlier| earlier.peak.total() > memory.peak.total());
         higher.map_or(memory, |earlier| StageMemory { peak: earlier.peak, moment: earlier.moment, ..memory })
     };
-    let mut weights = blocks::end_weights(scenario, Some(&embedding), Some(&last.head.graph));
+    let mut weights = blocks::end_weights(scenario, Some(&last.embedding.graph), Some(&last.head.graph));
     for layer in 0..scenario.layers().len() {
         weights += last.layer(layer).graph.weights;
     }

@@ -3,8 +3,9 @@
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::graph::TokenSpan;
 use crate::estimator::cost::walk::Walked;
-use crate::estimator::kernels::Chunking;
-use crate::estimator::scenario::Scenario;
+use crate::estimator::kernels::{CacheLayout, Chunking};
+use crate::estimator::model::Layer;
+use crate::estimator::scenario::{Logits, Scenario};
 use crate::estimator::trainers;
 
 /// How a prompt is cut up.
@@ -34,6 +35,7 @@ pub struct Pass<'a> {
     pub scenario: &'a Scenario,
     pub chunks: Chunks,
     pub span: TokenSpan,
+    pub embedding: Walked,
     /// One for each kind of layer.
     pub kinds: Vec<Walked>,
     pub head: Walked,
@@ -44,12 +46,25 @@ impl<'a> Pass<'a> {
         let past = index * chunks.tokens;
         let queries = chunks.tokens.min(scenario.sequence_length - past);
         let span = TokenSpan { sequences: chunks.sequences, queries, past, previous_chunk: chunks.tokens.min(past) };
+        // The layers that borrow their keys are the last, so transformers runs them only on the token that has logits.
+        let skips = scenario.logits == Logits::Last && trainers::kernels(scenario).cache == CacheLayout::Concatenated;
+        let last_token = TokenSpan { queries: 1.0, past: past + queries - 1.0, ..span };
+        let span_of = |layer: &Layer| if skips && layer.borrows_keys() { last_token } else { span };
         let kinds = scenario
             .layers()
             .kinds()
             .iter()
-            .map(|layer| Walked::new(blocks::layer(scenario, span, layer, false), false));
-        Self { scenario, chunks, span, kinds: kinds.collect(), head: Walked::new(blocks::head(scenario, span), false) }
+            .map(|layer| Walked::new(blocks::layer(scenario, span_of(layer), layer, false), false));
+        let head_span = span_of(&scenario.layers()[scenario.layers().len() - 1]);
+        let (embedding, head) = (blocks::embedding(scenario, span, false), blocks::head(scenario, head_span));
+        Self {
+            scenario,
+            chunks,
+            span,
+            embedding: Walked::new(embedding, false),
+            kinds: kinds.collect(),
+            head: Walked::new(head, false),
+        }
     }
 
     pub fn layer(&self, layer: usize) -> &Walked {

@@ -3,9 +3,10 @@
 use super::caches::Caches;
 use super::pass::Pass;
 use crate::estimator::cost::graph::{FlopsScale, Role, TokenSpan};
-use crate::estimator::cost::operators::{cached_tokens, unmasked_pairs};
+use crate::estimator::cost::operators::cached_tokens;
 use crate::estimator::cost::time::{Rates, Time};
 use crate::estimator::cost::walk::{FlopsByPart, Walked};
+use crate::estimator::model::Mask;
 use crate::estimator::scenario::{Attention, Counting, Logits};
 
 pub struct Work<'a> {
@@ -30,6 +31,9 @@ struct Totals {
 /// The whole prompt, up to its first token.
 pub fn of_prompt<'a>(pass: &'a Pass, caches: &Caches) -> Work<'a> {
     let mut work = of_layers(pass, caches, 0.0);
+    let projection = pass.embedding.profile.forward.total() * work.unpadded_passes;
+    work.flops.mlp += projection / pass.scenario.gpus_per_micro_batch();
+    work.spend(projection, 0.0, 1.0);
     let Walked { graph, profile } = &pass.head;
     let times = if pass.scenario.logits == Logits::All { work.unpadded_passes } else { work.chunks };
     let flops = profile.forward.total() * times;
@@ -49,7 +53,7 @@ pub fn of_layers<'a>(pass: &'a Pass, caches: &Caches, from: f64) -> Work<'a> {
         flops: FlopsByPart::default(),
         time: Time::default(),
         rates: Rates::of(scenario),
-        chunks: Totals::of(from, length, chunk, None).chunks * groups,
+        chunks: Totals::of(from, length, chunk, Mask::Causal).chunks * groups,
         unpadded_passes: passes * queries / ((queries / context).ceil() * context),
     };
     let counted = |totals: &Totals| match scenario.attention_flops {
@@ -57,20 +61,24 @@ pub fn of_layers<'a>(pass: &'a Pass, caches: &Caches, from: f64) -> Work<'a> {
         Counting::Causal => totals.causal_pairs,
     };
     for (kind, Walked { graph, profile }) in pass.kinds.iter().enumerate() {
-        let (window, layers) = (scenario.layers().kinds()[kind].window(), scenario.layers().count_of(kind) as f64);
-        let (all, one) = (Totals::of(from, length, chunk, window), Totals::of(past, past + queries, chunk, window));
+        let (mask, layers) =
+            (scenario.layers().kinds()[kind].mask().unwrap_or(Mask::Causal), scenario.layers().count_of(kind) as f64);
+        let totals = |mask| (Totals::of(from, length, chunk, mask), Totals::of(past, past + queries, chunk, mask));
+        let ((all, one), (all_causal, one_causal)) = (totals(mask), totals(Mask::Causal));
         let (mut products, mut pairs) = (0.0, 0.0);
         for op in graph.ops.iter().filter(|op| op.flops > 0.0) {
             let (scale, sum) = match op.flops_scale {
                 FlopsScale::Queries => (work.unpadded_passes, &mut products),
                 FlopsScale::Keys => (groups * all.keys / one.keys, &mut products),
                 FlopsScale::Pairs => (groups * counted(&all) / counted(&one), &mut pairs),
+                FlopsScale::AllPairs => (groups * counted(&all_causal) / counted(&one_causal), &mut products),
             };
             *sum += op.flops * scale;
             work.flops.add_at(op.place, op.flops * scale * layers * share);
         }
-        let masked =
-            scenario.attention == Attention::Eager || graph.given.iter().any(|&id| graph[id].role == Role::Mask);
+        let masked = scenario.attention == Attention::Eager
+            || graph.given.iter().any(|&id| graph[id].role == Role::Mask)
+            || scenario.attention == Attention::Sdpa && mask.shared().is_none();
         let visited = if masked { all.dense_pairs } else { all.causal_pairs } / counted(&all).max(1.0);
         work.spend(products, work.chunks * weight_bytes_read(pass, kind, sequences * queries), layers);
         work.spend(pairs * visited, all.keys * caches.bytes_per_token(kind), layers);
@@ -112,7 +120,17 @@ impl Work<'_> {
 }
 
 impl Totals {
-    fn of(from: f64, to: f64, chunk: f64, window: Option<f64>) -> Self {
+    fn of(from: f64, to: f64, chunk: f64, mask: Mask) -> Self {
+        let mut totals = Self::within(from, to, chunk, mask.window());
+        if let Some(ratio) = mask.ratio() {
+            let uncompressed = Self::within(from, to, chunk, None);
+            totals.dense_pairs += uncompressed.dense_pairs / ratio;
+        }
+        Self { causal_pairs: mask.pairs(to) - mask.pairs(from), ..totals }
+    }
+
+    /// Without the causal pairs.
+    fn within(from: f64, to: f64, chunk: f64, window: Option<f64>) -> Self {
         let full = ((to - from) / chunk).floor();
         let rest = to - from - full * chunk;
         // The cache grows with each of the first chunks, until it has reached the window.
@@ -124,7 +142,7 @@ impl Totals {
             chunks: full + f64::from(u8::from(rest > 0.0)),
             keys: full_keys + rest_keys,
             dense_pairs: chunk * full_keys + rest * rest_keys,
-            causal_pairs: unmasked_pairs(to, window) - unmasked_pairs(from, window),
+            causal_pairs: 0.0,
         }
     }
 }

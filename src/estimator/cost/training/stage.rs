@@ -27,6 +27,8 @@ pub struct Stage<'a> {
     /// The bytes of gradients that exist when the backward pass reaches each position, and when it has passed them all.
     gradients_before: Vec<f64>,
     gradients_after: f64,
+    /// What the replays of the layers after each position leave behind.
+    left_by_replays: Vec<f64>,
 }
 
 /// What a policy on one layer means to the planner.
@@ -68,9 +70,11 @@ impl<'a> Stage<'a> {
         let appearing = |weights: &Weights| if gradients.resident { 0.0 } else { weights.stored_gradient_bytes };
         let mut so_far =
             if has_head && buffers.head_gradient_waits { step.head.profile.gradient_bytes } else { appearing(&head) };
-        let mut gradients_before = vec![0.0; layers.len()];
+        let (mut gradients_before, mut left_by_replays, mut left) =
+            (vec![0.0; layers.len()], vec![0.0; layers.len()], 0.0);
         for (position, &layer) in layers.iter().enumerate().rev() {
-            gradients_before[position] = so_far;
+            (gradients_before[position], left_by_replays[position]) = (so_far, left);
+            left += step.left_by_replay(layer);
             so_far += appearing(step.weights(layer));
         }
         let resident = MemoryBreakdown::default()
@@ -95,6 +99,7 @@ impl<'a> Stage<'a> {
             buffers,
             gradients_before,
             gradients_after: so_far,
+            left_by_replays,
             layers,
         }
     }
@@ -113,14 +118,19 @@ impl<'a> Stage<'a> {
     }
 
     /// The gradients of the block before are leaving meanwhile.
-    fn backward_need(&self, position: usize, profile: &Profile) -> MemoryBreakdown {
-        let (peak, buffers) = (profile.backward_peak, &self.buffers);
+    fn backward_need(&self, position: usize, policy: Policy) -> MemoryBreakdown {
+        let (peak, buffers) = (self.step.profile(self.layers[position], policy).backward_peak, &self.buffers);
         let leaving = if position + 1 < self.layers.len() { buffers.layer_in_transit } else { buffers.head_in_transit };
         self.resident
             .with(Buffers, buffers.at_layer + leaving)
             .with(Gradients, self.gradients_before[position] + peak.gradients)
             .with(Activations, peak.kept)
-            .with(Working, peak.working)
+            .with(Working, peak.working + self.left_by_replays(position, policy))
+    }
+
+    /// The later layers are taken to be replayed if this one is, so that its need depends on its own policy alone.
+    pub(super) fn left_by_replays(&self, position: usize, policy: Policy) -> f64 {
+        if policy.spans_layer() || policy == Policy::Attention { self.left_by_replays[position] } else { 0.0 }
     }
 
     /// The head's needs, forward and backward.
@@ -169,8 +179,10 @@ impl<'a> Stage<'a> {
         let peak = embedding.backward_peak;
         let made = before.with(Gradients, peak.gradients).with(Working, peak.kept + peak.working);
         // A tied table's two gradients are summed into a third.
+        let graph = &self.step.embedding.graph;
+        let table = graph[graph.parameters[0].tensor].bytes.min(embedding.gradient_bytes);
         let summed =
-            before.with(Gradients, embedding.gradient_bytes * if self.step.gradients.tied { 2.0 } else { 1.0 });
+            before.with(Gradients, embedding.gradient_bytes + if self.step.gradients.tied { table } else { 0.0 });
         let reducing = done.with(Gradients, embedding.gradient_bytes).with(Buffers, buffers.embedding_in_transit);
         let update = self
             .resident
@@ -187,7 +199,7 @@ impl<'a> Stage<'a> {
             cached_bytes: profile.cached_bytes,
             masks: self.step.masks_kept_by(layer, profile),
             forward_need_bytes: self.forward_need(profile).total(),
-            backward_need_bytes: self.backward_need(position, profile).total(),
+            backward_need_bytes: self.backward_need(position, policy).total(),
             recompute_flops: profile.recompute.total(),
             moved_bytes: profile.rebuilt_bytes + profile.offloaded_bytes,
         }
@@ -249,7 +261,8 @@ impl<'a> Stage<'a> {
         for (position, (layer, profile)) in layers().rev() {
             let alone = before[position].bytes + self.shared_bytes(before[position + 1].masks);
             let kept = steady(profile.held_bytes).unwrap_or(alone);
-            moments.push((Moment::Backward(layer), self.backward_need(position, profile).with(Activations, kept)));
+            moments
+                .push((Moment::Backward(layer), self.backward_need(position, policies[layer]).with(Activations, kept)));
         }
         moments.extend(self.closing());
         moments

@@ -88,6 +88,13 @@ impl<'a> Step<'a> {
         kept(&blocks::embedding(self.scenario, TokenSpan::whole(self.scenario), true), &Region::default())
     }
 
+    /// A layer that lends its keys and values stores them again when it is replayed, and their history stays with them
+    /// until the backward pass ends.
+    pub(super) fn left_by_replay(&self, layer: usize) -> f64 {
+        let graph = &self.kind(layer).graph;
+        graph.lent_with_history().into_iter().map(|id| graph[id].bytes).sum()
+    }
+
     pub(super) fn weights(&self, layer: usize) -> &Weights {
         &self.kind(layer).graph.weights
     }
@@ -112,7 +119,7 @@ impl<'a> Step<'a> {
     }
 
     pub(super) fn masks_kept_by(&self, layer: usize, profile: &Profile) -> MaskSet {
-        let kept = self.scenario.layers()[layer].mask().filter(|_| profile.keeps_mask);
+        let kept = self.scenario.layers()[layer].shared_mask().filter(|_| profile.keeps_mask);
         self.masks.iter().position(|(mask, _)| Some(*mask) == kept).map_or(0, |bit| 1 << bit)
     }
 

@@ -166,6 +166,9 @@ impl<'a> Walk<'a> {
             for &id in op.outputs.iter().filter(|&&id| graph[id].role == Role::WeightCopy && graph[id].needs_gradient) {
                 cached.push(self.memory.retain(self.slots[id].storage));
             }
+            for &id in op.outputs.iter().filter(|id| graph.lent.contains(id)) {
+                self.memory.retain(self.slots[id].storage);
+            }
             self.release_unused(index);
         }
         self.leave_scope(graph.output);

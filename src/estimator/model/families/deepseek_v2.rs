@@ -3,9 +3,7 @@
 use super::Family;
 use crate::estimator::model::config::Config;
 use crate::estimator::model::decoder::Decoder;
-use crate::estimator::model::{
-    Architecture, Body, Experts, LatentAttention, Layer, Mlp, Norm, Rotary, Rotation, Router,
-};
+use crate::estimator::model::{Architecture, Body, LatentAttention, Layer, Mlp, Norm, Rotary, Rotation};
 
 pub const FAMILY: Family = Family {
     name: "deepseek_v2",
@@ -17,11 +15,14 @@ pub const FAMILY: Family = Family {
 fn read(config: &mut Config) -> Architecture {
     let decoder = Decoder::read(config);
     let mlp = Mlp { bias: config.switch("mlp_bias", false), ..decoder.mlp() };
-    architecture(&decoder, config, mlp, Rotation::Complex)
+    let attention = attention(&decoder, config, Rotation::Complex);
+    architecture(&decoder, config, mlp, |_| attention.into())
 }
 
-pub(super) fn architecture(decoder: &Decoder, config: &mut Config, mlp: Mlp, rotation: Rotation) -> Architecture {
-    let attention = LatentAttention {
+pub(super) fn attention(decoder: &Decoder, config: &mut Config, rotation: Rotation) -> LatentAttention {
+    // The saved config must still build in transformers.
+    config.used.set("num_key_value_heads", decoder.heads.into());
+    LatentAttention {
         heads: decoder.heads,
         query_rank: config.optional_size("q_lora_rank"),
         kv_rank: config.size("kv_lora_rank"),
@@ -30,23 +31,20 @@ pub(super) fn architecture(decoder: &Decoder, config: &mut Config, mlp: Mlp, rot
         value_size: config.size("v_head_dim"),
         bias: config.switch("attention_bias", false),
         norm: Norm::Rms,
+        indexer: None,
+        is_given_choice: false,
         core: decoder.core(),
-    };
-    let (width, shared) = (config.size("moe_intermediate_size"), config.count("n_shared_experts"));
-    let experts = Experts {
-        router: Router { fp32_projection: true, ..Router::default() },
-        shared: (shared > 0.0).then_some(Mlp { width: shared * width, ..mlp }),
-        ..decoder.experts(config, "n_routed_experts", width)
-    };
-    let dense_layers = config.count("first_k_dense_replace") as usize;
+    }
+}
 
-    // These do not change the memory, but the saved config must still build in transformers.
-    config.optional_size("n_group");
-    config.optional_size("topk_group");
-    config.used.set("num_key_value_heads", decoder.heads.into());
-
-    decoder.architecture(Norm::Rms, |layer| {
-        let mlp: Body = if layer < dense_layers { mlp.into() } else { experts.into() };
-        Layer::pre_norm(Norm::Rms, attention, mlp)
-    })
+pub(super) fn architecture(
+    decoder: &Decoder,
+    config: &mut Config,
+    mlp: Mlp,
+    attention: impl Fn(usize) -> Body,
+) -> Architecture {
+    let (shared, dense_layers) = (config.count("n_shared_experts"), config.count("first_k_dense_replace"));
+    let experts = decoder.fine_grained_experts(config, mlp, shared);
+    let mlps = decoder.mlps(config, dense_layers, mlp, experts);
+    decoder.architecture(Norm::Rms, |layer| Layer::pre_norm(Norm::Rms, attention(layer), mlps[layer]))
 }

@@ -37,11 +37,15 @@ pub(super) fn architecture(
     config: &mut Config,
     attention: impl Fn(usize) -> GroupedAttention,
 ) -> Architecture {
-    const CAP: &str = "final_logit_softcapping";
     let mut architecture = decoder.architecture(NORM, |layer| {
         Layer::pre_norm(NORM, attention(layer), decoder.mlp())
             .with_branches(|branch| Branch { norm_after: Some(NORM), ..branch })
     });
-    architecture.head.scaling = config.is_positive(CAP).then_some(LogitScaling::SoftCap(CAP));
+    architecture.head.scaling = soft_cap(config);
     architecture
+}
+
+pub(super) fn soft_cap(config: &mut Config) -> Option<LogitScaling> {
+    const CAP: &str = "final_logit_softcapping";
+    config.is_positive(CAP).then_some(LogitScaling::SoftCap(CAP))
 }

@@ -3,7 +3,7 @@
 use super::{Family, gemma2};
 use crate::estimator::model::config::Config;
 use crate::estimator::model::decoder::Windows;
-use crate::estimator::model::{Architecture, Frequencies, GroupedAttention, Mask, Rotary};
+use crate::estimator::model::{Architecture, GroupedAttention, QkNorm};
 
 pub const FAMILY: Family = Family {
     name: "gemma3_text",
@@ -26,8 +26,7 @@ fn read(config: &mut Config) -> Architecture {
     let attention = decoder.attention(config).with_bias(config.switch("attention_bias", false));
     let masks = decoder.masks(config, |config| Windows::ExceptEvery(config.size("sliding_window_pattern") as usize));
     gemma2::architecture(&decoder, config, |layer| {
-        let frequencies = if masks[layer] == Mask::Causal { Frequencies::Global } else { Frequencies::Local };
-        let rotary = attention.rotary.map(|rotary| Rotary { frequencies, ..rotary });
-        GroupedAttention { qk_norm: Some(gemma2::NORM), rotary, ..attention.with_mask(masks[layer]) }
+        let rotary = attention.rotary.map(|rotary| rotary.under(masks[layer]));
+        GroupedAttention { qk_norm: Some(QkNorm::EachHead(gemma2::NORM)), rotary, ..attention.with_mask(masks[layer]) }
     })
 }

@@ -4,7 +4,7 @@ use super::Family;
 use crate::estimator::model::config::Config;
 use crate::estimator::model::decoder::Decoder;
 use crate::estimator::model::{
-    Activation, Architecture, AttentionCore, Branch, Dropout, Embedding, GroupedAttention, Layer, Mlp, Norm, Residual,
+    Activation, Architecture, AttentionCore, Branch, Dropout, Embedding, GroupedAttention, Layer, Mlp, Norm,
 };
 
 pub const FAMILY: Family = Family {
@@ -36,17 +36,14 @@ fn read(config: &mut Config) -> Architecture {
     };
     let mlp = Mlp { gate: None, bias: true, ..decoder.mlp() };
     let dropout = config.is_positive("resid_pdrop").then_some(Dropout::InsideBody);
-    let layer = Layer {
-        branches: vec![
-            Branch { dropout, keep_alive: true, ..Branch::pre_norm("attn", Norm::Layer, attention.into()) },
-            Branch { dropout, ..Branch::pre_norm("mlp", Norm::Layer, mlp.into()) },
-        ],
-        residual: Residual::Sequential,
-    };
+    let layer = Layer::of(vec![
+        Branch { dropout, keep_alive: true, ..Branch::pre_norm("attn", Norm::Layer, attention.into()) },
+        Branch { dropout, ..Branch::pre_norm("mlp", Norm::Layer, mlp.into()) },
+    ]);
     let embedding = Embedding {
         positions: Some(decoder.max_length.unwrap_or(0.0)),
         dropout: config.is_positive("embd_pdrop"),
-        scaled: false,
+        ..Embedding::default()
     };
     Architecture { embedding, ..decoder.architecture(Norm::Layer, |_| layer.clone()) }
 }

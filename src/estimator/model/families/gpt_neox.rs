@@ -23,11 +23,11 @@ fn read(config: &mut Config) -> Architecture {
     let mlp = Mlp { gate: None, bias: true, ..decoder.mlp() };
     let dropout = config.is_positive("hidden_dropout").then_some(Dropout::AfterBody);
     let layer = Layer {
-        branches: vec![
+        residual: if config.switch("use_parallel_residual", true) { Residual::Parallel } else { Residual::Sequential },
+        ..Layer::of(vec![
             Branch { dropout, keep_alive: true, ..Branch::pre_norm("attention", Norm::Layer, attention.into()) },
             Branch { dropout, ..Branch::pre_norm("mlp", Norm::Layer, mlp.into()) },
-        ],
-        residual: if config.switch("use_parallel_residual", true) { Residual::Parallel } else { Residual::Sequential },
+        ])
     };
     let embedding = Embedding { dropout: dropout.is_some(), ..Embedding::default() };
     Architecture { embedding, ..decoder.architecture(Norm::Layer, |_| layer.clone()) }

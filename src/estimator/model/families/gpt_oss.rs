@@ -4,7 +4,7 @@ use super::Family;
 use crate::estimator::model::config::Config;
 use crate::estimator::model::decoder::{Decoder, Windows};
 use crate::estimator::model::{
-    Architecture, AttentionCore, ExpertGate, Experts, GroupedAttention, Layer, Norm, Rotary, Rotation, Router,
+    Architecture, AttentionCore, ExpertGate, Experts, GroupedAttention, Layer, Norm, Rotary, Rotation, Router, Sinks,
 };
 
 pub const FAMILY: Family = Family {
@@ -23,7 +23,7 @@ fn read(config: &mut Config) -> Architecture {
     let attention = GroupedAttention {
         // The two halves of a head share each sine and cosine.
         rotary: Some(Rotary { table_columns: size, ..Rotary::new(size, Rotation::Concatenated) }),
-        core: AttentionCore { sinks: true, fp32_softmax: false, ..attention.core },
+        core: AttentionCore { sinks: Some(Sinks::Plain), fp32_softmax: false, ..attention.core },
         ..attention
     };
     let experts = Experts {

@@ -12,7 +12,7 @@ pub const FAMILY: Family = Family {
     read,
 };
 
-fn read(config: &mut Config) -> Architecture {
+pub(super) fn read(config: &mut Config) -> Architecture {
     let decoder = Decoder::read(config);
     let attention = decoder.attention(config);
     let masks = decoder.masks(config, |_| Windows::All);

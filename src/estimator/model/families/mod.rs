@@ -17,30 +17,48 @@ macro_rules! families {
     ($($module:ident,)+) => {
         $(mod $module;)+
 
-        const FAMILIES: &[Family] = &[$($module::FAMILY),+];
+        pub const FAMILIES: &[Family] = &[$($module::FAMILY),+];
         pub const FAMILY_NAMES: &[&str] = &[$($module::FAMILY.name),+];
     };
 }
 
 families! {
     llama,
+    llama4,
     mistral,
+    ministral3,
+    mixtral,
     qwen2,
     qwen3,
-    gemma2,
-    gemma3,
-    phi3,
-    granite,
-    gpt_neox,
-    gpt2,
-    mixtral,
     qwen3_moe,
-    gpt_oss,
-    deepseek_v2,
-    deepseek_v3,
+    qwen3_next,
     qwen3_5,
     qwen3_5_moe,
-    qwen3_next,
+    gemma,
+    gemma2,
+    gemma3,
+    gemma4,
+    deepseek_v2,
+    deepseek_v3,
+    deepseek_v32,
+    deepseek_v4,
+    glm4_moe,
+    glm4_moe_lite,
+    glm_moe_dsa,
+    minimax_m2,
+    minimax_m3,
+    mimo_v2_flash,
+    nemotron_h,
+    lfm2,
+    olmo2,
+    olmo3,
+    smollm3,
+    cohere2,
+    phi3,
+    granite,
+    gpt_oss,
+    gpt_neox,
+    gpt2,
 }
 
 pub fn find(model_type: &str) -> Option<&'static Family> {

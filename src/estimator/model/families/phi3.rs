@@ -2,21 +2,18 @@
 
 use super::Family;
 use crate::estimator::model::config::Config;
-use crate::estimator::model::decoder::{Decoder, Windows};
-use crate::estimator::model::{
-    Architecture, Branch, Dropout, Gate, GroupedAttention, Layer, Mlp, Norm, Rotary, Rotation,
-};
+use crate::estimator::model::decoder::{Decoder, Windows, partial_rotary};
+use crate::estimator::model::{Architecture, Branch, Dropout, Gate, GroupedAttention, Layer, Mlp, Norm};
 
 pub const FAMILY: Family = Family { name: "phi3", aliases: &[], defaults: &[], read };
 
 fn read(config: &mut Config) -> Architecture {
     let decoder = Decoder::read(config);
     let attention = decoder.attention(config);
-    let turned = (attention.head_size * config.fraction("partial_rotary_factor").unwrap_or(1.0)).floor();
     let attention = GroupedAttention {
         packed: true,
         projections: &["qkv_proj", "o_proj"],
-        rotary: Some(Rotary::new(turned, Rotation::Concatenated)),
+        rotary: partial_rotary(config, attention.head_size),
         ..attention
     };
     let mlp = Mlp { gate: Some(Gate::Packed), ..decoder.mlp() };

@@ -1,4 +1,4 @@
-//! Qwen2 and Qwen2.5: Llama with biases on the queries, keys and values.
+//! Qwen2, Qwen2.5 and MiMo-7B: Llama with biases on the queries, keys and values.
 
 use super::Family;
 use crate::estimator::model::config::Config;
@@ -7,7 +7,7 @@ use crate::estimator::model::{Architecture, GroupedAttention, Layer, Mask, Norm}
 
 pub const FAMILY: Family = Family {
     name: "qwen2",
-    aliases: &["qwen2_vl", "qwen2_vl_text", "qwen2_5_vl", "qwen2_5_vl_text"],
+    aliases: &["qwen2_vl", "qwen2_vl_text", "qwen2_5_vl", "qwen2_5_vl_text", "mimo"],
     defaults: &[("num_key_value_heads", 32.0), ("sliding_window", 4096.0), ("max_window_layers", 28.0)],
     read,
 };

@@ -3,7 +3,7 @@
 use super::{Family, qwen2};
 use crate::estimator::model::config::Config;
 use crate::estimator::model::decoder::Decoder;
-use crate::estimator::model::{Architecture, GroupedAttention, Layer, Norm};
+use crate::estimator::model::{Architecture, GroupedAttention, Layer, Norm, QkNorm};
 
 pub const FAMILY: Family = Family {
     name: "qwen3",
@@ -27,5 +27,5 @@ fn read(config: &mut Config) -> Architecture {
 
 pub(super) fn attention(decoder: &Decoder, config: &mut Config) -> GroupedAttention {
     let attention = decoder.attention(config).with_bias(config.switch("attention_bias", false));
-    GroupedAttention { qk_norm: Some(Norm::Rms), ..attention }
+    GroupedAttention { qk_norm: Some(QkNorm::EachHead(Norm::Rms)), ..attention }
 }

@@ -2,10 +2,8 @@
 
 use super::Family;
 use crate::estimator::model::config::Config;
-use crate::estimator::model::decoder::Decoder;
-use crate::estimator::model::{
-    Architecture, Body, Branch, GatedDeltaNet, GroupedAttention, Layer, Norm, Residual, Rotary, Rotation,
-};
+use crate::estimator::model::decoder::{Decoder, partial_rotary};
+use crate::estimator::model::{Architecture, Body, Branch, GatedDeltaNet, GroupedAttention, Layer, Norm, QkNorm};
 
 pub const FAMILY: Family = Family {
     name: "qwen3_5_text",
@@ -50,9 +48,8 @@ pub(super) fn architecture(
     mlp: impl Fn(usize) -> Body,
 ) -> Architecture {
     let attention = decoder.attention(config).with_bias(config.switch("attention_bias", false));
-    let turned = (attention.head_size * config.fraction("partial_rotary_factor").unwrap_or(1.0)).floor();
-    let rotary = Some(Rotary::new(turned, Rotation::Concatenated));
-    let attention = GroupedAttention { qk_norm: Some(NORM), rotary, output_gate: true, ..attention };
+    let rotary = partial_rotary(config, attention.head_size);
+    let attention = GroupedAttention { qk_norm: Some(QkNorm::EachHead(NORM)), rotary, output_gate: true, ..attention };
     let is_linear = linear_layers(config, decoder.layers);
     decoder.architecture(NORM, |layer| {
         let mixer = if is_linear[layer] {
@@ -60,19 +57,16 @@ pub(super) fn architecture(
         } else {
             Branch::pre_norm("self_attn", NORM, attention.into())
         };
-        Layer { branches: vec![mixer, Branch::pre_norm("mlp", NORM, mlp(layer))], residual: Residual::Sequential }
+        Layer::of(vec![mixer, Branch::pre_norm("mlp", NORM, mlp(layer))])
     })
 }
 
 /// From `layer_types`. Without that list, they are all but the last of every `full_attention_interval`.
 fn linear_layers(config: &mut Config, layers: usize) -> Vec<bool> {
-    let Some(types) = config.list("layer_types") else {
-        let period = config.size("full_attention_interval") as usize;
-        return (1..=layers).map(|layer| !layer.is_multiple_of(period)).collect();
-    };
-    let is = |layer: usize, name: &str| types.get(layer).is_some_and(|own| own.as_text() == Some(name));
-    let is_known = (0..layers).all(|layer| is(layer, "linear_attention") || is(layer, "full_attention"));
-    let rule = format!("must list all {layers} layers, each as linear_attention or full_attention");
-    config.require(is_known, "layer_types", &rule);
-    (0..layers).map(|layer| is(layer, "linear_attention")).collect()
+    config.per_layer("layer_types", layers, &[("linear_attention", true), ("full_attention", false)]).unwrap_or_else(
+        || {
+            let period = config.size("full_attention_interval") as usize;
+            (1..=layers).map(|layer| !layer.is_multiple_of(period)).collect()
+        },
+    )
 }

@@ -31,6 +31,7 @@ pub(super) fn experts(decoder: &Decoder, config: &mut Config) -> Experts {
     Experts {
         router: Router { cast_back: true, ..Router::default() },
         shared: Some(Mlp { width: config.size(SHARED_WIDTH), ..decoder.mlp() }),
+        shared_first: true,
         gates_shared: true,
         ..decoder.experts(config, "num_experts", width)
     }

@@ -26,8 +26,7 @@ fn read(config: &mut Config) -> Architecture {
 /// For each layer, these experts or a dense MLP.
 pub(super) fn mlps(decoder: &Decoder, config: &mut Config, experts: Experts) -> Vec<Body> {
     let sparse_step = config.size("decoder_sparse_step") as usize;
-    let dense_layers = config.list("mlp_only_layers").unwrap_or_default().iter().take(decoder.layers);
-    let dense_layers: Vec<f64> = dense_layers.filter_map(|layer| layer.as_f64()).collect();
-    let is_sparse = |layer: usize| (layer + 1).is_multiple_of(sparse_step) && !dense_layers.contains(&(layer as f64));
+    let is_dense = config.listed_layers("mlp_only_layers", decoder.layers).unwrap_or(vec![false; decoder.layers]);
+    let is_sparse = |layer: usize| (layer + 1).is_multiple_of(sparse_step) && !is_dense[layer];
     (0..decoder.layers).map(|layer| if is_sparse(layer) { experts.into() } else { decoder.mlp().into() }).collect()
 }

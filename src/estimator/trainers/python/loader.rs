@@ -1,11 +1,10 @@
 //! Loads the model, quantises it and gives it its adapters.
 
 use super::{boolean, call};
-use crate::estimator::model::Quantisation;
 use crate::estimator::scenario::{Attention, LoraTargets, Precision, Scenario, WeightType};
-use crate::estimator::trainers::hugging_face::{self, MULTIMODAL_NOTE, OTHER_MODALITIES};
-use crate::estimator::trainers::liger;
+use crate::estimator::trainers::hugging_face::{self, MULTIMODAL_NOTE};
 use crate::estimator::trainers::text::Text;
+use crate::estimator::trainers::{checkpoint, liger};
 
 /// The type of the matrix products, as PyTorch names it.
 pub fn compute_dtype(precision: Precision) -> &'static str {
@@ -37,8 +36,9 @@ pub fn load(scenario: &Scenario, variable: &str, in_fp32: bool, more: &[String])
 }
 
 fn quantisation(scenario: &Scenario, loaded_dtype: &str) -> Option<String> {
-    match (scenario.weight_dtype, scenario.model.checkpoint.quantisation) {
-        (Some(WeightType::Nf4), _) => {
+    match scenario.weight_dtype {
+        _ if scenario.follows_checkpoint() => None,
+        Some(WeightType::Nf4) => {
             let (compute, double) = (compute_dtype(scenario.precision), boolean(scenario.double_quant));
             // FSDP shards only tensors of a floating type.
             let storage = if scenario.uses_fsdp() {
@@ -51,11 +51,10 @@ fn quantisation(scenario: &Scenario, loaded_dtype: &str) -> Option<String> {
                  bnb_4bit_compute_dtype=\"{compute}\"{storage},\n    )"
             ))
         }
-        (Some(WeightType::Int8), _) => Some("BitsAndBytesConfig(load_in_8bit=True)".into()),
-        (Some(WeightType::Fp8), _) => Some("FineGrainedFP8Config()".into()),
-        (None, Some(Quantisation::Fp8)) => Some("FineGrainedFP8Config(dequantize=True)".into()),
-        (None, Some(Quantisation::Mxfp4)) => Some("Mxfp4Config(dequantize=True)".into()),
-        (None, Some(Quantisation::Other) | None) => None,
+        Some(WeightType::Int8) => Some("BitsAndBytesConfig(load_in_8bit=True)".into()),
+        Some(WeightType::Fp8) => Some("FineGrainedFP8Config()".into()),
+        Some(WeightType::Int4 | WeightType::Mxfp4 | WeightType::Nvfp4) => None,
+        None => checkpoint::dequantiser(scenario).map(|config| format!("{config}(dequantize=True)")),
     }
 }
 
@@ -90,7 +89,7 @@ pub fn prepare(scenario: &Scenario, applies_liger: bool, out: &mut Text) {
     };
     let mut arguments =
         vec![format!("r={rank}, lora_dropout={}", scenario.lora_dropout), format!("target_modules={targets}")];
-    arguments.extend(multimodal.then(|| format!("exclude_modules=\"{OTHER_MODALITIES}\"")));
+    arguments.extend(hugging_face::without_adapters(scenario).map(|modules| format!("exclude_modules=\"{modules}\"")));
     out.launch += &call("adapters = peft.LoraConfig", &arguments);
     out.launch += "model = peft.get_peft_model(model, adapters)\n";
 }

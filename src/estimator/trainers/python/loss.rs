@@ -41,6 +41,7 @@ fn scaled_logits(scaling: LogitScaling) -> String {
                 "\n        cap = model.config.get_text_config().{key}\n        logits = torch.tanh(logits / cap) * cap"
             )
         }
+        LogitScaling::Multiply(key) => format!(" * model.config.get_text_config().{key}"),
         LogitScaling::Divide(key) => format!(" / model.config.get_text_config().{key}"),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::boolean;
 use crate::common::distinct;
-use crate::estimator::model::Layer;
+use crate::estimator::model::{Body, Layer};
 use crate::estimator::scenario::{Policies, Policy, Scenario};
 use crate::estimator::trainers::text::Text;
 
@@ -66,10 +66,20 @@ pub fn write(scenario: &Scenario, out: &mut Text) {
     }
 }
 
-/// The names that layers have for their attention of any kind, or for their other module.
-fn attributes(scenario: &Scenario, of_attention: bool) -> Vec<&'static str> {
+/// The names that layers have for a body of this sort.
+fn attributes(scenario: &Scenario, is_wanted: fn(&Body) -> bool) -> Vec<&'static str> {
     let branches = scenario.layers().kinds().iter().flat_map(|layer| &layer.branches);
-    distinct(branches.filter(|branch| branch.body.mixes_tokens() == of_attention).map(|branch| branch.attribute))
+    distinct(branches.filter(|branch| is_wanted(&branch.body)).map(|branch| branch.attribute))
+}
+
+/// Each layer's policy, or none where the layer lacks the body that it acts on.
+fn acting_policies(scenario: &Scenario) -> Vec<Policy> {
+    let acting = |(layer, policy): (&Layer, Policy)| match policy {
+        Policy::CoreAttention | Policy::Attention if !layer.bodies().any(Body::mixes_tokens) => Policy::None,
+        Policy::Mlp if !layer.bodies().any(Body::is_feed_forward) => Policy::None,
+        _ => policy,
+    };
+    scenario.layers().iter().zip(scenario.policies()).map(acting).collect()
 }
 
 /// A Python expression for the module of `layer` that has one of these names. For several, it defines `function`.
@@ -84,7 +94,7 @@ fn module(names: &[&str], function: &str, out: &mut Text) -> String {
 }
 
 fn wrapped_layers(scenario: &Scenario, out: &mut Text) {
-    let policies = scenario.policies();
+    let policies = acting_policies(scenario);
     out.line(WRAPPER);
     if policies.contains(&Policy::CoreAttention) {
         out.line(CORE);
@@ -92,8 +102,8 @@ fn wrapped_layers(scenario: &Scenario, out: &mut Text) {
     if scenario.lora_rank.is_some() && policies[0] == Policy::Full {
         out.line("model.enable_input_require_grads()");
     }
-    let attention = module(&attributes(scenario, true), "attention_of", out);
-    let mlp = module(&attributes(scenario, false), "mlp_of", out);
+    let attention = module(&attributes(scenario, Body::mixes_tokens), "attention_of", out);
+    let mlp = module(&attributes(scenario, Body::is_feed_forward), "mlp_of", out);
     if scenario.tiles_mlp() {
         out.line(&TILED.replace("TILES", &scenario.mlp_tiles.to_string()));
         let has_mlp: Vec<bool> = scenario.layers().iter().map(Layer::has_mlp).collect();
