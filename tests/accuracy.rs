@@ -83,6 +83,40 @@ fn traces_of_linear_attention() {
 }
 
 #[test]
+fn traces_of_the_newer_families() {
+    assert_within_tolerance("families", 40, &[]);
+}
+
+#[test]
+fn traces_of_the_newer_families_at_random_sizes() {
+    let known = [
+        ("llama4_text L4 H2048 V8000 4k sdpa full chunked LoRA16 on all-linear", "peak_bytes", -14.07),
+        ("minimax_m3_vl_text L6 H2048 V8000 2k sdpa full chunked LoRA16 on attention", "forward_flops", -0.26),
+        ("minimax_m3_vl_text L6 H2048 V8000 2k sdpa full chunked LoRA16 on attention", "recompute_flops", -0.26),
+        ("minimax_m3_vl_text L6 H1024 V32000 4k B2 eager prefill by 1k", "peak_bytes", -12.42),
+        ("deepseek_v4 L5 H1536 V32000 8k eager attention chunked LoRA16 on all-linear", "held_bytes", 1.78),
+        ("deepseek_v4 L6 H1536 V100000 4k B2 eager chunked", "peak_bytes", -3.31),
+        ("deepseek_v4 L5 H1536 V32000 2k B2 eager prefill by 1k", "held_bytes", -4.41),
+        ("deepseek_v4 L6 H1024 V32000 4k eager prefill by 1k", "held_bytes", -3.44),
+        ("deepseek_v4 L6 H1024 V32000 4k eager prefill by 1k", "peak_bytes", 4.17),
+        ("deepseek_v4 L5 H1024 V8000 4k eager fused LoRA16 on all-linear liger", "held_bytes", 5.98),
+        ("deepseek_v4 L5 H1024 V8000 4k eager fused LoRA16 on all-linear liger", "peak_bytes", 4.38),
+    ];
+    assert_within_tolerance("families-random", 158, &known);
+}
+
+#[test]
+fn vllms_start_up_logs() {
+    let known = [
+        ("gemma-3-27b-it prefill vllm 8k", "activation_peak_bytes", -10.20),
+        ("llama-3.1-8b prefill vllm 8k fp32", "activation_peak_bytes", -17.63),
+        ("llama-3.1-8b prefill vllm 8k PP2", "activation_peak_bytes", 61.35),
+        ("llama-3.1-8b prefill vllm 8k PP4", "activation_peak_bytes", 69.04),
+    ];
+    assert_within_tolerance("published-vllm", 35, &known);
+}
+
+#[test]
 fn published_runs_with_qlora_or_liger() {
     assert_within_tolerance("published-fine-tuning", 15, &[]);
 }

@@ -134,6 +134,20 @@ fn an_unknown_type_is_read_as_a_known_one_only_by_choice() {
 }
 
 #[test]
+fn an_unknown_type_is_offered_its_nearest_family_with_the_keys_that_it_would_ignore() {
+    let experts = [("num_local_experts", "4"), ("num_experts_per_tok", "2")];
+    for (keys, family) in [(&[][..], "llama"), (&[("sliding_window", "128")], "mistral"), (&experts, "mixtral")] {
+        let config = object(&LLAMA, &[&[("model_type", "\"alpaca\""), ("novel_scale", "0.5")], keys].concat());
+        let message = refusal(&read_with(&config, &[]), "unsupported-model")["message"].clone();
+        assert_says(&message, &[&format!("nearest family is {family},"), "would ignore novel_scale."]);
+        assert!(read_with(&config, &[("treat_as", &format!("\"{family}\""))])["parameters"].is_u64());
+    }
+    let unlike = read(&[("model_type", "\"alpaca\""), ("block_configs", "[{}]")]);
+    let message = refusal(&unlike, "unsupported-model")["message"].to_string();
+    assert!(message.contains("block_configs") && !message.contains("treat_as"), "{message}");
+}
+
+#[test]
 fn layers_that_no_family_describes_are_refused_whatever_the_choice() {
     for (change, cause) in [
         (("ssm_state_size", "16"), "state-space"),
@@ -148,13 +162,6 @@ fn layers_that_no_family_describes_are_refused_whatever_the_choice() {
 #[test]
 fn a_bare_infinity_in_a_key_that_is_not_used_does_no_harm() {
     assert_eq!(read(&[("time_step_limit", "[0.0, Infinity]"), ("clip", "NaN")])["parameters"], PARAMETERS);
-}
-
-#[test]
-fn a_quantization_config_is_pointed_out_and_not_applied() {
-    let answer = read(&[("quantization_config", r#"{"bits": 4}"#)]);
-    assert_says(&answer["notes"], &["quantization_config", "not applied"]);
-    assert_eq!(answer["memory"], read(&[])["memory"]);
 }
 
 #[test]
@@ -209,7 +216,7 @@ fn every_preset_file_is_listed_and_read_without_a_note() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/estimator/model/presets")).unwrap();
     let names: Vec<String> =
         files.filter_map(|file| Some(file.ok()?.file_name().to_str()?.strip_suffix(".json")?.into())).collect();
-    assert!(names.len() >= 26);
+    assert!(names.len() >= 60);
     for name in names {
         assert!(listed.contains(&format!("  {name}\n")), "{name}");
         assert_eq!(read_with(&format!("\"{name}\""), &[])["notes"], parsed("[]"), "{name}");

@@ -127,7 +127,7 @@ struct Evidence {
     misses: &'static str,
 }
 
-const EVIDENCE: [Evidence; 10] = [
+const EVIDENCE: [Evidence; 13] = [
     Evidence {
         file: "h100",
         title: "Runs on an H100",
@@ -187,6 +187,29 @@ const EVIDENCE: [Evidence; 10] = [
             skipped. Eleven are whole models, and 60 have random sizes.",
         misses: "The cost model was not changed to meet 30 of the random ones. These cases have bytes only, and none \
             has been held against a GPU.",
+    },
+    Evidence {
+        file: "families",
+        title: "Traces of the families of 2025 and 2026",
+        method: "The same tracing, on whole models at 32k and 64k tokens.",
+        misses: "The cost model was written against these cases. LFM2 has bytes only. None has been held against a GPU.",
+    },
+    Evidence {
+        file: "families-random",
+        title: "Traces of those families at random sizes",
+        method: "The same tracing, on a random draw made after the families were written. It also has Mamba-2, on \
+            mamba-ssm 2.3.2 with each launch skipped and a stand-in for causal-conv1d, and the families with sparse attention.",
+        misses: "Two cases of Gemma 4 under LoRA missed until a tensor was no longer counted twice. The other misses \
+            stand: Llama 4's backward pass under LoRA, MiniMax M3's masks in chunked prefill, and DeepSeek V4's compressors.",
+    },
+    Evidence {
+        file: "published-vllm",
+        title: "vLLM's start-up logs",
+        method: "The weights and the activation peak that vLLM 0.19 logged on an H100. The estimate is from the source \
+            of 0.35, whose sampler has the same tensors at its peak. The peak is held to 10 %.",
+        misses: "The peak leaves out about 0.1 GiB of kernel buffers, and a vision tower's own pass. Under a pipeline the \
+            log is of a stage that does not sample, and the estimate of the one that does. For gpt-oss, 0.19 kept a \
+            second copy of the scales, which 0.35 frees.",
     },
     Evidence {
         file: "published-fine-tuning",
@@ -289,7 +312,9 @@ fn measured(cases: &[Case], file: &str) -> String {
     table(&header, cases.iter().map(row), "--:")
 }
 
-const PUBLISHED: [(&str, &str, f64); 4] = [
+const PUBLISHED: [(&str, &str, f64); 6] = [
+    ("weight_bytes", "weights, GiB", GIB),
+    ("activation_peak_bytes", "activation peak, GiB", GIB),
     ("peak_bytes", "peak, GiB", GIB),
     ("layer_activation_bytes", "layers' activations, GiB", GIB),
     ("kv_cache_bytes", "KV cache, GiB", GIB),

@@ -65,7 +65,7 @@ fn the_parameters_do_not_depend_on_the_stack_or_the_layout() {
 #[test]
 fn context_parallel_is_warned_of_where_the_state_does_not_travel() {
     let warns = |trainer: &str| {
-        says(&run(json!({"trainer": trainer, "context_parallel": 2})), "warnings", "linear attention's state")
+        says(&run(json!({"trainer": trainer, "context_parallel": 2})), "warnings", "a recurrent layer's state")
     };
     assert_eq!(["loop", "trl", "axolotl", "megatron"].map(warns), [true, true, false, false]);
 }

@@ -103,6 +103,28 @@ fn optimal_under_autocast_whose_cached_weights_last_through_the_forward_pass() {
 }
 
 #[test]
+fn optimal_on_hybrids_with_mamba_or_convolutions() {
+    let mamba = json!({"mamba_num_heads": 8, "n_groups": 2, "n_routed_experts": 8, "moe_intermediate_size": 128});
+    let mamba = with(&mamba, json!({"hybrid_override_pattern": "M*E", "moe_shared_expert_intermediate_size": 256}));
+    assert_optimal(small("nemotron-3-nano-30b-a3b", 3, mamba), json!({}));
+    assert_optimal(small("lfm2-1.2b", 3, json!({"full_attn_idxs": [1], "block_ff_dim": 1024})), json!({}));
+}
+
+#[test]
+fn optimal_where_layers_share_keys_or_choose_them() {
+    let shared = json!({
+        "layer_types": ["sliding_attention", "full_attention", "full_attention"], "num_kv_shared_layers": 1,
+        "global_head_dim": 64, "hidden_size_per_layer_input": 32, "vocab_size_per_layer_input": 1500,
+    });
+    assert_optimal(small("gemma-4-e2b", 3, shared), json!({}));
+    let sparse = json!({
+        "n_routed_experts": 8, "moe_intermediate_size": 128, "index_n_heads": 1, "q_lora_rank": 64, "o_lora_rank": 64,
+        "compress_ratios": [0, 4, 128],
+    });
+    assert_optimal(small("deepseek-v4-flash", 3, sparse), json!({}));
+}
+
+#[test]
 fn optimal_on_hybrids_of_linear_and_full_attention() {
     let sizes = json!({"full_attention_interval": 2, "linear_num_key_heads": 2, "linear_num_value_heads": 4});
     assert_optimal(small("qwen3.5-27b", 3, sizes.clone()), json!({}));
@@ -187,7 +209,7 @@ fn the_suggested_fsdp_size_is_the_smallest() {
 #[test]
 fn prefill_takes_the_fastest_chunk_that_fits_and_an_fp8_cache_only_if_it_must() {
     for stack in ["transformers", "vllm"] {
-        let scenario = json!({"model": "qwen3-30b-a3b", "sequence_length": "64k", "mode": "prefill", "stack": stack});
+        let scenario = json!({"model": "qwen3-30b-a3b", "sequence_length": "64k", "mode": "prefill", "stack": stack, "max_num_seqs": 1024});
         let chunked = |power: u32| estimate(&with(&scenario, json!({"chunk_tokens": 1 << power})));
         let settings: Vec<Value> = (0..=16).map(chunked).collect();
         let time = |answer: &Value| figure(answer, "rough_time/first_token_ms");

@@ -158,13 +158,13 @@ fn a_quarter_of_a_million_tokens_need_24_gib_of_cache() {
 fn vllms_budget_line_by_line() {
     let server = json!({
         "mode": "prefill", "stack": "vllm", "gpu": {"vram_gib": 79.22}, "gpu_memory_utilization": 0.9,
-        "reserve_gib": 1.79, "chunk_tokens": 8192,
+        "reserve_gib": 1.79, "chunk_tokens": 8192, "max_num_seqs": 256,
     });
     let scenario = run("llama-3.1-8b", 8192, server);
     let answer = estimate(&scenario);
     assert_near(at_peak(&answer, "weights"), 14.96 * GIB, 0.05);
     assert_near(figure(&answer, "memory/reserve_bytes"), (0.1 * 79.22 + 1.79) * GIB, 1e-6);
-    // A known shortfall: the estimate has 0.91 GiB, for the tensors of one chunk.
+    // The estimate has 0.91 GiB, for the tensors of one chunk. That release's sampler sorted the logits, and took more.
     assert_near(at_peak(&answer, "working"), 1.26 * GIB, 30.0);
     assert_near(at_peak(&answer, "cache") + figure(&answer, "memory/headroom_bytes"), 53.29 * GIB, 1.0);
 

@@ -164,7 +164,7 @@ fn what_else_a_framework_needs_is_noted() {
     let rows = [
         ("megatron", "--tensor-parallel 2", "CUDA_DEVICE_MAX_CONNECTIONS=1"),
         ("transformers", "--model gemma-3-27b-it", "vision tower"),
-        ("vllm", "--mode prefill --weight-dtype int8", "int8 checkpoint"),
+        ("vllm", "--mode prefill --weight-dtype int8", "checkpoint that is int8"),
     ];
     for (framework, flags, note) in rows {
         let answer = settings(framework, flags);

@@ -69,7 +69,7 @@ fn another_thing_is_not_offered_as_the_nearest() {
     for (key, typed, advice) in [
         ("model", "llama-2-70b", "config.json"),
         ("model", "meta-llama/Llama-3.1-8B-Instruct-FP8", "config.json"),
-        ("model", "Qwen/Qwen3-VL-8B-Instruct", "config.json"),
+        ("model", "Qwen/Qwen3-VL-4B-Instruct", "config.json"),
         ("model", "./llama-3.1-8b", "config.json"),
         ("gpu", "NVIDIA H100 NVL", "vram_gib"),
         ("gpu", "NVIDIA GB200", "vram_gib"),

@@ -23,6 +23,15 @@ MODELS: dict[str, Json] = {
     "gpt2": {"model_type": "gpt2", "n_layer": 4, "n_embd": 128, "n_head": 4, "vocab_size": 500},
     "gpt_neox": {"model_type": "gpt_neox", **SIZES, "num_attention_heads": 4},
     "qwen3_moe": {"model_type": "qwen3_moe", **SIZES, **HEADS, **EXPERTS},
+    "cohere2": {"model_type": "cohere2", **SIZES, **HEADS, "sliding_window": 64},
+    "lfm2": {"model_type": "lfm2", **SIZES, **HEADS, "full_attn_idxs": [2]},
+    "gemma4": {
+        **{"model_type": "gemma4_text", **SIZES, **HEADS, "global_head_dim": 64, "sliding_window": 64},
+        **{"layer_types": ["sliding_attention", "full_attention"] * 2, "num_kv_shared_layers": 2},
+        **{"hidden_size_per_layer_input": 16, "vocab_size_per_layer_input": 500},
+    },
+    # Without Mamba, whose kernels need a GPU.
+    "nemotron_h": {"model_type": "nemotron_h", **SIZES, **HEADS, "hybrid_override_pattern": "*-*-"},
 }
 
 

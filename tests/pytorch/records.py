@@ -25,6 +25,8 @@ AUDITED: list[Json] = [
     {"model": "pythia-1.4b", "sequence_length": "2k", "policy": "keep-attention", "loss": "chunked", "micro_batch": 4},
     {"model": "qwen2.5-0.5b", "sequence_length": "32k", "mode": "prefill", "chunk_tokens": "16k"},
     {"model": "qwen3.5-0.8b", "sequence_length": "8k", "policy": "keep-attention"},
+    {"model": "gemma-4-e2b", "sequence_length": "4k", "policy": "full", "attention": "sdpa", "lora_rank": 8},
+    {"model": "Qwen/Qwen3-8B-FP8", "sequence_length": "16k", "mode": "prefill", "chunk_tokens": "4k"},
 ]
 LARGE_VOCABULARY = {"vocab_size": 8000}
 # Eager attention with dropout is left out: the CPU's dropout kernel has a temporary that a GPU's and a trace lack.

@@ -162,6 +162,9 @@ def checks(product: Product) -> Iterator[Check]:
             given = small("llama", attention="sdpa", precision=precision, **PLANS[name])
             yield snippet(f"llama, sdpa, {precision}, {name}", given)
     yield snippet("granite, sdpa, fp32, chunked loss", small("granite", attention="sdpa", **PLANS["chunked loss"]))
+    for family in ("cohere2", "lfm2", "gemma4", "nemotron_h"):
+        for name in ("attention", "mlp", "mixed", "chunked loss", "LoRA, mixed"):
+            yield snippet(f"{family}, sdpa, fp32, {name}", small(family, attention="sdpa", **PLANS[name]))
     if torch.cuda.is_available():
         for name, plan in GPU_PLANS.items():
             yield snippet(f"on the GPU, {name}, offloaded, chunked loss", ON_A_GPU | plan, "cuda")

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::scenarios::{POLICIES, items, try_estimate, with};
 
-/// One of each family that has a preset.
+/// Families whose presets can be cut down by their number of layers alone.
 pub const MODELS: [&str; 14] = [
     "llama-3.2-1b",
     "mistral-7b-v0.1",

@@ -4,15 +4,18 @@
 
 use serde_json::{Value, json};
 
-use crate::scenarios::{estimate, figure, model, with};
+use crate::scenarios::{estimate, figure, language_model, with};
 
 /// A figure's name in a case, its place in an estimate, and its tolerance in percent.
-pub const FIGURES: [(&str, &str, f64); 8] = [
+pub const FIGURES: [(&str, &str, f64); 10] = [
     ("parameters", "parameters", 0.0),
     ("held_bytes", "memory/held_bytes", 1.0),
     ("peak_bytes", "memory/peak_bytes", 3.0),
     ("layer_activation_bytes", "memory/layer_activation_bytes", 0.5),
     ("kv_cache_bytes", "memory/kv_cache_bytes", 0.5),
+    ("weight_bytes", "memory/peak_parts/weights", 3.0),
+    // What vLLM logs as its activation peak is the peak less the weights and the cache.
+    ("activation_peak_bytes", "memory/peak_bytes", 10.0),
     ("forward_flops", "flops/forward", 0.1),
     ("recompute_flops", "flops/recompute", 0.2),
     ("backward_flops", "flops/backward", 2.0),
@@ -31,10 +34,14 @@ pub fn cases(file: &str) -> Vec<Case> {
         if file == "h200" {
             scenario["gpu"] = file.into();
         }
-        if let Some(changes) = line.get("changes") {
+        // A run that has no source is of the language model alone.
+        if let (Some(preset), None) =
+            (line["scenario"]["model"].as_str(), line.get("source").filter(|_| line.get("changes").is_none()))
+        {
+            let changes = line.get("changes").cloned().unwrap_or(json!({}));
             // These runs left the head size to follow from their own hidden size and heads.
-            let changes = if file == "two-process" { with(changes, json!({"head_dim": 64})) } else { changes.clone() };
-            scenario["model"] = model(scenario["model"].as_str().expect("a preset"), changes);
+            let changes = if file == "two-process" { with(&changes, json!({"head_dim": 64})) } else { changes };
+            scenario["model"] = language_model(preset, changes);
         }
         Case { estimate: estimate(&scenario), line }
     };
@@ -48,7 +55,9 @@ impl Case {
 
     pub fn estimated(&self, name: &str) -> f64 {
         let path = FIGURES.iter().find(|figure| figure.0 == name).expect("a known figure").1;
+        let part = |part: &str| figure(&self.estimate["memory"]["peak_parts"], part);
         figure(&self.estimate, path)
+            - if name == "activation_peak_bytes" { part("weights") + part("cache") } else { 0.0 }
     }
 
     /// In percent of the reference. Recomputed FLOPs are in percent of the forward pass, so in points of tax.
@@ -62,7 +71,8 @@ impl Case {
     /// The model, its changes, and the settings that are not defaults.
     pub fn label(&self) -> String {
         let settings = self.line["scenario"].as_object().into_iter().flatten();
-        let changes = self.line["changes"].as_object().into_iter().flatten();
+        let sizes = self.line.get("changes").unwrap_or(&self.line["scenario"]["model"]);
+        let changes = sizes.as_object().into_iter().flatten();
         let mut words: Vec<String> = settings.filter_map(|(key, value)| setting(key, value)).collect();
         words.splice(1..1, changes.filter_map(|(key, value)| change(key, value)));
         words.join(" ")
@@ -87,7 +97,7 @@ fn change(key: &str, value: &Value) -> Option<String> {
 }
 
 fn setting(key: &str, value: &Value) -> Option<String> {
-    let text = plain(value);
+    let text = plain(value.get("model_type").unwrap_or(value));
     let prefix = match (key, text.as_str()) {
         (_, "1" | "false") | ("attention_flops", _) => return None,
         ("attention", "flash") | ("optimizer", "adamw") | ("precision", "bf16") | ("policy", "none") => return None,

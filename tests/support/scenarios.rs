@@ -45,6 +45,13 @@ pub fn model(preset: &str, changes: Value) -> Value {
     with(&estimate(&json!({"model": preset, "sequence_length": 1}))["scenario"]["model"], changes)
 }
 
+/// The same without its checkpoint's towers and quantisation, as a trace builds it.
+pub fn language_model(preset: &str, changes: Value) -> Value {
+    let mut config = model(preset, changes);
+    config.as_object_mut().expect("an object").retain(|key, _| !key.starts_with("checkpoint_"));
+    config
+}
+
 /// The number at a path such as `memory/peak_bytes`.
 pub fn figure(answer: &Value, path: &str) -> f64 {
     let found = answer.pointer(&format!("/{path}")).and_then(Value::as_f64);

@@ -75,7 +75,7 @@ def with_recurrent_kernels(model: Model) -> Iterator[None]:
 
 @contextlib.contextmanager
 def counting_recurrences(model: Model, count: Callable[[int], None]) -> Iterator[None]:
-    """PyTorch does not see a Triton kernel, so its forward FLOPs are counted from its definition, as the estimate's are."""
+    """PyTorch does not see a Triton kernel, so its forward FLOPs are counted by definition, as in the estimate."""
 
     def count_each_value(flops: int, module: torch.nn.Module, inputs: Any) -> None:
         count(flops * inputs[0].numel())

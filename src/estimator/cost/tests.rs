@@ -33,9 +33,10 @@ fn with_attention(layer: &Layer, change: impl Fn(GroupedAttention) -> GroupedAtt
 fn two_layers_of_one_branch_cost_what_one_layer_of_both_does() {
     for keys in [r#""policy": "none""#, r#""policy": "mlp""#, r#""policy": "attention""#, r#""mode": "prefill""#] {
         let whole = scenario(keys);
-        let halves = whole.layers().iter().flat_map(|layer| {
-            layer.branches.iter().map(|&branch| Layer { branches: vec![branch], residual: layer.residual })
-        });
+        let halves = whole
+            .layers()
+            .iter()
+            .flat_map(|layer| layer.branches.iter().map(|&branch| Layer { branches: vec![branch], ..layer.clone() }));
         let figures = |scenario: &Scenario| {
             let estimate = estimate(scenario);
             let (memory, flops) = (estimate.memory(), [estimate.forward.total(), estimate.recompute.total()]);
@@ -49,7 +50,12 @@ fn two_layers_of_one_branch_cost_what_one_layer_of_both_does() {
 fn each_kind_of_layer_has_its_own_cache() {
     let base = scenario(r#""mode": "prefill""#);
     let layer = &base.layers()[0];
-    let wide = with_attention(layer, |attention| GroupedAttention { kv_heads: 1.0, head_size: 128.0, ..attention });
+    let wide = with_attention(layer, |attention| GroupedAttention {
+        kv_heads: 1.0,
+        head_size: 128.0,
+        value_size: 128.0,
+        ..attention
+    });
     let windowed = with_attention(layer, |attention| attention.with_mask(Mask::SlidingWindow(100.0)));
     let cache = estimate(&with_layers(&base, [wide, windowed])).memory().kv_cache_bytes;
     // Keys and values in bf16: one head of 128 for every token, and eight of 32 for a window.

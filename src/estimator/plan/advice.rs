@@ -4,11 +4,11 @@ use super::candidate::Candidate;
 use super::variants::variants;
 use crate::common::distinct;
 use crate::common::quantity::Unit;
-use crate::common::quantity::print::percent;
+use crate::common::quantity::print::{count, percent};
 use crate::common::words::listed;
-use crate::estimator::cost::{self, MemoryPart, Moment};
+use crate::estimator::cost::{self, Fit, MemoryPart, Moment};
 use crate::estimator::reading::runs_on_every_layer;
-use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy, Scenario};
+use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy, Scenario, Stack};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Advice {
@@ -26,6 +26,10 @@ pub enum Advice {
     EvictionDoesNotHelp,
     LogitsOutweighCache {
         bytes: f64,
+    },
+    SamplerSetsPeak {
+        bytes: f64,
+        sequences: f64,
     },
     /// A fused kernel never stores the scores.
     CoreAttentionSavesLittle {
@@ -86,6 +90,11 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
     }
     if peak[MemoryPart::Loss] > peak[MemoryPart::Cache] && scenario.logits == Logits::All {
         advice.push(Advice::LogitsOutweighCache { bytes: peak[MemoryPart::Loss] });
+    } else if scenario.stack == Stack::Vllm && candidate.estimate().fit() != Fit::Fits {
+        let (bytes, sequences) = (peak[MemoryPart::Loss], scenario.sampled_sequences());
+        advice.extend(
+            (bytes > 0.0 && sequences > scenario.micro_batch).then_some(Advice::SamplerSetsPeak { bytes, sequences }),
+        );
     }
 }
 
@@ -161,6 +170,11 @@ impl Advice {
             Self::LogitsOutweighCache { bytes } => {
                 format!("The logits of every position, {}, outweigh the cache.", unit.bytes(*bytes))
             }
+            Self::SamplerSetsPeak { bytes, sequences } => format!(
+                "vLLM keeps {} free to sample {} sequences at once. If you serve fewer, lower max_num_seqs.",
+                unit.bytes(*bytes),
+                count(*sequences)
+            ),
             Self::CoreAttentionSavesLittle { saved_percent, tax_percent, instead } => format!(
                 "Nothing is broken: a fused kernel never stores the scores, so core-attention (\"selective\" in \
                  Megatron-LM) saves almost nothing by itself, {} of the activation memory, and still costs a tax of {}. The \

@@ -51,6 +51,9 @@ pub fn needed(scenario: &Scenario) -> Option<String> {
         _ if scenario.follows_checkpoint() => None,
         None if scenario.model.checkpoint.quantisation.is_none() || can_unpack => None,
         None => Some("The estimate is for unquantised weights. Name the model's original checkpoint.".into()),
+        Some(own) if scenario.model.checkpoint.weight_type.is_some() => Some(format!(
+            "The estimate is for {own} weights. Name a checkpoint of that type, or the original to quantise."
+        )),
         Some(WeightType::Fp8 | WeightType::Nf4) => None,
         Some(WeightType::Int8) if scenario.stack == Stack::Transformers => None,
         Some(other) => {

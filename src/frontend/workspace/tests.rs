@@ -158,7 +158,7 @@ fn a_fix_is_offered_only_for_the_same_thing() {
     for (key, value, fixes) in [
         ("model", r#""lama-3.1-8b""#, &["Use llama-3.1-8b"][..]),
         ("model", r#""llama-2-70b""#, &[]),
-        ("model", r#""qwen3-vl-8b""#, &[]),
+        ("model", r#""qwen3-vl-4b""#, &[]),
         ("gpu", r#""A100""#, &["Use a100-80", "Use a100-40"]),
         ("gpu", r#""l40""#, &[]),
         ("gpu", r#""gb200""#, &[]),

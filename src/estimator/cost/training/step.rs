@@ -33,7 +33,7 @@ struct LayerGraph {
     profiles: [OnceCell<Profile>; Policy::ALL.len()],
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct KeptTensor {
     pub name: String,
     pub shape: Shape,
@@ -85,7 +85,14 @@ impl<'a> Step<'a> {
         if self.frozen(layer).is_none() || policy != Policy::Full {
             return Vec::new();
         }
-        kept(&blocks::embedding(self.scenario, TokenSpan::whole(self.scenario), true), &Region::default())
+        let mut more =
+            kept(&blocks::embedding(self.scenario, TokenSpan::whole(self.scenario), true), &Region::default());
+        for counted in kept(&self.embedding.graph, &Region::default()) {
+            if let Some(index) = more.iter().position(|tensor| *tensor == counted) {
+                more.remove(index);
+            }
+        }
+        more
     }
 
     /// A layer that lends its keys and values stores them again when it is replayed, and their history stays with them

@@ -48,8 +48,8 @@ impl<T: Copy> Patterns<T> {
             return self.add_expression(expression, meaning);
         }
         // A name stands for everything under it, so a wildcard at either end says no more.
-        let name = spelt.trim_matches(['*', '.']);
-        if name.split('.').any(|part| part.len() > 1 && part.contains('*')) {
+        let name = spelt.trim_start_matches("*.").trim_end_matches(['*', '.']);
+        if name.ends_with('_') || name.split('.').any(|part| part.len() > 1 && part.contains('*')) {
             return self.add_expression(&spelt.replace('.', "\\.").replace('*', ".*"), meaning);
         }
         let general = self.names.len() - 1;

@@ -24,11 +24,12 @@ pub fn read(config: &Json, architecture: &mut Architecture) -> Result<Checkpoint
         for matrices in Matrices::ALL {
             stored[*matrices as usize] = number(run, matrices.name(), 32.0)?;
         }
-        let length = number(run, "layers", (architecture.layers.len() - bits.len()) as f64)?;
-        bits.extend(vec![stored; length.unwrap_or(0.0) as usize]);
+        let length = number(run, "layers", 1e6)?.unwrap_or(0.0) as usize;
+        bits.extend(vec![stored; length.min(architecture.layers.len() - bits.len())]);
     }
-    if !bits.is_empty() {
-        architecture.layers = architecture.layers.stored_as(|layer| bits.get(layer).copied().unwrap_or_default());
+    // The number of layers may have been edited since. Those that were added are like the last.
+    if let Some(&last) = bits.last() {
+        architecture.layers = architecture.layers.stored_as(|layer| bits.get(layer).copied().unwrap_or(last));
     }
     architecture.head.bits = number(config, HEAD_BITS, 32.0)?;
     let weight_type = config.get(WEIGHT_TYPE).map(|name| {
