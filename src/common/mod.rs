@@ -7,9 +7,11 @@ pub mod fix;
 pub mod json;
 pub mod problem;
 pub mod quantity;
+mod sorted;
 pub mod spelling;
 pub mod words;
 
 pub use distinct::distinct;
+pub use sorted::sorted_by;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -44,5 +44,5 @@ pub fn capitalised(text: &str) -> String {
         return text.into();
     }
     let mut characters = text.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+    characters.next().into_iter().map(|first| first.to_ascii_uppercase()).chain(characters).collect()
 }

@@ -3,6 +3,7 @@
 use super::breakdown::{MemoryBreakdown, MemoryPart, first_highest};
 use super::graph::{Graph, Parameter, Role, TensorId, WeightKind};
 use super::walk::{Allocation, Content};
+use crate::common::sorted_by;
 
 /// Tensors that are alike.
 #[derive(Debug, Clone, PartialEq)]
@@ -91,7 +92,7 @@ impl Inventory {
                 self.add_bytes(part, unlisted(part), rest, 1.0);
             }
         }
-        self.0.sort_by(|one, other| other.total_bytes().total_cmp(&one.total_bytes()));
+        self.0 = sorted_by(self.0, |entry| -entry.total_bytes());
         self
     }
 }

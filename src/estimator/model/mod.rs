@@ -21,8 +21,8 @@ mod unread;
 
 pub use architecture::{Architecture, Embedding, Layers, LogitScaling, PerLayerEmbedding};
 pub use attention::{
-    AttentionCore, CompressedAttention, Frequencies, GroupedAttention, IndexScores, Indexer, LatentAttention, QkNorm,
-    Rotary, Rotation, Sharing, Sinks,
+    AttentionCore, CompressedAttention, GroupedAttention, IndexScores, Indexer, LatentAttention, QkNorm, Rotary,
+    Rotation, Sharing, Sinks,
 };
 pub use body::{Body, Norm};
 pub use checkpoint::{Matrices, Quantisation, StoredBits, WeightType};

@@ -5,9 +5,10 @@ use super::reach::longest_context;
 use super::search::{LEAST_CHUNK_TOKENS, leanest, roomiest};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::count;
+use crate::common::sorted_by;
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
-use crate::estimator::gpu::{self, Gpu};
+use crate::estimator::gpu;
 use crate::estimator::reading::{Warning, layout_divides, warnings};
 use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Precision, Scenario, WeightType};
 use crate::estimator::trainers::Run;
@@ -236,10 +237,8 @@ impl Search<'_> {
     }
 
     fn larger_gpu(&mut self) {
-        let mut larger: Vec<&Gpu> =
-            gpu::presets().filter(|gpu| gpu.vram_gib > 1.01 * self.scenario.gpu.vram_gib).collect();
-        larger.sort_by(|one, other| one.vram_gib.total_cmp(&other.vram_gib));
-        for gpu in larger {
+        let larger = gpu::presets().filter(|gpu| gpu.vram_gib > 1.01 * self.scenario.gpu.vram_gib);
+        for gpu in sorted_by(larger, |gpu| gpu.vram_gib) {
             if self.attempt(&format!("A larger GPU: {}", gpu.name), |s| *s = s.on_gpu(gpu)) {
                 return;
             }

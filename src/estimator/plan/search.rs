@@ -2,6 +2,7 @@
 
 use super::mixes;
 use super::variants::variants;
+use crate::common::sorted_by;
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::is_refused;
 use crate::estimator::scenario::{CacheType, Loss, Mode, Policy, Scenario, Trainer};
@@ -99,8 +100,8 @@ fn in_runs(scenario: &Scenario, pipeline: &Pipeline, policies: Vec<Policy>) -> V
         for kind in 0..scenario.layers().kinds().len() {
             let layers: Vec<usize> =
                 stage.layers.iter().copied().filter(|&layer| scenario.layers().kind_of(layer) == kind).collect();
-            let mut leanest_first: Vec<Policy> = layers.iter().map(|&layer| policies[layer]).collect();
-            leanest_first.sort_by(|one, other| other.cmp(one));
+            let leanest_first =
+                sorted_by(layers.iter().map(|&layer| policies[layer]), |&policy| -f64::from(policy as u8));
             for (layer, policy) in layers.into_iter().zip(leanest_first) {
                 ordered[layer] = policy;
             }
@@ -155,9 +156,8 @@ pub fn leanest(scenario: &Scenario) -> Scenario {
             let last = all.last().cloned().unwrap_or_else(|| scenario.clone());
             all.retain(|one| (one.offload, one.sync_each_batch) == (last.offload, last.sync_each_batch));
             all.retain(|one| one.loss != Loss::Plain || last.loss == Loss::Plain);
-            let mut all: Vec<Scenario> = all.iter().map(|variant| variant.with_policy(Policy::Full)).collect();
-            all.sort_by_cached_key(|variant| cost::estimate(variant).peak_bytes() as u64);
-            all.swap_remove(0)
+            let recomputed = all.iter().map(|variant| variant.with_policy(Policy::Full));
+            sorted_by(recomputed, |variant| cost::estimate(variant).peak_bytes().floor()).swap_remove(0)
         }
         Mode::Prefill => with_fp8_cache(scenario).with_chunk(1.0),
     }

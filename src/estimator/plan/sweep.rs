@@ -1,7 +1,7 @@
 //! The families of estimates that the charts draw.
 
 use super::alternatives::can_run;
-use crate::common::distinct;
+use crate::common::{distinct, sorted_by};
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Policy, Scenario};
@@ -82,8 +82,8 @@ pub fn frontier(scenario: &Scenario) -> Vec<(Vec<Policy>, Estimate)> {
 /// The same among the trainer's own settings.
 fn frontier_of_settings(scenario: &Scenario, pipeline: &Pipeline) -> Vec<(Vec<Policy>, Estimate)> {
     let settings = (scenario.trainer.framework().policy_settings)(scenario).into_iter().flatten();
-    let mut points: Vec<_> = settings.map(|policies| (pipeline.estimate(&policies), policies)).collect();
-    points.sort_by(|(one, _), (other, _)| one.tax_percent().total_cmp(&other.tax_percent()));
+    let points = settings.map(|policies| (pipeline.estimate(&policies), policies));
+    let mut points = sorted_by(points, |(estimate, _)| estimate.tax_percent());
     points.dedup_by(|(next, _), (kept, _)| next.peak_bytes() >= kept.peak_bytes());
     points.into_iter().map(|(estimate, policies)| (policies, estimate)).collect()
 }

@@ -1,5 +1,6 @@
 //! The settings beside the policies that the planner may change, within what the trainer's text can say.
 
+use crate::common::sorted_by;
 use crate::estimator::scenario::{KernelLibrary, Loss, Policy, Scenario, Trainer};
 use crate::estimator::trainers::Run;
 
@@ -34,7 +35,7 @@ fn with_each_loss(scenario: &Scenario) -> Vec<Scenario> {
     let mut expressed: Vec<Scenario> = expressed.collect();
     if is_one_setting && scenario.loss == Loss::Fused {
         // It costs no FLOPs, so nothing is gained by taking it away.
-        expressed.sort_by_key(|variant| variant.loss != Loss::Fused);
+        expressed = sorted_by(expressed, |variant| f64::from(variant.loss != Loss::Fused));
     }
     if expressed.is_empty() { vec![scenario.clone()] } else { expressed }
 }

@@ -3,6 +3,7 @@
 use super::labels::{self, LINE_HEIGHT, Rectangle, text_width};
 use super::scale::Axis;
 use super::shapes::{Anchor, Chart, Colour, Label, Paint, Path, Point, Reading, Size};
+use crate::common::sorted_by;
 
 /// Below this width the names of lines go under the chart, not beside it.
 const LEAST_WIDTH_FOR_MARGIN: f64 = 560.0;
@@ -183,7 +184,7 @@ impl Canvas {
 
     pub fn finish(mut self, subject: String) -> Chart {
         self.name_dots();
-        self.series_names.sort_by(|one, other| one.height.total_cmp(&other.height));
+        self.series_names = sorted_by(self.series_names.drain(..), |name| name.height);
         if self.chart.width - self.plot.right < MARGIN {
             self.name_series_below()
         } else {

@@ -50,7 +50,7 @@ impl Verdict {
 fn failed_checks(audit: &Audit) -> String {
     let failed: Vec<_> = audit.checks.iter().filter(|check| check.outcome == Outcome::Review).collect();
     match &failed[..] {
-        [only] => only.title()[..1].to_lowercase() + &only.title()[1..],
+        [only] => only.title()[..1].to_ascii_lowercase() + &only.title()[1..],
         all => format!("{} failed", several(all.len(), "check")),
     }
 }

@@ -3,6 +3,7 @@
 use leptos::prelude::window;
 use web_sys::Storage;
 
+use crate::common::sorted_by;
 use crate::frontend::link::sha256;
 use crate::frontend::workspace::Saved;
 
@@ -42,10 +43,8 @@ pub fn new_entry() -> String {
 
 /// The latest first.
 pub fn recent() -> Vec<(String, Saved)> {
-    let mut recent: Vec<_> =
-        entries().into_iter().filter_map(|entry| load(&entry).map(|saved| (entry, saved))).collect();
-    recent.sort_by(|(_, one), (_, other)| other.at.total_cmp(&one.at));
-    recent
+    let saved = entries().into_iter().filter_map(|entry| load(&entry).map(|saved| (entry, saved)));
+    sorted_by(saved, |(_, saved)| -saved.at)
 }
 
 /// Whether it was stored. A full store is reported, and no other record is given up to make room.
