@@ -98,9 +98,6 @@ fn traces_of_the_newer_families_at_random_sizes() {
         ("deepseek_v4 L6 H1536 V100000 4k B2 eager chunked", "peak_bytes", -3.31),
         ("deepseek_v4 L5 H1536 V32000 2k B2 eager prefill by 1k", "held_bytes", -4.41),
         ("deepseek_v4 L6 H1024 V32000 4k eager prefill by 1k", "held_bytes", -3.44),
-        ("deepseek_v4 L6 H1024 V32000 4k eager prefill by 1k", "peak_bytes", 4.17),
-        ("deepseek_v4 L5 H1024 V8000 4k eager fused LoRA16 on all-linear liger", "held_bytes", 5.98),
-        ("deepseek_v4 L5 H1024 V8000 4k eager fused LoRA16 on all-linear liger", "peak_bytes", 4.38),
     ];
     assert_within_tolerance("families-random", 158, &known);
 }

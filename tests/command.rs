@@ -230,3 +230,18 @@ fn nothing_but_code_is_wider_than_the_terminal() {
         }
     }
 }
+
+#[test]
+fn a_quantisation_in_the_file_beside_a_config_is_read() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("modelopt");
+    std::fs::create_dir_all(&folder).unwrap();
+    let config = estimate(r#"{"model": "qwen3-8b", "sequence_length": 64}"#)["scenario"]["model"].to_string();
+    std::fs::write(folder.join("config.json"), config).unwrap();
+    std::fs::write(folder.join("hf_quant_config.json"), r#"{"quantization": {"quant_algo": "NVFP4"}}"#).unwrap();
+    let file = folder.join("config.json");
+    for input in [&["--model", folder.to_str().unwrap()][..], &[file.to_str().unwrap()]] {
+        let output =
+            run(&[&["estimate", "--trainer", "vllm", "--sequence-length", "1k", "--json"], input].concat(), "");
+        assert_eq!(parsed(&output.stdout)["scenario"]["weight_dtype"], "nvfp4", "{input:?}");
+    }
+}

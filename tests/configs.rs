@@ -136,7 +136,10 @@ fn an_unknown_type_is_read_as_a_known_one_only_by_choice() {
 #[test]
 fn an_unknown_type_is_offered_its_nearest_family_with_the_keys_that_it_would_ignore() {
     let experts = [("num_local_experts", "4"), ("num_experts_per_tok", "2")];
-    for (keys, family) in [(&[][..], "llama"), (&[("sliding_window", "128")], "mistral"), (&experts, "mixtral")] {
+    let qwen = [("head_dim", "16"), ("attention_bias", "false"), ("use_sliding_window", "false")];
+    for (keys, family) in
+        [(&[][..], "llama"), (&[("sliding_window", "128")], "mistral"), (&experts, "mixtral"), (&qwen, "qwen3")]
+    {
         let config = object(&LLAMA, &[&[("model_type", "\"alpaca\""), ("novel_scale", "0.5")], keys].concat());
         let message = refusal(&read_with(&config, &[]), "unsupported-model")["message"].clone();
         assert_says(&message, &[&format!("nearest family is {family},"), "would ignore novel_scale."]);

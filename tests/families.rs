@@ -74,6 +74,18 @@ fn each_kind_of_layer_has_its_own_cache_or_state() {
 }
 
 #[test]
+fn the_docs_list_every_family() {
+    let schema: Value = serde_json::from_str(&records::run(&["schema", "scenario"], "").stdout).unwrap();
+    let (choices, docs) = (schema["properties"]["treat_as"].to_string(), include_str!("../docs/models.md"));
+    let families: Vec<&str> =
+        choices.split_once("\"enum\":[").unwrap().1.split(']').next().unwrap().split(',').collect();
+    assert!(families.len() >= 36);
+    for family in families.into_iter().filter(|&family| family != "null") {
+        assert!(docs.contains(&family.replace('"', "`")), "{family}");
+    }
+}
+
+#[test]
 fn a_mamba_layers_flops_are_its_products_its_convolution_and_two_passes_over_its_state() {
     let layers = |pattern: &str| {
         let model = language_model("nemotron-3-nano-30b-a3b", json!({"hybrid_override_pattern": pattern}));

@@ -199,7 +199,7 @@ const EVIDENCE: [Evidence; 13] = [
         title: "Traces of those families at random sizes",
         method: "The same tracing, on a random draw made after the families were written. It also has Mamba-2, on \
             mamba-ssm 2.3.2 with each launch skipped and a stand-in for causal-conv1d, and the families with sparse attention.",
-        misses: "Two cases of Gemma 4 under LoRA missed until a tensor was no longer counted twice. The other misses \
+        misses: "Gemma 4 under LoRA, and the repeating of a single key head, were corrected after this draw. The other misses \
             stand: Llama 4's backward pass under LoRA, MiniMax M3's masks in chunked prefill, and DeepSeek V4's compressors.",
     },
     Evidence {

@@ -75,6 +75,14 @@ test("the model list is searched by words, and the arrow keys choose nothing", a
   await expect(app.input("model")).toHaveValue("Llama 3.2 1B");
 });
 
+test("a quantised checkpoint is counted as it is published, and LoRA on it is not QLoRA", async ({ app, page }) => {
+  await app.drop(["config.json", JSON.stringify({ ...CONFIG, quantization_config: { quant_method: "awq", bits: 4 } })]);
+  await app.set({ method: "lora" });
+  await expect(page.getByRole("radio", { name: "LoRA", exact: true })).toBeChecked();
+  await app.set({ mode: "prefill" });
+  await expect(page.locator("main")).toContainText("as the checkpoint stores them: int4");
+});
+
 test("one drop of a config.json gives a named model and its plans", async ({ app }) => {
   await app.drop(["config.json", JSON.stringify(CONFIG)]);
   await expect(app.input("model")).toHaveValue("qwen2 3.40B (your config)");

@@ -115,6 +115,14 @@ def operator_flops(operator: Any, args: Any, kwargs: Json, result: Any) -> int:
     return formula(*args, **kwargs, out_val=result) if formula else 0
 
 
+def is_replaying() -> bool:
+    """Autograd turns recording off, and a checkpoint turns it on for its replay.
+
+    A fused kernel or an indexer turns it off again, but the replay's hooks on saved tensors are still there.
+    """
+    return torch.is_grad_enabled() or torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+
+
 class FlopCounter(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
@@ -129,7 +137,7 @@ class FlopCounter(TorchDispatchMode):
     def count(self, flops: int) -> None:
         if not self.past_forward:
             self.forward += flops
-        elif torch.is_grad_enabled():  # Autograd turns recording off, and a checkpoint turns it on for its replay.
+        elif is_replaying():
             self.recompute += flops
         else:
             self.backward += flops

@@ -64,6 +64,11 @@ impl<'a> Config<'a> {
         self.restated.set(key, value);
     }
 
+    /// The family's code in transformers does not use these, though in another they would change the shape.
+    pub fn pass_over(&mut self, keys: &[&str]) {
+        keys.iter().for_each(|key| self.take_as(key, Json::Null));
+    }
+
     /// Reads `key` from a member of a nested object, if that is there.
     pub fn take_from(&mut self, key: &str, [object, member]: [&str; 2]) {
         if let Some(value) = self.given.get(object).and_then(|object| object.get(member)) {

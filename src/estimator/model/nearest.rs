@@ -21,7 +21,8 @@ pub fn family(given: &Json) -> Option<Nearest<'_>> {
         let unread = unread::keys(given, &config);
         let foreign = unread::foreign_layers(given, &config, &layers);
         let shape_keys = unread.iter().filter(|key| unread::shape_changes(&[key]).is_some()).count();
-        let distance = (shape_keys + usize::from(foreign.is_some()), config.defaults_taken().count(), unread.len());
+        let passed_over = given.members().iter().filter(|(key, _)| !config.was_read(key)).count();
+        let distance = (shape_keys + usize::from(foreign.is_some()), config.defaults_taken().count(), passed_over);
         let left_out = unread::shape_changes(&unread).or(foreign);
         // GPT-2 finds its keys in almost any config, and then takes its own width for the MLP.
         (config.problems.is_empty() && !unread.contains(&"intermediate_size"))

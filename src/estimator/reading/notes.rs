@@ -108,6 +108,10 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
         "bitsandbytes does not quantise experts. In training, Axolotl can: set quantise_experts.",
     );
     note(
+        !training && scenario.model.checkpoint.fp8_cache && scenario.kv_dtype.is_none(),
+        "The checkpoint was made for an fp8 cache. Set kv_dtype to use one.",
+    );
+    note(
         scenario.optimizer.is_paged(),
         "Paged state is counted on the host. It stays on the GPU while there is room, and PyTorch's figures leave it out.",
     );

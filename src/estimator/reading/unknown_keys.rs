@@ -45,6 +45,13 @@ fn problem(scenario: &Json, name: &str, value: &Json) -> Problem {
         let policy = parse_switch(&value.plain()).map(|on| if on { Policy::Full } else { Policy::None });
         let fix = policy.map(|policy| Fix::Replace(name.into(), Key::Policy.name().into(), policy.name().into()));
         ("Gradient checkpointing is the policy full.".into(), fix.filter(|_| is_free(Key::Policy)))
+    } else if ["producer", "quantization"].contains(&name) && scenario.get("quantization").is_some_and(Json::is_object)
+    {
+        (
+            "If this is an hf_quant_config.json, put its object under quantization_config in the model's config."
+                .into(),
+            None,
+        )
     } else if let Some(key) = meant(name) {
         (format!("The nearest is {}.", key.name()), is_free(key).then(|| Fix::Rename(name.into(), key.name().into())))
     } else {

@@ -54,7 +54,13 @@ pub fn scenario(matches: &ArgMatches) -> Result<Reading, Vec<Problem>> {
 
 fn file_and_flags(matches: &ArgMatches) -> Result<(Json, Changes), Problem> {
     let json = match arguments::files(matches).next() {
-        Some(path) => scenario_json(&bytes(path, MAX_BYTES)?)?,
+        Some(path) => {
+            let mut json = scenario_json(&bytes(path, MAX_BYTES)?)?;
+            if let Some(model) = json.get(Key::Model.name()).cloned() {
+                json.set(Key::Model.name(), with_quantisation_beside(Path::new(path), model)?);
+            }
+            json
+        }
         None => Json::object([]),
     };
     let flags = Key::ALL.iter().filter_map(|&key| Some((key, arguments::text(matches, key.name())?)));
@@ -69,12 +75,26 @@ fn flag_value(key: Key, text: &str) -> Result<Json, Problem> {
     };
     let path = Path::new(text);
     let may_be_path = key.description().domain == Domain::Model && !presets::is_name(text);
+    let config = |path: &Path| with_quantisation_beside(path, document(path)?.value);
     let parsed = match text {
-        _ if text.starts_with(['{', '[']) => Document::read(text.as_bytes()).map_err(Problem::from),
-        _ if may_be_path && path.is_dir() => document(&path.join("config.json")),
-        _ if may_be_path && (path.exists() || text.ends_with(".json") || text == "-") => document(path),
+        _ if text.starts_with(['{', '[']) => {
+            Document::read(text.as_bytes()).map(|document| document.value).map_err(Problem::from)
+        }
+        _ if may_be_path && path.is_dir() => config(&path.join("config.json")),
+        _ if may_be_path && (path.exists() || text.ends_with(".json") || text == "-") => config(path),
         "null" => return Ok(Json::Null),
         _ => return Ok(Json::typed(text)),
     };
-    parsed.map(|document| document.value).map_err(about_flag)
+    parsed.map_err(about_flag)
+}
+
+/// ModelOpt may describe a checkpoint's quantisation only in a second file, which vLLM then reads.
+fn with_quantisation_beside(path: &Path, mut config: Json) -> Result<Json, Problem> {
+    let prefix = path.file_name().and_then(|name| name.to_str()?.strip_suffix("config.json"));
+    let beside = prefix.map(|prefix| path.with_file_name(format!("{prefix}hf_quant_config.json")));
+    let lacks_it = config.is_object() && config.get("quantization_config").is_none();
+    if let Some(beside) = beside.filter(|beside| lacks_it && beside.is_file()) {
+        config.set("quantization_config", document(&beside)?.value);
+    }
+    Ok(config)
 }

@@ -47,7 +47,10 @@ impl Explored {
     }
 
     pub fn method(&self) -> Method {
-        match (self.json.get(Key::LoraRank.name()), self.given.weight_dtype.flatten()) {
+        // LoRA on a checkpoint as it is published is no choice to quantise, unless that is QLoRA's own type.
+        let published = self.given.model.as_ref().and_then(|model| model.checkpoint.weight_type);
+        let is_chosen = |own: &WeightType| *own == WeightType::Nf4 || Some(*own) != published;
+        match (self.json.get(Key::LoraRank.name()), self.given.weight_dtype.flatten().filter(is_chosen)) {
             (None, _) => Method::Full,
             (Some(_), None) => Method::Lora,
             (Some(_), Some(_)) => Method::Qlora,

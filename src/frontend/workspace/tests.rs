@@ -162,7 +162,7 @@ fn a_fix_is_offered_only_for_the_same_thing() {
         ("gpu", r#""A100""#, &["Use a100-80", "Use a100-40"]),
         ("gpu", r#""l40""#, &[]),
         ("gpu", r#""gb200""#, &[]),
-        ("gpu", r#""h20""#, &[]),
+        ("gpu", r#""h800""#, &[]),
         ("policy", r#""keep-atention""#, &["Use keep-attention"]),
         ("precision", r#""fp8""#, &[]),
         ("weight_dtype", r#""fp4""#, &[]),

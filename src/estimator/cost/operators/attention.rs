@@ -98,7 +98,17 @@ impl Builder<'_> {
     /// Copies each key-value head for every query head that shares it.
     fn repeat_kv(&mut self, name: &'static str, x: TensorId, sizes: HeadSizes) -> TensorId {
         let repeats = self.shard(sizes.heads) / self.shard(sizes.kv_heads);
-        if repeats == 1.0 { x } else { self.with_width(name, x, self.shape(x)[2] * repeats) }
+        if repeats == 1.0 {
+            return x;
+        }
+        let (shape, dtype) = (self.with_columns(x, self.shape(x)[2] * repeats), self.dtype(x));
+        // A single head is repeated as a view.
+        let (kind, role) = if self.shard(sizes.kv_heads) == 1.0 {
+            (OpKind::Free, Role::View)
+        } else {
+            (OpKind::Elementwise, Role::Activation)
+        };
+        self.op(kind, &[x]).output_as(role, name, shape, dtype)
     }
 
     fn fused_attention(&mut self, heads: Heads, core: &AttentionCore, mask: Option<TensorId>) -> TensorId {

@@ -107,16 +107,9 @@ impl Checkpoint {
         let keys = ["quantization_config", "compression_config"];
         if let Some(about) = parts.iter().flatten().find_map(|part| keys.iter().find_map(|key| part.get(key))) {
             if let Err(why) = quantisation::apply(about, config, &mut checkpoint, architecture) {
-                notes.push(format!(
-                    "The config's quantization_config is not applied: {why}. Set weight_dtype to count it."
-                ));
+                notes.push(format!("The config's quantization_config is not applied: {why}."));
                 checkpoint.quantisation = Some(Quantisation::Other);
             }
-            notes.extend(
-                checkpoint
-                    .fp8_cache
-                    .then(|| "The checkpoint was made for an fp8 cache. Set kv_dtype to use one.".into()),
-            );
         }
         Ok(checkpoint)
     }

@@ -16,6 +16,7 @@ pub const FAMILY: Family = Family {
 };
 
 fn read(config: &mut Config) -> Architecture {
+    config.pass_over(&["use_parallel_block"]);
     let decoder = Decoder::read_with(config, ("hidden_act", Activation::Silu), true);
     let attention = decoder.attention(config).with_bias(config.switch("attention_bias", false));
     let masks = decoder.masks(config, |config| Windows::ExceptEvery(config.size("sliding_window_pattern") as usize));

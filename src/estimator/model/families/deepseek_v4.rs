@@ -22,6 +22,7 @@ const SPARSE_RATIO: f64 = 4.0;
 const HEAVY_RATIO: f64 = 128.0;
 
 fn read(config: &mut Config) -> Architecture {
+    config.pass_over(&["num_key_value_heads", "n_shared_experts"]);
     let decoder = Decoder::read_with_width(config, "moe_intermediate_size");
     let attentions = attentions(&decoder, config);
     // The first layers' routers choose by the token's id, and keep the same tensors.

@@ -21,6 +21,7 @@ pub const FAMILY: Family = Family {
 pub(super) const NORM: Norm = Norm::RmsScaledInFp32;
 
 fn read(config: &mut Config) -> Architecture {
+    config.pass_over(&["sliding_window_size"]);
     let decoder = decoder(config);
     let mut attention = decoder.attention(config).with_bias(config.switch("attention_bias", false));
     attention.core.soft_cap = config.is_positive("attn_logit_softcapping");

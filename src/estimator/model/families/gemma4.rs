@@ -94,6 +94,6 @@ fn experts(decoder: &Decoder, config: &mut Config) -> Experts {
 }
 
 fn per_layer_embedding(config: &mut Config) -> Option<PerLayerEmbedding> {
-    let width = Some(config.count("hidden_size_per_layer_input")).filter(|&width| width > 0.0)?;
-    Some(PerLayerEmbedding { vocabulary: config.size("vocab_size_per_layer_input"), width, norm: NORM })
+    let (vocabulary, width) = (config.size("vocab_size_per_layer_input"), config.count("hidden_size_per_layer_input"));
+    (width > 0.0).then_some(PerLayerEmbedding { vocabulary, width, norm: NORM })
 }

@@ -20,6 +20,7 @@ pub const FAMILY: Family = Family {
 };
 
 fn read(config: &mut Config) -> Architecture {
+    config.pass_over(&["conv_dim", "conv_dim_out", "conv_use_xavier_init"]);
     let width_key = if config.has("block_ff_dim") { "block_ff_dim" } else { "intermediate_size" };
     let decoder = Decoder::read_keys(config, width_key, ("hidden_act", Activation::Silu), true);
     let mlp = Mlp { width: adjusted(config, decoder.mlp_width), ..decoder.mlp() };

@@ -44,5 +44,7 @@ fn read(config: &mut Config) -> Architecture {
         .unwrap_or_else(|| decoder.each_layer(|layer| if layer == 0 || layer % 6 == 5 { full } else { windowed }));
     let experts = Experts { takes_adapters: false, ..decoder.fine_grained_experts(config, decoder.mlp(), 0.0) };
     let mlps = decoder.mlps(config, 1.0, decoder.mlp(), experts);
+    config.pass_over(&["sliding_window", "attention_chunk_size", "moe_layer_freq"]);
+    config.pass_over(&["swa_num_attention_heads", "swa_num_key_value_heads", "swa_head_dim", "swa_v_head_dim"]);
     decoder.architecture(Norm::Rms, |layer| Layer::pre_norm(Norm::Rms, attentions[layer], mlps[layer]))
 }

@@ -28,6 +28,7 @@ const NORM: Norm = Norm::RmsScaledInFp32;
 const SPARSE: &str = "sparse_attention_config";
 
 fn read(config: &mut Config) -> Architecture {
+    config.pass_over(&["n_shared_experts", "first_k_dense_replace", "moe_intermediate_size"]);
     // Its gate is always the clamped one, and published configs have a name of their own for that.
     config.take_as("hidden_act", Activation::Silu.name().into());
     let decoder = Decoder::read(config);

@@ -12,7 +12,7 @@ pub struct Family {
     pub read: fn(&mut Config) -> Architecture,
 }
 
-/// Each name is a file that has a `FAMILY`.
+/// Each name is a file that has a `FAMILY`. Of two that fit an unknown config equally, the earlier is offered.
 macro_rules! families {
     ($($module:ident,)+) => {
         $(mod $module;)+
@@ -38,8 +38,8 @@ families! {
     gemma2,
     gemma3,
     gemma4,
-    deepseek_v2,
     deepseek_v3,
+    deepseek_v2,
     deepseek_v32,
     deepseek_v4,
     glm4_moe,
@@ -50,11 +50,11 @@ families! {
     mimo_v2_flash,
     nemotron_h,
     lfm2,
+    phi3,
     olmo2,
     olmo3,
     smollm3,
     cohere2,
-    phi3,
     granite,
     gpt_oss,
     gpt_neox,

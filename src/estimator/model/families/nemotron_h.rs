@@ -24,6 +24,7 @@ const NORM: Norm = Norm::RmsScaledInFp32;
 const PATTERN: &str = "hybrid_override_pattern";
 
 fn read(config: &mut Config) -> Architecture {
+    config.pass_over(&["mamba_hidden_act", "mamba_proj_bias", "n_shared_experts"]);
     let pattern = pattern(config);
     config.take_as("num_hidden_layers", (pattern.len().max(1) as f64).into());
     // The first Nemotron-H configs have their own name for the head's size.

@@ -25,6 +25,7 @@ pub(super) fn masks(decoder: &Decoder, config: &mut Config, pattern: fn(&mut Con
     if config.switch("use_sliding_window", false) {
         decoder.masks(config, pattern)
     } else {
+        config.pass_over(&["sliding_window", "max_window_layers"]);
         vec![Mask::Causal; decoder.layers]
     }
 }

@@ -51,6 +51,10 @@ pub(super) fn architecture(
     let rotary = partial_rotary(config, attention.head_size);
     let attention = GroupedAttention { qk_norm: Some(QkNorm::EachHead(NORM)), rotary, output_gate: true, ..attention };
     let is_linear = linear_layers(config, decoder.layers);
+    if config.has("layer_types") {
+        config.pass_over(&["full_attention_interval"]);
+    }
+    config.pass_over(&["attn_output_gate"]);
     decoder.architecture(NORM, |layer| {
         let mixer = if is_linear[layer] {
             Branch::pre_norm("linear_attn", NORM, linear.into())
