@@ -80,7 +80,7 @@ test("a quantised checkpoint is counted as it is published, and LoRA on it is no
   await app.set({ method: "lora" });
   await expect(page.getByRole("radio", { name: "LoRA", exact: true })).toBeChecked();
   await app.set({ mode: "prefill" });
-  await expect(page.locator("main")).toContainText("as the checkpoint stores them: int4");
+  await expect(page.locator("summary", { hasText: "Precision" })).toContainText("int4 weights");
 });
 
 test("one drop of a config.json gives a named model and its plans", async ({ app }) => {

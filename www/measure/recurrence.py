@@ -37,7 +37,7 @@ def skip_mambas_cuda_calls(stack: contextlib.ExitStack) -> None:
     def backward(x: torch.Tensor, weight: torch.Tensor, bias: Any, *more: Any) -> tuple[Any, ...]:
         return more[4], torch.empty_like(weight), None if bias is None else torch.empty_like(bias), None
 
-    convolution = {
+    convolution: dict[str, Any] = {
         "causal_conv1d_fwd_function": lambda x, *_: torch.empty_like(x),
         "causal_conv1d_bwd_function": backward,
     }

@@ -68,7 +68,8 @@ mod tests {
     #[test]
     fn pairs_are_those_that_each_query_counts() {
         let compressed = |top_k| Mask::Compressed { window: 5.0, ratio: 4.0, top_k };
-        let masks: [(Mask, fn(u32) -> u32); 6] = [
+        type KeysOf = fn(u32) -> u32;
+        let masks: [(Mask, KeysOf); 6] = [
             (Mask::Causal, |token| token),
             (Mask::SlidingWindow(7.0), |token| token.min(7)),
             (Mask::Selected(7.0), |token| token.min(7)),

@@ -68,6 +68,7 @@ impl Explored {
             (_, Json::Null) => None,
             (Key::Loss, _) => Some(format!("{text} loss")),
             (Key::LoraRank, _) => Some(format!("rank {text}")),
+            (Key::WeightDtype, _) => Some(format!("{text} weights")),
             (Key::ChunkTokens, _) => Some(format!("chunks of {text}")),
             (Key::Attention | Key::Precision | Key::Optimizer, _) => Some(text),
             _ if !self.is_set(key) => None,

@@ -105,11 +105,11 @@ impl Checkpoint {
         }
         let parts = [Some(config), config.get("text_config")];
         let keys = ["quantization_config", "compression_config"];
-        if let Some(about) = parts.iter().flatten().find_map(|part| keys.iter().find_map(|key| part.get(key))) {
-            if let Err(why) = quantisation::apply(about, config, &mut checkpoint, architecture) {
-                notes.push(format!("The config's quantization_config is not applied: {why}."));
-                checkpoint.quantisation = Some(Quantisation::Other);
-            }
+        if let Some(about) = parts.iter().flatten().find_map(|part| keys.iter().find_map(|key| part.get(key)))
+            && let Err(why) = quantisation::apply(about, config, &mut checkpoint, architecture)
+        {
+            notes.push(format!("The config's quantization_config is not applied: {why}."));
+            checkpoint.quantisation = Some(Quantisation::Other);
         }
         Ok(checkpoint)
     }
