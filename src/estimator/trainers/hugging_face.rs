@@ -122,8 +122,7 @@ pub fn attention_name(scenario: &Scenario) -> &'static str {
 
 /// The names that PEFT finds attention's linear layers by.
 pub fn attention_projections(scenario: &Scenario) -> Vec<&'static str> {
-    let bodies = scenario.layers().kinds().iter().flat_map(Layer::bodies);
-    distinct(bodies.flat_map(Body::attention_projections).copied())
+    distinct(scenario.layers().bodies().flat_map(Body::attention_projections).copied())
 }
 
 /// A regular expression for the linear modules that get no adapter: the towers', and those that PEFT fails on.

@@ -20,7 +20,7 @@ pub fn route(experts: &Experts, builder: &mut Builder, x: TensorId) -> TensorId 
         input = builder.cast("fp32 copy for the router", input, Dtype::Fp32);
         weight = builder.cast("fp32 copy of the router", weight, Dtype::Fp32);
     }
-    let flops = 2.0 * builder.span.sequences * builder.rows() * builder.scenario.context_parallel * size;
+    let flops = 2.0 * builder.whole_tokens() * size;
     let shape = builder.with_columns(x, experts.count);
     let logits = builder.product(input, Product { bias, ..Product::plain("router logits", weight, shape, flops) });
     builder.last().routed = true;

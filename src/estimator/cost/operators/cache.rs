@@ -85,7 +85,7 @@ impl Builder<'_> {
         !self.training && self.kernels.cache == CacheLayout::Concatenated
     }
 
-    /// The same for keys that each stand for so many tokens. It returns all of them.
+    /// Adds keys that each stand for `ratio` tokens to the cache, and returns all of its keys.
     pub fn append_compressed(&mut self, new: TensorId, ratio: f64) -> TensorId {
         if !self.holds_caches() {
             return new;

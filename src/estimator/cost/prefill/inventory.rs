@@ -24,22 +24,24 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
         inventory.add_parameters(MemoryPart::Weights, &block, |weight| weight.stored_bytes);
     }
 
+    let is_paged = trainers::kernels(scenario).cache == CacheLayout::Paged;
+    let mut unpadded = 0.0;
     let (moment, whole) = (estimate.memory().moment, Region::default());
     for &layer in &layers {
         let graph = &pass.layer(layer).graph;
         let has_run = moment != Moment::Start && !matches!(moment, Moment::Forward(now) if layer > now);
         let tensors = if has_run { walk::kept_tensors(graph, &whole) } else { memory::earlier_cache(graph).collect() };
         tensors.into_iter().for_each(|id| inventory.add_tensor(MemoryPart::Cache, graph, id, 1.0));
-        if trainers::kernels(scenario).cache == CacheLayout::Paged {
+        if is_paged {
             let bytes = caches.unpadded_page_bytes(layer, chunks.tokens);
             let is_state = scenario.layers()[layer].is_recurrent();
             let name = if is_state { "one layer's recurrent state" } else { "one layer's pages of keys and values" };
             inventory.add_bytes(MemoryPart::Cache, name, bytes, 1.0);
+            unpadded += bytes;
         }
     }
 
-    if trainers::kernels(scenario).cache == CacheLayout::Paged {
-        let unpadded: f64 = layers.iter().map(|&layer| caches.unpadded_page_bytes(layer, chunks.tokens)).sum();
+    if is_paged {
         inventory.add_bytes(
             MemoryPart::Cache,
             "padding to equal pages and groups",

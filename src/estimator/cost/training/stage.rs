@@ -129,7 +129,7 @@ impl<'a> Stage<'a> {
     }
 
     /// The later layers are taken to be replayed if this one is, so that its need depends on its own policy alone.
-    pub(super) fn left_by_replays(&self, position: usize, policy: Policy) -> f64 {
+    fn left_by_replays(&self, position: usize, policy: Policy) -> f64 {
         if policy.spans_layer() || policy == Policy::Attention { self.left_by_replays[position] } else { 0.0 }
     }
 
