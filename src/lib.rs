@@ -10,9 +10,6 @@
 //!
 //! [`typed`] has the same functions with their results as structs.
 
-// The page uses more of the core than the command does, so it is the wasm build that finds dead code.
-#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, unused_imports))]
-
 // Each part uses only those listed before it.
 mod common;
 
@@ -26,6 +23,5 @@ mod frontend;
 
 pub use api::typed;
 pub use api::{Answer, check, estimate, plan};
-#[cfg(not(target_arch = "wasm32"))]
 #[doc(hidden)]
 pub use frontend::command::main as command_main;

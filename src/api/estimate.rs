@@ -241,7 +241,7 @@ impl Speed {
         Some(Self {
             tokens_per_second: rough(throughput.tokens_per_second),
             mfu_percent: rough(throughput.mfu_percent),
-            time_tax_percent: (1000.0 * candidate.comparison.time_tax_percent()?).round() / 1000.0 + 0.0,
+            time_tax_percent: (1000.0 * candidate.tradeoff.time_tax_percent()?).round() / 1000.0 + 0.0,
             gpu_hours_per_billion_tokens: rough(throughput.gpu_hours_per_billion_tokens),
             cost_per_billion_tokens: throughput.cost_per_billion_tokens.map(rough),
             within_latency_budget: estimate.budget_seconds.map(|_| !estimate.is_late()),
@@ -259,7 +259,7 @@ impl Memory {
             peak_with_workspace_bytes: estimate.peak_bytes().round(),
             layer_activation_bytes: memory.layer_bytes.round(),
             kv_cache_bytes: memory.kv_cache_bytes.round(),
-            saved_bytes: candidate.comparison.saved_bytes().round(),
+            saved_bytes: candidate.tradeoff.saved_bytes().round(),
             capacity_bytes: estimate.capacity_bytes.round(),
             reserve_bytes: estimate.reserve_bytes().round(),
             headroom_bytes: estimate.headroom_bytes().round(),

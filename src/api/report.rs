@@ -89,7 +89,7 @@ impl Report {
             issues: audit.findings().map(Issue::of).collect(),
             notes: audit.notes(),
             checks: audit.checks.iter().map(Check::of).collect(),
-            derived: audit.comparison.as_ref().map(|_| derived.collect()),
+            derived: audit.tradeoff.as_ref().map(|_| derived.collect()),
             version: VERSION,
         }
     }

@@ -1,8 +1,10 @@
 //! The policies that would give a claim in percent, under each meaning of its two figures.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::record::derive::{Base, Claim};
-use crate::common::sorted_by;
-use crate::estimator::cost::{self, Comparison, Estimate, Pipeline, Step};
+use crate::estimator::cost::{self, Estimate, Pipeline, Step, Tradeoff};
 use crate::estimator::scenario::{Mode, Policy, Scenario};
 
 /// A figure matches as it would in an audit: within this share of ours, or within its floor in points.
@@ -37,13 +39,13 @@ pub const MEANINGS: [Meaning; 4] = [
 #[derive(Debug, Clone)]
 pub struct Trial {
     pub policies: Vec<Policy>,
-    pub comparison: Comparison,
+    pub tradeoff: Tradeoff,
     peak_saved_percent: f64,
 }
 
 /// A trial, read under one meaning.
 #[derive(Clone)]
-pub struct Reading {
+pub struct Interpretation {
     pub trial: Trial,
     pub meaning: Meaning,
 }
@@ -56,22 +58,22 @@ pub struct ClaimCheck {
     pub policies: Vec<Trial>,
     /// For each meaning, the run itself and each policy at its best number of layers, if they give the claim; or
     /// failing all those, mixes of two. The run itself comes first, and then the nearest.
-    pub matches: Vec<Reading>,
-    pub nearest: Reading,
+    pub matches: Vec<Interpretation>,
+    pub nearest: Interpretation,
 }
 
 impl Trial {
     fn new(mode: Mode, policies: Vec<Policy>, estimate: Estimate, baseline: &Estimate) -> Self {
         let peak_saved_percent = 100.0 * (1.0 - estimate.peak_bytes() / baseline.peak_bytes());
-        Self { policies, comparison: Comparison::between(mode, estimate, baseline), peak_saved_percent }
+        Self { policies, tradeoff: Tradeoff::between(mode, estimate, baseline), peak_saved_percent }
     }
 
     /// As a claim would put it.
     pub fn figures(&self, meaning: Meaning) -> Claim {
-        let (comparison, estimate) = (&self.comparison, &self.comparison.estimate);
+        let (tradeoff, estimate) = (&self.tradeoff, &self.tradeoff.estimate);
         Claim {
             memory_percent: match meaning.memory {
-                Memory::Activations => 100.0 * comparison.difference_bytes / comparison.baseline_held_bytes,
+                Memory::Activations => 100.0 * tradeoff.difference_bytes / tradeoff.baseline_held_bytes,
                 Memory::Peak => self.peak_saved_percent,
             },
             flops_percent: match meaning.flops {
@@ -99,19 +101,28 @@ impl ClaimCheck {
         let own = Trial::new(scenario.mode, scenario.policies(), cost::estimate(scenario), &baseline);
         let named = if scenario.mode == Mode::Training { scenario.named_policies() } else { Vec::new() };
         let singles = trials(scenario, &baseline, named.iter().map(|&policy| [policy, Policy::None]));
-        let mut readings = Vec::from(MEANINGS.map(|meaning| Reading { trial: own.clone(), meaning }));
-        readings.extend(best_of_each(&singles, claim).filter(|reading| reading.trial.policies != own.policies));
-        let miss = |reading: &Reading| reading.trial.miss(claim, reading.meaning);
-        if readings.iter().all(|reading| miss(reading) > 1.0) {
+        let mut interpretations = Vec::from(MEANINGS.map(|meaning| Interpretation { trial: own.clone(), meaning }));
+        interpretations.extend(
+            best_of_each(&singles, claim).filter(|interpretation| interpretation.trial.policies != own.policies),
+        );
+        let miss = |interpretation: &Interpretation| interpretation.trial.miss(claim, interpretation.meaning);
+        if interpretations.iter().all(|interpretation| miss(interpretation) > 1.0) {
             let pairs = named.iter().flat_map(|&first| named.iter().map(move |&rest| [first, rest]));
             let mixes =
                 trials(scenario, &baseline, pairs.filter(|&[first, rest]| first > rest && rest != Policy::None));
-            readings.extend(best_of_each(&mixes, claim));
+            interpretations.extend(best_of_each(&mixes, claim));
         }
-        let is_own_match = |reading: &Reading| reading.trial.policies == own.policies && miss(reading) <= 1.0;
-        let mut matches = sorted_by(readings, |reading| miss(reading) - if is_own_match(reading) { 2.0 } else { 0.0 });
+        let is_own_match = |interpretation: &Interpretation| {
+            interpretation.trial.policies == own.policies && miss(interpretation) <= 1.0
+        };
+        let mut matches = interpretations
+            .into_iter()
+            .sorted_by_cached_key(|interpretation| {
+                OrderedFloat(miss(interpretation) - if is_own_match(interpretation) { 2.0 } else { 0.0 })
+            })
+            .collect::<Vec<_>>();
         let nearest = matches[0].clone();
-        matches.retain(|reading| miss(reading) <= 1.0);
+        matches.retain(|interpretation| miss(interpretation) <= 1.0);
         let policies = singles.into_iter().filter_map(|mut depths| depths.pop()).collect();
         Self { claim, scenario: scenario.clone(), own, policies, matches, nearest }
     }
@@ -135,13 +146,13 @@ impl ClaimCheck {
 }
 
 /// Under each meaning, the nearest trial of each series.
-fn best_of_each(series: &[Vec<Trial>], claim: Claim) -> impl Iterator<Item = Reading> {
+fn best_of_each(series: &[Vec<Trial>], claim: Claim) -> impl Iterator<Item = Interpretation> {
     let best = move |depths: &[Trial], meaning: Meaning| {
         let miss = |trial: &Trial| trial.miss(claim, meaning);
         // Whoever does not say on how many layers most likely means all.
         let on_all = depths.last().filter(|trial| miss(trial) <= 1.0);
         let trial = on_all.or_else(|| depths.iter().min_by(|one, other| miss(one).total_cmp(&miss(other))))?;
-        Some(Reading { trial: trial.clone(), meaning })
+        Some(Interpretation { trial: trial.clone(), meaning })
     };
     MEANINGS.into_iter().flat_map(move |meaning| series.iter().filter_map(move |depths| best(depths, meaning)))
 }

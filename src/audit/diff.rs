@@ -39,6 +39,7 @@ fn findings_only_in(one: &Audit, other: &Audit) -> Vec<Problem> {
 }
 
 fn changed_fields(documents: [&Document; 2]) -> Vec<(String, [Option<String>; 2])> {
+    let documents = documents.map(Document::masked);
     let (mut index_of, mut rows) = (BTreeMap::new(), Vec::<(String, [Option<&Json>; 2])>::new());
     for (side, document) in documents.iter().enumerate() {
         let mut values = Vec::new();

@@ -1,7 +1,7 @@
 //! What measure.py adds to a record, beside the estimate.
 
 use crate::common::json::Json;
-use crate::estimator::cost::{self, Comparison};
+use crate::estimator::cost::{self, Tradeoff};
 use crate::estimator::scenario::{Mode, Scenario};
 
 pub struct Measurement {
@@ -33,8 +33,8 @@ impl Measured {
 }
 
 impl Measurement {
-    pub fn of(record: &Json, scenario: &Scenario, comparison: &Comparison) -> Option<Self> {
-        let (given, estimate) = (record.get("measurement")?, &comparison.estimate);
+    pub fn of(record: &Json, scenario: &Scenario, tradeoff: &Tradeoff) -> Option<Self> {
+        let (given, estimate) = (record.get("measurement")?.masked(), &tradeoff.estimate);
         let number = |key: &str| given.get(key)?.as_f64().filter(|&value| value > 0.0);
         let figure = |key: &str, label, quantity, estimated: Option<f64>| {
             let source = given.get("sources").and_then(|sources| sources.get(key)).map(Json::plain);
@@ -42,7 +42,7 @@ impl Measurement {
         };
         // The script times one micro-batch, which is a step only without gradient accumulation.
         let time = estimate.time.filter(|_| scenario.gradient_accumulation == 1.0);
-        let baseline = (scenario.mode == Mode::Training).then_some(comparison.baseline_held_bytes);
+        let baseline = (scenario.mode == Mode::Training).then_some(tradeoff.baseline_held_bytes);
         let figures = [
             figure("held_bytes", "Kept activations", Quantity::Bytes, Some(estimate.memory().held_bytes)),
             figure("peak_bytes", "Peak", Quantity::Bytes, Some(estimate.peak_bytes())),

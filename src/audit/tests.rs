@@ -13,9 +13,9 @@ fn assert_repairs(part: &str, faulty: &str, mended: &[&str]) {
     let document = with(faulty);
     let audit = Audit::of(&document);
     assert_ne!(audit.status(), Status::Pass);
-    let repaired = audit.findings().flat_map(|problem| &problem.fixes).map(|fix| {
+    let repaired = audit.findings().flat_map(|problem| &problem.repairs).map(|repair| {
         let mut record = document.value.clone();
-        fix.apply(&mut record);
+        repair.apply(&mut record);
         assert_eq!(Audit::of(&Document::of(record.clone())).status(), Status::Pass);
         record.compact()
     });
@@ -115,8 +115,8 @@ fn a_mistake_inside_the_scenario_has_its_place_and_its_fix() {
     ] {
         let mut document = Document::read(with(keys).as_bytes()).unwrap();
         let problem = Audit::of(&document).record.problems.swap_remove(0);
-        assert_eq!((problem.position, problem.fixes[0].label()), (Some(position), label.into()));
-        problem.fixes[0].apply(&mut document.value);
+        assert_eq!((problem.position, problem.repairs[0].label()), (Some(position), label.into()));
+        problem.repairs[0].apply(&mut document.value);
         assert!(Audit::of(&Document::of(document.value)).scenario().is_some(), "{keys}");
     }
 }

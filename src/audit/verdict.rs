@@ -3,12 +3,12 @@
 use super::checks::{self, Check, Derived, Facts, Outcome};
 use super::measurement::Measurement;
 use super::record::fields::{FORWARD, LIMIT, RECOMPUTE};
-use super::record::{Record, Run};
+use super::record::{Record, StatedScenario};
 use crate::common::choice::choices;
 use crate::common::json::Document;
 use crate::common::problem::Problem;
 use crate::common::quantity::{Exact, Rounding};
-use crate::estimator::cost::Comparison;
+use crate::estimator::cost::Tradeoff;
 use crate::estimator::reading::{Evidence, Warning, evidence, warnings};
 use crate::estimator::scenario::Scenario;
 
@@ -40,7 +40,7 @@ pub struct Audit {
     pub tax: Option<Exact>,
     pub checks: Vec<Check>,
     /// What the scenario gives, and the record's figures beside it.
-    pub comparison: Option<Comparison>,
+    pub tradeoff: Option<Tradeoff>,
     pub derived: Vec<Derived>,
     /// What stands behind that estimate.
     pub evidence: Vec<Evidence>,
@@ -64,14 +64,14 @@ impl Audit {
             .figure(RECOMPUTE)
             .zip(record.figure(FORWARD))
             .map(|(part, whole)| part.exact.percent_of(&whole.exact));
-        let comparison = record.scenario().map(Comparison::of);
-        let derived = checks::derive(&record, comparison.as_ref());
-        let checks = checks::all(&Facts { record: &record, comparison: comparison.as_ref(), derived: &derived });
+        let tradeoff = record.scenario().map(Tradeoff::of);
+        let derived = checks::derive(&record, tradeoff.as_ref());
+        let checks = checks::all(&Facts { record: &record, tradeoff: tradeoff.as_ref(), derived: &derived });
         let evidence = record.scenario().map(evidence).unwrap_or_default();
-        let estimated = record.scenario().zip(comparison.as_ref());
+        let estimated = record.scenario().zip(tradeoff.as_ref());
         let measurement =
-            estimated.and_then(|(scenario, comparison)| Measurement::of(&document.value, scenario, comparison));
-        Self { record, tax, checks, comparison, derived, evidence, measurement }
+            estimated.and_then(|(scenario, tradeoff)| Measurement::of(&document.value, scenario, tradeoff));
+        Self { record, tax, checks, tradeoff, derived, evidence, measurement }
     }
 
     pub fn scenario(&self) -> Option<&Scenario> {
@@ -93,14 +93,14 @@ impl Audit {
 
     pub fn notes(&self) -> Vec<String> {
         match &self.record.run {
-            Run::Read { reading, .. } => {
+            StatedScenario::Read { reading, .. } => {
                 let warnings = warnings(&reading.scenario).iter().map(Warning::to_string).collect();
                 let passed = self.derived.iter().filter(|row| row.outcome == Outcome::Pass);
                 let slip =
                     |row: &Derived| Some(format!("{} is within the tolerance. {}", row.field.key, row.slip.as_ref()?));
                 [self.record.notes.clone(), passed.filter_map(slip).collect(), warnings, reading.notes()].concat()
             }
-            Run::Unsupported(reason) => {
+            StatedScenario::Unsupported(reason) => {
                 [&self.record.notes[..], &[format!("The scenario is not checked: {reason}")]].concat()
             }
             _ => self.record.notes.clone(),

@@ -25,7 +25,7 @@ macro_rules! choices {
         pub enum $type:ident { $($(#[$meaning:meta])* $variant:ident = $name:literal $(| $synonym:literal)*,)+ }
     ) => {
         $(#[$about])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(test, derive(ts_rs::TS))]
         #[non_exhaustive]
         pub enum $type {

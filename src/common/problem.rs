@@ -1,10 +1,11 @@
 //! What is wrong with an input, as data. Each front end chooses how it looks.
 
 use super::code::Code;
-use super::fix::Fix;
 use super::json::{Json, Unreadable};
 use super::quantity::print::count;
 use super::quantity::two_readings;
+use super::repair::Repair;
+use super::secrets::masked;
 use super::spelling::mistyped;
 use super::words::{listed, quoted};
 
@@ -16,12 +17,18 @@ pub struct Problem {
     pub message: String,
     /// Line and column.
     pub position: Option<(usize, usize)>,
-    pub fixes: Vec<Fix>,
+    pub repairs: Vec<Repair>,
 }
 
 impl Problem {
     pub fn new(code: Code, field: &str, message: String) -> Self {
-        Self { code, field: field.into(), message, position: None, fixes: Vec::new() }
+        Self {
+            code,
+            field: masked(field).into(),
+            message: masked(&message).into(),
+            position: None,
+            repairs: Vec::new(),
+        }
     }
 
     pub fn wrong_type(field: &str, expected: &str, found: &Json) -> Self {
@@ -54,29 +61,29 @@ impl Problem {
         Some(readings.iter().fold(Self::new(Code::WrongType, field, message), |all, &one| all.or_set(one.into())))
     }
 
-    /// A key that stands twice in `value` or anywhere inside it, with a fix for each of its values.
+    /// A key that stands twice in `value` or anywhere inside it, with a repair for each of its values.
     pub fn repeated_key(value: &Json) -> Option<Self> {
         let (path, members) = value.repeated_key()?;
         let problem =
             Self::new(Code::DuplicateKey, &path, format!("The key {} stands twice. Keep one.", quoted(&path)));
-        Some(Self { fixes: Fix::keeping_each(members), ..problem })
+        Some(Self { repairs: Repair::keeping_each(members), ..problem })
     }
 
     pub fn or_set(self, value: Json) -> Self {
         let key = self.field.clone();
-        self.with(Fix::Set(key, value))
+        self.with(Repair::Set(key, value))
     }
 
-    pub fn with(mut self, fix: Fix) -> Self {
-        self.fixes.push(fix);
+    pub fn with(mut self, repair: Repair) -> Self {
+        self.repairs.push(repair);
         self
     }
 
     /// The same problem, as the object around it sees it.
     pub fn under(self, parent: &str) -> Self {
         let field = if self.field.is_empty() { parent.into() } else { format!("{parent}.{}", self.field) };
-        let fixes = self.fixes.into_iter().map(|fix| Fix::Within(parent.into(), Box::new(fix))).collect();
-        Self { field, fixes, ..self }
+        let repairs = self.repairs.into_iter().map(|repair| Repair::Within(parent.into(), Box::new(repair))).collect();
+        Self { field, repairs, ..self }
     }
 
     /// The message, with its place in the file where that is known.

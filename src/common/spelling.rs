@@ -11,7 +11,7 @@ pub fn alike(one: &str, other: &str) -> bool {
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
+    name.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).flat_map(char::to_lowercase)
 }
 
 /// The choice that `text` is a slip of the keyboard for, if there is just one.
@@ -49,5 +49,5 @@ pub fn words(text: &str) -> Vec<String> {
         (a.is_alphabetic(), a.is_numeric()) == (b.is_alphabetic(), b.is_numeric())
             && !(a.is_lowercase() && b.is_uppercase())
     });
-    runs.filter(|run| run[0].is_alphanumeric()).map(|run| String::from_iter(run).to_ascii_lowercase()).collect()
+    runs.filter(|run| run[0].is_alphanumeric()).map(|run| String::from_iter(run).to_lowercase()).collect()
 }

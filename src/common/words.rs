@@ -1,5 +1,7 @@
 //! Users' words inside our messages.
 
+use super::secrets::masked;
+
 /// Characters that could move a cursor, recolour a terminal or reorder the text around them.
 pub fn is_unprintable(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
@@ -18,7 +20,9 @@ pub fn printable(text: &str) -> String {
     out
 }
 
+/// Masked first, since what is left of a secret that was cut may no longer be known as one.
 pub fn shortened(text: &str, characters: usize) -> String {
+    let text = masked(text);
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
@@ -44,5 +48,5 @@ pub fn capitalised(text: &str) -> String {
         return text.into();
     }
     let mut characters = text.chars();
-    characters.next().into_iter().map(|first| first.to_ascii_uppercase()).chain(characters).collect()
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }

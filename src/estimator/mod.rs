@@ -20,9 +20,7 @@ pub mod settings;
 pub mod plan;
 
 // The same from a trainer's own files, and from its crash.
-#[cfg(not(target_arch = "wasm32"))]
 pub mod diagnosis;
-#[cfg(not(target_arch = "wasm32"))]
 pub mod launch;
 
 #[cfg(test)]

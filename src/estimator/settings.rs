@@ -3,10 +3,10 @@
 use super::cost::{self, Estimate};
 use super::reading::{Warning, warnings};
 use super::scenario::{Scenario, Trainer};
-use super::trainers::{self, Run, Text};
+use super::trainers::{self, StartedRun, Text};
 
 pub struct Settings {
-    pub run: Run,
+    pub run: StartedRun,
     pub text: Text,
     /// Both are of `run`, which is not the scenario if the text leaves something out or is another trainer's.
     pub estimate: Estimate,
@@ -18,7 +18,7 @@ pub struct Settings {
 impl Settings {
     /// `chosen` is the trainer to write for, if that is not the scenario's own.
     pub fn of(scenario: &Scenario, chosen: Option<Trainer>) -> Self {
-        let run = chosen.map_or_else(|| Run::usual(scenario), |trainer| Run::of(scenario, trainer));
+        let run = chosen.map_or_else(|| StartedRun::usual(scenario), |trainer| StartedRun::of(scenario, trainer));
         let (estimate, asked) = (cost::estimate(&run.scenario), cost::estimate(scenario).peak_bytes());
         Self {
             text: trainers::text(&run),

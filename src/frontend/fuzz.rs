@@ -117,7 +117,7 @@ fn records() {
                     assert_json(&text);
                 }
                 assert_eq!(Document::read(value.pretty().as_bytes()).unwrap().value, value);
-                audit.findings().flat_map(|problem| &problem.fixes).for_each(|fix| fix.apply(&mut value));
+                audit.findings().flat_map(|problem| &problem.repairs).for_each(|fix| fix.apply(&mut value));
                 assert!(Document::read(value.compact().as_bytes()).is_ok());
             }
             Err(error) => {

@@ -11,7 +11,6 @@ mod chart;
 mod explore;
 mod workspace;
 
-#[cfg(not(target_arch = "wasm32"))]
 pub mod command;
 #[cfg(target_arch = "wasm32")]
 mod web;

@@ -39,8 +39,7 @@ async function checkMany(count) {
   line(`check on ${count} files`, `${seconds.toFixed(2)} s, ${(kilobytes / 1000).toFixed(1)} MB resident`);
 }
 
-console.log(`${cpus().length} × ${cpus()[0].model}\n\nSize`);
-execFileSync("node", [".ci/size.mjs"], { stdio: "inherit" });
+console.log(`${cpus().length} × ${cpus()[0].model}`);
 console.log("\nNative");
 execFileSync("cargo", ["bench", "--quiet", "--bench", "estimates"], { stdio: "inherit" });
 await checkMany(1000);

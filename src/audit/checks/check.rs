@@ -1,19 +1,19 @@
 //! What a check is given, and what it reports.
 
 use crate::audit::record::fields::Field;
-use crate::audit::record::{Figure, Record, Run};
+use crate::audit::record::{Figure, Record, StatedScenario};
 use crate::common::choice::choices;
 use crate::common::code::Code;
-use crate::common::fix::Fix;
 use crate::common::problem::Problem;
 use crate::common::quantity::{Exact, Rounding};
+use crate::common::repair::Repair;
 use crate::common::words::listed;
-use crate::estimator::cost::Comparison;
+use crate::estimator::cost::Tradeoff;
 
 pub struct Facts<'a> {
     pub record: &'a Record,
     /// What its scenario gives, if it has one that can be estimated.
-    pub comparison: Option<&'a Comparison>,
+    pub tradeoff: Option<&'a Tradeoff>,
     pub derived: &'a [Derived],
 }
 
@@ -71,8 +71,8 @@ impl Facts<'_> {
     /// Why a check on the scenario cannot run.
     pub(super) fn without_scenario(&self, check: Check) -> Check {
         check.unknown(match &self.record.run {
-            Run::Unsupported(reason) => reason,
-            Run::Malformed => "It needs a valid scenario.",
+            StatedScenario::Unsupported(reason) => reason,
+            StatedScenario::Malformed => "It needs a valid scenario.",
             _ => "It needs a scenario: the model, length and policy that the figures describe.",
         })
     }
@@ -107,8 +107,8 @@ impl Check {
         Self { outcome: Outcome::Pass, formula, detail, ..self }
     }
 
-    pub(super) fn failed(self, field: &str, formula: String, detail: String, fixes: Vec<Fix>) -> Self {
-        let finding = Problem { fixes, ..Problem::new(self.code, field, format!("{formula}. {detail}")) };
+    pub(super) fn failed(self, field: &str, formula: String, detail: String, repairs: Vec<Repair>) -> Self {
+        let finding = Problem { repairs, ..Problem::new(self.code, field, format!("{formula}. {detail}")) };
         self.failed_with(vec![finding], formula, detail)
     }
 

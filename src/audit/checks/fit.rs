@@ -1,7 +1,7 @@
 //! The scenario's estimated peak, with the reserve, must be within the GPU.
 
 use super::check::{Check, Facts, Titles, gap};
-use crate::audit::record::Run;
+use crate::audit::record::StatedScenario;
 use crate::audit::record::fields::{SCENARIO, VRAM};
 use crate::common::code::Code;
 use crate::common::quantity::{Exact, GB, Rounding};
@@ -14,13 +14,13 @@ const TITLES: Titles = Titles {
 
 pub fn check(facts: &Facts) -> Check {
     let check = Check::new(Code::ScenarioDoesNotFit, &TITLES);
-    let (Some(comparison), Run::Read { names_gpu, .. }) = (facts.comparison, &facts.record.run) else {
+    let (Some(tradeoff), StatedScenario::Read { names_gpu, .. }) = (facts.tradeoff, &facts.record.run) else {
         return facts.without_scenario(check);
     };
     if !names_gpu && facts.record.figure(VRAM).is_none() {
         return check.unknown("It needs total_vram_gb, or a gpu in the scenario.");
     }
-    let estimate = &comparison.estimate;
+    let estimate = &tradeoff.estimate;
     let in_gb = |bytes: f64| Exact::of_estimate(bytes / GB);
     let reserve = estimate.reserve_bytes();
     let (needed, capacity) = (in_gb(estimate.peak_bytes() + reserve), in_gb(estimate.capacity_bytes));

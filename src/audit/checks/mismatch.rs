@@ -3,12 +3,12 @@
 use super::check::{Check, Derived, Facts, Outcome, Titles};
 use super::slips;
 use crate::audit::record::fields::{self, Field, RECOMPUTE, SAVED, TOLERANCE, VRAM};
-use crate::audit::record::{Record, Run, derive};
+use crate::audit::record::{Record, StatedScenario, derive};
 use crate::common::code::Code;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::percent;
 use crate::common::quantity::{Exact, GB, Rounding, TERA};
-use crate::estimator::cost::Comparison;
+use crate::estimator::cost::Tradeoff;
 
 const CODE: Code = Code::ScenarioMismatch;
 const TITLES: Titles = Titles {
@@ -23,8 +23,8 @@ fn tolerance(record: &Record) -> Option<Exact> {
     (!invalid).then(|| record.figure(TOLERANCE).map_or(Exact::whole(DEFAULT_TOLERANCE), |given| given.exact.clone()))
 }
 
-pub fn derive(record: &Record, comparison: Option<&Comparison>) -> Vec<Derived> {
-    let (Some(comparison), Run::Read { reading, names_gpu }) = (comparison, &record.run) else {
+pub fn derive(record: &Record, tradeoff: Option<&Tradeoff>) -> Vec<Derived> {
+    let (Some(tradeoff), StatedScenario::Read { reading, names_gpu }) = (tradeoff, &record.run) else {
         return Vec::new();
     };
     let tolerance = tolerance(record);
@@ -44,8 +44,8 @@ pub fn derive(record: &Record, comparison: Option<&Comparison>) -> Vec<Derived> 
         let Some(tolerance) = &tolerance else { return Some(row) };
         // Half a point of tax, or 1 % of what the baseline holds: beside a figure near zero, any difference is large.
         let floor = match key {
-            RECOMPUTE => 0.005 * comparison.estimate.forward.total() / TERA,
-            SAVED => 0.01 * comparison.baseline_held_bytes / GB,
+            RECOMPUTE => 0.005 * tradeoff.estimate.forward.total() / TERA,
+            SAVED => 0.01 * tradeoff.baseline_held_bytes / GB,
             _ => 0.0,
         };
         let apart = claimed.exact.distance(&derived);
@@ -61,13 +61,13 @@ pub fn derive(record: &Record, comparison: Option<&Comparison>) -> Vec<Derived> 
             .then(|| format!("{sign}{} %", apart.percent_of(&derived).text_apart_from(tolerance, 3)));
         row.outcome = if fires { Outcome::Review } else { Outcome::Pass };
         row.slip = match claimed.exact.to_f64() {
-            claimed if fires => slips::explain(key, claimed, reading, comparison),
+            claimed if fires => slips::explain(key, claimed, reading, tradeoff),
             claimed => slips::within_tolerance(key, claimed, value),
         };
         Some(row)
     };
     // Without a GPU of its own the scenario took its capacity from the record, so there is nothing to compare.
-    derive::figures(comparison).into_iter().filter(|(key, _)| *key != VRAM || *names_gpu).filter_map(compare).collect()
+    derive::figures(tradeoff).into_iter().filter(|(key, _)| *key != VRAM || *names_gpu).filter_map(compare).collect()
 }
 
 pub fn check(facts: &Facts) -> Check {
@@ -83,8 +83,8 @@ pub fn check(facts: &Facts) -> Check {
         let claimed = row.claimed.as_deref().unwrap_or_default();
         let difference = row.difference.as_ref().map_or(String::new(), |difference| format!(" ({difference})"));
         let slip = row.slip.as_ref().map_or(String::new(), |slip| format!(" {slip}"));
-        let comparison = facts.comparison.filter(|_| *key == RECOMPUTE);
-        let tax = comparison
+        let tradeoff = facts.tradeoff.filter(|_| *key == RECOMPUTE);
+        let tax = tradeoff
             .map_or(String::new(), |c| format!(" That would be a tax of {}.", percent(c.estimate.tax_percent())));
         let message = format!(
             "{key} is {claimed} {unit}, but the scenario gives an estimated {derived} {unit}{difference}, and the tolerance is {tolerance} %.{tax}{slip}"

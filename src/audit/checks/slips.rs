@@ -3,7 +3,7 @@
 use crate::audit::record::fields::{FORWARD, RECOMPUTE, SAVED};
 use crate::common::quantity::print::{figure, percent};
 use crate::common::quantity::{GB, GIB, TERA};
-use crate::estimator::cost::{self, Comparison, Estimate};
+use crate::estimator::cost::{self, Estimate, Tradeoff};
 use crate::estimator::reading::Reading;
 use crate::estimator::scenario::{Attention, Counting, Mode, Policy, Scenario};
 
@@ -35,13 +35,13 @@ pub fn within_tolerance(key: &str, claimed: f64, derived: f64) -> Option<String>
     (is_memory(key) && (claimed / (derived * factor) - 1.0).abs() <= VERY_NEAR).then(|| words.into())
 }
 
-pub fn explain(key: &str, claimed: f64, reading: &Reading, comparison: &Comparison) -> Option<String> {
+pub fn explain(key: &str, claimed: f64, reading: &Reading, tradeoff: &Tradeoff) -> Option<String> {
     let scenario = &reading.scenario;
     let (derived, mut slips) = match key {
-        FORWARD => flop_slips(scenario, &comparison.estimate, |estimate| estimate.forward.total(), true),
-        RECOMPUTE => flop_slips(scenario, &comparison.estimate, |estimate| estimate.recompute.total(), false),
-        SAVED => (comparison.saved_bytes() / GB, saving_slips(scenario)),
-        _ => (comparison.estimate.capacity_bytes / GB, Vec::new()),
+        FORWARD => flop_slips(scenario, &tradeoff.estimate, |estimate| estimate.forward.total(), true),
+        RECOMPUTE => flop_slips(scenario, &tradeoff.estimate, |estimate| estimate.recompute.total(), false),
+        SAVED => (tradeoff.saved_bytes() / GB, saving_slips(scenario)),
+        _ => (tradeoff.estimate.capacity_bytes / GB, Vec::new()),
     };
     let units: &[(f64, &str)] = if is_memory(key) { &MEMORY_UNITS } else { &FLOP_UNITS };
     slips.extend(units.iter().map(|&(factor, words)| (derived * factor, words.into())));
@@ -89,8 +89,8 @@ fn flop_slips(
     (part(estimate) / TERA, slips.into_iter().map(|(flops, words)| (flops / TERA, words)).collect())
 }
 
-fn eager(scenario: &Scenario) -> Comparison {
-    Comparison::of(&scenario.changed(|s| s.attention = Attention::Eager))
+fn eager(scenario: &Scenario) -> Tradeoff {
+    Tradeoff::of(&scenario.changed(|s| s.attention = Attention::Eager))
 }
 
 fn saving_slips(scenario: &Scenario) -> Vec<(f64, String)> {

@@ -3,9 +3,9 @@
 use super::check::{Check, Facts, Titles, gap};
 use crate::audit::record::fields::{FORWARD, RECOMPUTE, STATED_TAX};
 use crate::common::code::Code;
-use crate::common::fix::Fix;
 use crate::common::json::Json;
 use crate::common::quantity::{Exact, Rounding};
+use crate::common::repair::Repair;
 
 const TITLES: Titles = Titles {
     pass: "The stated tax matches the figures",
@@ -37,6 +37,6 @@ pub fn check(facts: &Facts) -> Check {
         "The stated tax is {} points from the recomputed one.{hint} To pass, state {right}, or remove {STATED_TAX}.",
         gap(&stated.exact, &tax)
     );
-    let fixes = vec![Fix::Set(STATED_TAX.into(), Json::typed(&right)), Fix::Remove(STATED_TAX.into())];
-    check.failed(STATED_TAX, formula(">"), detail, fixes)
+    let repairs = vec![Repair::Set(STATED_TAX.into(), Json::typed(&right)), Repair::Remove(STATED_TAX.into())];
+    check.failed(STATED_TAX, formula(">"), detail, repairs)
 }

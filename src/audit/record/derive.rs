@@ -6,7 +6,7 @@ use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::{GB, TERA};
 use crate::common::words::quoted;
-use crate::estimator::cost::Comparison;
+use crate::estimator::cost::Tradeoff;
 use crate::estimator::plan::Candidate;
 use crate::estimator::scenario::Mode;
 
@@ -22,12 +22,12 @@ pub fn figure(value: f64) -> Json {
 }
 
 /// Forward, recomputed, saved and VRAM, in the record's units.
-pub fn figures(comparison: &Comparison) -> [(&'static str, f64); 4] {
-    let estimate = &comparison.estimate;
+pub fn figures(tradeoff: &Tradeoff) -> [(&'static str, f64); 4] {
+    let estimate = &tradeoff.estimate;
     [
         (FORWARD, estimate.forward.total() / TERA),
         (RECOMPUTE, estimate.recompute.total() / TERA),
-        (SAVED, comparison.saved_bytes() / GB),
+        (SAVED, tradeoff.saved_bytes() / GB),
         (VRAM, estimate.capacity_bytes / GB),
     ]
 }
@@ -70,25 +70,24 @@ pub fn clear_figures(record: &mut Json) {
 }
 
 /// Writes the scenario's figures into `record`. A population that the user wrote stays.
-pub fn write_figures(record: &mut Json, Candidate { scenario, comparison }: &Candidate) {
+pub fn write_figures(record: &mut Json, Candidate { scenario, tradeoff }: &Candidate) {
     if has_our_population(record) {
         let population = format!("{}; {} {SIGNATURE}", scenario.describe_run(), scenario.describe_plan());
         fields::put(record, POPULATION, population.into());
     }
     fields::put(record, BASIS, "estimated".into());
     CLAIMED.into_iter().for_each(|key| fields::put(record, key, Json::Null));
-    figures(comparison).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
-    let parts = [comparison.spared_by_chunking_bytes(), comparison.estimate.serving.freed_bytes]
+    figures(tradeoff).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
+    let parts = [tradeoff.spared_by_chunking_bytes(), tradeoff.estimate.serving.freed_bytes]
         .map(|bytes| (scenario.mode == Mode::Prefill).then(|| figure(bytes.max(0.0) / GB)));
     PARTS.into_iter().zip(parts).for_each(|(key, part)| fields::put(record, key, part.into()));
     fields::put(
         record,
         DELTA,
-        (comparison.difference_bytes < 0.0).then(|| figure(comparison.difference_bytes / GB)).into(),
+        (tradeoff.difference_bytes < 0.0).then(|| figure(tradeoff.difference_bytes / GB)).into(),
     );
 }
 
-#[cfg(not(target_arch = "wasm32"))]
 pub fn record(candidate: &Candidate, today: &str, limit: Json) -> Json {
     let mut record = outline(today, limit);
     write_figures(&mut record, candidate);
@@ -144,8 +143,8 @@ impl Claim {
 
 /// Writes the claim, and the figures that it implies for the scenario if its memory is that of the activations. Where
 /// they come from is unknown, so `basis` goes.
-pub fn write_claim(record: &mut Json, Candidate { scenario, comparison }: &Candidate, claim: Claim, base: Base) {
-    let (estimate, name) = (&comparison.estimate, base.described());
+pub fn write_claim(record: &mut Json, Candidate { scenario, tradeoff }: &Candidate, claim: Claim, base: Base) {
+    let (estimate, name) = (&tradeoff.estimate, base.described());
     let whole = estimate.forward.total() + if base == Base::Step { estimate.backward_flops } else { 0.0 };
     let Claim { memory_percent, flops_percent } = claim;
     let population = format!(
@@ -154,9 +153,9 @@ pub fn write_claim(record: &mut Json, Candidate { scenario, comparison }: &Candi
         scenario.describe_plan()
     );
     fields::put(record, POPULATION, population.into());
-    figures(comparison).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
+    figures(tradeoff).into_iter().for_each(|(key, value)| fields::put(record, key, figure(value)));
     fields::put(record, RECOMPUTE, figure(whole * flops_percent / 100.0 / TERA));
-    fields::put(record, SAVED, figure(comparison.baseline_held_bytes * memory_percent / 100.0 / GB));
+    fields::put(record, SAVED, figure(tradeoff.baseline_held_bytes * memory_percent / 100.0 / GB));
     fields::put(record, CLAIMED[0], memory_percent.into());
     fields::put(record, CLAIMED[1], flops_percent.into());
     [BASIS, DELTA, PARTS[0], PARTS[1]].into_iter().for_each(|key| fields::put(record, key, Json::Null));

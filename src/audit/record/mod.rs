@@ -9,5 +9,5 @@ mod values;
 
 pub use fields::Basis;
 pub use input::{COMPARISON_VERSION, Kind, is_comparison, kind_of, scenario_in};
-pub use read::{Record, Run};
+pub use read::{Record, StatedScenario};
 pub use values::Figure;

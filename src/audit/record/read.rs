@@ -6,10 +6,11 @@ use super::fields::{self, Basis, FIELDS, Field, Kind};
 use super::values::{self, Figure};
 use super::{input, misnamed};
 use crate::common::code::Code;
-use crate::common::fix::Fix;
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::common::quantity::Exact;
+use crate::common::repair::Repair;
+use crate::common::secrets::masked;
 use crate::common::spelling::{alike, folded};
 use crate::common::words::quoted;
 use crate::estimator::reading::{self, Reading};
@@ -19,7 +20,7 @@ use crate::estimator::scenario::Scenario;
 const MAX_PROBLEMS: usize = 100;
 
 #[derive(Debug, Clone, Default)]
-pub enum Run {
+pub enum StatedScenario {
     #[default]
     Absent,
     Malformed,
@@ -36,7 +37,7 @@ pub struct Record {
     pub population: Option<String>,
     pub observed_at: Option<String>,
     pub basis: Option<Basis>,
-    pub run: Run,
+    pub run: StatedScenario,
     figures: Vec<(&'static str, Figure)>,
     pub problems: Vec<Problem>,
     /// What was interpreted.
@@ -49,7 +50,7 @@ impl Record {
     }
 
     pub fn scenario(&self) -> Option<&Scenario> {
-        if let Run::Read { reading, .. } = &self.run { Some(&reading.scenario) } else { None }
+        if let StatedScenario::Read { reading, .. } = &self.run { Some(&reading.scenario) } else { None }
     }
 
     pub fn read(document: &Document) -> Self {
@@ -105,7 +106,7 @@ impl Record {
             {
                 return Err(Problem::new(Code::Blank, key, format!("{key} is blank. Say what the figures describe.")));
             }
-            (Kind::Text, Json::Text(text)) => self.population = Some(text.clone()),
+            (Kind::Text, Json::Text(text)) => self.population = Some(masked(text).into()),
             (Kind::Text, _) => return Err(Problem::wrong_type(key, "text", value)),
             (Kind::Date, _) => {
                 let date = values::date(key, value)?;
@@ -140,9 +141,11 @@ impl Record {
 
     fn take_scenario(&mut self, given: &Json, document: &Document) {
         self.run = match reading::read(&input::scenario_in(&document.value).unwrap_or_default()) {
-            Ok(reading) => Run::Read { reading: Box::new(reading), names_gpu: given.get("gpu").is_some() },
+            Ok(reading) => StatedScenario::Read { reading: Box::new(reading), names_gpu: given.get("gpu").is_some() },
             Err(problems) if problems.iter().all(|problem| problem.code == Code::UnsupportedModel) => {
-                Run::Unsupported(problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join(" "))
+                StatedScenario::Unsupported(
+                    problems.into_iter().map(|problem| problem.message).collect::<Vec<_>>().join(" "),
+                )
             }
             Err(problems) => {
                 let malformed = problems.into_iter().filter(|problem| problem.code != Code::UnsupportedModel);
@@ -152,7 +155,7 @@ impl Record {
                 let placed =
                     malformed.into_iter().zip(positions).map(|(problem, position)| Problem { position, ..problem });
                 self.problems.extend(placed);
-                Run::Malformed
+                StatedScenario::Malformed
             }
         };
     }
@@ -170,7 +173,7 @@ impl Record {
             match (field.required, misspelt) {
                 (true, Some(&slip)) => {
                     let problem = missing(&format!("Did you mean it where the record has {}?", quoted(slip)));
-                    self.problems.push(problem.with(Fix::Rename(slip.into(), key.into())));
+                    self.problems.push(problem.with(Repair::Rename(slip.into(), key.into())));
                 }
                 (true, None) => self.problems.push(missing(&match in_other_unit() {
                     Some(other) => format!("The record has {}. Add the figure in {}.", quoted(other), field.unit),
@@ -201,8 +204,8 @@ fn repeated_keys(json: &Json) -> Vec<Option<usize>> {
 fn duplicate(record: &Json, first: &str, key: &str) -> Problem {
     let also = if first == key { String::new() } else { format!(", also as {}", quoted(first)) };
     let message = format!("The key {} stands twice{also}. Keep one.", quoted(key));
-    let fixes = Fix::keeping_each(record.members().iter().filter(|(name, _)| alike(name, key)));
-    Problem { fixes, ..Problem::new(Code::DuplicateKey, key, message) }
+    let repairs = Repair::keeping_each(record.members().iter().filter(|(name, _)| alike(name, key)));
+    Problem { repairs, ..Problem::new(Code::DuplicateKey, key, message) }
 }
 
 fn no_repeats_inside(key: &str, value: &Json) -> Result<(), Problem> {

@@ -5,7 +5,7 @@ use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::Exact;
-use crate::common::quantity::date::{self, Reading};
+use crate::common::quantity::date::{self, DateText};
 use crate::common::spelling::folded;
 use crate::common::words::quoted;
 
@@ -102,14 +102,14 @@ pub fn date(key: &str, value: &Json) -> Result<String, Problem> {
         value.as_text().ok_or_else(|| Problem::wrong_type(key, "a date in quotes, like \"2026-10-08\"", value))?;
     let refusal = |why: &str| Problem::new(Code::BadDate, key, format!("{key} is {}, {why}.", quoted(text)));
     match date::read(text.trim()) {
-        Reading::Standard => Ok(text.trim().into()),
-        Reading::Interpreted(day) => Ok(day),
-        Reading::Ambiguous(one, other) => {
+        DateText::Standard => Ok(text.trim().into()),
+        DateText::Interpreted(day) => Ok(day),
+        DateText::Ambiguous(one, other) => {
             Err(refusal(&format!("which could be {one} or {other}. Write the one that is meant"))
                 .or_set(one.into())
                 .or_set(other.into()))
         }
-        Reading::NoSuchDay => Err(refusal("which is no day in the calendar. Correct it")),
-        Reading::Unreadable => Err(refusal("which is not a date. Write it like 2026-10-08, or 2026-10-08T14:30:00Z")),
+        DateText::NoSuchDay => Err(refusal("which is no day in the calendar. Correct it")),
+        DateText::Unreadable => Err(refusal("which is not a date. Write it like 2026-10-08, or 2026-10-08T14:30:00Z")),
     }
 }

@@ -46,13 +46,14 @@ struct Place {
     value: Range<usize>,
 }
 
-/// A file's text, within the limit on its size.
+/// A file's text with its secrets masked, within the limit on its size.
 pub fn text_of(bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MOST_BYTES {
         let message = format!("It is larger than the limit of {} KiB for a trainer's file.", MOST_BYTES >> 10);
         return Err(Problem::new(Code::TooLarge, "", message));
     }
-    Ok(decode(bytes).map_err(|message| Problem::new(Code::BadEncoding, "", message))?.text)
+    let decoded = decode(bytes).map_err(|message| Problem::new(Code::BadEncoding, "", message))?;
+    Ok(masked(&decoded.text).into())
 }
 
 impl ConfigFile {
@@ -103,12 +104,16 @@ impl ConfigFile {
         self.places.iter().rfind(|place| place.path == path)
     }
 
-    /// A unified diff that `patch` takes. It has no lines of context, since those could hold secrets too.
+    /// With the ends of lines that it came with.
+    pub fn saved_text(&self) -> String {
+        if self.has_crlf { self.text.replace('\n', "\r\n") } else { self.text.clone() }
+    }
+
+    /// A unified diff that `patch` takes. It has no lines of context, since a masked one would not apply.
     pub fn diff_from(&self, earlier: Option<&Self>) -> String {
-        let saved = |file: &Self| if file.has_crlf { file.text.replace('\n', "\r\n") } else { file.text.clone() };
-        let (before, after) = (earlier.map(saved).unwrap_or_default(), saved(self));
+        let (before, after) = (earlier.map(Self::saved_text).unwrap_or_default(), self.saved_text());
         let diff = similar::TextDiff::from_lines(&before, &after);
         let old_name = earlier.map_or("/dev/null", |file| &file.name);
-        masked(&diff.unified_diff().context_radius(0).header(old_name, &self.name).to_string())
+        diff.unified_diff().context_radius(0).header(old_name, &self.name).to_string()
     }
 }

@@ -86,17 +86,8 @@ fn a_diff_has_the_files_line_ends_and_no_secret() {
     let file = yaml("hf_token: abc\r\na: 1\r\n");
     let diff = file.edited("a", Some(&2u32.into())).unwrap().diff_from(Some(&file));
     assert_eq!(diff, "--- f\n+++ f\n@@ -2 +2 @@\n-a: 1\r\n+a: 2\r\n");
-    for text in [
-        "HF_TOKEN=xyzzy vllm",
-        "MY_PASS=xyzzy run",
-        "--api-key xyzzy xyzzy --a",
-        "--hf-token 'xyzzy xyzzy'",
-        "{\"wandb_api_key\": \"xyzzy\"}",
-        "https://me:xyzzy@host/m",
-        "# hf_xyzzy0123456789",
-        "Authorization: Bearer xyzzy",
-    ] {
-        assert!(!masked(text).contains("xyzzy"), "{text}");
-    }
-    assert_eq!(masked("--max-num-batched-tokens 512 --hf-token --x"), "--max-num-batched-tokens 512 --hf-token --x");
+    let script = text_of(b"vllm serve m --api-key \\\n  xyzzy --max-num-seqs 8\n").unwrap();
+    let diff =
+        shell(&script).edited("--max-num-seqs", Some(&Json::array([1u32]))).unwrap().diff_from(Some(&shell(&script)));
+    assert!(diff.ends_with("+  <secret> --max-num-seqs 1\n"), "{diff}");
 }

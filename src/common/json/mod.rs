@@ -11,8 +11,7 @@ mod tests;
 mod value;
 mod write;
 
-pub use parse::{Document, MAX_BYTES, Unreadable};
+pub use decode::decode;
+pub use parse::{Document, MAX_BYTES, MAX_DEPTH, Unreadable};
 pub use repair::{Repaired, repaired};
 pub use value::Json;
-#[cfg(not(target_arch = "wasm32"))]
-pub use {decode::decode, parse::MAX_DEPTH};

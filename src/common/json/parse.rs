@@ -1,5 +1,7 @@
 //! Strict JSON, within limits.
 
+use std::borrow::Cow;
+
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
@@ -10,6 +12,7 @@ use super::fault::Fault;
 use super::{Json, decode::decode};
 use crate::common::code::Code;
 use crate::common::quantity::{Exact, NumberError};
+use crate::common::secrets::masked;
 use crate::common::spelling::alike;
 
 pub const MAX_BYTES: usize = 4 << 20;
@@ -44,7 +47,7 @@ pub struct Unreadable {
     pub code: Code,
     pub message: String,
     pub position: Option<(usize, usize)>,
-    /// The text, if the bytes were text.
+    /// The text with its secrets masked, if the bytes were text.
     pub text: Option<String>,
 }
 
@@ -62,13 +65,28 @@ impl Document {
         }
         match parse(&decoded.text) {
             Ok((value, offsets)) => Ok(Self { text: decoded.text, value, encoding_note: decoded.note, offsets }),
-            Err(fault) => Err(Unreadable {
-                code: fault.code,
-                message: fault.message,
-                position: Some(position(&decoded.text, fault.at)),
-                text: Some(decoded.text),
-            }),
+            Err(fault) => {
+                // A message quotes a piece of the text, too short to tell a secret by. So it is of the masked text.
+                let text = masked(&decoded.text).into_owned();
+                let message = if text == decoded.text {
+                    Some(fault.message)
+                } else {
+                    parse(&text).err().map(|fault| fault.message)
+                };
+                Err(Unreadable {
+                    code: fault.code,
+                    message: message.unwrap_or("A token or a password here is not valid JSON. Remove it.".into()),
+                    position: Some(position(&decoded.text, fault.at)),
+                    text: Some(text),
+                })
+            }
         }
+    }
+
+    /// As it may be stored or linked. Without a secret in it, it stays the same to the byte.
+    pub fn masked(&self) -> Cow<'_, Self> {
+        let value = self.value.masked();
+        if value == self.value { Cow::Borrowed(self) } else { Cow::Owned(Self::of(value)) }
     }
 
     /// A large document stays on one line, since indenting could take it past the size limit.

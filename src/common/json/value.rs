@@ -1,6 +1,7 @@
 use crate::common::quantity::{Exact, Rounding};
+use crate::common::secrets::{MASK, is_secret, masked};
 
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Default)]
 pub enum Json {
     #[default]
     Null,
@@ -93,6 +94,23 @@ impl Json {
             false => Some((key.clone(), self.members().iter().filter(|(name, _)| name == key).collect())),
         });
         in_members.or_else(|| self.items().iter().find_map(Self::repeated_key))
+    }
+
+    /// With the secrets in its text masked.
+    pub fn masked(&self) -> Self {
+        self.masked_under("")
+    }
+
+    fn masked_under(&self, key: &str) -> Self {
+        match self {
+            Self::Text(text) if is_secret(key, text) => MASK.into(),
+            Self::Text(text) => masked(text).as_ref().into(),
+            Self::Array(items) => Self::array(items.iter().map(|item| item.masked_under(key))),
+            Self::Object(members) => {
+                Self::Object(members.iter().map(|(key, value)| (masked(key).into(), value.masked_under(key))).collect())
+            }
+            Self::Null | Self::Bool(_) | Self::Number(_) => self.clone(),
+        }
     }
 
     /// How a message refers to this value.

@@ -1,9 +1,11 @@
 //! The tensors that are alive at the peak, part by part. Each part's entries add up to that part.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::breakdown::{MemoryBreakdown, MemoryPart, first_highest};
 use super::graph::{Graph, Parameter, Role, TensorId, WeightKind};
 use super::walk::{Allocation, Content};
-use crate::common::sorted_by;
 
 /// Tensors that are alike.
 #[derive(Debug, Clone, PartialEq)]
@@ -92,7 +94,8 @@ impl Inventory {
                 self.add_bytes(part, unlisted(part), rest, 1.0);
             }
         }
-        self.0 = sorted_by(self.0, |entry| -entry.total_bytes());
+        self.0 =
+            self.0.into_iter().sorted_by_cached_key(|entry| OrderedFloat(-entry.total_bytes())).collect::<Vec<_>>();
         self
     }
 }

@@ -18,21 +18,19 @@ mod estimate;
 mod inventory;
 
 // The blocks added up.
-#[cfg(not(target_arch = "wasm32"))]
 mod allocations;
-mod comparison;
 mod prefill;
+mod tradeoff;
 mod training;
 
 #[cfg(test)]
 mod tests;
 
-#[cfg(not(target_arch = "wasm32"))]
 pub use allocations::{Allocated, allocations};
 pub use bodies::{SplitSize, changes_product_in_place, split_sizes};
 pub use breakdown::{MemoryPart, Moment};
-pub use comparison::{Comparison, estimate, inventory, rates};
 pub use estimate::{Estimate, Fit};
 pub use inventory::{Entry, Inventory};
 pub use time::{Time, TimePart};
+pub use tradeoff::{Tradeoff, estimate, inventory, rates};
 pub use training::{KeptTensor, LayerCost, MaskSet, OperatorBound, Pipeline, Schedule, Stage, Step, StepBound};

@@ -1,6 +1,6 @@
 //! PyTorch's out-of-memory message, alone or in a log. Its wording is that of c10/cuda/CUDACachingAllocator.cpp.
 
-use regex_lite::Regex;
+use regex::Regex;
 
 use crate::common::code::Code;
 use crate::common::json::decode;

@@ -1,8 +1,10 @@
 //! The tensors whose size is the one that failed.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::error::Size;
 use crate::common::quantity::MAX_TOKENS;
-use crate::common::sorted_by;
 use crate::estimator::cost::{Allocated, allocations};
 use crate::estimator::reading::Reading;
 use crate::estimator::scenario::{Attention, Loss, Mode, Scenario};
@@ -62,10 +64,14 @@ pub fn suspects(variants: &[Variant], knows_length: bool, failed: &Size) -> Vec<
         let all = tried
             .iter()
             .flat_map(|(run, condition)| solved(run, most, failed).map(|one| Suspect { condition: *condition, ..one }));
-        sorted_by(all, |suspect| unlikeliness(suspect, scenario))
+        all.into_iter()
+            .sorted_by_cached_key(|suspect| OrderedFloat(unlikeliness(suspect, scenario)))
+            .collect::<Vec<_>>()
     });
     let mut distinct: Vec<Suspect> = Vec::new();
-    for suspect in sorted_by(found, |suspect| f64::from(suspect.tensor.shape.is_empty())) {
+    for suspect in
+        found.into_iter().sorted_by_cached_key(|suspect| OrderedFloat(f64::from(suspect.tensor.shape.is_empty())))
+    {
         if !distinct.iter().any(|other| (&other.tensor.name, other.lengths) == (&suspect.tensor.name, suspect.lengths))
         {
             distinct.push(suspect);

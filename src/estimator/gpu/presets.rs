@@ -4,8 +4,8 @@
 
 use std::sync::LazyLock;
 
-use super::speeds::{Benchmark, HostLink, Link};
-use super::{Gpu, KEYS};
+use super::figures::{Gpu, KEYS};
+use super::speeds::{Benchmark, Hardware, HostLink, Link};
 use crate::common::choice::Choice;
 use crate::common::json::{Document, Json};
 
@@ -14,14 +14,7 @@ pub struct Preset {
     pub title: String,
     /// The names that nvidia-smi and people use, where `bare` does not make them the preset's own.
     pub aliases: Vec<String>,
-    /// NVIDIA's.
-    pub compute_capability: Option<f64>,
-    /// Without tensor cores, as PyTorch multiplies fp32 by default.
-    pub fp32_tflops: Option<f64>,
-    pub kernels: Benchmark,
-    pub link: Link,
-    pub host_link: HostLink,
-    pub network_gb_per_s: f64,
+    pub hardware: Hardware,
 }
 
 /// The first is the default.
@@ -36,15 +29,17 @@ impl Preset {
         let (text, number) = (|key| entry.get(key)?.as_text(), |key| entry.get(key)?.as_f64());
         let figures = KEYS.into_iter().filter_map(|key| Some((key, entry.get(key)?.clone())));
         Some(Self {
-            gpu: Gpu::read(&Json::object(figures)).ok()?,
+            gpu: Gpu::of_figures(&Json::object(figures)).ok()?,
             title: text("title")?.into(),
             aliases: entry.get("aliases")?.items().iter().map(Json::plain).collect(),
-            compute_capability: number("compute_capability"),
-            fp32_tflops: number("fp32_tflops"),
-            kernels: Benchmark::spelt(text("kernels")?)?,
-            link: Link::spelt(text("link")?)?,
-            host_link: HostLink::spelt(text("host_link")?)?,
-            network_gb_per_s: number("network_gb_per_s")?,
+            hardware: Hardware {
+                compute_capability: number("compute_capability"),
+                fp32_tflops: number("fp32_tflops"),
+                kernels: Benchmark::spelt(text("kernels")?)?,
+                link: Link::spelt(text("link")?)?,
+                host_link: HostLink::spelt(text("host_link")?)?,
+                network_gb_per_s: number("network_gb_per_s")?,
+            },
         })
     }
 }

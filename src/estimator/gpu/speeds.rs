@@ -1,6 +1,6 @@
 //! What kernels and links have been measured to reach on each GPU. docs/time.md says how each figure was taken.
 
-use super::presets::Preset;
+use super::figures::Gpu;
 use crate::common::choice::choices;
 
 const NVIDIA: &str = "NVIDIA's aiconfigurator";
@@ -177,10 +177,23 @@ impl HostLink {
     }
 }
 
+/// What a preset's speeds follow from, beside its rate and bandwidth.
+pub struct Hardware {
+    /// NVIDIA's.
+    pub compute_capability: Option<f64>,
+    /// Without tensor cores, as PyTorch multiplies fp32 by default.
+    pub fp32_tflops: Option<f64>,
+    pub kernels: Benchmark,
+    pub link: Link,
+    pub host_link: HostLink,
+    pub network_gb_per_s: f64,
+}
+
 impl Speeds {
-    pub(super) fn of(tflops: f64, bandwidth: f64, like: &Preset) -> Self {
+    /// `preset` is the nearest one, and `like` its hardware.
+    pub(super) fn of(tflops: f64, bandwidth: f64, preset: &Gpu, like: &Hardware) -> Self {
         let known = like.kernels.measurements();
-        let is_preset = (like.gpu.tflops, like.gpu.bandwidth_gb_per_s) == (Some(tflops), Some(bandwidth));
+        let is_preset = (preset.tflops, preset.bandwidth_gb_per_s) == (Some(tflops), Some(bandwidth));
         let scaled = |rate: Rate| Rate {
             value: rate.value * tflops / known.tflops,
             source: if is_preset && tflops == known.tflops { rate.source } else { Source::Like(known.title) },

@@ -7,7 +7,7 @@ use super::{Launch, TrainerFile};
 use crate::common::json::Json;
 use crate::estimator::cost;
 use crate::estimator::scenario::{Key, Scenario};
-use crate::estimator::trainers::Run;
+use crate::estimator::trainers::StartedRun;
 use crate::estimator::trainers::formats::printed;
 
 /// What we write, and what a user's file may have in its place.
@@ -34,7 +34,7 @@ impl Launch {
     /// A unified diff, which is empty if only the GPUs change. None if these files cannot say all of `target`.
     pub fn diff(&self, current: &Scenario, target: &Scenario) -> Option<String> {
         // A file may hold more than our own text can say.
-        let (before, after) = (printed(&Run::of(current, current.trainer).scenario)?, printed(target)?);
+        let (before, after) = (printed(&StartedRun::of(current, current.trainer).scenario)?, printed(target)?);
         let edits = self.edits(&before, &after);
         let is_new =
             |file: &&TrainerFile| file.format.trainer.is_none() && !self.files.iter().any(|own| own.is(file.format));

@@ -13,7 +13,6 @@ use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::several;
-use crate::common::secrets::masked;
 use crate::common::words::quoted;
 
 /// It stands in while a reader has yet to find the length.
@@ -166,7 +165,7 @@ impl Launch {
             let key = Key::named(problem.field.split('.').next().unwrap_or_default())
                 .filter(|&key| self.answer(key).is_none());
             match key.and_then(|key| found.get(key)?.origin.as_ref()) {
-                Some(origin) => Problem { message: format!("{origin}: {}", masked(&problem.message)), ..problem },
+                Some(origin) => Problem { message: format!("{origin}: {}", problem.message), ..problem },
                 None => problem,
             }
         };

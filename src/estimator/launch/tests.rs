@@ -10,7 +10,7 @@ use crate::common::json::Document;
 use crate::estimator::cost;
 use crate::estimator::reading::{Warning, warnings};
 use crate::estimator::scenario::WeightType;
-use crate::estimator::trainers::Run;
+use crate::estimator::trainers::StartedRun;
 use crate::estimator::trainers::formats::printed;
 
 const TRAINERS: [Trainer; 5] =
@@ -47,7 +47,7 @@ fn one_of_each(choices: &str) -> impl Strategy<Value = Vec<(String, Json)>> + us
 fn started(trainer: Trainer, keys: &[&Vec<(String, Json)>]) -> Option<Scenario> {
     let mut json = Json::Object(keys.iter().copied().flatten().cloned().collect());
     json.set("trainer", trainer.name().into());
-    let run = Run::of(&reading::read(&json).ok()?.scenario, trainer).scenario;
+    let run = StartedRun::of(&reading::read(&json).ok()?.scenario, trainer).scenario;
     let run = reading::read(&run.to_json()).ok()?.scenario;
     Some(run).filter(|run| !warnings(run).iter().any(Warning::is_refusal))
 }

@@ -1,8 +1,9 @@
 //! What a family's file makes of a config, and all that the cost model knows of a model.
 
-use super::body::{Body, Norm};
-use super::checkpoint::StoredBits;
+use super::body::Body;
 use super::layer::Layer;
+use super::matrices::StoredBits;
+use super::norm::Norm;
 
 /// Sizes are f64, like all of the cost model's arithmetic: whole numbers are exact to 2^53, and nothing overflows.
 #[derive(Debug, Clone, PartialEq)]

@@ -1,7 +1,7 @@
 //! The kinds of attention, and their parts.
 
-use super::body::Norm;
 use super::mask::Mask;
+use super::norm::Norm;
 
 /// Multi-head, multi-query or grouped-query attention.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -79,16 +79,3 @@ impl Body {
         is_wide || self.attention().is_some_and(|core| !matches!(core.mask, Mask::Causal | Mask::SlidingWindow(_)))
     }
 }
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Norm {
-    /// Normalises in fp32, casts back, then scales.
-    Rms,
-    /// Scales in fp32 too.
-    RmsScaledInFp32,
-    /// Has no weight.
-    RmsUnscaled,
-    Layer,
-    /// Cohere's LayerNorm, which has no bias and runs an operator at a time in fp32.
-    Centred,
-}

@@ -1,6 +1,6 @@
 //! The bodies that work on each token alone.
 
-use super::body::Norm;
+use super::norm::Norm;
 use crate::common::choice::choices;
 
 #[derive(Debug, Clone, Copy, PartialEq)]

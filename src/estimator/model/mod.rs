@@ -7,6 +7,8 @@ mod body;
 mod feed_forward;
 mod layer;
 mod mask;
+mod matrices;
+mod norm;
 mod recurrent;
 
 // How a config is read.
@@ -24,11 +26,13 @@ pub use attention::{
     AttentionCore, CompressedAttention, GroupedAttention, IndexScores, Indexer, LatentAttention, QkNorm, Rotary,
     Rotation, Sharing, Sinks,
 };
-pub use body::{Body, Norm};
-pub use checkpoint::{Matrices, Quantisation, StoredBits, WeightType};
+pub use body::Body;
+pub use checkpoint::{Quantisation, WeightType};
 pub use families::FAMILY_NAMES;
 pub use feed_forward::{Activation, ExpertGate, Experts, Gate, Mlp, PerLayerInput, Router};
 pub use layer::{Branch, Dropout, Layer, Residual};
 pub use mask::Mask;
+pub use matrices::{Matrices, StoredBits};
+pub use norm::Norm;
 pub use read::{Model, read};
 pub use recurrent::{GatedConvolution, GatedDeltaNet, Mamba2};

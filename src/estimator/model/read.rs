@@ -7,10 +7,10 @@ use super::families::{self, FAMILY_NAMES, Family};
 use super::nearest::{self, Nearest};
 use super::{presets, unread};
 use crate::common::code::Code;
-use crate::common::fix::Fix;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::{count, several};
+use crate::common::repair::Repair;
 use crate::common::words::{listed, quoted, shortened};
 
 const NOTES: &str = "reading_notes";
@@ -148,7 +148,7 @@ fn unknown_type(subject: &str, config: &Json) -> Problem {
                 "By its keys the nearest family is {0}, which {ignored}. If its layers are alike, set treat_as to {0}.",
                 family.name
             );
-            refusal(advice).with(Fix::Set("treat_as".into(), family.name.into()))
+            refusal(advice).with(Repair::Set("treat_as".into(), family.name.into()))
         }
     }
 }

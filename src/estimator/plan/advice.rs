@@ -1,8 +1,9 @@
 //! What the numbers say that a user may not expect.
 
+use itertools::Itertools;
+
 use super::candidate::Candidate;
 use super::variants::variants;
-use crate::common::distinct;
 use crate::common::quantity::print::{count, duration, percent};
 use crate::common::quantity::{GIB, Unit};
 use crate::common::words::listed;
@@ -116,7 +117,7 @@ fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
         advice.push(Advice::Tight { spare_bytes: estimate.capacity_bytes - peak.total() });
     }
     advice.extend(on_core_attention(candidate));
-    if estimate.tax_percent() > 1.0 && candidate.comparison.time_tax_percent().is_some_and(|tax| tax.abs() < 0.01) {
+    if estimate.tax_percent() > 1.0 && candidate.tradeoff.time_tax_percent().is_some_and(|tax| tax.abs() < 0.01) {
         advice.push(Advice::RecomputationIsHidden);
     }
     if scenario.defers_sharding_gradients() && scenario.stages() == 1 {
@@ -127,16 +128,19 @@ fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
         advice.push(Advice::LossDominates {
             bytes: peak[MemoryPart::Loss],
             is_largest: peak.largest() == MemoryPart::Loss,
-            instead: distinct(
-                variants(scenario).iter().map(|variant| variant.loss).filter(|&loss| loss != Loss::Plain),
-            ),
+            instead: variants(scenario)
+                .iter()
+                .map(|variant| variant.loss)
+                .filter(|&loss| loss != Loss::Plain)
+                .unique()
+                .collect::<Vec<_>>(),
         });
     }
     if scenario.uniform_policy() == Some(Policy::Full) && !scenario.offload && peak.largest() == MemoryPart::Activations
     {
         advice.push(Advice::LayerInputsRemain { bytes: memory.layer_bytes });
     }
-    if matches!(memory.moment, Moment::EndOfBackward | Moment::Optimizer) && candidate.comparison.saved_bytes() > 0.0 {
+    if matches!(memory.moment, Moment::EndOfBackward | Moment::Optimizer) && candidate.tradeoff.saved_bytes() > 0.0 {
         advice.push(Advice::PeakAfterActivations(memory.moment));
     }
     if scenario.lora_rank.is_some() && estimate.recompute.total() > 0.0 {

@@ -3,10 +3,10 @@
 use super::candidate::Candidate;
 use super::reach::longest_context;
 use crate::common::quantity::print::{count, percent};
-use crate::estimator::cost::{self, Comparison, Estimate, Pipeline, Step};
+use crate::estimator::cost::{self, Estimate, Pipeline, Step, Tradeoff};
 use crate::estimator::reading::is_refused;
 use crate::estimator::scenario::{CacheType, Mode, Policy, Scenario, Trainer};
-use crate::estimator::trainers::Run;
+use crate::estimator::trainers::StartedRun;
 
 /// One line of the side-by-side table.
 #[derive(Clone)]
@@ -21,9 +21,9 @@ pub struct Alternative<Label> {
 impl<Label> Alternative<Label> {
     fn new(label: Label, scenario: Scenario, estimate: Estimate, baseline: &Estimate) -> Self {
         let longest_context_tokens = longest_context(&scenario, estimate.headroom_bytes());
-        let comparison = Comparison::between(scenario.mode, estimate, baseline);
+        let tradeoff = Tradeoff::between(scenario.mode, estimate, baseline);
         let refused = !can_run(&scenario);
-        Self { label, longest_context_tokens, refused, candidate: Candidate { scenario, comparison } }
+        Self { label, longest_context_tokens, refused, candidate: Candidate { scenario, tradeoff } }
     }
 }
 
@@ -31,7 +31,9 @@ impl<Label> Alternative<Label> {
 pub fn can_run(scenario: &Scenario) -> bool {
     let policies = scenario.policies();
     let fails = scenario.layers().iter().zip(&policies).any(|(layer, &policy)| is_refused(scenario, layer, policy));
-    !fails && (scenario.trainer == Trainer::Loop || Run::of(scenario, scenario.trainer).scenario.policies() == policies)
+    !fails
+        && (scenario.trainer == Trainer::Loop
+            || StartedRun::of(scenario, scenario.trainer).scenario.policies() == policies)
 }
 
 pub fn policies(scenario: &Scenario) -> Vec<Alternative<Policy>> {

@@ -1,9 +1,10 @@
 //! All that there is to say about one scenario.
 
+use itertools::Itertools;
+
 use super::advice::{Advice, advice};
 use super::candidate::Candidate;
 use super::reach::{longest_context, longest_within_latency, prompts_at_once, prompts_in_time};
-use crate::common::distinct;
 use crate::estimator::cost::{Estimate, KeptTensor, Step};
 use crate::estimator::reading::{Evidence, Reading, Warning, evidence, warnings};
 use crate::estimator::scenario::{Mode, Policy, Scenario};
@@ -89,6 +90,6 @@ impl Assessment {
             KeptGroup { layers: Some(layers), tensors: step.kept_by_layer(first, policy) }
         };
         let ends = KeptGroup { layers: None, tensors: step.kept_by_ends() };
-        distinct((0..layers.len()).map(class)).into_iter().map(group).chain([ends]).collect()
+        (0..layers.len()).map(class).unique().map(group).chain([ends]).collect()
     }
 }

@@ -1,5 +1,8 @@
 //! The changes after which a run that has run out of memory fits, the least slowdown first.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::candidate::Candidate;
 use super::faults::faults;
 use super::layouts::{Space, fewest_gpus};
@@ -8,7 +11,6 @@ use super::remedies::remedies;
 use super::search::{MARGIN_PERCENT, best, simplest};
 use crate::common::quantity::print::count;
 use crate::common::quantity::{GIB, Unit};
-use crate::common::sorted_by;
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
 use crate::estimator::reading::Reading;
@@ -64,7 +66,7 @@ pub fn fixes(reading: &Reading, budget: f64) -> Vec<Fix> {
         found = others.filter_map(|remedy| fix((vec![remedy.described(Unit::Gib)], remedy.scenario))).collect();
     }
     let cost = |fix: &Fix| fix.slowdown_percent.unwrap_or(fix.candidate.estimate().tax_percent());
-    sorted_by(smallest(found, own), cost).into_iter().take(SHOWN).collect()
+    smallest(found, own).into_iter().sorted_by_cached_key(|one| OrderedFloat(cost(one))).take(SHOWN).collect()
 }
 
 /// As something to do. The kernels that the run had `before` it need no second mention.
@@ -127,7 +129,7 @@ fn smallest(fixes: Vec<Fix>, own: &Scenario) -> Vec<Fix> {
     let keys =
         |fix: &Fix| -> Vec<Key> { fix.candidate.scenario.changes_from(own).into_iter().map(|(key, _)| key).collect() };
     let mut kept: Vec<Fix> = Vec::new();
-    for fix in sorted_by(fixes, |fix| keys(fix).len() as f64) {
+    for fix in fixes.into_iter().sorted_by_cached_key(|fix| OrderedFloat(keys(fix).len() as f64)) {
         let own_keys = keys(&fix);
         if !kept.iter().any(|earlier| keys(earlier).iter().all(|key| own_keys.contains(key))) {
             kept.push(fix);

@@ -1,9 +1,11 @@
 //! The same run on each type of GPU.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::candidate::Candidate;
 use super::faults::faults;
 use super::search::{best, unhurried};
-use crate::common::sorted_by;
 use crate::estimator::cost;
 use crate::estimator::gpu;
 use crate::estimator::scenario::Scenario;
@@ -49,9 +51,12 @@ pub fn on_each_gpu(scenario: &Scenario) -> Vec<OnGpu> {
         OnGpu { equal_price: own_cost.zip(hours).map(|(cost, hours)| cost / hours), ..row }
     };
     let all = (!is_preset).then_some(&scenario.gpu).into_iter().chain(gpu::presets().map(|gpu| -> &_ { gpu }));
-    sorted_by(all.map(on).map(priced), |row| {
-        row.candidate.estimate().seconds().filter(|_| row.runs()).unwrap_or(f64::MAX)
-    })
+    all.map(on)
+        .map(priced)
+        .sorted_by_cached_key(|row| {
+            OrderedFloat({ row.candidate.estimate().seconds().filter(|_| row.runs()).unwrap_or(f64::MAX) })
+        })
+        .collect::<Vec<_>>()
 }
 
 impl OnGpu {

@@ -3,8 +3,10 @@
 //! All that the later layers need to know of the earlier ones is the bytes they hold and the masks they keep. So of
 //! the partial plans, only those survive that no other beats in both memory and cost.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::bound::Bound;
-use crate::common::distinct;
 use crate::estimator::cost::{LayerCost, MaskSet, Stage};
 use crate::estimator::scenario::{Minimise, Policy};
 
@@ -60,7 +62,12 @@ pub fn cheapest(
 
     // In a running pipeline the largest need comes on top of all that is held, so try each as a limit on the others.
     let excess = |choice: &LayerCost| choice.forward_need_bytes.max(choice.backward_need_bytes) - choice.held_bytes;
-    let limits = distinct(layers.iter().flatten().map(|(_, choice)| excess(choice).max(excess(&head))));
+    let limits = layers
+        .iter()
+        .flatten()
+        .map(|(_, choice)| excess(choice).max(excess(&head)))
+        .unique_by(|&number| OrderedFloat(number))
+        .collect::<Vec<_>>();
     let under = |limit: f64| {
         let spread = |choice: LayerCost| LayerCost {
             held_bytes: in_flight * choice.held_bytes,

@@ -7,7 +7,6 @@ mod bound;
 mod candidate;
 mod doubts;
 mod faults;
-#[cfg(not(target_arch = "wasm32"))]
 mod fixes;
 mod further;
 mod gpu_types;
@@ -27,16 +26,13 @@ pub use alternatives::{Alternative, can_run, levers, policies};
 pub use assessment::{Assessment, KeptGroup, Reach};
 pub use candidate::Candidate;
 pub use doubts::doubts;
-#[cfg(not(target_arch = "wasm32"))]
 pub use fixes::{Fix, fixes};
 pub use further::{Further, further};
 pub use gpu_types::{OnGpu, Standing, on_each_gpu};
-#[cfg(not(target_arch = "wasm32"))]
 pub use outcome::laid_out;
 pub use outcome::{Outcome, Plan};
 pub use picks::{Merit, Pick};
 pub use reach::longest_context;
 pub use remedies::Remedy;
-#[cfg(not(target_arch = "wasm32"))]
 pub use search::minimised;
 pub use search::{MARGIN_PERCENT, best, simplest};

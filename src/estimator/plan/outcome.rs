@@ -68,7 +68,6 @@ impl Outcome {
         }
     }
 
-    #[cfg(not(target_arch = "wasm32"))]
     pub fn pick(&self, merit: Merit) -> Option<&Pick> {
         self.picks().iter().find(|pick| pick.merits.contains(&merit))
     }

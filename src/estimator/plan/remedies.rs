@@ -1,5 +1,8 @@
 //! When nothing fits, or in prefill nothing is in time: the smallest changes after which something does.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::faults::faults;
 use super::layouts::MOST_GPUS;
 use super::levers::{self, LEVERS, Lever};
@@ -7,7 +10,6 @@ use super::reach::{longest_context, longest_within_latency};
 use super::search::{LEAST_CHUNK_TOKENS, has_plan, leanest, roomiest};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, several};
-use crate::common::sorted_by;
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
 use crate::estimator::gpu::{self, Gpu};
@@ -285,7 +287,7 @@ impl Search<'_> {
         let (word, measure): (_, fn(&Gpu) -> f64) =
             if has_room { ("faster", |gpu| gpu.tflops.unwrap_or(0.0)) } else { ("larger", |gpu| gpu.vram_gib) };
         let better = gpu::presets().filter(|gpu| measure(gpu) > 1.01 * measure(&self.scenario.gpu));
-        for gpu in sorted_by(better, |gpu| measure(gpu)) {
+        for gpu in better.into_iter().sorted_by_cached_key(|gpu| OrderedFloat(measure(gpu))) {
             if self.attempt(&format!("A {word} GPU: {}", gpu.name), |s| *s = s.on_gpu(gpu)) {
                 return;
             }

@@ -1,12 +1,14 @@
 //! The cheapest setting that fits.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::mixes;
 use super::variants::variants;
-use crate::common::{distinct, sorted_by};
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::is_refused;
 use crate::estimator::scenario::{CacheType, Loss, Minimise, Mode, Policy, Scenario, Trainer};
-use crate::estimator::trainers::Run;
+use crate::estimator::trainers::StartedRun;
 
 /// With the default reserve, this leaves 10 GiB of an H100, which covers what most published runs reserved beyond their
 /// tensors.
@@ -15,7 +17,7 @@ pub const MARGIN_PERCENT: f64 = 7.5;
 /// The peaks that a plan may reach, in the order to try them: with the whole margin, with half of it, and with none.
 pub fn budgets(scenario: &Scenario) -> Vec<f64> {
     let margin = scenario.gpu.capacity() * scenario.margin_percent.unwrap_or(0.0) / 100.0;
-    distinct([1.0, 0.5, 0.0].map(|share| scenario.usable_bytes() - share * margin))
+    [1.0, 0.5, 0.0].map(|share| scenario.usable_bytes() - share * margin).into_iter().dedup().collect::<Vec<_>>()
 }
 
 /// Without the GPU's rates there is no time to minimise.
@@ -53,7 +55,7 @@ pub fn usable_policies(scenario: &Scenario) -> Vec<Policy> {
     if framework.takes_code {
         return Policy::ALL.iter().copied().filter(|&policy| policy != Policy::KeepAlternateMatmuls).collect();
     }
-    distinct((framework.policy_settings)(scenario).into_iter().flatten().flatten())
+    (framework.policy_settings)(scenario).into_iter().flatten().flatten().unique().collect::<Vec<_>>()
 }
 
 /// FLOPs or seconds decide, and the bytes that are moved break ties.
@@ -165,8 +167,11 @@ fn in_runs(scenario: &Scenario, pipeline: &Pipeline, goal: &Cheapest, policies: 
         for kind in 0..scenario.layers().kinds().len() {
             let layers: Vec<usize> =
                 stage.layers.iter().copied().filter(|&layer| scenario.layers().kind_of(layer) == kind).collect();
-            let leanest_first =
-                sorted_by(layers.iter().map(|&layer| policies[layer]), |&policy| -f64::from(policy as u8));
+            let leanest_first = layers
+                .iter()
+                .map(|&layer| policies[layer])
+                .sorted_by_cached_key(|&policy| OrderedFloat(-f64::from(policy as u8)))
+                .collect::<Vec<_>>();
             for (layer, policy) in layers.into_iter().zip(leanest_first) {
                 ordered[layer] = policy;
             }
@@ -184,7 +189,7 @@ pub fn simplest(scenario: &Scenario, trainer: Trainer) -> Option<Scenario> {
 fn best_setting(scenario: &Scenario, trainer: Trainer, budget: f64) -> Option<Scenario> {
     let (mut cheapest, framework) = (Cheapest::new(scenario, budget), trainer.framework());
     let has_settings = |variant: &&Scenario| {
-        let run = Run::of(&variant.with_policy(Policy::Full), trainer).scenario;
+        let run = StartedRun::of(&variant.with_policy(Policy::Full), trainer).scenario;
         framework.loss_settings.contains(&variant.loss) && (run.loss, run.offload) == (variant.loss, variant.offload)
     };
     for variant in variants(scenario).iter().filter(has_settings) {
@@ -234,7 +239,11 @@ pub fn leanest(scenario: &Scenario) -> Scenario {
             all.retain(|one| (one.offload, one.sync_each_batch) == (last.offload, last.sync_each_batch));
             all.retain(|one| one.loss != Loss::Plain || last.loss == Loss::Plain);
             let recomputed = all.iter().map(|variant| variant.with_policy(Policy::Full));
-            sorted_by(recomputed, |variant| cost::estimate(variant).peak_bytes().floor()).swap_remove(0)
+            recomputed
+                .into_iter()
+                .sorted_by_cached_key(|variant| OrderedFloat(cost::estimate(variant).peak_bytes().floor()))
+                .collect::<Vec<_>>()
+                .swap_remove(0)
         }
         Mode::Prefill => with_fp8_cache(scenario).with_chunk(1.0),
     }

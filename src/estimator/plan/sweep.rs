@@ -1,7 +1,9 @@
 //! The families of estimates that the charts draw.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::alternatives::can_run;
-use crate::common::{distinct, sorted_by};
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Policy, Scenario};
@@ -10,7 +12,11 @@ use crate::estimator::scenario::{Policy, Scenario};
 pub fn lengths(scenario: &Scenario) -> Vec<f64> {
     let longest = (2.0 * scenario.sequence_length).clamp(262_144.0, crate::common::quantity::MAX_TOKENS.into());
     let all: Vec<f64> = (10..=27).map(|power| 2f64.powi(power)).filter(|&length| length <= longest).collect();
-    distinct(all[all.len().saturating_sub(10)..].iter().map(|&length| scenario.nearest_length(length)))
+    all[all.len().saturating_sub(10)..]
+        .iter()
+        .map(|&length| scenario.nearest_length(length))
+        .unique_by(|&number| OrderedFloat(number))
+        .collect::<Vec<_>>()
 }
 
 /// The named policies that can run, and the one in use even if it cannot.
@@ -83,7 +89,10 @@ pub fn frontier(scenario: &Scenario) -> Vec<(Vec<Policy>, Estimate)> {
 fn frontier_of_settings(scenario: &Scenario, pipeline: &Pipeline) -> Vec<(Vec<Policy>, Estimate)> {
     let settings = (scenario.trainer.framework().policy_settings)(scenario).into_iter().flatten();
     let points = settings.map(|policies| (pipeline.estimate(&policies), policies));
-    let mut points = sorted_by(points, |(estimate, _)| estimate.tax_percent());
+    let mut points = points
+        .into_iter()
+        .sorted_by_cached_key(|(estimate, _)| OrderedFloat(estimate.tax_percent()))
+        .collect::<Vec<_>>();
     points.dedup_by(|(next, _), (kept, _)| next.peak_bytes() >= kept.peak_bytes());
     points.into_iter().map(|(estimate, policies)| (policies, estimate)).collect()
 }

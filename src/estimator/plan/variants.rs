@@ -1,8 +1,10 @@
 //! The settings beside the policies that the planner may change, within what the trainer's text can say.
 
-use crate::common::sorted_by;
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use crate::estimator::scenario::{KernelLibrary, Loss, Policy, Scenario, Trainer};
-use crate::estimator::trainers::Run;
+use crate::estimator::trainers::StartedRun;
 
 /// The scenario with each loss and each choice of offload that is allowed, the simplest first.
 pub fn variants(scenario: &Scenario) -> Vec<Scenario> {
@@ -35,7 +37,10 @@ fn with_each_loss(scenario: &Scenario) -> Vec<Scenario> {
     let mut expressed: Vec<Scenario> = expressed.collect();
     if is_one_setting && scenario.loss == Loss::Fused {
         // It costs no FLOPs, so nothing is gained by taking it away.
-        expressed = sorted_by(expressed, |variant| f64::from(variant.loss != Loss::Fused));
+        expressed = expressed
+            .into_iter()
+            .sorted_by_cached_key(|variant| OrderedFloat(f64::from(variant.loss != Loss::Fused)))
+            .collect::<Vec<_>>();
     }
     if expressed.is_empty() { vec![scenario.clone()] } else { expressed }
 }
@@ -44,6 +49,6 @@ fn with_each_loss(scenario: &Scenario) -> Vec<Scenario> {
 fn as_run(scenario: &Scenario) -> Scenario {
     match scenario.trainer {
         Trainer::Loop => scenario.clone(),
-        trainer => Run::of(&scenario.with_policy(Policy::Full), trainer).scenario,
+        trainer => StartedRun::of(&scenario.with_policy(Policy::Full), trainer).scenario,
     }
 }

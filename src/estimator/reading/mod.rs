@@ -10,12 +10,10 @@ mod unknown_keys;
 mod warnings;
 
 pub use defaults::{FOLLOWING_KEYS, changes_between, default_in, without};
-#[cfg(not(target_arch = "wasm32"))]
 pub use edit::defaults_that_follow;
 pub use edit::{edited, spelt_out};
 pub use evidence::{Evidence, evidence};
 pub use layout::{layout_divides, sizes_that_divide};
 pub use read::{Reading, decided, read};
-#[cfg(not(target_arch = "wasm32"))]
 pub use unknown_keys::{CHECKPOINTING_KEYS, KEY_SYNONYMS};
 pub use warnings::{Warning, is_refused, runs_on_every_layer, warnings};

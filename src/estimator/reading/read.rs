@@ -30,7 +30,6 @@ impl Reading {
     }
 
     /// `scenario`, which was made from this input, with the keys that have an effect only in `trainer`.
-    #[cfg(not(target_arch = "wasm32"))]
     pub fn for_trainer(&self, scenario: &Scenario, trainer: Option<Trainer>) -> Scenario {
         let share = self.given.gpu_memory_utilization.filter(|_| trainer == Some(Trainer::Vllm));
         let sequences = self.given.max_num_seqs.filter(|_| trainer == Some(Trainer::Vllm));

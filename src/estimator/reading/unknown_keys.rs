@@ -1,10 +1,10 @@
 //! A key that a scenario does not have is refused, with the key that is meant where that is certain.
 
 use crate::common::code::Code;
-use crate::common::fix::Fix;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::parse_switch;
+use crate::common::repair::Repair;
 use crate::common::spelling::{alike, mistyped};
 use crate::common::words::quoted;
 use crate::estimator::scenario::{Key, Policy};
@@ -41,10 +41,10 @@ pub fn problems(scenario: &Json) -> Vec<Problem> {
 
 fn problem(scenario: &Json, name: &str, value: &Json) -> Problem {
     let is_free = |key: Key| scenario.member(key.name()).is_none();
-    let (advice, fix) = if CHECKPOINTING_KEYS.iter().any(|key| alike(key, name)) {
+    let (advice, repair) = if CHECKPOINTING_KEYS.iter().any(|key| alike(key, name)) {
         let policy = parse_switch(&value.plain()).map(|on| if on { Policy::Full } else { Policy::None });
-        let fix = policy.map(|policy| Fix::Replace(name.into(), Key::Policy.name().into(), policy.name().into()));
-        ("Gradient checkpointing is the policy full.".into(), fix.filter(|_| is_free(Key::Policy)))
+        let repair = policy.map(|policy| Repair::Replace(name.into(), Key::Policy.name().into(), policy.name().into()));
+        ("Gradient checkpointing is the policy full.".into(), repair.filter(|_| is_free(Key::Policy)))
     } else if ["producer", "quantization"].contains(&name) && scenario.get("quantization").is_some_and(Json::is_object)
     {
         (
@@ -53,12 +53,15 @@ fn problem(scenario: &Json, name: &str, value: &Json) -> Problem {
             None,
         )
     } else if let Some(key) = meant(name) {
-        (format!("The nearest is {}.", key.name()), is_free(key).then(|| Fix::Rename(name.into(), key.name().into())))
+        (
+            format!("The nearest is {}.", key.name()),
+            is_free(key).then(|| Repair::Rename(name.into(), key.name().into())),
+        )
     } else {
         ("Remove it; `recompute-tax schema scenario` lists the keys.".into(), None)
     };
     let problem = Problem::new(Code::UnknownKey, name, format!("{} is not a scenario key. {advice}", quoted(name)));
-    Problem { fixes: fix.into_iter().chain([Fix::Remove(name.into())]).collect(), ..problem }
+    Problem { repairs: repair.into_iter().chain([Repair::Remove(name.into())]).collect(), ..problem }
 }
 
 fn meant(name: &str) -> Option<Key> {

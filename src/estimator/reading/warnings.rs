@@ -2,13 +2,12 @@
 
 use std::fmt;
 
-use crate::common::distinct;
 use crate::common::quantity::print::count;
 use crate::common::words::listed;
 use crate::estimator::cost;
 use crate::estimator::model::{Body, Layer, Quantisation};
 use crate::estimator::scenario::{Attention, BATCH_TOLERANCE, Policy, Precision, Scenario, Stack, Trainer};
-use crate::estimator::trainers::{self, Refusal, Run};
+use crate::estimator::trainers::{self, Refusal, StartedRun};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
@@ -101,8 +100,11 @@ pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
     if adapts_experts && scenario.lora_dropout > 0.0 {
         warnings.push(Warning::LoraDropoutOnExperts);
     }
-    warnings
-        .extend(distinct(layers.iter().zip(policies).filter_map(|(layer, policy)| refusal(scenario, layer, policy))));
+    for refusal in layers.iter().zip(policies).filter_map(|(layer, policy)| refusal(scenario, layer, policy)) {
+        if !warnings.contains(&refusal) {
+            warnings.push(refusal);
+        }
+    }
     warnings.extend(trainers::refusals(scenario).into_iter().map(Warning::Trainer));
     // With `gpus`, the batch is still the search's to choose.
     let tokens = scenario.tokens_per_step();
@@ -112,7 +114,7 @@ pub fn warnings(scenario: &Scenario) -> Vec<Warning> {
     );
     // A hand-written loop can do what our text for one does not.
     if scenario.trainer != Trainer::Loop {
-        let what = Run::of(scenario, scenario.trainer).missing;
+        let what = StartedRun::of(scenario, scenario.trainer).missing;
         warnings.extend((!what.is_empty()).then_some(Warning::LeftOut { trainer: scenario.trainer, what }));
     }
     warnings

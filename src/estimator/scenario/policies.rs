@@ -78,8 +78,8 @@ fn read_name(name: &Json) -> Result<Policy, Problem> {
 fn read_run(run: &Json) -> Result<(Policy, f64), Problem> {
     match (run.get("policy"), run.get("layers").and_then(Json::as_f64), run.members().len()) {
         (Some(name), Some(layers @ 0.0..), 2) if layers.fract() == 0.0 => {
-            // A fix would put one name in place of the whole list.
-            Ok((read_name(name).map_err(|problem| Problem { fixes: Vec::new(), ..problem })?, layers))
+            // A repair would put one name in place of the whole list.
+            Ok((read_name(name).map_err(|problem| Problem { repairs: Vec::new(), ..problem })?, layers))
         }
         _ => {
             let found = shortened(&run.compact(), 60);

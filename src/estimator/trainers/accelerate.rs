@@ -1,7 +1,6 @@
 //! The file of `accelerate launch --config_file`.
 
-use super::formats::Format;
-use super::reader::Reader;
+use super::reader::{Format, Reader};
 use super::text::Text;
 use super::{deepspeed, hugging_face};
 use crate::common::code::Code;

@@ -1,23 +1,12 @@
 //! The kinds of file that are read, each known by its content.
 
-use super::reader::Reader;
-use super::{Run, accelerate, axolotl, deepspeed, llama_factory, megatron, peft, trl, vllm};
+use super::reader::Format;
+use super::{StartedRun, accelerate, axolotl, deepspeed, llama_factory, megatron, peft, trl, vllm};
 use crate::common::code::Code;
 use crate::common::files::{ConfigFile, Syntax, text_of};
 use crate::common::problem::Problem;
 use crate::common::words::listed;
 use crate::estimator::scenario::{Scenario, Trainer};
-
-pub struct Format {
-    pub title: &'static str,
-    /// None for a file that goes beside a trainer's own.
-    pub trainer: Option<Trainer>,
-    pub(super) syntax: Syntax,
-    pub(super) recognises: fn(&ConfigFile) -> bool,
-    pub read: fn(&mut Reader),
-    /// The rest, which depends on the model and the layout that all the files give.
-    pub finish: fn(&mut Reader, &Scenario),
-}
 
 /// The first that recognises a file reads it.
 const FORMATS: [&Format; 8] = [
@@ -103,7 +92,7 @@ fn without_fence(text: &str) -> String {
 
 /// The files that we would write for a run. None if its trainer has no reader, or they cannot say all of it.
 pub fn printed(scenario: &Scenario) -> Option<Vec<TrainerFile>> {
-    let run = Some(Run::of(scenario, scenario.trainer)).filter(|run| run.missing.is_empty())?;
+    let run = Some(StartedRun::of(scenario, scenario.trainer)).filter(|run| run.missing.is_empty())?;
     let text = super::text(&run);
     let own = match scenario.trainer {
         Trainer::Trl => trl::reader::files(scenario)?,

@@ -1,7 +1,7 @@
 //! A hand-written loop over transformers' models. Its text has one GPU, DistributedDataParallel and FSDP.
 
 use super::python::{self, loader};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, hugging_face, transformers};
 use crate::common::quantity::print::count;
@@ -28,7 +28,7 @@ fn defaults(scenario: &Scenario) -> Given {
     Given { precision: has_master_copy.then_some(Precision::Bf16Master), ..Given::default() }
 }
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     if run.scenario.mode == Mode::Prefill {
         return python::prefill::restrict(run);
     }

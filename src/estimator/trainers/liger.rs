@@ -1,6 +1,6 @@
 //! What Liger 0.8.7 replaces in each model of transformers.
 
-use super::run::Run;
+use super::run::StartedRun;
 use crate::estimator::kernels::{Kernel, Kernels, NormKernel, RotaryKernel};
 use crate::estimator::scenario::{KernelLibrary, Loss, Scenario, Stack, Trainer};
 
@@ -47,7 +47,7 @@ pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     }
 }
 
-pub fn restrict(run: &mut Run) {
+pub fn restrict(run: &mut StartedRun) {
     let scenario = &run.scenario;
     let is_fused = scenario.loss == Loss::Fused;
     let has_loss = has_fused_loss(scenario);

@@ -4,20 +4,17 @@
 //! All of it was read in the source of the version that the module names. No text holds anything that a user wrote.
 
 // What they are made of.
-#[cfg(not(target_arch = "wasm32"))]
 mod reader;
 mod refusal;
 mod run;
 mod text;
 
 // What several of them share.
-#[cfg(not(target_arch = "wasm32"))]
 mod accelerate;
 mod checkpoint;
 mod deepspeed;
 mod hugging_face;
 mod liger;
-#[cfg(not(target_arch = "wasm32"))]
 mod peft;
 mod python;
 
@@ -31,15 +28,13 @@ mod trl;
 mod vllm;
 
 // The files that they are given.
-#[cfg(not(target_arch = "wasm32"))]
 pub mod formats;
 
 pub use checkpoint::why_unpacked;
 pub use liger::patches as liger_patches;
-#[cfg(not(target_arch = "wasm32"))]
 pub use reader::{Findings, Reader, Setting};
 pub use refusal::Refusal;
-pub use run::Run;
+pub use run::StartedRun;
 pub use text::Text;
 
 use super::kernels::Kernels;
@@ -57,7 +52,7 @@ pub struct Framework {
     /// Where it runs the model in another way than its stack does.
     kernels: fn(&Scenario, &mut Kernels),
     /// Takes out of a run whatever its text cannot say.
-    restrict: fn(&mut Run),
+    restrict: fn(&mut StartedRun),
     refusals: fn(&Scenario) -> Vec<Refusal>,
     /// The policies that a setting gives, in lists that run from the least recomputation to the most.
     pub policy_settings: fn(&Scenario) -> Vec<Vec<Vec<Policy>>>,
@@ -138,7 +133,7 @@ pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
     (Trainer::of(scenario).framework().refusals)(scenario)
 }
 
-pub fn text(run: &Run) -> Text {
+pub fn text(run: &StartedRun) -> Text {
     let mut text = Text::default();
     (run.scenario.trainer.framework().write)(&run.scenario, &mut text);
     let scenario = &run.scenario;

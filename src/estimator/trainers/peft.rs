@@ -1,8 +1,7 @@
 //! PEFT's adapter_config.json.
 
-use super::formats::Format;
 use super::hugging_face::reader::{self as common, DORA, ON_PARAMETERS, SOME_LAYERS, WHOLE_MODULES};
-use super::reader::Reader;
+use super::reader::{Format, Reader};
 use crate::common::code::Code;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, LoraTargets};

@@ -5,9 +5,20 @@ use crate::common::files::{ConfigFile, Syntax};
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::parse_switch;
-use crate::common::secrets::masked;
 use crate::common::words::{quoted, shortened};
-use crate::estimator::scenario::Key;
+use crate::estimator::scenario::{Key, Scenario, Trainer};
+
+/// One kind of file, and how it is read.
+pub struct Format {
+    pub title: &'static str,
+    /// None for a file that goes beside a trainer's own.
+    pub trainer: Option<Trainer>,
+    pub(super) syntax: Syntax,
+    pub(super) recognises: fn(&ConfigFile) -> bool,
+    pub read: fn(&mut Reader),
+    /// The rest, which depends on the model and the layout that all the files give.
+    pub finish: fn(&mut Reader, &Scenario),
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Setting {
@@ -58,7 +69,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn refuse(&mut self, code: Code, path: &str, reason: &str) {
-        let problem = Problem::new(code, path, format!("{} {}", self.origin(path), masked(reason)));
+        let problem = Problem::new(code, path, format!("{} {reason}", self.origin(path)));
         if !self.found.problems.contains(&problem) {
             self.found.problems.push(problem);
         }
@@ -209,7 +220,7 @@ impl<'a> Reader<'a> {
 
     /// The first file to name one counts.
     pub(super) fn model(&mut self, path: &str) {
-        let named = self.text(path).map(|name| (shortened(&masked(&name), 200), self.origin(path)));
+        let named = self.text(path).map(|name| (shortened(&name, 200), self.origin(path)));
         self.found.model = self.found.model.take().or(named);
     }
 

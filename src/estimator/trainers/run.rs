@@ -4,13 +4,13 @@ use crate::estimator::scenario::{
     KernelLibrary, LoraTargets, Loss, Objective, Optimizer, Policy, Precision, Scenario, Trainer, describe_policies,
 };
 
-pub struct Run {
+pub struct StartedRun {
     pub scenario: Scenario,
     /// What was asked for and is not in it, in words.
     pub missing: Vec<String>,
 }
 
-impl Run {
+impl StartedRun {
     pub fn of(asked: &Scenario, trainer: Trainer) -> Self {
         let framework = trainer.framework();
         let mut run = Self { scenario: asked.changed(|s| s.trainer = trainer), missing: Vec::new() };

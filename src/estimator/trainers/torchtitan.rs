@@ -1,7 +1,7 @@
 //! torchtitan's flags. Its own models run the operators that transformers' do, but for the changes in `kernels`.
 
 use super::refusal::{Refusal, those_that_hold};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::{Text, torchrun};
 use super::{Checked, Framework, full_where, uniform};
 use crate::estimator::kernels::{Fsdp, Kernels, LossKernel, NormKernel, Sharding};
@@ -66,7 +66,7 @@ fn policy_settings(scenario: &Scenario) -> Vec<Vec<Vec<Policy>>> {
     [uniform(scenario, &[Policy::None, Policy::KeepAlternateMatmuls]), vec![every_nth]].concat()
 }
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     run.has_only_policy_settings();
     run.lacks_fine_tuning();
     run.has_only_optimizers(&[Optimizer::Adamw, Optimizer::AdamwForeach], "");

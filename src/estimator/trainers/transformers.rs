@@ -1,7 +1,7 @@
 //! transformers' Trainer, on accelerate 1.16.
 
 use super::python::{self, boolean, call, loader};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, deepspeed, full_where, hugging_face, liger, uniform};
 use crate::common::quantity::print::count;
@@ -35,7 +35,7 @@ pub(super) fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     }
 }
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     if run.scenario.mode == Mode::Prefill {
         return python::prefill::restrict(run);
     }
@@ -44,7 +44,7 @@ fn restrict(run: &mut Run) {
 }
 
 /// For Trainer and its subclasses.
-pub(super) fn restrict_trainer(run: &mut Run) {
+pub(super) fn restrict_trainer(run: &mut StartedRun) {
     run.lacks_quantised_experts();
     run.lacks_if(loads_sharded, "context parallel beside tensor or expert parallel", |s| s.context_parallel = 1.0);
     hugging_face::restrict(run);

@@ -2,7 +2,7 @@
 
 use super::canvas::Canvas;
 use super::scale::Axis;
-use super::shapes::{Chart, Colour, Reading, Size};
+use super::shapes::{Chart, Colour, Readout, Size};
 use crate::common::quantity::print::{figure, several};
 use crate::frontend::report::accuracy::Case;
 
@@ -21,7 +21,7 @@ pub fn estimate_against_reference(cases: &[&Case], subject: &str, size: Size) ->
         let [reference, estimate] = [case.reference_gib, case.estimate_gib].map(figure);
         let text =
             format!("{}: {reference} GiB, estimated as {estimate} GiB, an error of {} %.", case.label, case.error);
-        canvas.point(place, Reading { text, patch: None });
+        canvas.point(place, Readout { text, patch: None });
     }
     canvas.finish(subject.into())
 }

@@ -1,9 +1,11 @@
 //! Lines, areas, dots and names between two axes. It takes values, and turns them into pixels.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::labels::{self, LINE_HEIGHT, Rectangle, text_width};
 use super::scale::Axis;
-use super::shapes::{Anchor, Chart, Colour, Label, Paint, Path, Point, Reading, Size};
-use crate::common::sorted_by;
+use super::shapes::{Anchor, Chart, Colour, Label, Paint, Path, Point, Readout, Size};
 
 /// Below this width the names of lines go under the chart, not beside it.
 const LEAST_WIDTH_FOR_MARGIN: f64 = 560.0;
@@ -172,19 +174,20 @@ impl Canvas {
         self.taken.push(Rectangle::around((left + text_width(name) / 2.0, y), text_width(name), LINE_HEIGHT));
     }
 
-    pub fn point(&mut self, value: Place, reading: Reading) {
+    pub fn point(&mut self, value: Place, readout: Readout) {
         let (x, y) = self.place(value);
-        self.chart.points.push(Point { x, y, spans_height: false, reading });
+        self.chart.points.push(Point { x, y, spans_height: false, readout });
     }
 
     pub fn moment(&mut self, value: Place, text: String) {
         let (x, y) = self.place(value);
-        self.chart.points.push(Point { x, y, spans_height: true, reading: Reading { text, patch: None } });
+        self.chart.points.push(Point { x, y, spans_height: true, readout: Readout { text, patch: None } });
     }
 
     pub fn finish(mut self, subject: String) -> Chart {
         self.name_dots();
-        self.series_names = sorted_by(self.series_names.drain(..), |name| name.height);
+        self.series_names =
+            self.series_names.drain(..).sorted_by_cached_key(|name| OrderedFloat(name.height)).collect::<Vec<_>>();
         if self.chart.width - self.plot.right < MARGIN {
             self.name_series_below()
         } else {

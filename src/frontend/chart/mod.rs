@@ -19,7 +19,7 @@ use crate::estimator::cost::Estimate;
 use crate::estimator::scenario::{Mode, Scenario};
 use crate::frontend::patch::Patch;
 use crate::frontend::report::time_or_unknown;
-use shapes::Reading;
+use shapes::Readout;
 
 /// What a chart of a scenario is drawn from.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Subject<'_> {
     }
 
     /// A point that stands for another setting.
-    fn reading(&self, setting: &Scenario, estimate: &Estimate) -> Reading {
+    fn readout(&self, setting: &Scenario, estimate: &Estimate) -> Readout {
         let cost = match setting.mode {
             Mode::Training => format!("tax {}", percent(estimate.tax_percent())),
             Mode::Prefill => format!("first token after {}", time_or_unknown(estimate.seconds())),
@@ -51,6 +51,6 @@ impl Subject<'_> {
         let (plan, length) = (setting.explain_plan(), count(setting.sequence_length));
         let text =
             format!("{plan}, at {length} tokens. {verdict}: peak {}, {cost}.", self.unit.bytes(estimate.peak_bytes()));
-        Reading { text, patch: Some(Patch::between(self.scenario, setting)) }
+        Readout { text, patch: Some(Patch::between(self.scenario, setting)) }
     }
 }

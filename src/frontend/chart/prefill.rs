@@ -41,7 +41,7 @@ impl Subject<'_> {
             canvas.dots(colour, 7.0, &line);
             canvas.name_series(colour, line[line.len() - 1].1, name);
             for (&place, (setting, estimate)) in line.iter().zip(points) {
-                canvas.point(place, self.reading(setting, estimate));
+                canvas.point(place, self.readout(setting, estimate));
             }
         }
         canvas.finish(self.scenario.describe_run())

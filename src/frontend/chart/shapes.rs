@@ -65,11 +65,11 @@ pub struct Point {
     pub y: f64,
     /// Along a timeline only the moment matters, so the pointer may be at any height.
     pub spans_height: bool,
-    pub reading: Reading,
+    pub readout: Readout,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Reading {
+pub struct Readout {
     pub text: String,
     /// What adopting the point would change, if it stands for a setting.
     pub patch: Option<Patch>,
@@ -163,6 +163,6 @@ impl Chart {
 
     /// The point for the scenario as it stands.
     pub fn in_use(&self) -> Option<&Point> {
-        self.points.iter().find(|point| point.reading.patch.as_ref().is_some_and(Patch::is_empty))
+        self.points.iter().find(|point| point.readout.patch.as_ref().is_some_and(Patch::is_empty))
     }
 }

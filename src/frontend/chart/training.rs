@@ -54,17 +54,17 @@ pub fn peak_against_tax(subject: Subject, current: &Estimate) -> Chart {
     for (policy, estimate) in policies.into_iter().zip(&named) {
         canvas.dots(colour(policy), 12.0, &[at(estimate)]);
         canvas.name_dot(at(estimate), &policy.title());
-        canvas.point(at(estimate), subject.reading(&scenario.with_policy(policy), estimate));
+        canvas.point(at(estimate), subject.readout(&scenario.with_policy(policy), estimate));
     }
     if scenario.uniform_policy().is_none() {
         canvas.dots(Colour::Ink, 8.0, &[at(current)]);
         canvas.name_dot(at(current), "In use");
-        canvas.point(at(current), subject.reading(scenario, current));
+        canvas.point(at(current), subject.readout(scenario, current));
     }
     for (policies, estimate) in frontier {
         let mix = scenario.with_policies(&policies);
         if mix.uniform_policy().is_none() && mix != *scenario {
-            canvas.point(at(&estimate), subject.reading(&mix, &estimate));
+            canvas.point(at(&estimate), subject.readout(&mix, &estimate));
         }
     }
     canvas.finish(scenario.describe_run())
@@ -118,7 +118,7 @@ impl<'a> Sweep<'a> {
             for (&length, estimates) in self.lengths.iter().zip(&self.estimates) {
                 let (setting, estimate) =
                     (scenario.with_policy(policy).changed(|s| s.sequence_length = length), &estimates[index]);
-                canvas.point((length, value(estimate)), self.subject.reading(&setting, estimate));
+                canvas.point((length, value(estimate)), self.subject.readout(&setting, estimate));
                 line.push((length, value(estimate)));
             }
             canvas.line(colour(policy), &line);

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::arguments;
 use super::output::{Outcome, for_terminal, print};
 use super::run::Run;
-use crate::audit::claim::{ClaimCheck, Memory, Reading};
+use crate::audit::claim::{ClaimCheck, Interpretation, Memory};
 use crate::audit::record::derive::{Base, Claim};
 use crate::common::json::Json;
 use crate::estimator::plan::can_run;
@@ -34,14 +34,14 @@ struct Match {
 }
 
 impl Match {
-    fn of(check: &ClaimCheck, Reading { trial, meaning }: &Reading) -> Self {
+    fn of(check: &ClaimCheck, Interpretation { trial, meaning }: &Interpretation) -> Self {
         let (figures, scenario) = (trial.figures(*meaning), check.scenario_of(trial));
         Self {
             memory_of: if meaning.memory == Memory::Peak { "peak" } else { "activations" },
             flops_of: if meaning.flops == Base::Step { "step" } else { "forward" },
             less_memory_percent: figures.memory_percent,
             more_flops_percent: figures.flops_percent,
-            fits: trial.comparison.estimate.fits(),
+            fits: trial.tradeoff.estimate.fits(),
             can_run: can_run(&scenario),
             scenario: scenario.to_json(),
         }

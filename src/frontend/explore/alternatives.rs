@@ -154,10 +154,10 @@ fn tax(candidate: &Candidate, question: &Question) -> Cell {
 }
 
 fn recomputed<Label>(title: String, alternative: &Alternative<Label>, current: &Scenario, question: &Question) -> Row {
-    let (candidate, comparison) = (&alternative.candidate, &alternative.candidate.comparison);
-    let saved = question.unit.number(comparison.saved_bytes());
+    let (candidate, tradeoff) = (&alternative.candidate, &alternative.candidate.tradeoff);
+    let saved = question.unit.number(tradeoff.saved_bytes());
     let mut cells = vec![peak(candidate, question), saved.into(), tax(candidate, question)];
-    cells.extend((current.mode == Mode::Training).then(|| percent_or_unknown(comparison.time_tax_percent()).into()));
+    cells.extend((current.mode == Mode::Training).then(|| percent_or_unknown(tradeoff.time_tax_percent()).into()));
     cells.push(time_or_unknown(candidate.estimate().seconds()).into());
     cells.push(alternative.longest_context_tokens.map_or("none".into(), tokens_rounded_down).into());
     let share = candidate.estimate().peak_bytes();

@@ -113,7 +113,7 @@ fn tax(candidate: &Candidate, figures: &Figures, limit: Option<f64>) -> Stat {
             "Recomputing saves memory and costs arithmetic. The FLOP tax is the share of the forward pass that runs a \
              second time. A whole step also has its backward pass, so a step takes {} more FLOPs.{}",
             percent(estimate.extra_step_flops_percent()),
-            candidate.comparison.time_tax_percent().map_or(String::new(), |tax| format!(
+            candidate.tradeoff.time_tax_percent().map_or(String::new(), |tax| format!(
                 " It takes roughly {} longer: that is the time tax.",
                 percent(tax)
             ))

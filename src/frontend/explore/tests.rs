@@ -129,8 +129,8 @@ fn every_point_of_a_chart_is_a_valid_run_and_says_whether_that_fits() {
             let points = chart(&json, view).points;
             assert!(points.len() > 10);
             for point in points {
-                let fits = patched(&json, &point.reading.patch.unwrap()).estimate().fits();
-                assert_eq!(point.reading.text.contains(". Fits:"), fits, "{}", point.reading.text);
+                let fits = patched(&json, &point.readout.patch.unwrap()).estimate().fits();
+                assert_eq!(point.readout.text.contains(". Fits:"), fits, "{}", point.readout.text);
             }
         }
     }

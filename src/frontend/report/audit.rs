@@ -50,14 +50,14 @@ pub fn tax_against_limit(audit: &Audit) -> String {
 
 /// Where the figures do not match their scenario, a pass on the claimed tax says little. This says what we estimate.
 pub fn estimate_against_claim(audit: &Audit) -> Option<String> {
-    let comparison =
-        audit.comparison.as_ref().filter(|_| audit.derived.iter().any(|row| row.outcome == Outcome::Review))?;
-    let estimate = &comparison.estimate;
+    let tradeoff =
+        audit.tradeoff.as_ref().filter(|_| audit.derived.iter().any(|row| row.outcome == Outcome::Review))?;
+    let estimate = &tradeoff.estimate;
     let limit = audit.record.figure(LIMIT).filter(|limit| estimate.tax_percent() > limit.exact.to_f64());
     Some(format!(
         "The scenario does not support these figures. By our estimate it saves {} of the activation memory, for {} more FLOPs \
          a step: a tax of {}{}.",
-        percent(comparison.saved_percent()),
+        percent(tradeoff.saved_percent()),
         percent(estimate.extra_step_flops_percent()),
         percent(estimate.tax_percent()),
         limit.map_or(String::new(), |limit| format!(", which is over the limit of {} %", limit.text))
@@ -136,7 +136,6 @@ pub fn measured_against_estimated(measurement: &Measurement, unit: Unit) -> Opti
 }
 
 /// For a terminal.
-#[cfg(not(target_arch = "wasm32"))]
 pub fn brief(name: &str, audit: &Audit) -> Vec<Block> {
     let heading = Block::Heading(format!("{name}: {} ({})", audit.status().name(), summary(audit)));
     let mut blocks = opening(heading, audit);

@@ -1,7 +1,7 @@
 //! A claim in percent, answered in its own terms: five lines for a review, with the full report folded under them.
 
 use super::{Block, Table, estimate, section};
-use crate::audit::claim::{ClaimCheck, MEANINGS, Meaning, Memory, Reading, Trial};
+use crate::audit::claim::{ClaimCheck, Interpretation, MEANINGS, Meaning, Memory, Trial};
 use crate::audit::record::derive::Claim;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{percent, several};
@@ -32,7 +32,7 @@ pub fn lines(check: &ClaimCheck, unit: Unit) -> [String; 5] {
             None => ("As given,", &check.own),
         };
     let [of_step, of_pass] = [MEANINGS[0], MEANINGS[3]].map(|meaning| shown.figures(meaning));
-    let estimate = &check.nearest.trial.comparison.estimate;
+    let estimate = &check.nearest.trial.tradeoff.estimate;
     [
         format!("Claim: {memory_percent} % less memory for {flops_percent} % more FLOPs, for {}.", scenario.describe_run()),
         verdict(check),
@@ -63,7 +63,7 @@ pub fn lines(check: &ClaimCheck, unit: Unit) -> [String; 5] {
 }
 
 fn verdict(check: &ClaimCheck) -> String {
-    let Reading { trial, meaning } = &check.nearest;
+    let Interpretation { trial, meaning } = &check.nearest;
     let (figures, plan) = (trial.figures(*meaning), plan(check, trial));
     let [memory, flops] = bases(*meaning);
     let gives = format!(
@@ -102,7 +102,7 @@ fn plan(check: &ClaimCheck, trial: &Trial) -> String {
 fn matches(check: &ClaimCheck) -> Option<Block> {
     let columns = ["Recomputation", "Memory is", "FLOPs are of", "Less memory", "More FLOPs"];
     let mut table = Table::new("What would give the claim", &columns, 3);
-    for Reading { trial, meaning } in &check.matches {
+    for Interpretation { trial, meaning } in &check.matches {
         let ([memory, flops], figures) = (bases(*meaning), trial.figures(*meaning));
         table.row(&[
             &plan(check, trial),

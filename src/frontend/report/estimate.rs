@@ -22,7 +22,6 @@ pub fn model_line(current: &Candidate) -> String {
 }
 
 /// All that qualifies the figures.
-#[cfg(not(target_arch = "wasm32"))]
 pub fn remarks(assessment: &Assessment, unit: Unit) -> Vec<Block> {
     [
         section("Warnings", &assessment.warnings),

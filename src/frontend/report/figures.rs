@@ -83,22 +83,21 @@ impl<'a> Figures<'a> {
     }
 
     pub fn saved(&self) -> Figure {
-        let comparison = &self.candidate.comparison;
+        let tradeoff = &self.candidate.tradeoff;
         let formula = match self.scenario.mode {
             Mode::Training => {
-                let before = comparison.baseline_held_bytes;
-                let [before, now] = [before, before - comparison.difference_bytes].map(|bytes| self.bytes(bytes));
+                let before = tradeoff.baseline_held_bytes;
+                let [before, now] = [before, before - tradeoff.difference_bytes].map(|bytes| self.bytes(bytes));
                 format!("kept with no recomputation {before} − kept now {now}")
             }
             Mode::Prefill => format!(
                 "spared by chunking {} + freed by eviction {}",
-                self.bytes(comparison.spared_by_chunking_bytes()),
+                self.bytes(tradeoff.spared_by_chunking_bytes()),
                 self.bytes(self.estimate.serving.freed_bytes)
             ),
         };
-        let formula =
-            if comparison.difference_bytes < 0.0 { format!("the larger of 0 and {formula}") } else { formula };
-        self.in_bytes("saved_bytes", "Memory saved", comparison.saved_bytes(), formula)
+        let formula = if tradeoff.difference_bytes < 0.0 { format!("the larger of 0 and {formula}") } else { formula };
+        self.in_bytes("saved_bytes", "Memory saved", tradeoff.saved_bytes(), formula)
     }
 
     pub fn step(&self) -> Figure {
@@ -128,9 +127,9 @@ impl<'a> Figures<'a> {
     }
 
     pub fn time_tax(&self) -> Figure {
-        let (comparison, tax) = (&self.candidate.comparison, self.candidate.comparison.time_tax_percent());
+        let (tradeoff, tax) = (&self.candidate.tradeoff, self.candidate.tradeoff.time_tax_percent());
         let [now, before] =
-            [self.estimate.seconds(), comparison.baseline_time.map(|time| time.seconds())].map(time_or_unknown);
+            [self.estimate.seconds(), tradeoff.baseline_time.map(|time| time.seconds())].map(time_or_unknown);
         let formula = format!("100 × (step {now} / step with no recomputation {before} − 1), as if that fitted");
         shown("time_tax_percent", "Time tax, roughly", tax, percent_or_unknown(tax), formula)
     }

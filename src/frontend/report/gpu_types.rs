@@ -55,7 +55,6 @@ pub fn on_prices(scenario: &Scenario) -> &'static str {
     }
 }
 
-#[cfg(not(target_arch = "wasm32"))]
 pub fn blocks(rows: &[OnGpu], scenario: &Scenario, unit: Unit) -> Vec<super::Block> {
     use super::{Block, Row, Table};
 

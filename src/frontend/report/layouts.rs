@@ -61,7 +61,6 @@ pub fn hint(scenario: &Scenario) -> Option<&'static str> {
     )
 }
 
-#[cfg(not(target_arch = "wasm32"))]
 pub fn blocks(layouts: &[Ranked], unit: crate::common::quantity::Unit) -> Vec<super::Block> {
     use super::{Block, Table, percent_or_unknown, time_or_unknown, tokens_per_second};
 

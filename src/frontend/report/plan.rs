@@ -37,7 +37,7 @@ pub fn answer(plan: &Plan, unit: Unit) -> String {
     let turns_sync_on = scenario.sync_each_batch && !plan.current.scenario().sync_each_batch;
     let settings = settings + if turns_sync_on { "; sync_each_batch on" } else { "" };
     let merit = if minimised(scenario) == Minimise::Time { "Fastest" } else { "Cheapest" };
-    let speed = best.candidate.comparison.time_tax_percent().map_or(String::new(), |tax| {
+    let speed = best.candidate.tradeoff.time_tax_percent().map_or(String::new(), |tax| {
         format!(
             " It trains roughly {} tokens a second, for a time tax of {}.",
             tokens_per_second(&best.candidate),
@@ -137,7 +137,7 @@ fn row(alternative: &Alternative<impl ToString>, current: &Scenario, unit: Unit)
     let costs = match current.mode {
         Mode::Training => vec![
             percent(estimate.extra_step_flops_percent()),
-            percent_or_unknown(candidate.comparison.time_tax_percent()),
+            percent_or_unknown(candidate.tradeoff.time_tax_percent()),
             size(estimate.moved_bytes()),
         ],
         Mode::Prefill => vec![time_or_unknown(estimate.serving.resume_seconds), size(estimate.serving.freed_bytes)],
@@ -146,7 +146,7 @@ fn row(alternative: &Alternative<impl ToString>, current: &Scenario, unit: Unit)
         label.to_string(),
         if *refused { "cannot run" } else { estimate.fit().name() }.into(),
         size(estimate.memory().held_bytes),
-        size(candidate.comparison.saved_bytes()),
+        size(candidate.tradeoff.saved_bytes()),
         size(estimate.peak_bytes()),
         size(estimate.headroom_bytes()),
         percent(estimate.tax_percent()),

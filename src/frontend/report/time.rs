@@ -1,8 +1,10 @@
 //! Where a run's time goes, the rates behind it, and how far to trust it.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::{Block, Row, Table, section};
 use crate::common::quantity::print::{duration, figure, percent};
-use crate::common::sorted_by;
 use crate::common::words::capitalised;
 use crate::estimator::cost::{self, Time, TimePart};
 use crate::estimator::plan::{Candidate, doubts};
@@ -19,7 +21,12 @@ pub fn parts(candidate: &Candidate) -> Option<Block> {
         &["Part", "Time", "Share"],
         1,
     );
-    for part in sorted_by(TimePart::ALL.iter().copied().filter(|&part| time[part] > 0.0), |&part| -time[part]) {
+    for part in TimePart::ALL
+        .iter()
+        .copied()
+        .filter(|&part| time[part] > 0.0)
+        .sorted_by_cached_key(|&part| OrderedFloat(-time[part]))
+    {
         let share = time[part] / time.seconds();
         let cells = vec![capitalised(part.described()), duration(time[part]), percent(100.0 * share)];
         table.rows.push(Row { cells, tone: None, share: Some(share) });

@@ -12,7 +12,6 @@ use crate::audit::record::{Kind, fields, is_comparison, kind_of};
 use crate::common::code::Code;
 use crate::common::json::{self, Document, Json, Repaired};
 use crate::common::problem::Problem;
-use crate::common::secrets::holds_secret;
 use crate::frontend::workspace::shared;
 use crate::frontend::workspace::shelf::rows_of_file;
 
@@ -91,7 +90,7 @@ pub fn files(app: App, list: Option<FileList>) {
 /// JSON that is none of ours opens as a record, and so would take a secret into the address and storage.
 fn document_of(bytes: &[u8]) -> Result<Document, Problem> {
     let document = Document::read(bytes)?;
-    if kind_of(&document.value) == Kind::Record && !is_ours(&document.value) && holds_secret(&document.text) {
+    if kind_of(&document.value) == Kind::Record && !is_ours(&document.value) && *document.masked() != document {
         let message = "This is no record or scenario, and it seems to hold a token or a password.";
         return Err(Problem::new(Code::UnsupportedFile, "", message.into()));
     }
@@ -117,7 +116,7 @@ pub fn import(app: App, name: &str, bytes: &[u8]) {
         }
         Err(problem) => {
             // Text that is edited is stored.
-            let is_editable = |text: &String| !text.trim().is_empty() && !holds_secret(text);
+            let is_editable = |text: &String| !text.trim().is_empty();
             let text = Document::read(bytes).err().and_then(|error| error.text).filter(is_editable);
             let repaired = text.as_deref().and_then(json::repaired);
             app.refuse(Refused { text, repaired, ..Refused::of(name, problem) });

@@ -9,10 +9,10 @@ use crate::audit::record::fields::{
 };
 use crate::audit::record::{self, Kind};
 use crate::common::code::Code;
-use crate::common::fix::Fix;
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::common::quantity::print::parameters;
+use crate::common::repair::Repair;
 use crate::common::words::shortened;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::reading;
@@ -222,16 +222,16 @@ impl Draft {
         });
     }
 
-    pub fn apply(&mut self, fix: &Fix) {
-        if let Fix::Within(key, inner) = fix
+    pub fn apply(&mut self, repair: &Repair) {
+        if let Repair::Within(key, inner) = repair
             && key == SCENARIO
         {
             return self.fix_scenario(inner);
         }
-        self.edit_by_hand(|record| match fix {
-            Fix::Set(key, value) => fields::put(record, key, value.clone()),
-            Fix::Remove(key) if record.member(key).is_none() => fields::put(record, key, Json::Null),
-            _ => fix.apply(record),
+        self.edit_by_hand(|record| match repair {
+            Repair::Set(key, value) => fields::put(record, key, value.clone()),
+            Repair::Remove(key) if record.member(key).is_none() => fields::put(record, key, Json::Null),
+            _ => repair.apply(record),
         });
     }
 
@@ -271,9 +271,9 @@ impl Draft {
             .collect()
     }
 
-    pub fn fix_scenario(&mut self, fix: &Fix) {
+    pub fn fix_scenario(&mut self, repair: &Repair) {
         let mut scenario = self.own_scenario();
-        fix.apply(&mut scenario);
+        repair.apply(&mut scenario);
         self.set_scenario(scenario);
     }
 

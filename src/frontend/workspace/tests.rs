@@ -2,8 +2,8 @@ use super::inputs::Input;
 use super::*;
 use crate::audit::record::fields::{self, FORWARD, LIMIT, SAVED};
 use crate::audit::{Audit, Status};
-use crate::common::fix::Fix;
 use crate::common::json::{Document, Json};
+use crate::common::repair::Repair;
 use crate::estimator::reading;
 use crate::estimator::scenario::{Group, Key, Policy, Scenario};
 use crate::frontend::explore::layout;
@@ -140,23 +140,23 @@ fn an_edit_does_not_indent_a_record_past_the_size_limit() {
     assert_eq!(Document::read(draft.document.text.as_bytes()).unwrap().value, *draft.record());
 }
 
-/// The labels of the one-click fixes for a scenario with these keys, each of which must mend it.
+/// The labels of the one-click repairs for a scenario with these keys, each of which must mend it.
 fn fixes_for(key: &str, value: &str) -> Vec<String> {
     let mut scenario = Json::object([("model", "gpt2".into()), ("sequence_length", 64u32.into())]);
     scenario.set(key, Document::read(format!("[{value}]").as_bytes()).unwrap().value.items()[0].clone());
-    let fixes = reading::read(&scenario).expect_err(value).into_iter().flat_map(|problem| problem.fixes);
-    let label = |fix: Fix| {
+    let repairs = reading::read(&scenario).expect_err(value).into_iter().flat_map(|problem| problem.repairs);
+    let label = |repair: Repair| {
         let mut mended = scenario.clone();
-        fix.apply(&mut mended);
+        repair.apply(&mut mended);
         assert!(reading::read(&mended).is_ok(), "{}", mended.compact());
-        fix.label()
+        repair.label()
     };
-    fixes.map(label).collect()
+    repairs.map(label).collect()
 }
 
 #[test]
 fn a_fix_is_offered_only_for_the_same_thing() {
-    for (key, value, fixes) in [
+    for (key, value, repairs) in [
         ("model", r#""lama-3.1-8b""#, &["Use llama-3.1-8b"][..]),
         ("model", r#""llama-2-70b""#, &[]),
         ("model", r#""qwen3-vl-4b""#, &[]),
@@ -175,7 +175,7 @@ fn a_fix_is_offered_only_for_the_same_thing() {
         ("gradient_checkpointing", "true", &["Use policy full", "Remove it"]),
         ("learning_rate", "1", &["Remove it"]),
     ] {
-        assert_eq!(fixes_for(key, value), fixes, "{key}: {value}");
+        assert_eq!(fixes_for(key, value), repairs, "{key}: {value}");
     }
 }
 
@@ -252,7 +252,7 @@ fn nothing_changes_the_record_under_unfinished_text() {
     let before = draft.clone();
     type_into(&mut draft, FORWARD, "3");
     type_into(&mut draft, "sequence_length", "1k");
-    draft.apply(&Fix::Remove(SAVED.into()));
+    draft.apply(&Repair::Remove(SAVED.into()));
     assert_eq!(draft, before);
 }
 

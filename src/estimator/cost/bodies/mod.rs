@@ -14,7 +14,6 @@ mod router;
 
 use super::graph::{Builder, Place, TensorId};
 use super::operators::Cache;
-use crate::common::distinct;
 use crate::estimator::model::Body;
 use crate::estimator::scenario::Scenario;
 
@@ -72,7 +71,13 @@ pub fn described(body: &Body) -> &dyn Describe {
 /// Every size in the model that tensor parallel splits, once.
 pub fn split_sizes(scenario: &Scenario) -> Vec<SplitSize> {
     let bodies = scenario.layers().bodies();
-    distinct(bodies.flat_map(|body| described(body).split_sizes()))
+    let mut sizes = Vec::new();
+    for size in bodies.flat_map(|body| described(body).split_sizes()) {
+        if !sizes.contains(&size) {
+            sizes.push(size);
+        }
+    }
+    sizes
 }
 
 pub fn changes_product_in_place(scenario: &Scenario, body: &Body) -> bool {

@@ -1,9 +1,9 @@
 //! Records a block's operators as they are described.
 
 use super::numerics::Numerics;
-use super::ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place, TensorIds};
+use super::ops::{FlopsScale, Gradient, Graph, Op, Place, TensorIds};
 use super::tensor::{Dtype, Role, Shape, Tensor, TensorId};
-use super::timing::Timing;
+use super::timing::{OpKind, Timing};
 use super::weights::{Parameter, Weight, WeightKind, Weights};
 use crate::estimator::kernels::{Dequantising, Kernel, Kernels, NormKernel};
 use crate::estimator::model::{Architecture, Matrices, StoredBits};

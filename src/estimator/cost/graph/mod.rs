@@ -6,10 +6,11 @@ mod ops;
 mod optimizer;
 mod tensor;
 mod timing;
+mod traffic;
 mod weights;
 
 pub use builder::{Builder, TokenSpan};
-pub use ops::{FlopsScale, Gradient, Graph, Op, OpKind, Place};
+pub use ops::{FlopsScale, Gradient, Graph, Op, Place};
 pub use tensor::{Dtype, Role, Shape, Tensor, TensorId};
-pub use timing::PassTiming;
+pub use timing::{OpKind, PassTiming};
 pub use weights::{Parameter, Synced, Weight, WeightKind, Weights};

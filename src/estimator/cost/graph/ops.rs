@@ -1,9 +1,9 @@
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::tensor::{Role, Tensor, TensorId};
-use super::timing::Timing;
+use super::timing::{OpKind, Timing};
 use super::weights::{Parameter, Weights};
-use crate::common::distinct;
 
 pub type TensorIds = SmallVec<[TensorId; 4]>;
 
@@ -19,19 +19,6 @@ pub enum Place {
     Head,
     /// The part of the head that a chunked loss checkpoints.
     LossChunk,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum OpKind {
-    /// Bound by memory traffic.
-    Elementwise,
-    /// Makes no pass over memory: a view, or a weight's entry into the graph.
-    Free,
-    /// A linear layer's product.
-    Linear,
-    /// A batched product, such as eager attention's two. `keep-matmuls` does not keep it.
-    Batched,
-    FusedAttention,
 }
 
 /// How an operator's backward pass comes by its inputs' gradients.
@@ -109,7 +96,7 @@ impl Graph {
                 kept.extend(op.saves.iter().filter(|&&id| self[id].role == Role::Activation));
             }
         }
-        distinct(kept)
+        kept.into_iter().unique().collect()
     }
 
     /// Ends the description. The output outlives every operator.

@@ -1,9 +1,19 @@
 //! What an operator's time depends on, beside its tensors and its FLOPs.
 
-use super::builder::Builder;
-use super::ops::OpKind;
 use crate::estimator::cost::time::{Arithmetic, Collective, Exchange, Group, Time};
-use crate::estimator::kernels::Gathering;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum OpKind {
+    /// Bound by memory traffic.
+    Elementwise,
+    /// Makes no pass over memory: a view, or a weight's entry into the graph.
+    Free,
+    /// A linear layer's product.
+    Linear,
+    /// A batched product, such as eager attention's two. `keep-matmuls` does not keep it.
+    Batched,
+    FusedAttention,
+}
 
 #[derive(Debug, Clone)]
 pub struct Timing {
@@ -52,57 +62,5 @@ impl PassTiming {
         self.exchanges.push(Exchange { group, collective, bytes, overlaps });
         // It is launched, and waited for.
         self.launches += 2.0;
-    }
-}
-
-impl Builder<'_> {
-    /// That of the latest operator.
-    pub fn timing(&mut self) -> &mut Timing {
-        &mut self.last().timing
-    }
-
-    pub fn launches(&mut self, forward: f64, backward: f64) -> &mut Self {
-        let timing = self.timing();
-        (timing.forward.launches, timing.backward.launches) = (forward, backward);
-        self
-    }
-
-    pub fn extra_traffic(&mut self, forward: f64, backward: f64) -> &mut Self {
-        self.timing().forward.extra_bytes += forward;
-        self.timing().backward.extra_bytes += backward;
-        self
-    }
-
-    /// The latest operator gathers a tensor of so many `bytes` in one pass, and scatters one in the other.
-    pub fn gathers(&mut self, group: Group, bytes: f64) {
-        self.timing().forward.exchange(group, Collective::AllGather, bytes, false);
-        self.timing().backward.exchange(group, Collective::AllGather, bytes, false);
-    }
-
-    /// Every tensor-parallel GPU works on all the `bytes` of the latest operator's input, so each has only a part of its
-    /// gradient.
-    pub fn shares_input(&mut self, bytes: f64, needs_gradient: bool) {
-        let (is_scattered, gathering) = (self.scenario.sequence_split() > 1.0, self.kernels.gathering);
-        // A module that gathers its input once also scatters that input's gradient.
-        if self.scenario.tensor_parallel == 1.0 || is_scattered && gathering == Gathering::PerModule {
-            return;
-        }
-        if is_scattered {
-            self.timing().forward.exchange(Group::Tensor, Collective::AllGather, bytes, false);
-        }
-        if needs_gradient {
-            // Megatron-LM makes the weight's gradient meanwhile.
-            let overlaps = gathering == Gathering::PerProduct;
-            self.timing().backward.exchange(Group::Tensor, Collective::AllReduce, bytes, overlaps);
-        }
-    }
-
-    /// Every tensor-parallel GPU has a term of the latest operator's result, of so many `bytes` for all the tokens.
-    pub fn sums_result(&mut self, bytes: f64) {
-        if self.scenario.sequence_split() > 1.0 {
-            self.gathers(Group::Tensor, bytes);
-        } else if self.scenario.tensor_parallel > 1.0 {
-            self.timing().forward.exchange(Group::Tensor, Collective::AllReduce, bytes, false);
-        }
     }
 }

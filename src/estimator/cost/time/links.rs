@@ -1,8 +1,6 @@
 //! Collectives. Ranks are laid out with tensor parallel innermost, then context and data parallel, then the pipeline.
 
 use super::parts::TimePart;
-use super::rates::Rates;
-use crate::common::quantity::GB;
 use crate::estimator::scenario::Scenario;
 
 /// The GPUs that take part.
@@ -40,7 +38,7 @@ pub struct Exchange {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct Topology {
     tensor: f64,
     context: f64,
     expert: f64,
@@ -49,7 +47,7 @@ pub(super) struct Layout {
     per_node: f64,
 }
 
-impl Layout {
+impl Topology {
     pub(super) fn of(scenario: &Scenario) -> Self {
         Self {
             tensor: scenario.tensor_parallel,
@@ -62,7 +60,7 @@ impl Layout {
     }
 
     /// A group's GPUs, and those of them that share a node.
-    fn members(&self, group: Group) -> (f64, f64) {
+    pub(super) fn members(&self, group: Group) -> (f64, f64) {
         let (size, stride) = match group {
             Group::Tensor => (self.tensor, 1.0),
             Group::Context => (self.context, self.tensor),
@@ -83,29 +81,6 @@ impl Group {
             Self::Expert => TimePart::ExpertParallel,
             Self::Replicas | Self::ExpertReplicas => TimePart::DataParallel,
             Self::Pipeline => TimePart::Pipeline,
-        }
-    }
-}
-
-impl Rates {
-    pub fn exchanging(&self, group: Group, collective: Collective, bytes: f64) -> f64 {
-        let (size, on_node) = self.layout.members(group);
-        if size == 1.0 || bytes == 0.0 {
-            return 0.0;
-        }
-        let (link, hop) = (self.link.value * GB, self.hop.value * 1e-6);
-        let network = if on_node < size { self.network.value * GB } else { f64::INFINITY };
-        // NCCL runs a ring through each member's network card, so a node's members add their cards up.
-        let gathering = (size - 1.0) * (hop + bytes / size / link.min(on_node * network));
-        let sending = hop + bytes / link.min(network);
-        match collective {
-            Collective::AllGather => gathering,
-            Collective::AllReduce => 2.0 * gathering,
-            Collective::AllToAll => {
-                (size - 1.0) * hop + bytes / size * ((size - 1.0) / link).max((size - on_node) / network)
-            }
-            Collective::Ring => (size - 1.0) * sending,
-            Collective::Send => sending,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The rates of one run: the GPU's measured ones, or those that the scenario gives.
 
-use super::links::Layout;
+use super::links::{Collective, Group, Topology};
 use crate::common::quantity::{GB, TERA};
 use crate::estimator::gpu::{Rate, Source};
 use crate::estimator::kernels::{CacheLayout, Dequantising, Kernels};
@@ -43,7 +43,7 @@ pub struct Rates {
     /// In microseconds.
     pub launch: Rate,
     pub hop: Rate,
-    pub(super) layout: Layout,
+    topology: Topology,
 }
 
 impl Rates {
@@ -110,7 +110,7 @@ impl Rates {
             host_update: given(Key::HostUpdateGbPerS, scenario.host_update_gb_per_s).unwrap_or(HOST_UPDATE),
             launch: calibrated(Key::LaunchUs, scenario.launch_us, LAUNCH_US, "our short H100 runs"),
             hop: given(Key::HopUs, scenario.hop_us).unwrap_or(HOP_US),
-            layout: Layout::of(scenario),
+            topology: Topology::of(scenario),
         })
     }
 
@@ -157,5 +157,28 @@ impl Rates {
 
     pub fn launching(&self, operators: f64) -> f64 {
         operators * self.launch.value * 1e-6
+    }
+}
+
+impl Rates {
+    pub fn exchanging(&self, group: Group, collective: Collective, bytes: f64) -> f64 {
+        let (size, on_node) = self.topology.members(group);
+        if size == 1.0 || bytes == 0.0 {
+            return 0.0;
+        }
+        let (link, hop) = (self.link.value * GB, self.hop.value * 1e-6);
+        let network = if on_node < size { self.network.value * GB } else { f64::INFINITY };
+        // NCCL runs a ring through each member's network card, so a node's members add their cards up.
+        let gathering = (size - 1.0) * (hop + bytes / size / link.min(on_node * network));
+        let sending = hop + bytes / link.min(network);
+        match collective {
+            Collective::AllGather => gathering,
+            Collective::AllReduce => 2.0 * gathering,
+            Collective::AllToAll => {
+                (size - 1.0) * hop + bytes / size * ((size - 1.0) / link).max((size - on_node) / network)
+            }
+            Collective::Ring => (size - 1.0) * sending,
+            Collective::Send => sending,
+        }
     }
 }

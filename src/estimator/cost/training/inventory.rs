@@ -1,8 +1,9 @@
 //! Lists the tensors of a stage at its peak. `stage` adds the same ones up.
 
+use itertools::Itertools;
+
 use super::stage::Stage;
 use super::step::Step;
-use crate::common::distinct;
 use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Gradients, Loss, Working};
 use crate::estimator::cost::breakdown::Moment;
 use crate::estimator::cost::estimate::Estimate;
@@ -40,7 +41,7 @@ impl<'a> Lister<'a> {
             let members: Vec<usize> = layers.iter().copied().filter(|layer| class(layer) == wanted).collect();
             (members[0], members.len() as f64)
         };
-        distinct(layers.iter().map(class)).into_iter().map(group).collect()
+        layers.iter().map(class).unique().map(group).collect()
     }
 
     fn graph(&self, layer: usize) -> (&'a Graph, Region) {

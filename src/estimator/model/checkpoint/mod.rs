@@ -6,7 +6,7 @@ mod quantisation;
 mod saved;
 mod towers;
 
-use super::Architecture;
+use super::{Architecture, Matrices, StoredBits};
 use crate::common::choice::choices;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
@@ -72,21 +72,6 @@ impl WeightType {
         }
     }
 }
-
-choices! {
-    /// The matrices of a layer that are taken to be stored alike.
-    pub enum Matrices {
-        AttentionIn = "attention_in",
-        AttentionOut = "attention_out",
-        MlpIn = "mlp_in",
-        MlpOut = "mlp_out",
-        SharedExperts = "shared_experts",
-        Experts = "experts",
-    }
-}
-
-/// For each of `Matrices`, the bits of a value in the checkpoint with its share of the scales, if it is quantised.
-pub type StoredBits = [Option<f64>; Matrices::ALL.len()];
 
 impl Checkpoint {
     /// From a published config, or from one that `save` has written to. It gives the layers and the head their bits.

@@ -1,6 +1,6 @@
 //! A `quantization_config`'s lists of modules: names, parts of names, wildcards and regular expressions.
 
-use regex_lite::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 
 use crate::common::words::quoted;
 

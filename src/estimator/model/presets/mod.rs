@@ -92,7 +92,6 @@ static PRESETS: LazyLock<Vec<(&str, Json)>> = LazyLock::new(|| {
 });
 
 /// Whether this is a preset's own name, as against a Hub id, which may also be a folder's.
-#[cfg(not(target_arch = "wasm32"))]
 pub fn is_name(text: &str) -> bool {
     NAMES.iter().any(|name| alike(name, text))
 }

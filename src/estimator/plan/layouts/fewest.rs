@@ -1,7 +1,9 @@
 //! The fewest GPUs on which a run fits, and in prefill is in time.
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::space::{Layout, Space, Split};
-use crate::common::sorted_by;
 use crate::estimator::plan::search::has_plan;
 use crate::estimator::scenario::{Mode, Scenario};
 
@@ -15,7 +17,7 @@ pub fn fewest_gpus(space: &Space) -> Option<Scenario> {
     splits.retain(|split| split.sequence_parallel || !all.contains(&Split { sequence_parallel: true, ..*split }));
 
     let mut best: Option<Scenario> = None;
-    for split in sorted_by(splits, |split| split.gpus().max(split.expert)) {
+    for split in splits.into_iter().sorted_by_cached_key(|split| OrderedFloat(split.gpus().max(split.expert))) {
         let limit = best.as_ref().map_or(MOST_GPUS.into(), |best| best.world_size() - 1.0);
         best = fewest_copies(space, split, &sizes[..(limit / split.gpus()) as usize]).or(best);
     }

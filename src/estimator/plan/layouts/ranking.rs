@@ -70,7 +70,7 @@ pub fn fastest_as_it_is(space: &Space, gpus: f64) -> Option<Scenario> {
 /// What a plan's time is made of, in the measure that ranks it.
 fn costs(plan: &Candidate) -> Option<Vec<(Setback, f64)>> {
     let (own, share) = (plan.estimate().time?, 1.0 / work(&plan.scenario));
-    let plain = if plan.scenario.mode == Mode::Training { plan.comparison.baseline_time? } else { own };
+    let plain = if plan.scenario.mode == Mode::Training { plan.tradeoff.baseline_time? } else { own };
     let parts = TimePart::ALL.iter().map(|&part| (Setback::Part(part), plain[part] * share));
     Some(parts.chain([(Setback::Recomputation, (own.seconds() - plain.seconds()) * share)]).collect())
 }

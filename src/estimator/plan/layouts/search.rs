@@ -4,8 +4,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use itertools::Itertools;
+
 use super::space::{Layout, Space, Split};
-use crate::common::distinct;
 use crate::estimator::cost::{self, Estimate, OperatorBound, Schedule, Step, StepBound};
 use crate::estimator::plan::search::{best_within, budgets, unhurried, usable_policies};
 use crate::estimator::plan::variants::variants;
@@ -60,7 +61,7 @@ impl Score {
 /// At most so many, each with its plan, the best first. One that keeps the margin beats any that does not.
 pub(super) fn best_layouts(space: &Space, gpus: f64, wanted: usize, freedom: Freedom) -> Vec<(Layout, Scenario)> {
     let policies = match freedom {
-        Freedom::AsItIs => distinct(space.scenario.policies()),
+        Freedom::AsItIs => space.scenario.policies().into_iter().unique().collect::<Vec<_>>(),
         Freedom::Planned | Freedom::Unhurried => usable_policies(&space.scenario),
     };
     let layouts = space.layouts(gpus);

@@ -7,7 +7,7 @@ use crate::common::words::listed;
 use crate::estimator::plan::faults::faults;
 use crate::estimator::reading::{Reading, decided, sizes_that_divide, without};
 use crate::estimator::scenario::{BATCH_TOLERANCE, Given, Key, MOST_IN_A_BATCH, Mode, Policy, Scenario};
-use crate::estimator::trainers::Run;
+use crate::estimator::trainers::StartedRun;
 
 #[rustfmt::skip]
 const SIZES: [Key; 8] = [
@@ -109,7 +109,7 @@ impl Space {
         let pipelines = self.axis(Key::PipelineParallel, given.pipeline_parallel, sizes, |s| &mut s.pipeline_parallel);
         let experts = self.axis(Key::ExpertParallel, held_experts, sizes, |s| &mut s.expert_parallel);
         let scattered = self.sharded().changed(|s| (s.tensor_parallel, s.sequence_parallel) = (2.0, true));
-        let can_scatter = scenario.mode == Mode::Training && Run::usual(&scattered).scenario.sequence_parallel;
+        let can_scatter = scenario.mode == Mode::Training && StartedRun::usual(&scattered).scenario.sequence_parallel;
 
         let mut splits = Vec::new();
         for &tensor in &tensors {
@@ -143,7 +143,7 @@ impl Space {
         let halved = self.sharded().changed(|s| *field(s) = 2.0);
         match given {
             Some(size) => vec![size],
-            None if *field(&mut Run::usual(&halved).scenario) == 1.0 => vec![1.0],
+            None if *field(&mut StartedRun::usual(&halved).scenario) == 1.0 => vec![1.0],
             None => sizes_that_divide(&self.sharded(), key, sizes),
         }
     }

@@ -1,11 +1,10 @@
 //! Axolotl's YAML file.
 
-#[cfg(not(target_arch = "wasm32"))]
 pub(super) mod reader;
 
 use super::hugging_face::{self, MULTIMODAL_NOTE};
 use super::refusal::{Refusal, those_that_hold};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, checkpoint, deepspeed, liger, uniform};
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
@@ -51,7 +50,7 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     }
 }
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     run.has_only_policy_settings();
     run.has_only_losses(if run.scenario.objective == Objective::Dpo {
         &[Loss::Plain]

@@ -1,12 +1,11 @@
 use crate::common::code::Code;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, Precision, Scenario, Trainer};
-use crate::estimator::trainers::formats::Format;
 use crate::estimator::trainers::hugging_face::linear_modules;
 use crate::estimator::trainers::hugging_face::reader::{
     self as common, DORA, ON_PARAMETERS, SOME_LAYERS, WHOLE_MODULES,
 };
-use crate::estimator::trainers::reader::Reader;
+use crate::estimator::trainers::reader::{Format, Reader};
 
 pub const FORMAT: Format = Format {
     title: "Axolotl",

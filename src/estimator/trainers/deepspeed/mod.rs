@@ -1,16 +1,15 @@
 //! DeepSpeed 0.20.3's configuration, for the trainers that pass one on.
 
-#[cfg(not(target_arch = "wasm32"))]
 pub(super) mod reader;
 
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use crate::common::json::Json;
 use crate::estimator::scenario::{Optimizer, Scenario};
 
 pub const FILE: &str = "deepspeed.json";
 
-pub fn restrict(run: &mut Run) {
+pub fn restrict(run: &mut StartedRun) {
     if !run.scenario.uses_deepspeed() {
         return;
     }

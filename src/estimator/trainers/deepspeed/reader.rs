@@ -3,8 +3,7 @@ use crate::common::json::Json;
 use crate::common::secrets::masked;
 use crate::common::words::quoted;
 use crate::estimator::scenario::Key;
-use crate::estimator::trainers::formats::Format;
-use crate::estimator::trainers::reader::Reader;
+use crate::estimator::trainers::reader::{Format, Reader};
 
 pub const FORMAT: Format = Format {
     title: "DeepSpeed",

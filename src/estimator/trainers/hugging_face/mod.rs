@@ -1,12 +1,12 @@
 //! What the trainers share that run transformers' models, most of them through its Trainer and accelerate.
 
-#[cfg(not(target_arch = "wasm32"))]
 pub(super) mod reader;
 
+use itertools::Itertools;
+
 use super::refusal::{Refusal, those_that_hold};
-use super::run::Run;
+use super::run::StartedRun;
 use super::{checkpoint, deepspeed, liger};
-use crate::common::distinct;
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
 use crate::estimator::model::{Body, Layer};
 use crate::estimator::scenario::{Attention, Given, LoraTargets, Optimizer, Policy, Precision, Scenario, WeightType};
@@ -50,7 +50,7 @@ pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
 }
 
 /// What none of them has.
-pub fn restrict(run: &mut Run) {
+pub fn restrict(run: &mut StartedRun) {
     run.lacks_pipeline();
     run.lacks_sequence_parallel();
     if let Some(weight_type @ (WeightType::Fp8 | WeightType::Mxfp4 | WeightType::Nvfp4)) = run.scenario.weight_dtype {
@@ -131,7 +131,7 @@ pub fn attention_name(scenario: &Scenario) -> &'static str {
 
 /// The names that PEFT finds attention's linear layers by.
 pub fn attention_projections(scenario: &Scenario) -> Vec<&'static str> {
-    distinct(scenario.layers().bodies().flat_map(Body::attention_projections).copied())
+    scenario.layers().bodies().flat_map(Body::attention_projections).copied().unique().collect::<Vec<_>>()
 }
 
 /// A regular expression for the linear modules that get no adapter: the towers', and those that PEFT fails on.
@@ -139,7 +139,7 @@ pub fn without_adapters(scenario: &Scenario) -> Option<String> {
     let unadaptable =
         scenario.layers().bodies().filter_map(Body::unadaptable_module).filter(|_| scenario.adapts_or_trains_all());
     let towers = scenario.model.checkpoint.multimodal.then_some("vision|visual|audio|projector");
-    let names = distinct(towers.into_iter().chain(unadaptable));
+    let names = towers.into_iter().chain(unadaptable).unique().collect::<Vec<_>>();
     (!names.is_empty()).then(|| format!(".*({}).*", names.join("|")))
 }
 

@@ -1,10 +1,9 @@
 //! LLaMA-Factory's YAML file. Its text shards with DeepSpeed, as its own examples do.
 
-#[cfg(not(target_arch = "wasm32"))]
 pub(super) mod reader;
 
 use super::hugging_face::{self, MULTIMODAL_NOTE};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, deepspeed, liger, uniform};
 use crate::estimator::scenario::{
@@ -59,7 +58,7 @@ fn defaults(scenario: &Scenario) -> Given {
     }
 }
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     run.has_only_policy_settings();
     run.lacks_tiles();
     run.lacks_tensor_parallel("tensor parallel");
@@ -90,7 +89,7 @@ fn restrict(run: &mut Run) {
 }
 
 /// Liger's kernels and its fused loss come together or not at all.
-fn restrict_liger(run: &mut Run) {
+fn restrict_liger(run: &mut StartedRun) {
     let has_liger = run.scenario.objective == Objective::Sft && !run.scenario.model.is_one_of(WITHOUT_LIGER);
     run.has_only_losses(if has_liger { &[Loss::Plain, Loss::Fused] } else { &[Loss::Plain] });
     liger::restrict(run);

@@ -2,10 +2,9 @@ use super::WITHOUT_LIGER;
 use crate::common::code::Code;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, Objective, Precision, Scenario, Trainer};
-use crate::estimator::trainers::formats::Format;
 use crate::estimator::trainers::hugging_face::linear_modules;
 use crate::estimator::trainers::hugging_face::reader::{self as common, DORA, WHOLE_MODULES};
-use crate::estimator::trainers::reader::Reader;
+use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::{hugging_face, liger};
 
 pub const FORMAT: Format = Format {

@@ -1,10 +1,9 @@
 //! Megatron-LM's flags, to follow those that give the model's shape.
 
-#[cfg(not(target_arch = "wasm32"))]
 pub(super) mod reader;
 
 use super::refusal::{Refusal, those_that_hold};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, full_where, uniform};
 use crate::estimator::model::Layer;
@@ -33,7 +32,7 @@ fn policy_settings(scenario: &Scenario) -> Vec<Vec<Vec<Policy>>> {
     [uniform(scenario, &[Policy::None, Policy::CoreAttention, Policy::Mlp]), vec![blocks]].concat()
 }
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     run.has_only_policy_settings();
     run.lacks_fine_tuning();
     run.lacks_if(

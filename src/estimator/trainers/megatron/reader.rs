@@ -3,9 +3,8 @@ use crate::common::files::{Syntax, UNKNOWN_FLAGS};
 use crate::common::json::Json;
 use crate::estimator::model::Layer;
 use crate::estimator::scenario::{Key, Scenario, Trainer};
-use crate::estimator::trainers::formats::Format;
 use crate::estimator::trainers::full_where;
-use crate::estimator::trainers::reader::Reader;
+use crate::estimator::trainers::reader::{Format, Reader};
 
 pub const FORMAT: Format = Format {
     title: "Megatron-LM",

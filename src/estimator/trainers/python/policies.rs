@@ -1,7 +1,8 @@
 //! Gives each layer its policy, and each MLP its tiles.
 
+use itertools::Itertools;
+
 use super::boolean;
-use crate::common::distinct;
 use crate::estimator::model::{Body, Layer};
 use crate::estimator::scenario::{Policies, Policy, Scenario};
 use crate::estimator::trainers::text::Text;
@@ -69,7 +70,7 @@ pub fn write(scenario: &Scenario, out: &mut Text) {
 /// The names that layers have for a body of this sort.
 fn attributes(scenario: &Scenario, is_wanted: fn(&Body) -> bool) -> Vec<&'static str> {
     let branches = scenario.layers().kinds().iter().flat_map(|layer| &layer.branches);
-    distinct(branches.filter(|branch| is_wanted(&branch.body)).map(|branch| branch.attribute))
+    branches.filter(|branch| is_wanted(&branch.body)).map(|branch| branch.attribute).unique().collect::<Vec<_>>()
 }
 
 /// Each layer's policy, or none where the layer lacks the body that it acts on.

@@ -3,10 +3,10 @@
 use super::loader;
 use crate::common::quantity::print::count;
 use crate::estimator::scenario::{Logits, Scenario};
-use crate::estimator::trainers::run::Run;
+use crate::estimator::trainers::run::StartedRun;
 use crate::estimator::trainers::text::Text;
 
-pub fn restrict(run: &mut Run) {
+pub fn restrict(run: &mut StartedRun) {
     run.lacks("an fp8 cache", |s| s.kv_dtype = None);
     run.lacks("eviction, which is a server's work", |s| s.evicted_fraction = 0.0);
     run.lacks("context parallel in prefill", |s| s.context_parallel = 1.0);

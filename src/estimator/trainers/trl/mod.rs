@@ -1,10 +1,9 @@
 //! TRL's SFTTrainer and DPOTrainer.
 
-#[cfg(not(target_arch = "wasm32"))]
 pub(super) mod reader;
 
 use super::python::{self, boolean, call, loader};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, hugging_face, transformers, uniform};
 use crate::estimator::kernels::{ChunkedLoss, Kernels, Reference};
@@ -45,7 +44,7 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     kernels.casting.half_adapters = scenario.uses_bitsandbytes() && has_bf16;
 }
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     run.has_only_losses(&[Loss::Chunked]);
     if run.scenario.objective == Objective::Dpo {
         run.lacks("context parallel in DPO", |s| s.context_parallel = 1.0);

@@ -6,10 +6,9 @@ use crate::common::files::Syntax;
 use crate::estimator::scenario::{
     Key, LoraTargets, Objective, Policies, Policy, Precision, Scenario, Trainer, WeightType,
 };
-use crate::estimator::trainers::formats::Format;
 use crate::estimator::trainers::hugging_face::reader::{self as common, DORA, ON_PARAMETERS, WHOLE_MODULES};
 use crate::estimator::trainers::python::loader::compute_dtype;
-use crate::estimator::trainers::reader::Reader;
+use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::text::Text;
 use crate::estimator::trainers::{accelerate, hugging_face, liger};
 

@@ -1,10 +1,9 @@
 //! vLLM's server.
 
-#[cfg(not(target_arch = "wasm32"))]
 pub(super) mod reader;
 
 use super::refusal::{Refusal, those_that_hold};
-use super::run::Run;
+use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework};
 use crate::estimator::model::Quantisation;
@@ -27,7 +26,7 @@ pub const FRAMEWORK: Framework = Framework {
 
 const OVERFLOW_FP16: &[&str] = &["gemma2", "gemma3_text"];
 
-fn restrict(run: &mut Run) {
+fn restrict(run: &mut StartedRun) {
     run.has_precision(run.scenario.precision.plain());
     run.lacks(&format!("{} attention", run.scenario.attention), |s| s.attention = Attention::Flash);
     run.lacks("context parallel on GPUs of its own", |s| s.context_parallel = 1.0);

@@ -3,8 +3,7 @@ use crate::common::code::Code;
 use crate::common::files::{Syntax, UNKNOWN_FLAGS};
 use crate::common::json::Json;
 use crate::estimator::scenario::{Key, Precision, Scenario, Trainer, WeightType};
-use crate::estimator::trainers::formats::Format;
-use crate::estimator::trainers::reader::Reader;
+use crate::estimator::trainers::reader::{Format, Reader};
 
 pub const FORMAT: Format = Format {
     title: "vLLM",

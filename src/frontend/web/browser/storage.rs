@@ -1,10 +1,11 @@
 //! Recent records and comparisons in local storage, and in session storage which of them are this tab's.
 
+use itertools::Itertools;
 use leptos::prelude::window;
+use ordered_float::OrderedFloat;
 use web_sys::Storage;
 
 use crate::audit::record::is_comparison;
-use crate::common::sorted_by;
 use crate::frontend::workspace::{Draft, Saved};
 
 const ENTRY: &str = "recompute-tax:record:";
@@ -53,7 +54,7 @@ pub fn new_entry() -> String {
 /// The latest first.
 pub fn recent() -> Vec<(String, Saved)> {
     let saved = entries().into_iter().filter_map(|entry| load(&entry).map(|saved| (entry, saved)));
-    sorted_by(saved, |(_, saved)| -saved.at)
+    saved.into_iter().sorted_by_cached_key(|(_, saved)| OrderedFloat(-saved.at)).collect::<Vec<_>>()
 }
 
 /// The entry that holds just this already.

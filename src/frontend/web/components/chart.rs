@@ -41,7 +41,7 @@ pub fn ChartView(
         let chart = chart.read();
         picked.get().filter(|point| chart.points.contains(point)).or_else(|| chart.in_use().cloned())
     });
-    let patch = Memo::new(move |_| point.get().and_then(|point| point.reading.patch));
+    let patch = Memo::new(move |_| point.get().and_then(|point| point.readout.patch));
     let can_adopt = move || patch.get().is_some_and(|patch| !patch.is_empty());
     let adopt = move || {
         if let Some((on_adopt, patch)) = on_adopt.zip(patch.get_untracked().filter(|patch| !patch.is_empty())) {
@@ -88,7 +88,7 @@ pub fn ChartView(
         transfer::download(&svg::file_name(&chart), "image/svg+xml", &file);
     };
     let readout = move || {
-        point.get().map_or("Point at the chart, or use the arrow keys, to read it.".into(), |point| point.reading.text)
+        point.get().map_or("Point at the chart, or use the arrow keys, to read it.".into(), |point| point.readout.text)
     };
     view! {
         <div class="chart">

@@ -18,7 +18,7 @@ pub use field::{Field, FieldIds, FormProblems, PlainInput, Segmented, SelectInpu
 pub use fold::Fold;
 pub use keyed::Keyed;
 pub use menu::{Menu, MenuHeading, MenuItem};
-pub use problems::{Fixes, ProblemList};
+pub use problems::{ProblemList, Repairs};
 pub use select::{Choice, Select};
 pub use tabs::Tabs;
 

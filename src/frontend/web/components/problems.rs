@@ -1,19 +1,19 @@
 use leptos::prelude::*;
 
 use super::{Button, Look};
-use crate::common::fix::Fix;
 use crate::common::problem::Problem;
+use crate::common::repair::Repair;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::focus::Focus;
 
 /// A button for each repair. It goes away once it is pressed, so the focus is sent on.
 #[component]
-pub fn Fixes(fixes: Vec<Fix>, #[prop(optional)] of_scenario: bool, then: Focus) -> impl IntoView {
+pub fn Repairs(repairs: Vec<Repair>, #[prop(optional)] of_scenario: bool, then: Focus) -> impl IntoView {
     let app = use_app();
-    let button = |fix: Fix| {
-        let (label, then) = (fix.label(), then.clone());
+    let button = |repair: Repair| {
+        let (label, then) = (repair.label(), then.clone());
         let apply = move || {
-            app.change(|draft| if of_scenario { draft.fix_scenario(&fix) } else { draft.apply(&fix) });
+            app.change(|draft| if of_scenario { draft.fix_scenario(&repair) } else { draft.apply(&repair) });
             app.send_focus(then.clone());
         };
         view! {
@@ -22,7 +22,7 @@ pub fn Fixes(fixes: Vec<Fix>, #[prop(optional)] of_scenario: bool, then: Focus) 
             </Button>
         }
     };
-    view! { <div class="buttons">{fixes.into_iter().map(button).collect_view()}</div> }
+    view! { <div class="buttons">{repairs.into_iter().map(button).collect_view()}</div> }
 }
 
 #[component]
@@ -38,12 +38,12 @@ pub fn ProblemList(
         view! {
             <div class="problem">
                 <p>{problem.located()}</p>
-                <Fixes fixes=problem.fixes of_scenario then />
+                <Repairs repairs=problem.repairs of_scenario then />
             </div>
         }
     };
     let key = |(index, problem): &(usize, Problem)| {
-        (*index, problem.located(), Vec::from_iter(problem.fixes.iter().map(Fix::label)))
+        (*index, problem.located(), Vec::from_iter(problem.repairs.iter().map(Repair::label)))
     };
     view! { <For each=move || problems.get().into_iter().enumerate() key=key children=one /> }
 }

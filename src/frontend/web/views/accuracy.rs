@@ -1,11 +1,11 @@
 //! How close the estimates are to measurements, and how to make one's own.
 
+use itertools::Itertools;
 use leptos::html;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use wasm_bindgen_futures::JsFuture;
 
-use crate::common::distinct;
 use crate::frontend::chart::Size;
 use crate::frontend::chart::accuracy::estimate_against_reference;
 use crate::frontend::report::Block;
@@ -47,7 +47,8 @@ pub fn Accuracy() -> impl IntoView {
 fn Plot(cases: Memo<Vec<Case>>) -> impl IntoView {
     let (id, frame) = (unique_id(), NodeRef::<html::Div>::new());
     let size = chart_size(frame);
-    let kinds = cases.with_untracked(|cases| distinct(cases.iter().map(|case| case.evidence.clone())));
+    let kinds =
+        cases.with_untracked(|cases| cases.iter().map(|case| case.evidence.clone()).unique().collect::<Vec<_>>());
     let chosen = RwSignal::new(kinds[0].clone());
     let choices: Vec<Choice> =
         kinds.iter().map(|kind| Choice::new(kind, kind)).chain([Choice::new("", "All of them")]).collect();

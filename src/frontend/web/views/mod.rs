@@ -29,9 +29,9 @@ pub fn Page() -> impl IntoView {
     let view = move || match app.tab.get() {
         Tab::Explore => view! { <Explore /> }.into_any(),
         Tab::Audit => view! { <AuditView /> }.into_any(),
-        Tab::Report => view! { <Reading><Report /></Reading> }.into_any(),
-        Tab::Compare => view! { <Reading><Compare /></Reading> }.into_any(),
-        Tab::Accuracy => view! { <Reading><Accuracy /></Reading> }.into_any(),
+        Tab::Report => view! { <OneColumn><Report /></OneColumn> }.into_any(),
+        Tab::Compare => view! { <OneColumn><Compare /></OneColumn> }.into_any(),
+        Tab::Accuracy => view! { <OneColumn><Accuracy /></OneColumn> }.into_any(),
     };
     view! {
         <Header />
@@ -49,7 +49,7 @@ pub fn Page() -> impl IntoView {
 
 /// One column, for a view that has no form.
 #[component]
-fn Reading(children: ChildrenFn) -> impl IntoView {
+fn OneColumn(children: ChildrenFn) -> impl IntoView {
     view! {
         <div class="reading">
             <UnlessRefused children />

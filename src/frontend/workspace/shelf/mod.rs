@@ -14,7 +14,6 @@ use crate::audit::record::{COMPARISON_VERSION, is_comparison};
 use crate::common::code::Code;
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
-use crate::common::secrets::masked;
 
 #[derive(Debug, Clone)]
 pub struct Shelf {
@@ -52,7 +51,7 @@ pub fn rows_of_file(name: &str, read: Result<Document, Problem>, today: &str) ->
         true => rows_in(&document.value),
         false => Ok(vec![Row::of(Draft::blank().importing(name, document, today)?.0)]),
     });
-    rows.unwrap_or_else(|problem| vec![Row::unread(name, masked(&problem.located()))])
+    rows.unwrap_or_else(|problem| vec![Row::unread(name, problem.located())])
 }
 
 impl Shelf {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::audit::record::derive;
 use crate::audit::record::fields::{LIMIT, SAVED};
 use crate::audit::{Audit, Status};
 use crate::common::code::Code;
-use crate::common::distinct;
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::common::words::shortened;
@@ -77,8 +78,8 @@ impl Row {
     pub fn of(mut draft: Draft) -> Self {
         draft.settle_layout();
         let (audit, follows) = (Audit::of(&draft.document), draft.follows);
-        let run = audit.scenario().cloned().zip(audit.comparison.clone());
-        let run = run.map(|(scenario, comparison)| Candidate { scenario, comparison });
+        let run = audit.scenario().cloned().zip(audit.tradeoff.clone());
+        let run = run.map(|(scenario, tradeoff)| Candidate { scenario, tradeoff });
         let verdict = match (follows, run.as_ref().map(|run| run.estimate().fit()), audit.status()) {
             (true, Some(Fit::Fits), _) => Verdict::Fits,
             (true, Some(Fit::Tight), _) => Verdict::Tight,
@@ -88,7 +89,13 @@ impl Row {
             (false, _, Status::Pass) => Verdict::Pass,
         };
         let of_interest = |code: &Code| !follows || *code == Code::FlopTaxOverLimit;
-        let codes = distinct(audit.findings().map(|finding| finding.code).filter(of_interest).map(Code::name));
+        let codes = audit
+            .findings()
+            .map(|finding| finding.code)
+            .filter(of_interest)
+            .map(Code::name)
+            .unique()
+            .collect::<Vec<_>>();
         let about = match follows {
             true => draft.explored().problems().first().map(Problem::located),
             false => audit.record.population.as_deref().map(|text| shortened(text, 240)),

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
 use super::{Row, Shelf};
 use crate::audit::SCOPE;
 use crate::common::choice::choices;
 use crate::common::json::Json;
 use crate::common::quantity::print::{count, duration, roughly, several};
 use crate::common::quantity::{GB, Unit};
-use crate::common::sorted_by;
 use crate::common::words::shortened;
 use crate::estimator::scenario::{Key, Mode, Scenario, describe_policies};
 use crate::frontend::report::{self, Block, Table};
@@ -137,12 +139,18 @@ impl Shelf {
         let key = |row: &Row| column.known(row, Unit::Gib).map(|text| sort_key(&text));
         let keys: Vec<Vec<u8>> = self.rows.iter().filter_map(|row| key(row)).collect();
         let place = |row: &Row| key(row).map(|own| keys.iter().filter(|other| **other < own).count() as f64);
-        sorted_by(self.rows.clone(), |row| {
-            column
-                .number(row)
-                .or_else(|| place(row))
-                .map_or(f64::INFINITY, |rank| if descending { -rank } else { rank })
-        })
+        self.rows
+            .clone()
+            .into_iter()
+            .sorted_by_cached_key(|row| {
+                OrderedFloat({
+                    column
+                        .number(row)
+                        .or_else(|| place(row))
+                        .map_or(f64::INFINITY, |rank| if descending { -rank } else { rank })
+                })
+            })
+            .collect::<Vec<_>>()
     }
 
     fn scenarios(&self) -> impl Iterator<Item = &Scenario> {

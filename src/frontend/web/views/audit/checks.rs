@@ -11,7 +11,7 @@ use crate::common::quantity::print::several;
 use crate::estimator::scenario::Key;
 use crate::frontend::report::{Block, audit as report, section};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, Button, Fixes, Fold, Keyed, Look, ProblemList, tone_class};
+use crate::frontend::web::components::{Blocks, Button, Fold, Keyed, Look, ProblemList, Repairs, tone_class};
 use crate::frontend::web::focus::Focus;
 use crate::frontend::workspace::inputs::Input;
 
@@ -95,8 +95,8 @@ fn CheckView(check: Memo<Check>) -> impl IntoView {
         Outcome::Review => "Review",
         Outcome::Unknown => "Unknown",
     };
-    let fixes =
-        Memo::new(move |_| Vec::from_iter(check.read().findings.iter().flat_map(|finding| finding.fixes.clone())));
+    let repairs =
+        Memo::new(move |_| Vec::from_iter(check.read().findings.iter().flat_map(|finding| finding.repairs.clone())));
     view! {
         <div class="check" data-check=code.name()>
             <p class=format!("outcome {}", tone_class(outcome.into()))>{word}</p>
@@ -104,7 +104,7 @@ fn CheckView(check: Memo<Check>) -> impl IntoView {
                 <h3>{title}</h3>
                 <p class="formula">{move || check.read().formula.clone()}</p>
                 <p class:help={outcome != Outcome::Review}>{move || check.read().detail.clone()}</p>
-                {move || view! { <Fixes fixes=fixes.get() then=Focus::Answer /> }}
+                {move || view! { <Repairs repairs=repairs.get() then=Focus::Answer /> }}
             </div>
         </div>
     }

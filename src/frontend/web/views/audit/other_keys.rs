@@ -1,13 +1,13 @@
 //! The record's keys that are not ours. They are kept, and can be edited.
 
+use itertools::Itertools;
 use leptos::prelude::*;
 use web_sys::SubmitEvent;
 
 use super::Unsent;
 use crate::audit::record::fields::{self, Kind};
-use crate::common::distinct;
-use crate::common::fix::Fix;
 use crate::common::json::Json;
+use crate::common::repair::Repair;
 use crate::common::spelling::alike;
 use crate::common::words::shortened;
 use crate::frontend::web::app::use_app;
@@ -34,16 +34,16 @@ pub fn OtherKeys() -> impl IntoView {
             key.len() < LONGEST_KEY && (is_typed_in(key) || value.compact().len() < LONGEST_VALUE)
         };
         app.with_draft(|draft| {
-            distinct(
-                draft
-                    .record()
-                    .members()
-                    .iter()
-                    .filter(is_other)
-                    .take(MOST_KEYS)
-                    .filter(is_small)
-                    .map(|(key, _)| key.clone()),
-            )
+            draft
+                .record()
+                .members()
+                .iter()
+                .filter(is_other)
+                .take(MOST_KEYS)
+                .filter(is_small)
+                .map(|(key, _)| key.clone())
+                .unique()
+                .collect::<Vec<_>>()
         })
     });
     let left_out = move || {
@@ -67,9 +67,9 @@ pub fn OtherKeys() -> impl IntoView {
 
 #[component]
 fn OtherKey(key: String) -> impl IntoView {
-    let (app, name, fix) = (use_app(), format!("Remove {key}"), Fix::Remove(key.clone()));
+    let (app, name, repair) = (use_app(), format!("Remove {key}"), Repair::Remove(key.clone()));
     let remove = move || {
-        app.change(|draft| draft.apply(&fix));
+        app.change(|draft| draft.apply(&repair));
         app.send_focus(Focus::NewKey);
     };
     view! {

@@ -1,10 +1,10 @@
 //! Every other input, folded away under what it is set to.
 
+use itertools::Itertools;
 use leptos::prelude::*;
 
 use super::form::{KeyControl, KeyField};
 use crate::common::code::Code;
-use crate::common::distinct;
 use crate::common::json::Json;
 use crate::common::quantity::Unit;
 use crate::common::words::shortened;
@@ -139,7 +139,7 @@ fn Dimensions() -> impl IntoView {
             .members()
             .iter()
             .filter(|(key, value)| key != "name" && !matches!(value, Json::Array(_) | Json::Object(_)));
-        distinct(editable.map(|(key, _)| key.clone()).take(MOST_DIMENSIONS))
+        editable.map(|(key, _)| key.clone()).take(MOST_DIMENSIONS).unique().collect::<Vec<_>>()
     });
     let of_gpu = |(key, label)| {
         view! {

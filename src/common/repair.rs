@@ -1,6 +1,7 @@
 //! The repairs that a problem offers.
 
-use super::distinct;
+use itertools::Itertools;
+
 use super::json::Json;
 use super::spelling::alike;
 use super::words::shortened;
@@ -10,7 +11,7 @@ const MOST_VALUES: usize = 4;
 
 /// A repair to the object that holds the field.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Fix {
+pub enum Repair {
     Set(String, Json),
     Remove(String),
     Rename(String, String),
@@ -19,14 +20,14 @@ pub enum Fix {
     /// Of a key that stands twice, here or further in, only this value stays.
     Keep(String, Json),
     /// A repair to the object under a key.
-    Within(String, Box<Fix>),
+    Within(String, Box<Repair>),
 }
 
-impl Fix {
+impl Repair {
     /// One for each value of a key that stands twice.
     pub fn keeping_each<'a>(members: impl IntoIterator<Item = &'a (String, Json)>) -> Vec<Self> {
         let members: Vec<_> = members.into_iter().take(MOST_VALUES).collect();
-        let values = distinct(members.iter().map(|(_, value)| value));
+        let values = members.iter().map(|(_, value)| value).unique().collect::<Vec<_>>();
         values.into_iter().map(|value| Self::Keep(members[0].0.clone(), value.clone())).collect()
     }
 
@@ -45,10 +46,10 @@ impl Fix {
             Self::Keep(key, value) => {
                 keep(object, key, value);
             }
-            Self::Within(key, fix) => {
+            Self::Within(key, repair) => {
                 let key = spelling(object, key);
                 if let Some((_, inner)) = object.members_mut().iter_mut().find(|(name, _)| *name == key) {
-                    fix.apply(inner);
+                    repair.apply(inner);
                 }
             }
         }
@@ -62,7 +63,7 @@ impl Fix {
             Self::Rename(_, to) => format!("Rename to {to}"),
             Self::Replace(_, to, value) => format!("Use {to} {}", short(value)),
             Self::Keep(_, value) => format!("Keep {}", shortened(&value.compact(), 40)),
-            Self::Within(_, fix) => fix.label(),
+            Self::Within(_, repair) => repair.label(),
         }
     }
 }

@@ -30,7 +30,7 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
 }
 
 #[derive(Debug, Clone)]
-pub struct Comparison {
+pub struct Tradeoff {
     pub estimate: Estimate,
     /// What the baseline holds on its fullest stage; in prefill, with its working memory.
     pub baseline_held_bytes: f64,
@@ -40,7 +40,7 @@ pub struct Comparison {
     pub baseline_time: Option<Time>,
 }
 
-impl Comparison {
+impl Tradeoff {
     pub fn of(scenario: &Scenario) -> Self {
         Self::between(scenario.mode, estimate(scenario), &estimate(&scenario.baseline()))
     }
