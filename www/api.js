@@ -22,8 +22,24 @@ function bytesOf(input) {
 /** @param {unknown} record */
 export const check = (record) => wasm.check(bytesOf(record));
 
-/** @param {unknown} scenario */
-export const estimate = (scenario) => wasm.estimate(bytesOf(scenario));
+/**
+ * One of the wasm's functions on a run, which is one file or a list of named ones, with keys that override them.
+ * @param {(names: string[], contents: Uint8Array[], keys: Uint8Array) => unknown} answer
+ */
+const onRun =
+  (answer) =>
+  (/** @type {unknown} */ run, /** @type {unknown} */ keys = {}) => {
+    const isList = Array.isArray(run) && run.every((file) => typeof file?.name === "string" && "content" in file);
+    const files = isList ? run : [{ name: "the input", content: run }];
+    return answer(
+      files.map((file) => file.name),
+      files.map((file) => bytesOf(file.content)),
+      // Array's map passes an index here.
+      bytesOf(typeof keys === "number" ? {} : keys),
+    );
+  };
 
-/** @param {unknown} scenario */
-export const plan = (scenario) => wasm.plan(bytesOf(scenario));
+export const load = onRun(wasm.load);
+export const estimate = onRun(wasm.estimate);
+export const plan = onRun(wasm.plan);
+export const diagnose = onRun(wasm.diagnose);

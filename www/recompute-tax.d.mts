@@ -8,14 +8,26 @@
 /** Audits a record. Bad input gives the status `invalid`, not an exception. */
 export function check(record: Input): Report;
 
-/** The memory and FLOPs of one scenario. In prefill it has the keys of `PromptReach` too. */
-export function estimate(scenario: Input): (EstimateResult & Partial<PromptReach> & NotRefused) | Refusal;
+/** The memory and FLOPs of one run. In prefill it has the keys of `PromptReach` too. */
+export function estimate(run: Input | File[], keys?: Keys): (EstimateResult & Partial<PromptReach> & NotRefused) | Refusal;
 
-/** Compares the policies for a scenario and finds the cheapest that fits. */
-export function plan(scenario: Input): Plan | Refusal;
+/** Compares the policies for a run and finds the fastest that fits. */
+export function plan(run: Input | File[], keys?: Keys): Plan | Refusal;
+
+/** Explains the out-of-memory error among some files. The others describe the run. */
+export function diagnose(run: Input | File[], keys?: Keys): (Diagnosis & NotRefused) | Refusal;
+
+/** The scenario that some files add up to, and where each setting came from. */
+export function load(run: Input | File[], keys?: Keys): (Loaded & NotRefused) | Refusal;
+
+/** One of several files that describe a run. Its name is only for messages and diffs. */
+export type File = { name: string; content: Input };
+
+/** Scenario keys, which override the files. */
+export type Keys = Record<string, unknown>;
 
 /**
- * JSON text, the bytes of a JSON file, or a plain object.
+ * A file's text or bytes, or a plain object.
  * Text and bytes keep the digits as written and reveal a key that stands twice; an object cannot.
  */
 export type Input = string | Uint8Array | object;
@@ -51,7 +63,11 @@ derived: { [key in string]: number } | null,
 /**
  * Of Recompute Tax.
  */
-version: string, };
+version: string,
+/**
+ * In the command, where it checks several.
+ */
+file?: string, };
 
 export type Check = { code: Code | (string & {}), outcome: Outcome,
 /**
@@ -82,7 +98,7 @@ export type EstimateResult = {
 /**
  * With every value spelt out.
  */
-scenario: JsonObject,
+scenario: JsonObject, files?: FilesRead,
 /**
  * Always `estimated`.
  */
@@ -167,10 +183,6 @@ held_bytes: number,
  */
 peak_bytes: number,
 /**
- * The same as `peak_bytes`.
- */
-peak_with_workspace_bytes: number,
-/**
  * The part of `held_bytes` that the transformer layers keep.
  */
 layer_activation_bytes: number,
@@ -235,7 +247,7 @@ evidence: Array<string>, };
 
 export type PromptReach = {
 /**
- * The longest that fits, if any does.
+ * The longest that fits with the margin of plans, if any does.
  */
 longest_prompt_tokens: number | null,
 /**
@@ -249,7 +261,7 @@ prompts_within_latency_budget: number | null, eviction_freed_bytes: number, };
 
 export type PlanResult = {
 /**
- * The scenario with each policy on every layer.
+ * The scenario with each policy on every layer. With `gpus`, each is in the layout that is chosen for it.
  */
 policies: Array<PolicyRow>,
 /**
@@ -257,7 +269,7 @@ policies: Array<PolicyRow>,
  */
 trainer_policies?: Array<Omit<PolicyRow, "policy"> & { policy: string }>,
 /**
- * The cheapest setting that fits, and in prefill meets the latency budget, if any does.
+ * The fastest or cheapest setting that fits, and in prefill meets the latency budget, if any does.
  */
 best: Best | null,
 /**
@@ -273,13 +285,17 @@ suggestions: Array<Suggestion>,
  */
 fewest_gpus: number | null,
 /**
- * With `gpus`: the best few layouts on so many, each with its best recomputation. The other keys are for the first.
+ * With `gpus`: the best few layouts on so many, each with its best recomputation. `best` is in the first.
  */
 layouts: Array<LayoutRow>,
 /**
  * In prefill.
  */
 levers?: Array<LeverRow>,
+/**
+ * With a trainer's files: the change to them for the best plan that they can say, or null if they can say none.
+ */
+diff?: string | null, files?: FilesRead,
 /**
  * What a real run might reject.
  */
@@ -361,9 +377,13 @@ export type Best = { scenario: JsonObject, estimate: Figures, };
 
 export type Suggestion = { label: string,
 /**
- * Null removes a key.
+ * With the recomputation that the run then needs. Null removes a key.
  */
-changes: JsonObject, };
+changes: JsonObject, estimate: Figures,
+/**
+ * Of the trainer's files. Null without any, or where they cannot say it.
+ */
+diff: string | null, };
 
 /**
  * A scenario, or changes to one. `to_string` gives its text, and it serialises with serde.
@@ -449,3 +469,79 @@ changes: JsonObject, estimate: Figures,
  * What costs it the most time against the first: `recomputation`, or a key of `speed.parts_ms`.
  */
 loses_to: string | null, };
+
+export type Loaded = {
+/**
+ * With every value spelt out.
+ */
+scenario: JsonObject,
+/**
+ * What was assumed, is left out, or has no effect.
+ */
+notes: Array<string>, files?: FilesRead, };
+
+/**
+ * What a trainer's files gave.
+ */
+export type FilesRead = { read: Array<FileRead>, settings: Array<SettingRead>,
+/**
+ * Settings that affect memory and that the figures leave out.
+ */
+unmodelled: Array<string>,
+/**
+ * What the figures assume until it is answered.
+ */
+questions: Array<string>, };
+
+export type FileRead = { name: string, format: string, };
+
+export type SettingRead = { key: string, value: unknown,
+/**
+ * The file's own key, its name and the line. Null for the trainer's default.
+ */
+from: string | null, };
+
+export type Diagnosis = { error: ErrorFigures, cause: Cause,
+/**
+ * The likeliest first.
+ */
+candidates: Array<FailedTensor>,
+/**
+ * The least slowdown first.
+ */
+fixes: Array<Fix>,
+/**
+ * Of the run that failed. Null for an error alone.
+ */
+scenario: JsonObject | null, estimate: Figures | null, notes: Array<string>, files?: FilesRead, };
+
+export type Cause = "too-large" | "fragmentation" | "another-process" | "unknown";
+
+/**
+ * Null where the message does not say.
+ */
+export type ErrorFigures = { requested_bytes: number, capacity_bytes: number | null, free_bytes: number | null, allocated_bytes: number | null, reserved_bytes: number | null, };
+
+export type FailedTensor = { name: string,
+/**
+ * Without leading sides of 1, and empty for an operator's temporaries.
+ */
+shape: Array<number>, dtype: string | null, bytes: number, moment: string,
+/**
+ * Where the length was solved for: the roundest that gives this size.
+ */
+sequence_length: number | null,
+/**
+ * How the run would have to differ from the one that was given.
+ */
+condition: string | null, };
+
+export type Fix = { label: string, scenario: JsonObject,
+/**
+ * To the run as it was given. Null removes a key.
+ */
+changes: JsonObject, estimate: Figures, slowdown_percent: number | null,
+/**
+ * Of the trainer's files. Null without any, or where they cannot say this fix.
+ */
+diff: string | null, };

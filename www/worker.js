@@ -1,8 +1,8 @@
 /** A worker's entry point. It gets the page's compiled wasm first, and then one request at a time. */
 
-import { details, initSync, layout, plans } from "#wasm-bindings";
+import { claim, details, initSync, plans, search } from "#wasm-bindings";
 
-const JOBS = { details, layout, plans };
+const JOBS = { claim, details, plans, search };
 
 /** @param {MessageEvent<{ module: WebAssembly.Module } | { job: keyof typeof JOBS, request: unknown }>} event */
 function receive({ data }) {

@@ -1,15 +1,36 @@
-//! The front door for programs: bytes in, a result out. A key, once released, keeps its name and meaning.
+//! The use cases, over named files: load, estimate, plan and diagnose. The page, the command and the APIs for programs
+//! only show their answers. Each part uses only those listed before it.
 
-mod answer;
-pub(crate) mod diagnosis;
-mod estimate;
-pub(crate) mod gpu_types;
-mod input;
-mod plan;
-mod report;
+// What the user says.
+mod aside;
+mod file;
+
+mod run;
+
+mod changing;
+
+// What follows from it.
+mod patch;
+mod resolve;
+
+mod proposal;
+
+pub(crate) mod diagnose;
+pub(crate) mod plan;
+pub(crate) mod tables;
+
+// The same as JSON. A key, once released, keeps its name and meaning.
+pub(crate) mod json;
 pub mod typed;
-#[cfg(test)]
-mod typescript;
 
-pub use answer::{Answer, check, estimate, plan};
-pub(crate) use input::scenario_json;
+mod answers;
+
+pub use answers::{check, diagnose, estimate, plan};
+pub use file::File;
+pub(crate) use file::{Content, MOST_FILE_BYTES, RunFile};
+pub use json::answer::Answer;
+pub(crate) use patch::Patch;
+pub(crate) use proposal::{Offer, Proposal};
+pub(crate) use resolve::{Found, Resolved};
+pub use run::Run;
+pub(crate) use run::is_of_the_site;

@@ -1,152 +1,146 @@
-//! The result of `plan`.
+//! The use case `plan`: the few plans worth offering, or what to change where none fits.
 
-use serde::Serialize;
+use super::proposal::{Offer, Proposal};
+use super::resolve::Resolved;
+use crate::common::choice::choices;
+use crate::estimator::cost;
+use crate::estimator::launch::Rewrite;
+use crate::estimator::plan::changes::{Search, Suggestion};
+use crate::estimator::plan::layouts::{Ranked, Space, ranked};
+use crate::estimator::plan::{Assessment, Candidate, best, leanest, minimised, roomiest, simplest, unhurried};
+use crate::estimator::scenario::{Minimise, Mode, Scenario, Trainer};
 
-use super::estimate::{Figures, JsonObject, Remarks};
-use crate::common::quantity::Unit;
-use crate::estimator::plan::layouts::Setback;
-use crate::estimator::plan::{self, Alternative};
-use crate::estimator::reading::changes_between;
-use crate::estimator::scenario::{Policy, Scenario, changes_json};
+/// A plan that peaks less than this much lower is not worth its further recomputation.
+const SAME_PEAK: f64 = 0.99;
 
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[non_exhaustive]
-#[cfg_attr(test, ts(rename = "PlanResult"))]
-pub struct Plan {
-    /// The scenario with each policy on every layer.
-    pub policies: Vec<PolicyRow>,
-    /// Likewise with a policy that only one trainer has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, ts(type = "Array<Omit<PolicyRow, \"policy\"> & { policy: string }>", optional))]
-    pub trainer_policies: Option<Vec<PolicyRow>>,
-    /// The cheapest setting that fits, and in prefill meets the latency budget, if any does.
-    pub best: Option<Best>,
-    /// Up to three plans that fit: the simplest, the one with the least tax or the fastest, and the roomiest.
-    pub plans: Vec<Pick>,
-    /// When nothing fits: changes after which something does.
-    pub suggestions: Vec<Suggestion>,
-    /// When nothing fits: the fewest GPUs on which some layout does, if that is at most 4,096.
-    pub fewest_gpus: Option<f64>,
-    /// With `gpus`: the best few layouts on so many, each with its best recomputation. The other keys are for the first.
-    pub layouts: Vec<LayoutRow>,
-    /// In prefill.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[cfg_attr(test, ts(optional))]
-    pub levers: Option<Vec<LeverRow>>,
-    /// On the best plan, or on the scenario as it was given if nothing fits.
-    #[serde(flatten)]
-    pub remarks: Remarks,
+choices! {
+    pub enum Merit {
+        /// The trainer runs it with settings alone, and no code.
+        Simplest = "simplest",
+        LeastTax = "least-tax",
+        Fastest = "fastest",
+        MostHeadroom = "most-headroom",
+    }
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[non_exhaustive]
-pub struct PolicyRow {
-    pub policy: Policy,
-    #[serde(flatten)]
-    pub figures: Figures,
-    pub longest_context_tokens: Option<f64>,
-    /// This policy is known to fail here, or the trainer has no setting for it, so no plan uses it.
-    pub refused: bool,
+pub struct Plans {
+    /// With `gpus`, the best layouts on so many.
+    pub layouts: Vec<Ranked>,
+    pub prospect: Prospect,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[non_exhaustive]
-pub struct LeverRow {
-    pub lever: String,
-    #[serde(flatten)]
-    pub figures: Figures,
-    pub longest_context_tokens: Option<f64>,
+pub enum Prospect {
+    Fits {
+        /// In training the cheapest recomputation that fits; in prefill the fastest setting that does.
+        best: Box<Assessment>,
+        /// That plan, and those that are better by another measure.
+        picks: Vec<Winner>,
+    },
+    NothingFits {
+        leanest: Box<Candidate>,
+        /// In prefill, the fastest plan that fits, if there is one. It misses the latency budget.
+        late: Option<Box<Candidate>>,
+        offers: Vec<Offer>,
+    },
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[non_exhaustive]
-pub struct Best {
-    pub scenario: JsonObject,
-    pub estimate: Figures,
+/// A plan that fits, and is the best by one measure or by several.
+pub struct Winner {
+    pub merits: Vec<Merit>,
+    pub proposal: Proposal,
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[non_exhaustive]
-#[cfg_attr(test, ts(rename = "PlanPick"))]
-pub struct Pick {
-    /// What it is best at: `simplest`, `least-tax`, `fastest` or `most-headroom`. Later releases may add more.
-    pub merits: Vec<&'static str>,
-    /// To the scenario as it was given. Null removes a key.
-    pub changes: JsonObject,
-    pub estimate: Figures,
-}
-
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[non_exhaustive]
-pub struct Suggestion {
-    pub label: String,
-    /// Null removes a key.
-    pub changes: JsonObject,
-}
-
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-#[non_exhaustive]
-pub struct LayoutRow {
-    pub label: String,
-    /// To the scenario as it was given. Null removes a key.
-    pub changes: JsonObject,
-    pub estimate: Figures,
-    /// What costs it the most time against the first: `recomputation`, or a key of `speed.parts_ms`.
-    pub loses_to: Option<&'static str>,
-}
-
-impl Plan {
-    pub(crate) fn of(plan: &plan::Plan) -> Self {
-        let policy = |row: &Alternative<Policy>| PolicyRow {
-            policy: row.label,
-            figures: Figures::of(&row.candidate),
-            longest_context_tokens: row.longest_context_tokens,
-            refused: row.refused,
+impl Resolved {
+    /// `chosen` is the trainer to write for, if that is not the run's own. At most `layouts` of those are ranked.
+    pub fn plans(&self, chosen: Option<Trainer>, layouts: usize) -> Plans {
+        let layouts =
+            self.scenario.gpus.map(|gpus| ranked(&Space::of(&self.reading), gpus, layouts)).unwrap_or_default();
+        let laid_out = layouts.first().map_or(&self.scenario, |winner| &winner.laid_out);
+        let prospect = match best(laid_out) {
+            Some(best) => Prospect::Fits {
+                picks: self.picks(laid_out, &best, chosen.unwrap_or(Trainer::of(laid_out))),
+                best: Box::new(self.assessment_of(Candidate::of(best))),
+            },
+            None => {
+                let search = Search::new(&self.reading, laid_out, 0.0);
+                let suggestions = [search.on_these_gpus(), search.at_a_price()].concat();
+                let late = laid_out.latency_budget_ms.and_then(|_| unhurried(laid_out, best));
+                Prospect::NothingFits {
+                    leanest: Box::new(Candidate::of(leanest(laid_out))),
+                    late: late.map(|plan| Box::new(Candidate::of(plan))),
+                    offers: suggestions.into_iter().map(|suggestion| self.offer(suggestion)).collect(),
+                }
+            }
         };
-        let lever = |row: &Alternative<String>| LeverRow {
-            lever: row.label.clone(),
-            figures: Figures::of(&row.candidate),
-            longest_context_tokens: row.longest_context_tokens,
+        Plans { layouts, prospect }
+    }
+
+    /// What would let a run that fits go further.
+    pub fn further(&self) -> Vec<Suggestion> {
+        Search::new(&self.reading, &self.scenario, 0.0).further()
+    }
+
+    fn picks(&self, laid_out: &Scenario, best: &Scenario, trainer: Trainer) -> Vec<Winner> {
+        let merit = match (best.mode, minimised(best)) {
+            (Mode::Training, Minimise::Flops) => Merit::LeastTax,
+            (Mode::Training, Minimise::Time) | (Mode::Prefill, _) => Merit::Fastest,
         };
-        let changes = |target: &Scenario| JsonObject(changes_json(&changes_between(&plan.as_given, target)));
-        let suggestions = plan
-            .remedies()
-            .iter()
-            .map(|remedy| Suggestion { label: remedy.described(Unit::Gib), changes: changes(&remedy.scenario) });
-        let picks = plan.outcome.picks().iter().map(|pick| Pick {
-            merits: pick.merits.iter().map(|merit| merit.name()).collect(),
-            changes: changes(&pick.candidate.scenario),
-            estimate: Figures::of(&pick.candidate),
-        });
-        let layouts = plan.layouts.iter().map(|ranked| LayoutRow {
-            label: ranked.plan.scenario.describe_layout(),
-            changes: changes(&ranked.plan.scenario),
-            estimate: Figures::of(&ranked.plan),
-            loses_to: ranked.setback.map(Setback::name),
-        });
-        let fewest = plan.remedies().iter().find(|remedy| remedy.has_fewest_gpus);
-        let (own, policies): (Vec<_>, _) =
-            plan.policies.iter().map(policy).partition(|row| row.policy == Policy::KeepAlternateMatmuls);
-        Self {
-            policies,
-            trainer_policies: (!own.is_empty()).then_some(own),
-            best: plan.best().map(|best| Best {
-                scenario: JsonObject(best.scenario().to_json()),
-                estimate: Figures::of(&best.candidate),
-            }),
-            plans: picks.collect(),
-            suggestions: suggestions.collect(),
-            fewest_gpus: fewest.map(|remedy| remedy.scenario.world_size()),
-            layouts: layouts.collect(),
-            levers: (!plan.levers.is_empty()).then(|| plan.levers.iter().map(lever).collect()),
-            remarks: Remarks::of(plan.subject()),
+        let simplest = (best.mode == Mode::Training).then(|| simplest(laid_out, trainer)).flatten();
+        let simplest =
+            simplest.map(|plan| if plan == *best { self.propose_exactly(best) } else { self.propose(&plan) });
+        let mut picks: Vec<Winner> = Vec::new();
+        for (merit, proposal) in
+            simplest.map(|plan| (Merit::Simplest, plan)).into_iter().chain([(merit, self.propose_exactly(best))])
+        {
+            match picks.iter_mut().find(|pick| pick.proposal.candidate.scenario == proposal.candidate.scenario) {
+                Some(pick) => pick.merits.push(merit),
+                None => picks.push(Winner { merits: vec![merit], proposal }),
+            }
+        }
+        let roomiest = roomiest(laid_out);
+        let estimate = cost::estimate(&roomiest);
+        let peak = |pick: &Winner| pick.proposal.candidate.estimate().peak_bytes();
+        match picks.iter_mut().min_by(|one, other| peak(one).total_cmp(&peak(other))) {
+            _ if estimate.is_late() => {}
+            Some(lowest) if estimate.peak_bytes() >= SAME_PEAK * peak(lowest) => {
+                lowest.merits.push(Merit::MostHeadroom)
+            }
+            _ => picks.push(Winner { merits: vec![Merit::MostHeadroom], proposal: self.propose_exactly(&roomiest) }),
+        }
+        picks
+    }
+
+    /// The best plan that the user's own files can say, with the change to them.
+    pub fn plan_as_rewrite<'a>(&self, plans: &'a Plans) -> Option<(&'a Scenario, Rewrite)> {
+        let simplest = plans.pick(Merit::Simplest).map(|pick| &pick.proposal.candidate.scenario);
+        let mut targets = plans.best().map(Assessment::scenario).into_iter().chain(simplest);
+        targets.find_map(|target| Some((target, self.rewrite(target)?)))
+    }
+}
+
+impl Plans {
+    pub fn best(&self) -> Option<&Assessment> {
+        match &self.prospect {
+            Prospect::Fits { best, .. } => Some(best),
+            Prospect::NothingFits { .. } => None,
+        }
+    }
+
+    pub fn picks(&self) -> &[Winner] {
+        match &self.prospect {
+            Prospect::Fits { picks, .. } => picks,
+            Prospect::NothingFits { .. } => &[],
+        }
+    }
+
+    pub fn pick(&self, merit: Merit) -> Option<&Winner> {
+        self.picks().iter().find(|pick| pick.merits.contains(&merit))
+    }
+
+    pub fn offers(&self) -> &[Offer] {
+        match &self.prospect {
+            Prospect::Fits { .. } => &[],
+            Prospect::NothingFits { offers, .. } => offers,
         }
     }
 }

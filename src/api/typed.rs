@@ -12,33 +12,72 @@
 //! # Ok::<(), typed::Refusal>(())
 //! ```
 
-pub use super::estimate::{
-    Estimate, Figures, Flops, ForwardParts, JsonObject, Memory, PromptReach, Remarks, RoughTime, Speed,
+pub use super::json::diagnosis::{Diagnosis, ErrorFigures, FailedTensor, Fix};
+pub use super::json::estimate::{
+    Estimate, Figures, Flops, ForwardParts, Memory, PromptReach, Remarks, RoughTime, Speed,
 };
-pub use super::plan::{Best, LayoutRow, LeverRow, Pick, Plan, PolicyRow, Suggestion};
-pub use super::report::{Check, Issue, Refusal, Report};
+pub use super::json::files::{FileRead, FilesRead, JsonObject, Loaded, SettingRead};
+pub use super::json::plan::{Best, LayoutRow, LeverRow, Pick, Plan, PolicyRow, Suggestion};
+pub use super::json::report::{Check, Issue, Refusal, Report};
 pub use crate::audit::record::Basis;
 pub use crate::audit::{Outcome, Status};
 pub use crate::common::code::Code;
 pub use crate::estimator::cost::{Fit, MemoryPart};
+pub use crate::estimator::diagnosis::Cause;
 pub use crate::estimator::scenario::{Counting, Policy};
 
-use super::input::read_scenario;
+use super::file::File;
+use super::run::Run;
 use crate::audit::Audit;
-use crate::estimator::plan::{self as planner, Assessment};
+use crate::common::json::Document;
+use crate::common::problem::Problem;
 
 /// Audits a record. Bad input gives the status `Invalid`.
 pub fn check(record: &[u8]) -> Report {
     Report::of(&Audit::of_bytes(record))
 }
 
-/// The memory and FLOPs of a scenario, alone or in a record.
-pub fn estimate(scenario: &[u8]) -> Result<Estimate, Refusal> {
-    Ok(Estimate::of(&Assessment::of(&read_scenario(scenario)?)))
+/// The run that some files add up to, in any order: a trainer's, a model's config, a scenario and an error.
+pub fn load(files: &[File]) -> Result<Run, Refusal> {
+    Run::of_files(files).map_err(|problem| vec![problem].into())
 }
 
-/// Compares the policies for a scenario, and finds the cheapest that fits.
-pub fn plan(scenario: &[u8]) -> Result<Plan, Refusal> {
-    let reading = read_scenario(scenario)?;
-    Ok(Plan::of(&planner::Plan::new(&reading, None).map_err(|problem| Refusal::of(&[problem]))?))
+/// The memory and FLOPs of the run in one file.
+pub fn estimate(run: &[u8]) -> Result<Estimate, Refusal> {
+    load(&[File::new("the input", run)])?.estimate()
+}
+
+/// Compares the policies for the run in one file, and finds the fastest that fits.
+pub fn plan(run: &[u8]) -> Result<Plan, Refusal> {
+    load(&[File::new("the input", run)])?.plan()
+}
+
+impl Run {
+    /// With the scenario keys in a JSON object, which override the files as the command's flags do.
+    pub fn with_keys(mut self, keys: &[u8]) -> Result<Self, Refusal> {
+        let keys = Document::read(keys).map_err(|error| vec![error.into()])?.value.masked();
+        if !keys.is_object() {
+            return Err(vec![Problem::wrong_type("keys", "an object", &keys)].into());
+        }
+        keys.members().iter().for_each(|(key, value)| self.keys.set(key, value.clone()));
+        Ok(self)
+    }
+
+    /// Its scenario, and where each setting came from.
+    pub fn loaded(&self) -> Result<Loaded, Refusal> {
+        Ok(Loaded::of(&self.resolve()?))
+    }
+
+    pub fn estimate(&self) -> Result<Estimate, Refusal> {
+        Ok(Estimate::of(&self.resolve()?))
+    }
+
+    pub fn plan(&self) -> Result<Plan, Refusal> {
+        Ok(Plan::of(&self.resolve()?, None))
+    }
+
+    /// Refused unless one of its files is an out-of-memory error.
+    pub fn diagnose(&self) -> Result<Diagnosis, Refusal> {
+        Ok(Diagnosis::of(&self.diagnosed()?))
+    }
 }

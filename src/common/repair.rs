@@ -59,7 +59,7 @@ impl Repair {
         let short = |value: &Json| shortened(&value.plain(), 40);
         match self {
             Self::Set(_, value) => format!("Use {}", short(value)),
-            Self::Remove(_) => "Remove it".into(),
+            Self::Remove(key) => format!("Remove {}", shortened(key, 40)),
             Self::Rename(_, to) => format!("Rename to {to}"),
             Self::Replace(_, to, value) => format!("Use {to} {}", short(value)),
             Self::Keep(_, value) => format!("Keep {}", shortened(&value.compact(), 40)),

@@ -34,8 +34,8 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// `a, b or c`.
-pub fn listed<T: AsRef<str>>(items: &[T], conjunction: &str) -> String {
-    let items: Vec<&str> = items.iter().map(AsRef::as_ref).collect();
+pub fn listed(items: &[impl ToString], conjunction: &str) -> String {
+    let items: Vec<String> = items.iter().map(ToString::to_string).collect();
     match items.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} {conjunction} {last}", rest.join(", ")),
         _ => items.concat(),

@@ -1,8 +1,8 @@
 //! No trainer's text drops a key in silence.
 
 use super::cost;
-use super::reading::{edited, read};
-use super::scenario::{Given, Key, Mode, Scenario, Trainer};
+use super::reading::read;
+use super::scenario::{Key, Mode, Scenario, Trainer};
 use super::settings::Settings;
 use crate::common::json::{Document, Json};
 
@@ -76,11 +76,9 @@ fn every_key_is_written_without_effect_or_listed_as_left_out() {
             .iter()
             .flat_map(|&key| json(values(key)).items().to_vec().into_iter().map(move |value| (key, value)))
         {
-            let Ok(after) =
-                read(&edited(&base, &Given::of(&base), &[(key, value.clone())])).map(|reading| reading.scenario)
-            else {
-                continue;
-            };
+            let mut changed = base.clone();
+            changed.set(key.name(), value.clone());
+            let Ok(after) = read(&changed).map(|reading| reading.scenario) else { continue };
             let other = Settings::of(&after, Some(trainer));
             // One text starts one run, whatever was asked for.
             let is_one_run =

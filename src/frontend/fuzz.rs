@@ -4,12 +4,11 @@ use std::time::{Duration, Instant};
 
 use serde::de::IgnoredAny;
 
+use crate::api::{File, Run};
 use crate::audit::{Audit, Status};
 use crate::common::json::{Document, Json, repaired};
 use crate::common::quantity::{MAX_TOKENS, Unit, parse_tokens, print};
 use crate::common::words::is_unprintable;
-use crate::estimator::diagnosis::{Diagnosis, OutOfMemory};
-use crate::estimator::launch::{Launch, TrainerFile};
 use crate::estimator::model::presets;
 use crate::estimator::scenario::{Key, Policy};
 use crate::frontend::link;
@@ -31,7 +30,7 @@ const RECORDS: [&str; 6] = [
 const PIECES: &[&str] = &[
     "\"", "'", "“", "”", "{", "}", "[", "]", ",", ":", "\\", "\\u", "\\ud800", "\\u001b", "//", "/*", "*/", "```", "#",
     "\n", "\r", "\0", " ", "\u{A0}", "\u{FEFF}", "\u{202E}", "\u{9B}", "é", "😀", "−", "-", "+", ".", "_", "=", "e",
-    "k", "M", "0", "000", "9", "e308", "e-308", "r1.", "r2.", "T", "Z",
+    "k", "M", "0", "000", "9", "e308", "e-308", "r1.", "r3.", "T", "Z",
 ];
 
 #[rustfmt::skip]
@@ -100,6 +99,10 @@ fn fuzz(name: &str, seeds: &[String], read: impl Fn(&[u8]) -> bool + std::panic:
     assert!(0 < accepted && accepted < cases, "the mutations no longer reach both outcomes");
 }
 
+fn load(bytes: &[u8]) -> Option<Run> {
+    crate::load(&[File::new("file", bytes)]).ok()
+}
+
 fn assert_json(text: &str) {
     assert!(serde_json::from_str::<IgnoredAny>(text).is_ok(), "not JSON: {text}");
 }
@@ -108,7 +111,7 @@ fn assert_json(text: &str) {
 fn records() {
     fuzz("records", &RECORDS.map(String::from), |bytes| {
         let (audit, document) = (Audit::of_bytes(bytes), Document::read(bytes));
-        assert_json(&crate::Answer::of_audit(&audit).to_string());
+        assert_json(&crate::check(bytes).to_string());
         let blocks = report::audit::full(&audit, document.as_ref().ok());
         assert!(!(text::render(&blocks, 80) + &markdown::render(&blocks)).contains(|c| c != '\n' && is_unprintable(c)));
         match document {
@@ -136,15 +139,17 @@ fn configs() {
         |config: &String| format!("{{\n\"model_type\": \"x\",\n\"limit\": Infinity,\n\"text_config\": {config}}}");
     let seeds: Vec<String> = flat.flat_map(|config| [nested(&config), config]).collect();
     fuzz("configs", &seeds, |bytes| {
-        let Ok(mut scenario) = crate::api::scenario_json(bytes) else { return false };
-        scenario.set("sequence_length", 300u32.into());
-        scenario.set("mode", ["training", "prefill"][bytes.len() % 2].into());
-        let answer = crate::estimate(scenario.compact().as_bytes());
+        let Some(run) = load(bytes) else { return false };
+        let run = run
+            .with(Key::SequenceLength, 300u32.into())
+            .with(Key::Mode, ["training", "prefill"][bytes.len() % 2].into());
+        let answer = crate::Answer::from(run.estimate());
         assert_json(&answer.to_string());
-        let Some(saved) = answer.json.get("scenario") else { return false };
-        let again = crate::estimate(saved.compact().as_bytes());
+        let json = Json::of(&answer);
+        let Some(saved) = json.get("scenario") else { return false };
+        let again = Json::of(&crate::estimate(saved.compact().as_bytes()));
         for key in ["parameters", "memory", "flops", "scenario"] {
-            assert_eq!(again.json.get(key), answer.json.get(key), "the saved scenario means something else: {again}");
+            assert_eq!(again.get(key), json.get(key), "the saved scenario means something else: {}", saved.compact());
         }
         true
     });
@@ -167,19 +172,15 @@ fn trainers_files() {
     ];
     seeds[0] += "x: &x {use_reentrant: no}\ngradient_checkpointing_kwargs:\n  <<: *x\nplugins:\n  - a.LigerPlugin\n";
     fuzz("trainers' files", &seeds, |bytes| {
-        let Ok(Some(file)) = TrainerFile::recognise("file", bytes) else { return false };
-        let mut answers = vec![(Key::Gpus, 16u32.into())];
-        answers.extend(
-            [(Key::Model, "qwen3-4b".into()), (Key::SequenceLength, 512u32.into())]
-                .into_iter()
-                .filter(|_| bytes.len() % 2 == 0),
-        );
-        let launch = Launch { files: vec![file], answers };
-        let Ok(read) = launch.read() else { return false };
-        let run = &read.reading.scenario;
-        let target = run.with_policy(Policy::None).changed(|s| s.micro_batch = 1.0);
-        let diff = report::launch::diff(&launch.diff(run, &target).unwrap_or_default());
-        let shown = text::render(&[report::launch::blocks(&launch, &read), diff].concat(), 80);
+        let Some(mut run) = load(bytes).filter(Run::has_trainers_file) else { return false };
+        if bytes.len() % 2 == 0 {
+            run = run.with(Key::Model, "qwen3-4b".into()).with(Key::SequenceLength, 512u32.into());
+        }
+        assert_eq!(Run::of_json(&run.to_json()).as_ref(), Some(&run), "storage or a worker would get another run");
+        let Ok(run) = run.with(Key::Gpus, 16u32.into()).resolve() else { return false };
+        let target = run.scenario.with_policy(Policy::None).changed(|s| s.micro_batch = 1.0);
+        let diff = report::launch::diff(&run.rewrite(&target).unwrap_or_default().diff);
+        let shown = text::render(&[report::launch::blocks(&run), diff].concat(), 80);
         assert!(!shown.contains(|c: char| !c.is_ascii_whitespace() && is_unprintable(c)));
         true
     });
@@ -188,18 +189,16 @@ fn trainers_files() {
 #[test]
 fn errors() {
     let seeds = [include_str!("../../fixtures/errors/logits.log").replace(". ", ".\nx: ")];
-    let run = Json::object([("model", "gpt2".into()), ("sequence_length", 1024u32.into())]);
-    let reading = crate::estimator::reading::read(&run).unwrap();
     fuzz("errors", &seeds, |bytes| {
-        let Ok(error) = OutOfMemory::read(bytes) else { return false };
-        let diagnosis = if bytes.len() % 8 < 2 {
-            Diagnosis::of(error, &reading, bytes.len() % 2 == 0)
-        } else {
-            Diagnosis::of_error(error)
+        let Some(run) = load(bytes).filter(|run| run.error().is_some()) else { return false };
+        let run = match bytes.len() % 8 {
+            0 => run.with(Key::Model, "gpt2".into()).with(Key::SequenceLength, 1024u32.into()),
+            1 => run.with(Key::Model, "gpt2".into()),
+            _ => run,
         };
-        let diffs = vec![None; diagnosis.fixes.len()];
-        assert_json(&Json::of(&crate::api::diagnosis::Diagnosis::of(&diagnosis, &diffs, Vec::new())).compact());
-        assert!(!text::render(&report::diagnosis::blocks(&diagnosis, Some(&diffs), Unit::Gib), 80).contains("NaN"));
+        assert_json(&crate::Answer::from(run.diagnose()).to_string());
+        let Ok(diagnosed) = run.diagnosed() else { return false };
+        assert!(!text::render(&report::diagnosis::blocks(&diagnosed, Unit::Gib), 80).contains("NaN"));
         true
     });
 }

@@ -1,7 +1,8 @@
-//! A record or a comparison in a link's fragment: `r1.CHECKSUM.DATA`, or `r2.` likewise.
+//! A run, a record or a comparison in a link's fragment: `r1.CHECKSUM.DATA`, and likewise `r2.` and `r3.`.
 //!
 //! `DATA` is UTF-8 text, raw-deflated, in unpadded base64url. `CHECKSUM` is the first eight hex digits of the text's
-//! SHA-256. In version 1 the text is the document. In version 2 a JSON header and U+001E come before it. Links of each
+//! SHA-256. In version 1 the text is the document. From version 2 a JSON header and U+001E come before it. In
+//! version 3 a run is its keys, where earlier ones have its record. Links of each
 //! version must open for ever.
 
 use base64::Engine;
@@ -21,6 +22,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(&URL_SAFE, NO_PAD.with_decode
 
 #[derive(Debug, PartialEq)]
 pub struct Opened {
+    pub version: u32,
     /// None in version 1.
     pub header: Option<Json>,
     pub document: Vec<u8>,
@@ -34,7 +36,7 @@ pub fn sha256(bytes: &[u8]) -> String {
 pub fn fragment(header: Option<&Json>, document: &str) -> String {
     let headed = header.map(|header| format!("{}{SEPARATOR}{document}", header.compact()));
     let (version, text) =
-        headed.as_deref().filter(|text| text.len() <= MAX_BYTES).map_or((1, document), |text| (2, text));
+        headed.as_deref().filter(|text| text.len() <= MAX_BYTES).map_or((1, document), |text| (3, text));
     let packed = miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6);
     format!("r{version}.{}.{}", &sha256(text.as_bytes())[..8], BASE64.encode(packed))
 }
@@ -54,9 +56,9 @@ pub fn open(link: &str) -> Result<Opened, Problem> {
     let fragment: String = fragment.split_whitespace().collect();
     let mut parts = fragment.splitn(3, '.');
     let version = parts.next().and_then(|tag| tag.strip_prefix('r')).and_then(|version| version.parse::<u32>().ok());
-    match version {
-        Some(1 | 2) => {}
-        Some(3..) => {
+    let version = match version {
+        Some(known @ 1..=3) => known,
+        Some(4..) => {
             return Err(refusal(
                 Code::UnsupportedVersion,
                 "The link is in a newer format. Open it with a newer Recompute Tax.",
@@ -65,10 +67,10 @@ pub fn open(link: &str) -> Result<Opened, Problem> {
         _ => {
             return Err(refusal(
                 Code::DamagedLink,
-                "The link holds no record, or its start is damaged: it should have #r1. or #r2. in it.",
+                "The link holds no record, or its start is damaged: it should have #r1., #r2. or #r3. in it.",
             ));
         }
-    }
+    };
     let (checksum, data) = parts.next().zip(parts.next()).ok_or_else(damaged)?;
     // Quotes, brackets and words stick to a link's end. A deflated stream marks its own end, and the checksum is of that.
     let data = data.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '_').next().unwrap_or_default();
@@ -79,11 +81,12 @@ pub fn open(link: &str) -> Result<Opened, Problem> {
         Err(error) if error.status == TINFLStatus::HasMoreOutput => return Err(too_large()),
         _ => return Err(damaged()),
     };
-    if version == Some(1) {
-        return Ok(Opened { header: None, document: text });
+    if version == 1 {
+        return Ok(Opened { version, header: None, document: text });
     }
     let end = text.iter().position(|&byte| byte == SEPARATOR as u8).ok_or_else(damaged)?;
     Ok(Opened {
+        version,
         header: Some(Document::read(&text[..end]).map_err(|_| damaged())?.value),
         document: text[end + 1..].into(),
     })
@@ -105,7 +108,7 @@ mod tests {
         ) {
             let (text, header) = (String::from_iter(characters), has_header.then(|| super::Json::object([])));
             let link = super::fragment(header.as_ref(), &text) + after;
-            prop_assert_eq!(super::open(&link), Ok(super::Opened { header, document: text.into_bytes() }));
+            prop_assert_eq!(super::open(&link), Ok(super::Opened { version: if has_header { 3 } else { 1 }, header, document: text.into_bytes() }));
         }
     }
 }

@@ -2,14 +2,13 @@
 
 // Results as text, shapes and links.
 mod link;
-mod patch;
 mod report;
 
-mod chart;
+pub mod chart;
 
 // What the page shows and holds, with no browser in it.
-mod explore;
-mod workspace;
+pub mod explore;
+pub mod workspace;
 
 pub mod command;
 #[cfg(target_arch = "wasm32")]

@@ -1,5 +1,6 @@
 //! `Json` through serde, which carries answers to JavaScript and to Rust callers.
 
+use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -9,6 +10,11 @@ impl Json {
     /// A typed result as JSON. Its counts are f64, and are written as whole numbers.
     pub fn of(result: &impl Serialize) -> Self {
         serde_json::to_value(result).expect("results have only text for keys").into()
+    }
+
+    /// The reverse of `of`.
+    pub fn to<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(&self.compact()).ok()
     }
 }
 

@@ -33,13 +33,19 @@ const STRICT: ParseOptions = ParseOptions {
 };
 
 /// A JSON value with the text that it came from, so that an unedited file is exported as it arrived.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub struct Document {
     pub text: String,
     pub value: Json,
     pub encoding_note: Option<&'static str>,
     /// Where each top-level member's value starts in `text`.
     offsets: Vec<usize>,
+}
+
+impl PartialEq for Document {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

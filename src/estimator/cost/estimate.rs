@@ -17,6 +17,8 @@ pub struct Estimate {
     pub capacity_bytes: f64,
     /// The capacity less the reserve.
     pub usable_bytes: f64,
+    /// The largest peak that is not tight.
+    pub safe_bytes: f64,
     /// FLOPs of one micro-batch on one GPU.
     pub forward: FlopsByPart,
     pub recompute: FlopsByPart,
@@ -61,7 +63,7 @@ pub struct Serving {
 choices! {
     pub enum Fit {
         Fits = "fits",
-        /// It fits, with its peak above 80 % of the capacity.
+        /// It fits, with so little to spare that a real run may fail.
         Tight = "tight",
         DoesNotFit = "does not fit",
     }
@@ -75,6 +77,7 @@ impl Estimate {
             stages,
             capacity_bytes: scenario.gpu.capacity(),
             usable_bytes: scenario.usable_bytes(),
+            safe_bytes: scenario.safe_bytes(),
             budget_seconds: scenario.latency_budget_ms.map(|budget| budget / 1000.0),
             ..Self::default()
         }
@@ -119,11 +122,10 @@ impl Estimate {
         self.headroom_bytes() >= 0.0
     }
 
-    /// Fujii et al. (arXiv 2411.06465) saw no run fail that was estimated under 80 % of the capacity.
     pub fn fit(&self) -> Fit {
         match self.fits() {
             false => Fit::DoesNotFit,
-            true if self.peak_bytes() > 0.8 * self.capacity_bytes => Fit::Tight,
+            true if self.peak_bytes() > self.safe_bytes => Fit::Tight,
             true => Fit::Fits,
         }
     }

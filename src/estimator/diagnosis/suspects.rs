@@ -3,11 +3,10 @@
 use itertools::Itertools;
 use ordered_float::OrderedFloat;
 
-use super::error::Size;
+use super::error::PrintedSize;
 use crate::common::quantity::MAX_TOKENS;
 use crate::estimator::cost::{Allocated, allocations};
-use crate::estimator::reading::Reading;
-use crate::estimator::scenario::{Attention, Loss, Mode, Scenario};
+use crate::estimator::scenario::{Attention, Given, Loss, Mode, Scenario};
 
 const MIB: f64 = 1024.0 * 1024.0;
 /// The allocator asks for a block of this size for any tensor under 10 MiB, and rounds larger ones up to 2 MiB.
@@ -15,39 +14,48 @@ pub const SMALL_BLOCK: f64 = 20.0 * MIB;
 const ROUNDING: f64 = 2.0 * MIB;
 const SHOWN: usize = 8;
 
+/// A kernel that a stack may fall back on.
+#[derive(Debug, Clone, Copy, PartialEq, derive_more::Display)]
+pub enum Condition {
+    #[display("attention was not fused")]
+    EagerAttention,
+    #[display("the loss built all its logits")]
+    PlainLoss,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Suspect {
     pub tensor: Allocated,
     /// The least and the most tokens at which it has that size, and the roundest between, where the length was solved for.
     pub lengths: Option<[f64; 3]>,
     /// How the run would have to differ from the one that was given.
-    pub condition: Option<&'static str>,
+    pub condition: Option<Condition>,
 }
 
-fn matches(tensor: &Allocated, failed: &Size) -> bool {
+fn matches(tensor: &Allocated, failed: &PrintedSize) -> bool {
     ((tensor.bytes / ROUNDING).ceil() * ROUNDING - failed.bytes).abs() <= failed.doubt
 }
 
 /// A run, with how it differs from the one that was given.
-pub type Variant = (Scenario, Option<&'static str>);
+pub type Variant = (Scenario, Option<Condition>);
 
 /// The run as it was given, and then with the two kernels that a stack may fall back on where none was chosen. Their
 /// tensors are huge, so a request that is not is no sign of them.
-pub fn variants(reading: &Reading, failed: &Size) -> Vec<Variant> {
-    let (scenario, given) = (&reading.scenario, &reading.given);
+pub fn variants(given: &Given, scenario: &Scenario, failed: &PrintedSize) -> Vec<Variant> {
     let eager = given
         .attention
         .is_none_or(|own| own == Attention::Sdpa)
         .then(|| scenario.changed(|s| s.attention = Attention::Eager));
     let plain = (given.loss.is_none() && scenario.mode == Mode::Training).then(|| scenario.with_loss(Loss::Plain));
-    let others = [(eager, "attention was not fused"), (plain, "the loss built all its logits")].into_iter();
-    let others = others.filter_map(|(other, words)| Some((other.filter(|other| other != scenario)?, Some(words))));
+    let others = [(eager, Condition::EagerAttention), (plain, Condition::PlainLoss)].into_iter();
+    let others =
+        others.filter_map(|(other, condition)| Some((other.filter(|other| other != scenario)?, Some(condition))));
     let is_huge = failed.bytes >= 0.1 * scenario.gpu.capacity();
     [(scenario.clone(), None)].into_iter().chain(others.filter(|_| is_huge)).collect()
 }
 
 /// The likeliest first. With no match at a length that is known, shorter ones are tried: a batch may not be full.
-pub fn suspects(variants: &[Variant], knows_length: bool, failed: &Size) -> Vec<Suspect> {
+pub fn suspects(variants: &[Variant], knows_length: bool, failed: &PrintedSize) -> Vec<Suspect> {
     if failed.bytes <= SMALL_BLOCK {
         return Vec::new();
     }
@@ -90,7 +98,7 @@ fn unlikeliness(suspect: &Suspect, scenario: &Scenario) -> f64 {
 }
 
 /// Each tensor that has the failed size at some length up to `most`. No tensor shrinks as the length grows.
-fn solved(scenario: &Scenario, most: f64, failed: &Size) -> impl Iterator<Item = Suspect> {
+fn solved(scenario: &Scenario, most: f64, failed: &PrintedSize) -> impl Iterator<Item = Suspect> {
     let step = scenario.context_parallel * scenario.sequence_split();
     let at = move |steps: f64| allocations(&scenario.changed(|s| s.sequence_length = steps * step));
     let of = move |tensor: &Allocated, steps: f64| at(steps).into_iter().find(|other| is_same(other, tensor));

@@ -88,6 +88,11 @@ impl Gpu {
         Some(Speeds::of(tflops, bandwidth, &nearest.gpu, &nearest.hardware))
     }
 
+    /// As a person would give it: a preset by its name, and any other by its figures.
+    pub fn spelling(&self) -> Json {
+        if presets().any(|preset| preset == self) { self.name.as_str().into() } else { self.to_json() }
+    }
+
     /// A preset's name, or an object of figures.
     pub fn read(value: &Json) -> Result<Self, Problem> {
         match value {

@@ -3,12 +3,14 @@
 //! The changes are those between the files that we would write for the two runs. They count only if the user's files,
 //! read again, give the other run.
 
-use super::{Launch, TrainerFile};
+use serde::{Deserialize, Serialize};
+
+use super::gather::Launch;
 use crate::common::json::Json;
 use crate::estimator::cost;
 use crate::estimator::scenario::{Key, Scenario};
 use crate::estimator::trainers::StartedRun;
-use crate::estimator::trainers::formats::printed;
+use crate::estimator::trainers::formats::{TrainerFile, printed};
 
 /// What we write, and what a user's file may have in its place.
 const RENAMED: [(&str, &str); 4] = [
@@ -30,9 +32,17 @@ struct Edit {
     value: Option<Json>,
 }
 
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Rewrite {
+    /// A unified diff, which is empty if only the GPUs change.
+    pub diff: String,
+    /// Each file that changes or is new, with its name and its whole text.
+    pub files: Vec<(String, String)>,
+}
+
 impl Launch {
-    /// A unified diff, which is empty if only the GPUs change. None if these files cannot say all of `target`.
-    pub fn diff(&self, current: &Scenario, target: &Scenario) -> Option<String> {
+    /// None if these files cannot say all of `target`.
+    pub fn rewritten(&self, current: &Scenario, target: &Scenario) -> Option<Rewrite> {
         // A file may hold more than our own text can say.
         let (before, after) = (printed(&StartedRun::of(current, current.trainer).scenario)?, printed(target)?);
         let edits = self.edits(&before, &after);
@@ -41,16 +51,26 @@ impl Launch {
         let new_files = [None].into_iter().chain(after.iter().filter(is_new).map(Some));
         let changed =
             new_files.into_iter().find_map(|new| self.towards(current, target, new).fewest(edits.clone(), target))?;
-        let diff = |(index, one): (usize, &TrainerFile)| one.file.diff_from(self.files.get(index).map(|own| &own.file));
-        Some(changed.files.iter().enumerate().map(diff).collect())
+        let mut rewrite = Rewrite::default();
+        for (index, new) in changed.files.iter().enumerate().filter(|(index, new)| self.files.get(*index) != Some(new))
+        {
+            rewrite.diff += &new.file.diff_from(self.files.get(index).map(|own| &own.file));
+            rewrite.files.push((new.file.name.clone(), new.file.saved_text()));
+        }
+        Some(rewrite)
     }
 
-    /// With the target's GPUs, and without the answers that it changes, so that the files must say those.
+    /// With the target's model and GPUs, and without the answers that it changes, so that the files must say those.
     fn towards(&self, current: &Scenario, target: &Scenario, new: Option<&TrainerFile>) -> Self {
         let mut launch = self.clone();
         launch.files.extend(new.cloned());
-        launch.answers.retain(|(key, _)| current.value(*key) == target.value(*key));
-        launch.answers.extend([(Key::Gpu, target.value(Key::Gpu)), (Key::Gpus, target.world_size().into())]);
+        for &key in Key::ALL.iter().filter(|&&key| current.value(key) != target.value(key)) {
+            match key {
+                Key::Model | Key::Gpu => launch.answers.set(key.name(), target.value(key)),
+                _ => launch.answers.remove(key.name()),
+            }
+        }
+        launch.answers.set(Key::Gpus.name(), target.world_size().into());
         launch
     }
 
@@ -82,8 +102,11 @@ impl Launch {
         let wanted = figures(target);
         let reaching = |edits: &[Edit]| {
             let launch = self.edited(edits)?;
-            let read = launch.read().ok().filter(|read| figures(&read.reading.scenario) == wanted)?;
-            Some((launch, read.looked_at))
+            let gathered = launch.gather();
+            gathered
+                .reading
+                .is_ok_and(|reading| figures(&reading.scenario) == wanted)
+                .then_some((launch, gathered.looked_at))
         };
         let (mut launch, looked_at) = reaching(&edits)?;
         for index in (0..edits.len()).rev() {

@@ -6,10 +6,10 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use super::*;
-use crate::common::json::Document;
+use crate::common::json::{Document, Json};
 use crate::estimator::cost;
-use crate::estimator::reading::{Warning, warnings};
-use crate::estimator::scenario::WeightType;
+use crate::estimator::reading::{self, Warning, warnings};
+use crate::estimator::scenario::{Key, Mode, Scenario, Trainer, WeightType};
 use crate::estimator::trainers::StartedRun;
 use crate::estimator::trainers::formats::printed;
 
@@ -63,7 +63,10 @@ fn launch(run: &Scenario) -> Option<Launch> {
     // For int8, vLLM's text asks for a checkpoint of that type.
     let is_asked_for = run.mode == Mode::Prefill && run.weight_dtype == Some(WeightType::Int8);
     answers.extend(is_asked_for.then(|| (Key::WeightDtype, run.value(Key::WeightDtype))));
-    Some(Launch { files: printed(run)?, answers })
+    Some(Launch {
+        files: printed(run)?,
+        answers: Json::object(answers.into_iter().map(|(key, value)| (key.name(), value))),
+    })
 }
 
 /// The first 150 of each trainer's random cases that `check` can use. It gives what is wrong, if anything is.
@@ -100,9 +103,9 @@ fn reading_what_we_print_gives_the_same_estimate() {
             let estimate = cost::estimate(run);
             (estimate.peak_bytes(), estimate.host_bytes(), estimate.recompute.total(), estimate.seconds())
         };
-        Some(match launch(&run)?.read() {
-            Ok(read) if figures(&read.reading.scenario) == figures(&run) => Ok(()),
-            Ok(read) => Err(difference(&run, &read.reading.scenario)),
+        Some(match launch(&run)?.gather().reading {
+            Ok(read) if figures(&read.scenario) == figures(&run) => Ok(()),
+            Ok(read) => Err(difference(&run, &read.scenario)),
             Err(problems) => Err(problems[0].message.clone()),
         })
     });
@@ -114,6 +117,6 @@ fn a_diff_leads_from_any_plan_to_any_other() {
         let other = other.filter(|other| {
             printed(other).is_some() && (run.mode == Mode::Training || other.micro_batch == run.micro_batch)
         })?;
-        Some(launch(&run)?.diff(&run, &other).map(drop).ok_or_else(|| difference(&run, &other)))
+        Some(launch(&run)?.rewritten(&run, &other).map(drop).ok_or_else(|| difference(&run, &other)))
     });
 }

@@ -44,15 +44,11 @@ pub struct LikeLayers {
 }
 
 impl Assessment {
-    pub fn of(reading: &Reading) -> Self {
-        Self::of_plan(reading, Candidate::of(reading.scenario.clone()))
-    }
-
     /// `candidate` was made from the scenario of `reading`.
-    pub(super) fn of_plan(reading: &Reading, candidate: Candidate) -> Self {
+    pub fn of(reading: &Reading, candidate: Candidate) -> Self {
         let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
         let reach = (scenario.mode == Mode::Prefill).then(|| Reach {
-            longest_prompt_tokens: longest_context(scenario, estimate.headroom_bytes()),
+            longest_prompt_tokens: longest_context(scenario, estimate),
             prompts_at_once: prompts_at_once(scenario, estimate),
             longest_in_time_tokens: longest_within_latency(scenario, estimate),
             prompts_in_time: prompts_in_time(scenario, estimate),

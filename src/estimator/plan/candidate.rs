@@ -1,6 +1,6 @@
 use crate::common::quantity::TERA;
 use crate::estimator::cost::{Estimate, Tradeoff};
-use crate::estimator::scenario::Scenario;
+use crate::estimator::scenario::{Mode, Scenario, Trainer};
 
 /// A scenario, and what it would save and cost.
 #[derive(Debug, Clone)]
@@ -33,6 +33,23 @@ pub struct Throughput {
 }
 
 impl Candidate {
+    /// Higher is better: tokens a second in training, and in prefill the inverse of the wait.
+    pub fn pace(&self) -> Option<f64> {
+        match self.scenario.mode {
+            Mode::Training => self.throughput().map(|speed| speed.tokens_per_second),
+            Mode::Prefill => self.estimate().seconds().map(f64::recip),
+        }
+    }
+
+    /// Whether its text has Python of ours in it, beside the trainer's settings.
+    pub fn needs_code(&self) -> bool {
+        let scenario = &self.scenario;
+        let (framework, policies) = (Trainer::of(scenario).framework(), scenario.policies());
+        let is_a_setting = (framework.policy_settings)(scenario).iter().flatten().any(|setting| *setting == policies);
+        let is_settings_only = is_a_setting && framework.loss_settings.contains(&scenario.loss);
+        scenario.mode == Mode::Training && framework.takes_code && !is_settings_only
+    }
+
     pub fn throughput(&self) -> Option<Throughput> {
         let (scenario, estimate, seconds) = (&self.scenario, self.estimate(), self.estimate().seconds()?);
         let tokens_per_second = scenario.tokens_per_step() / seconds;

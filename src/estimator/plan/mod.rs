@@ -1,38 +1,28 @@
-//! Compares, searches and sweeps estimates. `Assessment` and `Plan` hold all that the front ends show.
+//! Compares, searches and sweeps estimates.
 
+// One scenario.
 mod advice;
-mod alternatives;
 mod assessment;
-mod bound;
 mod candidate;
 mod doubts;
 mod faults;
-mod fixes;
-mod further;
-mod gpu_types;
-pub mod layouts;
-mod levers;
-mod mixes;
-mod outcome;
-mod picks;
 mod reach;
-mod remedies;
+
+// Its best recomputation.
+mod bound;
+mod mixes;
 mod search;
-pub mod sweep;
 mod variants;
 
+// Its best layout, and what else to change.
+pub mod changes;
+pub mod layouts;
+pub mod sweep;
+
 pub use advice::what_tight_risks;
-pub use alternatives::{Alternative, can_run, levers, policies};
 pub use assessment::{Assessment, KeptGroup, Reach};
 pub use candidate::Candidate;
 pub use doubts::doubts;
-pub use fixes::{Fix, fixes};
-pub use further::{Further, further};
-pub use gpu_types::{OnGpu, Standing, on_each_gpu};
-pub use outcome::laid_out;
-pub use outcome::{Outcome, Plan};
-pub use picks::{Merit, Pick};
+pub use faults::{Fault, KnownFaults, can_run};
 pub use reach::longest_context;
-pub use remedies::Remedy;
-pub use search::minimised;
-pub use search::{MARGIN_PERCENT, best, simplest};
+pub use search::{best, leanest, minimised, roomiest, simplest, unhurried};

@@ -4,9 +4,14 @@ use crate::common::quantity::MAX_TOKENS;
 use crate::estimator::cost::{self, Estimate};
 use crate::estimator::scenario::{MOST_IN_A_BATCH, Scenario};
 
-/// The longest sequence that fits, given the `headroom` at the scenario's own length.
-pub fn longest_context(scenario: &Scenario, headroom: f64) -> Option<f64> {
-    longest(scenario, headroom, Estimate::headroom_bytes)
+/// The longest sequence that keeps the margin. `estimate` is the scenario's.
+pub fn longest_context(scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
+    longest_within(scenario, estimate, scenario.roomy_bytes())
+}
+
+/// The longest sequence whose peak is at most `budget`.
+pub fn longest_within(scenario: &Scenario, estimate: &Estimate, budget: f64) -> Option<f64> {
+    longest(scenario, budget - estimate.peak_bytes(), |estimate| budget - estimate.peak_bytes())
 }
 
 /// The longest prompt whose first token comes within the latency budget, whether or not it fits.
@@ -15,15 +20,15 @@ pub fn longest_within_latency(scenario: &Scenario, estimate: &Estimate) -> Optio
     longest(scenario, budget - estimate.seconds()?, |estimate| budget - estimate.seconds().unwrap_or(0.0))
 }
 
-/// The last length with a `margin` of zero or more. Memory is piecewise linear or quadratic in the length, so secants
+/// The last length with `slack` of zero or more. Memory is piecewise linear or quadratic in the length, so secants
 /// find it in a few estimates; a step that leaves the bracket, or too many steps, fall back on halving.
-fn longest(scenario: &Scenario, margin_now: f64, margin: impl Fn(&Estimate) -> f64) -> Option<f64> {
+fn longest(scenario: &Scenario, slack_now: f64, slack: impl Fn(&Estimate) -> f64) -> Option<f64> {
     let unit = scenario.context_parallel * scenario.sequence_split();
     let mut probe = scenario.clone();
-    // In units: the longest length known to fit, the shortest known not to, and the latest with its margin.
+    // In units: the longest length known to fit, the shortest known not to, and the latest with its slack.
     let (mut fits, mut fails) = (0.0, (f64::from(MAX_TOKENS) / unit).floor() + 1.0);
-    let mut latest = (scenario.sequence_length / unit, margin_now);
-    let mut guess = if margin_now >= 0.0 { 2.0 * latest.0 } else { (latest.0 / 2.0).floor() };
+    let mut latest = (scenario.sequence_length / unit, slack_now);
+    let mut guess = if slack_now >= 0.0 { 2.0 * latest.0 } else { (latest.0 / 2.0).floor() };
     for step in 0.. {
         if latest.1 >= 0.0 {
             fits = latest.0;
@@ -37,7 +42,7 @@ fn longest(scenario: &Scenario, margin_now: f64, margin: impl Fn(&Estimate) -> f
         let units =
             if step < 12 && (fits..=fails).contains(&guess) { guess.clamp(fits + 1.0, fails - 1.0) } else { halfway };
         probe.sequence_length = units * unit;
-        let now = (units, margin(&cost::estimate(&probe)));
+        let now = (units, slack(&cost::estimate(&probe)));
         guess = (now.0 - now.1 * (now.0 - latest.0) / (now.1 - latest.1)).floor();
         latest = now;
     }

@@ -10,19 +10,15 @@ use crate::estimator::reading::is_refused;
 use crate::estimator::scenario::{CacheType, Loss, Minimise, Mode, Policy, Scenario, Trainer};
 use crate::estimator::trainers::StartedRun;
 
-/// With the default reserve, this leaves 10 GiB of an H100, which covers what most published runs reserved beyond their
-/// tensors.
-pub const MARGIN_PERCENT: f64 = 7.5;
-
 /// The peaks that a plan may reach, in the order to try them: with the whole margin, with half of it, and with none.
 pub fn budgets(scenario: &Scenario) -> Vec<f64> {
-    let margin = scenario.gpu.capacity() * scenario.margin_percent.unwrap_or(0.0) / 100.0;
-    [1.0, 0.5, 0.0].map(|share| scenario.usable_bytes() - share * margin).into_iter().dedup().collect::<Vec<_>>()
+    let (roomy, usable) = (scenario.roomy_bytes(), scenario.usable_bytes());
+    [roomy, roomy.midpoint(usable), usable].into_iter().dedup().collect()
 }
 
 /// Without the GPU's rates there is no time to minimise.
 pub fn minimised(scenario: &Scenario) -> Minimise {
-    scenario.minimise.filter(|_| cost::rates(scenario).is_some()).unwrap_or(Minimise::Flops)
+    if cost::rates(scenario).is_some() { scenario.minimise } else { Minimise::Flops }
 }
 
 /// In training the cheapest recomputation that fits; in prefill the fastest setting that fits and is in time.
@@ -260,8 +256,22 @@ pub fn roomiest(scenario: &Scenario) -> Scenario {
     }
 }
 
-/// Whether a plan that anyone would run fits, and in prefill is in time.
-pub fn has_plan(scenario: &Scenario) -> bool {
+/// Whether a plan that anyone would run peaks at `budget` or less, and in prefill is in time.
+pub fn has_plan_within(scenario: &Scenario, budget: f64) -> bool {
     let roomy = cost::estimate(&roomiest(scenario));
-    roomy.fits() && (!roomy.is_late() || best(scenario).is_some())
+    roomy.peak_bytes() <= budget && (!roomy.is_late() || mildest_plan(scenario, budget).is_some())
+}
+
+/// The scenario as it is, if that will do; or else with the best recomputation that settings give, or that code does.
+pub fn mildest_plan(scenario: &Scenario, budget: f64) -> Option<Scenario> {
+    let estimate = cost::estimate(scenario);
+    match scenario.mode {
+        _ if estimate.peak_bytes() <= budget && !estimate.is_late() => Some(scenario.clone()),
+        Mode::Training => {
+            best_setting(scenario, Trainer::of(scenario), budget).or_else(|| best_within(scenario, budget))
+        }
+        Mode::Prefill => {
+            fastest_prefill(scenario, budget).or_else(|| fastest_prefill(&with_fp8_cache(scenario), budget))
+        }
+    }
 }

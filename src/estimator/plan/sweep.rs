@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ordered_float::OrderedFloat;
 
-use super::alternatives::can_run;
+use super::faults::can_run;
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Policy, Scenario};

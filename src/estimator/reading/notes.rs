@@ -147,7 +147,7 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
     );
     note(
         scenario.gpus.is_some_and(|gpus| gpus != scenario.world_size()),
-        "gpus is for a plan, which chooses a layout on so many. These figures are for the parallel sizes as they are.",
+        "gpus has no effect: these figures are for the parallel sizes as they are, which take another number.",
     );
     for key in [Key::GpuMemoryUtilization, Key::MaxNumSeqs] {
         note(

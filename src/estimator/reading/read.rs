@@ -39,6 +39,13 @@ impl Reading {
         })
     }
 
+    /// The same input with these keys too, or None if its layout then does not divide the run.
+    pub fn with(&self, keys: Given) -> Option<Self> {
+        let given = keys.or(self.given.clone());
+        let scenario = decided(given.clone()).filter(layout::layout_divides)?;
+        Some(Self { scenario, given, interpreted: self.interpreted.clone() })
+    }
+
     /// A checkpointing policy was given, though prefill has no backward pass for it to act on.
     pub fn has_policy_in_prefill(&self) -> bool {
         notes::has_policy_in_prefill(&self.given, &self.scenario)

@@ -7,7 +7,7 @@ use crate::common::words::listed;
 use crate::estimator::cost;
 use crate::estimator::model::{Body, Layer, Quantisation};
 use crate::estimator::scenario::{Attention, BATCH_TOLERANCE, Policy, Precision, Scenario, Stack, Trainer};
-use crate::estimator::trainers::{self, Refusal, StartedRun};
+use crate::estimator::trainers::{self, Omission, Refusal, StartedRun};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
@@ -47,7 +47,7 @@ pub enum Warning {
     /// The trainer's text has no way to say this.
     LeftOut {
         trainer: Trainer,
-        what: Vec<String>,
+        what: Vec<Omission>,
     },
 }
 
@@ -218,7 +218,7 @@ impl fmt::Display for Warning {
             ),
             Self::OtherGlobalBatch { asked, tokens } => write!(
                 out,
-                "A step has {} tokens, and not the global batch of {}. Change the accumulation, or give gpus to have it chosen.",
+                "A step has {} tokens, and not the global batch of {}. Change the accumulation, or leave it out to have it chosen.",
                 count(*tokens),
                 count(*asked)
             ),

@@ -79,7 +79,7 @@ macro_rules! keys {
             $(pub $name: Option<$type>,)+
         }
 
-        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Key {
             $($variant,)+
         }
@@ -167,6 +167,14 @@ macro_rules! keys {
             pub fn to_given(&self) -> Given {
                 let scenario = self.clone();
                 Given { $($name: Some(scenario.$name),)+ }
+            }
+
+            pub fn keys_differing_from(&self, other: &Self) -> Vec<Key> {
+                let mut keys = Vec::new();
+                $(if self.$name != other.$name {
+                    keys.push(Key::$variant);
+                })+
+                keys
             }
 
             /// The value in full, whether or not it has an effect.

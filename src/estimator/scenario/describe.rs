@@ -1,6 +1,6 @@
 //! A scenario in words.
 
-use super::choices::{KernelLibrary, Loss, Mode, Objective, Policy, Trainer};
+use super::choices::{KernelLibrary, Loss, Mode, Objective, Policy, Trainer, WeightType};
 use super::keys::Scenario;
 use crate::common::quantity::print::{count, several};
 use crate::common::words::{capitalised, listed};
@@ -10,12 +10,11 @@ impl Scenario {
     pub fn describe_run(&self) -> String {
         let times = |number: f64| if number > 1.0 { format!("{} × ", count(number)) } else { String::new() };
         let (batch, gpus) = (times(self.micro_batch), times(self.world_size()));
-        let method = match (self.objective, self.lora_rank) {
-            (Objective::Sft, None) => "",
-            (Objective::Sft, Some(_)) => " with LoRA",
-            (Objective::Dpo, None) => " with DPO",
-            (Objective::Dpo, Some(_)) => " with DPO and LoRA",
-        };
+        let adapters =
+            self.lora_rank.map(|_| if self.weight_dtype == Some(WeightType::Nf4) { "QLoRA" } else { "LoRA" });
+        let methods: Vec<&str> =
+            (self.objective == Objective::Dpo).then_some("DPO").into_iter().chain(adapters).collect();
+        let method = if methods.is_empty() { String::new() } else { format!(" with {}", listed(&methods, "and")) };
         let trainer = if self.trainer == Trainer::Loop { String::new() } else { format!(", in {}", self.trainer) };
         let (model, mode, length) = (self.model.described(), self.mode, count(self.sequence_length));
         format!("{model} {mode}{method} at {batch}{length} tokens on {gpus}{}{trainer}", self.gpu.name)
@@ -52,7 +51,12 @@ impl Scenario {
 
     /// The same for someone who does not know the policies' names.
     pub fn explain_plan(&self) -> String {
-        capitalised(&self.plan_with(explain_policies))
+        capitalised(&self.plan_in_plain_words())
+    }
+
+    /// The same, within a sentence.
+    pub fn plan_in_plain_words(&self) -> String {
+        self.plan_with(explain_policies)
     }
 
     fn plan_with(&self, policies_in_words: fn(&[Policy]) -> String) -> String {

@@ -174,17 +174,17 @@ keys! {
     ReserveGib reserve_gib: f64 = derived(gpu.default_reserve_gib()), Number(0.0, 1e9),
         "Reserve, GiB", Always, Assumptions;
 
-    /// Plans have the fewest recomputed FLOPs, or the shortest step. If blank, the page takes time and the command flops.
-    Minimise minimise: Option<Minimise> = fixed(None), Optional(OneOf), "Plans minimise", Training, Assumptions;
+    /// Plans have the shortest step, or the fewest recomputed FLOPs.
+    Minimise minimise: Minimise = fixed(Minimise::Time), OneOf, "Plans minimise", Training, Assumptions;
 
-    /// Plans leave this share of the GPU free beside the reserve, where one can. If blank, it is 7.5 on the page and 0 in the command.
+    /// Plans and offered lengths leave this share of the GPU free beside the reserve. If blank, they leave enough not to be tight.
     MarginPercent margin_percent: Option<f64> = fixed(None), Optional(Number(0.0, 100.0)),
         "Plans' margin, %", Always, Assumptions;
 
-    /// A plan spreads the run over this many GPUs, and chooses each parallel size that is not given.
+    /// The run is spread over this many GPUs. Each parallel size that is not given is chosen for it.
     Gpus gpus: Option<f64> = fixed(None), Optional(Whole(1, MOST_GPUS)), "GPUs", Always, Common;
 
-    /// With gpus, a plan also chooses the micro-batch and the accumulation, for a step of this many tokens.
+    /// A step has this many tokens. The accumulation follows from it, and with gpus so does the micro-batch.
     GlobalBatchTokens global_batch_tokens: Option<f64> = fixed(None), Optional(Tokens),
         "Global batch, tokens", Training, Parallel;
 
@@ -242,6 +242,10 @@ keys! {
 }
 
 impl Key {
+    /// The price and the rates that a user gives hold for one type of GPU.
+    pub const OF_ONE_GPU: [Self; 5] =
+        [Self::PricePerGpuHour, Self::ProductTflops, Self::AttentionTflops, Self::MemoryGbPerS, Self::LinkGbPerS];
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|key| key.name() == name)
     }

@@ -1,10 +1,28 @@
 //! How a run is spread over GPUs, and what each may use.
 
-use super::choices::{Objective, Stack};
+use super::choices::{Mode, Objective, Stack};
 use super::keys::Scenario;
 use crate::common::quantity::{GIB, MAX_TOKENS};
 
+/// A run that leaves less than this share of the GPU free beside its reserve is tight.
+const LEAST_MARGIN: f64 = 0.075;
+/// So is training above this share of the capacity. Fujii et al. (arXiv 2411.06465) saw no run fail below it.
+const SAFE_TRAINING_SHARE: f64 = 0.8;
+
 impl Scenario {
+    /// What tells two layouts apart: the parallel sizes, and the sharding where there is anything to shard over.
+    pub fn parallel_sizes(&self) -> ([f64; 6], bool, u32) {
+        let sizes = [
+            self.data_parallel,
+            self.tensor_parallel,
+            self.context_parallel,
+            self.pipeline_parallel,
+            self.expert_parallel,
+            self.virtual_stages,
+        ];
+        (sizes, self.sequence_parallel, if self.replicas() > 1.0 { self.zero_stage } else { 0 })
+    }
+
     /// The GPUs that hold the same weights, over which ZeRO shards them.
     pub fn replicas(&self) -> f64 {
         (self.data_parallel * self.context_parallel).max(self.expert_parallel)
@@ -101,5 +119,20 @@ impl Scenario {
     /// The largest peak that fits.
     pub fn usable_bytes(&self) -> f64 {
         self.gpu.capacity() - self.reserve_bytes()
+    }
+
+    /// The largest peak that is not tight.
+    pub fn safe_bytes(&self) -> f64 {
+        let with_margin = self.usable_bytes() - LEAST_MARGIN * self.gpu.capacity();
+        match self.mode {
+            Mode::Training => with_margin.min(SAFE_TRAINING_SHARE * self.gpu.capacity()),
+            Mode::Prefill => with_margin,
+        }
+    }
+
+    /// The largest peak that keeps the margin of plans.
+    pub fn roomy_bytes(&self) -> f64 {
+        self.margin_percent
+            .map_or(self.safe_bytes(), |percent| self.usable_bytes() - self.gpu.capacity() * percent / 100.0)
     }
 }

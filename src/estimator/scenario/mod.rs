@@ -18,8 +18,7 @@ pub use declare::{Group, Scope};
 pub use describe::describe_policies;
 pub use keys::{
     BATCH_TOLERANCE, Given, Key, LAUNCH_US, LOSS_CHUNK_TOKENS, MOST_GPUS, MOST_IN_A_BATCH, SUSTAINED_SHARE, Scenario,
-    default_chunk_tokens,
 };
-pub use kinds::{Domain, choose};
+pub use kinds::Domain;
 pub use policies::Policies;
 pub use write::{Changes, changes_json};

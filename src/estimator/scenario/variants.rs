@@ -1,7 +1,7 @@
 //! A scenario's layers and policies, and the scenarios next to it.
 
 use super::choices::{LoraTargets, Loss, Mode, Policy, Stack, Trainer, WeightType};
-use super::keys::{LOSS_CHUNK_TOKENS, Scenario, default_max_num_seqs};
+use super::keys::{Given, Key, LOSS_CHUNK_TOKENS, Scenario, default_max_num_seqs};
 use super::policies::Policies;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::model::{Experts, Layer, Layers, Quantisation};
@@ -119,12 +119,9 @@ impl Scenario {
             return self.clone();
         }
         let is_default = self.reserve_gib == self.gpu.default_reserve_gib();
-        self.changed(|s| {
-            s.gpu = gpu.clone();
-            s.reserve_gib = if is_default { gpu.default_reserve_gib() } else { self.reserve_gib };
-            (s.price_per_gpu_hour, s.product_tflops, s.attention_tflops) = (None, None, None);
-            (s.memory_gb_per_s, s.link_gb_per_s) = (None, None);
-        })
+        let mut given = Given { gpu: Some(gpu.clone()), ..self.to_given() };
+        Key::OF_ONE_GPU.into_iter().chain(is_default.then_some(Key::ReserveGib)).for_each(|key| given.remove(key));
+        given.with_defaults().expect("a scenario has the required keys")
     }
 
     /// The same run with no recomputation at all.

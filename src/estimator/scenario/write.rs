@@ -15,8 +15,7 @@ pub fn changes_json(changes: &Changes) -> Json {
 impl Scenario {
     pub fn to_json(&self) -> Json {
         let saved = Key::ALL.iter().map(|&key| (key.name(), self.value(key)));
-        // Programs have always found `utilisation` here.
-        Json::object(saved.filter(|(name, value)| *value != Json::Null || *name == Key::Utilisation.name()))
+        Json::object(saved.filter(|(_, value)| *value != Json::Null))
     }
 
     /// What turns `other`, which has the same model, into this scenario.

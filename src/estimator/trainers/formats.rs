@@ -1,5 +1,7 @@
 //! The kinds of file that are read, each known by its content.
 
+use std::fmt;
+
 use super::reader::Format;
 use super::{StartedRun, accelerate, axolotl, deepspeed, llama_factory, megatron, peft, trl, vllm};
 use crate::common::code::Code;
@@ -39,9 +41,25 @@ pub struct TrainerFile {
     pub file: ConfigFile,
 }
 
+impl PartialEq for TrainerFile {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.file.name, &self.file.text) == (&other.file.name, &other.file.text)
+    }
+}
+
+impl fmt::Debug for TrainerFile {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} ({})", self.file.name, self.format.title)
+    }
+}
+
 impl TrainerFile {
     pub fn is(&self, format: &Format) -> bool {
         self.format.title == format.title
+    }
+
+    pub fn is_yaml(&self) -> bool {
+        self.format.syntax == Syntax::Yaml
     }
 
     pub fn is_deepspeeds(&self) -> bool {

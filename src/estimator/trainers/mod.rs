@@ -32,9 +32,9 @@ pub mod formats;
 
 pub use checkpoint::why_unpacked;
 pub use liger::patches as liger_patches;
-pub use reader::{Findings, Reader, Setting};
+pub use reader::{Findings, Origin, Question, Reader, Setting};
 pub use refusal::Refusal;
-pub use run::StartedRun;
+pub use run::{Omission, StartedRun};
 pub use text::Text;
 
 use super::kernels::Kernels;

@@ -1,5 +1,7 @@
 //! What every reader of a trainer's file does: it takes values, and notes where each came from.
 
+use std::fmt;
+
 use crate::common::code::Code;
 use crate::common::files::{ConfigFile, Syntax};
 use crate::common::json::Json;
@@ -24,8 +26,42 @@ pub struct Format {
 pub struct Setting {
     pub key: Key,
     pub value: Json,
-    /// The file, its line and its key. None for the trainer's default.
-    pub origin: Option<String>,
+    /// None for the trainer's default.
+    pub origin: Option<Origin>,
+}
+
+/// Where a value stands in the user's files.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Origin {
+    pub file: String,
+    /// The file's own key. None where the whole file gives the value.
+    pub path: Option<String>,
+    pub line: Option<usize>,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { file, path, line } = self;
+        let line = line.map_or(String::new(), |line| format!(", line {line}"));
+        match path {
+            Some(path) => write!(out, "{path} ({file}{line})"),
+            None => write!(out, "{file}{line}"),
+        }
+    }
+}
+
+/// Something that the files do not say, with the key that answers it.
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
+#[display("{text} Give {}.", key.name())]
+pub struct Question {
+    pub key: Key,
+    pub text: String,
+}
+
+impl Question {
+    pub fn new(key: Key, text: &str) -> Self {
+        Self { key, text: text.into() }
+    }
 }
 
 /// What the files of one run say. Only names and numbers that a reader has asked for get in here.
@@ -35,10 +71,10 @@ pub struct Findings {
     /// Settings that affect memory and that the estimate leaves out, in words.
     pub unmodelled: Vec<String>,
     pub problems: Vec<Problem>,
-    /// What no estimate can do without, each with the key that would answer it.
-    pub missing: Vec<(Key, String)>,
+    /// What no estimate can do without.
+    pub missing: Vec<Question>,
     /// A Hub id or a path, and where it stands.
-    pub model: Option<(String, String)>,
+    pub model: Option<(String, Origin)>,
     /// A reference to DeepSpeed's configuration, in words.
     pub deepspeed_file: Option<String>,
     /// Each file's name with a path that was looked for in it.
@@ -51,7 +87,7 @@ impl Findings {
     }
 
     /// Takes the place of an earlier one.
-    pub fn put(&mut self, key: Key, value: Json, origin: Option<String>) {
+    pub fn put(&mut self, key: Key, value: Json, origin: Option<Origin>) {
         self.settings.retain(|setting| setting.key != key);
         self.settings.push(Setting { key, value, origin });
     }
@@ -63,9 +99,8 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn origin(&self, path: &str) -> String {
-        let line = self.file.line_of(path).map_or(String::new(), |line| format!(", line {line}"));
-        format!("{path} ({}{line})", self.file.name)
+    pub(super) fn origin(&self, path: &str) -> Origin {
+        Origin { file: self.file.name.clone(), path: Some(path.into()), line: self.file.line_of(path) }
     }
 
     pub(super) fn refuse(&mut self, code: Code, path: &str, reason: &str) {

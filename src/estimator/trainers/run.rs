@@ -1,13 +1,29 @@
 //! The run that a trainer's text starts: a scenario less what that text cannot say.
 
 use crate::estimator::scenario::{
-    KernelLibrary, LoraTargets, Loss, Objective, Optimizer, Policy, Precision, Scenario, Trainer, describe_policies,
+    KernelLibrary, Key, LoraTargets, Loss, Objective, Optimizer, Policy, Precision, Scenario, Trainer,
+    describe_policies,
 };
 
 pub struct StartedRun {
     pub scenario: Scenario,
-    /// What was asked for and is not in it, in words.
-    pub missing: Vec<String>,
+    pub missing: Vec<Omission>,
+}
+
+/// Something that was asked for, and that the text cannot say.
+#[derive(Debug, Clone, derive_more::Display)]
+#[display("{words}")]
+pub struct Omission {
+    /// Those that the started run has at other values.
+    keys: Vec<Key>,
+    words: String,
+}
+
+impl PartialEq for Omission {
+    /// The words only say it to a reader.
+    fn eq(&self, other: &Self) -> bool {
+        self.keys == other.keys
+    }
 }
 
 impl StartedRun {
@@ -32,9 +48,10 @@ impl StartedRun {
     /// Makes the change, and if that changes anything, lists `what` as left out.
     pub(super) fn lacks(&mut self, what: &str, change: impl FnOnce(&mut Scenario)) {
         let changed = self.scenario.changed(change);
-        if changed != self.scenario {
+        let keys = changed.keys_differing_from(&self.scenario);
+        if !keys.is_empty() {
             self.scenario = changed;
-            self.missing.push(what.into());
+            self.missing.push(Omission { keys, words: what.into() });
         }
     }
 

@@ -13,11 +13,11 @@ pub mod training;
 pub use shapes::{Chart, Colour, Point, Size};
 pub use timeline::through_a_step;
 
+use crate::api::Patch;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, percent};
 use crate::estimator::cost::Estimate;
 use crate::estimator::scenario::{Mode, Scenario};
-use crate::frontend::patch::Patch;
 use crate::frontend::report::time_or_unknown;
 use shapes::Readout;
 
@@ -29,6 +29,8 @@ pub struct Subject<'a> {
     /// The tax limit, if the user has set one.
     pub limit: Option<f64>,
     pub size: Size,
+    /// The chart is in the scenario's layout. If that is automatic, a point that is used may get another.
+    pub chooses_layout: bool,
 }
 
 impl Subject<'_> {
@@ -51,6 +53,9 @@ impl Subject<'_> {
         let (plan, length) = (setting.explain_plan(), count(setting.sequence_length));
         let text =
             format!("{plan}, at {length} tokens. {verdict}: peak {}, {cost}.", self.unit.bytes(estimate.peak_bytes()));
-        Readout { text, patch: Some(Patch::between(self.scenario, setting)) }
+        let may_move = self.chooses_layout && setting != self.scenario;
+        let text =
+            text + if may_move { " That is in this layout; using the point chooses the layout again." } else { "" };
+        Readout { text, patch: Some(Patch::of(&setting.changes_from(self.scenario))) }
     }
 }

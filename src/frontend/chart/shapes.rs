@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::Patch;
 use crate::estimator::cost::MemoryPart;
-use crate::frontend::patch::Patch;
 
 /// How far the pointer may be from a point.
 const REACH: f64 = 40.0;

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use clap::builder::UnknownArgumentValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
+use crate::audit::claim::Base;
 use crate::common::json::Json;
 use crate::common::quantity::{Unit, parse_switch};
 use crate::estimator::reading::{CHECKPOINTING_KEYS, KEY_SYNONYMS};
 use crate::estimator::scenario::Trainer;
 use crate::estimator::scenario::{Domain, Key};
-use crate::frontend::workspace::shelf::Column;
+use crate::frontend::workspace::comparison::Column;
 
 const EXAMPLES: &str = "Examples:
   recompute-tax check record.json
@@ -19,7 +20,7 @@ const EXAMPLES: &str = "Examples:
   recompute-tax plan axolotl.yaml --gpu a100-80
   recompute-tax diagnose crash.log axolotl.yaml
   recompute-tax plan --model llama-3.1-8b --sequence-length 32k --data-parallel 8 --zero-stage 3
-  recompute-tax plan --model llama-3.1-70b --sequence-length 8k --gpus 64 --global-batch-tokens 4M --minimise time
+  recompute-tax plan --model llama-3.1-70b --sequence-length 8k --gpus 64 --global-batch-tokens 4M
   recompute-tax record --model config.json --sequence-length 8k --policy full --max-tax 90 > record.json
 
 Exit status: 0 pass; 1 review, nothing fits, or no policy gives the claim; 2 invalid input or bad usage.";
@@ -78,6 +79,8 @@ pub fn command() -> Command {
             .required(true)
             .allow_hyphen_values(true),
         option("more-flops", "PERCENT", "The FLOPs that it is said to cost").required(true).allow_hyphen_values(true),
+        option("flops-of", "BASE", "What the FLOPs are a share of [default: whichever gives the claim]")
+            .value_parser(Base::NAMES.to_vec()),
         option("format", "FORMAT", "markdown is a comment to paste into a review")
             .value_parser(["text", "markdown"])
             .conflicts_with("json"),
@@ -109,7 +112,9 @@ pub fn command() -> Command {
             Command::new("compare")
                 .about("Set records and scenarios side by side; of two, show which fields differ")
                 .args([
-                    file("A record, a scenario or a comparison; - is standard input").required(true).num_args(1..),
+                    file("A record, a scenario, a trainer's file or a comparison; - is standard input")
+                        .required(true)
+                        .num_args(1..),
                     option("format", "FORMAT", "json is the comparison as one file, which the page opens")
                         .value_parser(["text", "markdown", "json"]),
                     option("sort", "COLUMN", "Sort by this column, the least first")
@@ -119,7 +124,7 @@ pub fn command() -> Command {
             Command::new("link")
                 .about("Print a link that holds a record or a comparison")
                 .args([records(), option("page", "URL", "The address where the app is hosted")]),
-            Command::new("read-link").about("Print the record or the comparison in a link").arg(
+            Command::new("read-link").about("Print the scenario, the record or the comparison in a link").arg(
                 Arg::new("link").value_name("LINK").required(true).help("A link or its fragment; - is standard input"),
             ),
             Command::new("schema")

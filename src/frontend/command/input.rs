@@ -1,7 +1,7 @@
 //! Files, standard input and flags.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
 
@@ -25,6 +25,10 @@ pub fn bytes(path: &Path, limit: usize) -> Result<Vec<u8>, Problem> {
         Ok(_) => Ok(bytes),
         Err(error) => Err(Problem::new(Code::Unreadable, "", format!("{} cannot be read: {error}.", path.display()))),
     }
+}
+
+pub fn name(path: &Path) -> String {
+    if path.as_os_str() == "-" { "standard input".into() } else { path.display().to_string() }
 }
 
 /// In UTC.
@@ -68,7 +72,6 @@ fn flag_value(key: Key, text: &str) -> Result<Json, Problem> {
     };
     let path = Path::new(text);
     let may_be_path = key.description().domain == Domain::Model && !presets::is_name(text);
-    let config = |path: &Path| with_quantisation_beside(path, document(path)?.value);
     let parsed = match text {
         _ if text.starts_with(['{', '[']) => {
             Document::read(text.as_bytes()).map(|document| document.value).map_err(Problem::from)
@@ -81,12 +84,16 @@ fn flag_value(key: Key, text: &str) -> Result<Json, Problem> {
     parsed.map_err(about_flag)
 }
 
-/// ModelOpt may describe a checkpoint's quantisation only in a second file, which vLLM then reads.
-pub fn with_quantisation_beside(path: &Path, mut config: Json) -> Result<Json, Problem> {
-    let prefix = path.file_name().and_then(|name| name.to_str()?.strip_suffix("config.json"));
-    let beside = prefix.map(|prefix| path.with_file_name(format!("{prefix}hf_quant_config.json")));
+/// ModelOpt may describe a checkpoint's quantisation only in a second file beside its config, which vLLM then reads.
+pub fn quantisation_beside(config: &Path) -> Option<PathBuf> {
+    let prefix = config.file_name()?.to_str()?.strip_suffix("config.json")?;
+    Some(config.with_file_name(format!("{prefix}hf_quant_config.json"))).filter(|beside| beside.is_file())
+}
+
+fn config(path: &Path) -> Result<Json, Problem> {
+    let mut config = document(path)?.value;
     let lacks_it = config.is_object() && config.get("quantization_config").is_none();
-    if let Some(beside) = beside.filter(|beside| lacks_it && beside.is_file()) {
+    if let Some(beside) = quantisation_beside(path).filter(|_| lacks_it) {
         config.set("quantization_config", document(&beside)?.value);
     }
     Ok(config)

@@ -3,10 +3,10 @@
 mod arguments;
 mod claim;
 mod diagnose;
+mod files;
 mod input;
 mod output;
 mod records;
-mod run;
 mod scenarios;
 mod schema;
 
@@ -21,7 +21,7 @@ use crate::common::problem::Problem;
 use crate::common::words::printable;
 use crate::estimator::gpu;
 use crate::estimator::model::presets;
-use output::{Outcome, done, print};
+use output::{Exit, done, print};
 
 pub fn main() -> ExitCode {
     let words = arguments::with_switch_values(std::env::args_os());
@@ -35,7 +35,7 @@ pub fn main() -> ExitCode {
     };
     ExitCode::from(outcome.unwrap_or_else(|problems| {
         if wants_json {
-            print(&format!("{}\n", Answer::of_refusal(Refusal::of(&problems))));
+            print(&format!("{}\n", Answer::from(Refusal::of(&problems))));
         } else {
             problems
                 .iter()
@@ -45,7 +45,7 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn run(matches: &ArgMatches) -> Outcome {
+fn run(matches: &ArgMatches) -> Exit {
     let Some((name, matches)) = matches.subcommand() else { return Ok(2) };
     match name {
         "check" => Ok(records::check(matches)),

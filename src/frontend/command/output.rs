@@ -1,14 +1,15 @@
 //! Standard output.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
-use terminal_size::{Width, terminal_size_of};
+use terminal_size::{Width, terminal_size};
 
+use crate::api::Answer;
 use crate::common::problem::Problem;
 use crate::frontend::report::{Block, text};
 
 /// An exit code, or why the input was refused.
-pub type Outcome = Result<u8, Vec<Problem>>;
+pub type Exit = Result<u8, Vec<Problem>>;
 
 /// For a file or a pipe.
 const DEFAULT_WIDTH: usize = 110;
@@ -18,7 +19,8 @@ const LEAST_WIDTH: usize = 40;
 /// As wide as `COLUMNS` says, or as the terminal is.
 pub fn for_terminal(blocks: &[Block]) -> String {
     let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    let width = asked.or_else(|| terminal_size_of(std::io::stdout()).map(|(Width(columns), _)| columns));
+    let width = asked
+        .or_else(|| terminal_size().filter(|_| std::io::stdout().is_terminal()).map(|(Width(columns), _)| columns));
     text::render(blocks, width.map_or(DEFAULT_WIDTH, usize::from).max(LEAST_WIDTH))
 }
 
@@ -33,7 +35,12 @@ pub fn print(text: &str) {
     }
 }
 
-pub fn done(text: &str) -> Outcome {
+pub fn answered(answer: Answer) -> Exit {
+    print(&format!("{answer}\n"));
+    Ok(answer.exit_code())
+}
+
+pub fn done(text: &str) -> Exit {
     print(text);
     Ok(0)
 }

@@ -2,8 +2,8 @@
 
 use clap::ArgMatches;
 
-use super::output::{Outcome, done, for_terminal, print};
-use super::{arguments, input};
+use super::output::{Exit, done, for_terminal, print};
+use super::{arguments, files, input};
 use crate::Answer;
 use crate::audit::diff::Diff;
 use crate::audit::{Audit, Status};
@@ -11,9 +11,11 @@ use crate::common::choice::Choice;
 use crate::common::json::{Document, MAX_BYTES};
 use crate::common::problem::Problem;
 use crate::common::quantity::print::several;
+use crate::common::secrets::MASK;
+use crate::common::words::{is_unprintable, printable};
 use crate::frontend::link;
 use crate::frontend::report::{self, Block, markdown};
-use crate::frontend::workspace::shelf::{Column, Order, Shelf, rows_of_file};
+use crate::frontend::workspace::comparison::{Column, Comparison, Order, Row};
 
 /// Each file is read, reported and dropped before the next.
 pub fn check(matches: &ArgMatches) -> u8 {
@@ -21,18 +23,12 @@ pub fn check(matches: &ArgMatches) -> u8 {
     let many = arguments::files(matches).nth(1).is_some();
     let mut counts = [0; 3];
     for path in arguments::files(matches) {
-        let name = if path.as_os_str() == "-" { "standard input".into() } else { path.display().to_string() };
+        let name = input::name(path);
         let document = input::record(path);
         let audit = document.as_ref().map_or_else(|problem| Audit::refusing(problem.clone()), Audit::of);
         counts[audit.status() as usize] += 1;
         print(&match format {
-            "json" => {
-                let mut json = Answer::of_audit(&audit).json;
-                if many {
-                    json.set("file", name.into());
-                }
-                json.compact() + "\n"
-            }
+            "json" => format!("{}\n", Answer::of_audit(&audit, many.then_some(&name))),
             "markdown" if many => {
                 let mut blocks = report::audit::full(&audit, document.as_ref().ok());
                 blocks.insert(1, Block::Paragraph(format!("File: {name}")));
@@ -52,42 +48,40 @@ pub fn check(matches: &ArgMatches) -> u8 {
     counts.iter().rposition(|&count| count > 0).unwrap_or(Status::Invalid as usize) as u8
 }
 
-fn documents(matches: &ArgMatches) -> Result<Vec<(String, Document)>, Vec<Problem>> {
-    let named = |path: &std::path::PathBuf| {
-        Ok((path.display().to_string(), input::record(path).map_err(|problem| vec![problem])?))
-    };
-    arguments::files(matches).map(named).collect()
-}
-
-pub fn compare(matches: &ArgMatches) -> Outcome {
-    let rows =
-        documents(matches)?.into_iter().flat_map(|(name, document)| rows_of_file(&name, Ok(document), &input::today()));
-    let shelf = Shelf::default().with(rows.collect());
+pub fn compare(matches: &ArgMatches) -> Exit {
+    let mut comparison = Comparison::default();
+    for path in arguments::files(matches) {
+        let file = files::file(path).map_err(|problem| vec![problem])?;
+        let content = file.content().map_err(|problem| vec![problem])?;
+        comparison = comparison.with(Row::all_of(&file.name, Ok(content), &input::today()));
+    }
     let order =
         arguments::text(matches, "sort").and_then(Column::spelt).map(|column| Order { column, descending: false });
-    let mut blocks = shelf.report(order, arguments::unit(matches));
-    if let [one, other] = &shelf.rows[..]
-        && let (Some(before), Some(after)) = (&one.document, &other.document)
+    let mut blocks = comparison.report(order, arguments::unit(matches));
+    if let [one, other] = &comparison.rows[..]
+        && let (Some(before), Some(after)) = (one.document(), other.document())
     {
         blocks.extend(report::compare::compare([&one.name, &other.name], &Diff::of([before, after])));
     }
     done(&match arguments::text(matches, "format") {
-        Some("json") => shelf.within_limits().map_err(|problem| vec![problem])?.exported(order).text,
+        Some("json") => comparison.within_limits().map_err(|problem| vec![problem])?.exported(order).text,
         Some("markdown") => markdown::render(&blocks),
         _ => for_terminal(&blocks),
     })
 }
 
-pub fn link(matches: &ArgMatches) -> Outcome {
+pub fn link(matches: &ArgMatches) -> Exit {
     let page = arguments::text(matches, "page").and_then(|page| page.split('#').next()).unwrap_or("");
-    done(&format!(
-        "{}#{}\n",
-        crate::common::words::printable(page),
-        link::fragment(None, &documents(matches)?[0].1.text)
-    ))
+    let path = arguments::files(matches).next().expect("it is required");
+    let document = input::record(path).map_err(|problem| vec![problem])?;
+    let masked = document.masked();
+    if *masked != document {
+        eprintln!("note: the file seems to hold a token or a password. The link has {MASK} in its place.");
+    }
+    done(&format!("{}#{}\n", printable(page), link::fragment(None, &masked.text)))
 }
 
-pub fn read_link(matches: &ArgMatches) -> Outcome {
+pub fn read_link(matches: &ArgMatches) -> Exit {
     let read = || {
         let link = match arguments::text(matches, "link").unwrap_or("-") {
             "-" => String::from_utf8_lossy(&input::bytes("-".as_ref(), 2 * MAX_BYTES)?).into_owned(),
@@ -97,6 +91,6 @@ pub fn read_link(matches: &ArgMatches) -> Outcome {
     };
     let document = read().map_err(|problem: Problem| vec![problem])?;
     // JSON allows a few characters raw that a terminal would obey. Written again, they are escaped.
-    let is_safe = !document.text.chars().any(|c| crate::common::words::is_unprintable(c) && !c.is_ascii_whitespace());
+    let is_safe = !document.text.chars().any(|c| is_unprintable(c) && !c.is_ascii_whitespace());
     done(&if is_safe { document.text } else { document.value.pretty() })
 }

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Question;
 use super::alternatives::Alternatives;
 use super::headline::{self, Stat};
-use crate::common::choice::Choice;
+use super::query::RunQuery;
+use crate::api::Resolved;
 use crate::common::quantity::Unit;
 use crate::estimator::cost::{self, MemoryPart};
+use crate::estimator::launch::Rewrite;
 use crate::estimator::plan::{Assessment, Candidate};
-use crate::estimator::reading::Reading;
 use crate::estimator::scenario::Mode;
 use crate::estimator::settings::Settings;
 use crate::frontend::chart::{self, Chart, Size, Subject};
@@ -29,6 +29,7 @@ pub enum View {
     CostByLength,
     Step,
     Working,
+    Files,
 }
 
 impl View {
@@ -45,16 +46,17 @@ impl View {
             Self::CostByLength => "cost-by-length",
             Self::Step => "step",
             Self::Working => "formulas",
+            Self::Files => "files",
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::all(Mode::Training).into_iter().map(|(view, _)| view).find(|view| view.name() == name)
+        Self::all(Mode::Training, true).into_iter().map(|(view, _)| view).find(|view| view.name() == name)
     }
 
     /// With their titles.
-    pub fn all(mode: Mode) -> Vec<(Self, &'static str)> {
-        match mode {
+    pub fn all(mode: Mode, has_files: bool) -> Vec<(Self, &'static str)> {
+        let mut views = match mode {
             Mode::Training => vec![
                 (Self::Alternatives, "Policies"),
                 (Self::Settings, "What to type"),
@@ -78,17 +80,21 @@ impl View {
                 (Self::CostByLength, "Time by length"),
                 (Self::Working, "Formulas"),
             ],
+        };
+        if has_files {
+            views.insert(1, (Self::Files, "Your files"));
         }
+        views
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Request {
-    pub question: Question,
+pub struct DetailsRequest {
+    pub query: RunQuery,
     pub view: View,
     pub chart_size: Size,
-    /// The name of the part of the memory bar that is open.
-    pub part: Option<String>,
+    /// The part of the memory bar that is open.
+    pub part: Option<MemoryPart>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,31 +111,38 @@ pub enum Panel {
     Alternatives(Alternatives),
     Chart(Chart),
     Blocks(Vec<Block>),
+    /// The files as they would start the run on screen, if they can; and what was read in them.
+    Files(Option<Rewrite>, Vec<Block>),
 }
 
-pub fn answer(request: &Request) -> Option<Details> {
-    let reading = request.question.reading()?;
-    let (assessment, unit) = (Assessment::of(&reading), request.question.unit);
+pub fn answer(request: &DetailsRequest) -> Option<Details> {
+    let run = request.query.resolved()?;
+    let (assessment, unit) = (run.assessment(), request.query.unit);
     let estimate = assessment.estimate();
     let inventory = cost::inventory(assessment.scenario(), estimate);
-    let part = request.part.as_deref().and_then(MemoryPart::spelt);
     Some(Details {
         longest: headline::longest(&assessment.candidate, unit),
         in_the_way: (!estimate.fits()).then(|| outlook::in_the_way(estimate, &inventory, unit)),
-        tensors: part.and_then(|part| report::estimate::tensors_at_peak(&inventory, part, unit)),
-        panel: panel(&reading, &assessment, request),
+        tensors: request.part.and_then(|part| report::estimate::tensors_at_peak(&inventory, part, unit)),
+        panel: panel(&run, &assessment, request),
     })
 }
 
-fn panel(reading: &Reading, assessment: &Assessment, Request { question, view, chart_size, .. }: &Request) -> Panel {
-    let (scenario, estimate, unit) = (assessment.scenario(), assessment.estimate(), question.unit);
-    let subject = Subject { scenario, unit, limit: question.limit, size: *chart_size };
+fn panel(
+    run: &Resolved,
+    assessment: &Assessment,
+    DetailsRequest { query, view, chart_size, .. }: &DetailsRequest,
+) -> Panel {
+    let (scenario, estimate, unit) = (assessment.scenario(), assessment.estimate(), query.unit);
+    let subject =
+        Subject { scenario, unit, limit: query.limit, size: *chart_size, chooses_layout: run.chooses_layout() };
     match (view, scenario.mode) {
         (View::Alternatives, _) | (View::Step, Mode::Prefill) => {
-            Panel::Alternatives(Alternatives::of_recomputation(assessment, question))
+            Panel::Alternatives(Alternatives::of_recomputation(run, query))
         }
-        (View::Layouts, _) => Panel::Alternatives(Alternatives::of_layouts(reading, question)),
-        (View::GpuTypes, _) => Panel::Alternatives(Alternatives::of_gpu_types(scenario, question)),
+        (View::Layouts, _) => Panel::Alternatives(Alternatives::of_layouts(run, query)),
+        (View::GpuTypes, _) => Panel::Alternatives(Alternatives::of_gpu_types(run, query)),
+        (View::Files, _) => Panel::Files(run.rewrite(scenario), report::launch::blocks(run)),
         (View::Time, _) => Panel::Blocks(time(&assessment.candidate, unit)),
         (View::Settings, _) => {
             Panel::Blocks(report::settings::what_to_type(&Settings::of(scenario, None), scenario.trainer, unit))

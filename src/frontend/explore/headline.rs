@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::is_over;
+use super::query::is_over;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{percent, roughly, tokens_rounded_down};
 use crate::estimator::cost::{Fit, MemoryPart};
@@ -98,9 +98,10 @@ fn peak(candidate: &Candidate, figures: &Figures, unit: Unit) -> Stat {
     };
     let help = format!(
         "The peak is the most memory that tensors take at any moment. Of the GPU's {}, {} are set aside for CUDA and the \
-         allocator, and the rest is usable. A peak above 80 % of the whole GPU is tight. {risk}",
+         allocator, and the rest is usable. A peak above {} is tight. {risk}",
         unit.bytes(estimate.capacity_bytes),
-        unit.bytes(estimate.reserve_bytes())
+        unit.bytes(estimate.reserve_bytes()),
+        unit.bytes(estimate.safe_bytes.max(0.0))
     );
     let note = format!("Estimated peak against usable memory{whose}. {margin}.");
     Stat { value: unit.number(estimate.peak_bytes()), ..Stat::new(figures.peak(), &note, &help) }
@@ -168,9 +169,9 @@ pub(super) fn longest(candidate: &Candidate, unit: Unit) -> Stat {
     let figure = Figures::of(candidate, unit).longest();
     let value = figure.value.map_or("none".into(), tokens_rounded_down);
     let limit = candidate.scenario.model.architecture.max_length.filter(|&limit| figure.value > Some(limit));
-    let note = limit.map_or("tokens".into(), |limit| format!("model: {} at most", tokens_rounded_down(limit)));
-    let help = "With every other setting as it is, a sequence of this many tokens just fits in memory. The model itself may \
-                be made for fewer.";
+    let note = limit.map_or("with a margin".into(), |limit| format!("model: {} at most", tokens_rounded_down(limit)));
+    let help = "With every other setting as it is, and in this layout, a sequence of this many tokens fits with the margin \
+                that plans keep. The model itself may be made for fewer.";
     Stat { value, ..Stat::new(figure, &note, help) }
 }
 

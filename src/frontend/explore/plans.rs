@@ -1,26 +1,33 @@
-//! The plans on offer, or what to change when none fits.
+//! The cards: the plans on offer, what to change when none fits, or the fixes for an error.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Question, is_over};
+use super::query::{RunQuery, is_over};
+use crate::api::plan::{Merit, Prospect};
+use crate::api::{Offer, Patch, Proposal, Resolved};
 use crate::common::quantity::print::{percent, roughly};
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
-use crate::estimator::plan::layouts::{Space, ranked};
-use crate::estimator::plan::{self, Candidate, Merit, Outcome, Pick, Remedy};
-use crate::estimator::reading::Reading;
-use crate::estimator::scenario::{Minimise, Mode, Scenario, Trainer};
-use crate::frontend::patch::Patch;
-use crate::frontend::report::figures::Figures;
-use crate::frontend::report::{layouts, outlook, tight_mark, time_or_unknown};
+use crate::estimator::launch::Rewrite;
+use crate::estimator::scenario::Mode;
+use crate::frontend::report::{self, Block, layouts, outlook, tight_mark, time_or_unknown};
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
-pub struct Plans {
-    /// Why no plan fits, if none does. The cards are then changes after which one does.
-    pub obstacle: Option<String>,
+pub struct Cards {
+    /// What the cards are, where they are not simply plans that fit.
+    pub lead: Option<String>,
     pub cards: Vec<Card>,
     /// If the run fits as it is, what would go further.
     pub further: Option<String>,
+    pub failure: Option<Failure>,
+}
+
+/// The run's out-of-memory error, explained.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    /// It names the tensor.
+    pub sentence: String,
+    pub findings: Vec<Block>,
 }
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
@@ -31,94 +38,98 @@ pub struct Card {
     pub cost: String,
     pub over_limit: bool,
     pub patch: Patch,
+    /// Of the trainer's files, if there are any and they can say it.
+    pub rewrite: Option<Rewrite>,
 }
 
-pub fn answer(question: &Question) -> Option<Plans> {
-    let (reading, unit) = (question.reading()?, question.unit);
-    let scenario = &reading.scenario;
-    let further = cost::estimate(scenario).fits().then(|| outlook::further(&plan::further(scenario), scenario));
-    Some(match Outcome::of(&reading, scenario, Trainer::of(scenario)) {
-        Outcome::Fits { mut picks, best } => {
-            let elsewhere = in_a_faster_layout(&reading, &best.candidate);
-            if elsewhere.is_some() {
-                picks.iter_mut().for_each(|pick| pick.merits.retain(|&merit| merit != Merit::Fastest));
-                picks.retain(|pick| !pick.merits.is_empty());
-            }
-            let elsewhere = elsewhere.map(|pick| Card {
-                needs_code: pick.needs_code(),
-                plan: format!(
-                    "{}. {}",
-                    capitalised(&layouts::name(&pick.candidate.scenario)),
-                    pick.candidate.scenario.explain_plan()
-                ),
-                ..card("Fastest, in another layout".into(), &pick.candidate, scenario, question)
-            });
-            let cards = picks.iter().map(|pick| Card {
-                needs_code: pick.needs_code(),
-                ..card(title(pick), &pick.candidate, scenario, question)
-            });
-            Plans { obstacle: None, cards: cards.chain(elsewhere).collect(), further }
+pub fn answer(query: &RunQuery) -> Option<Cards> {
+    let run = query.resolved()?;
+    let (failure, fixes) = failure(&run, query).unzip();
+    let further = cost::estimate(&run.scenario).fits().then(|| outlook::further(&run.further(), &run.scenario));
+    let (lead, cards) = match fixes.filter(|fixes| !fixes.is_empty()) {
+        Some(fixes) => (Some("Each of these fixes fits. The one that slows the run least comes first.".into()), fixes),
+        None => plans(&run, query),
+    };
+    Some(Cards { lead, cards, further, failure })
+}
+
+/// With its fixes, for as long as the run is the one that failed or one of them.
+fn failure(run: &Resolved, query: &RunQuery) -> Option<(Failure, Vec<Card>)> {
+    run.run.error()?;
+    let diagnosed = run.run.as_it_failed().diagnosed().ok()?;
+    let mut findings = report::diagnosis::findings(&diagnosed.diagnosis, query.unit);
+    findings.extend(diagnosed.on_assumed_gpu().map(Block::Paragraph));
+    let fix = |offer: Offer| {
+        let slowdown = report::diagnosis::slowdown(diagnosed.slowdown_percent(&offer));
+        Card {
+            plan: slowdown,
+            ..card(offer.suggestion.described(query.unit), &offer.proposal, offer.rewrite, run, query)
         }
-        Outcome::NothingFits { leanest, late, remedies } => {
-            let advice = match remedies[..] {
-                [] => "No single change is enough. Try more GPUs together with a shorter context or LoRA.",
-                _ => "Any one of these changes would, with the plan under it.",
+    };
+    let mut fixes: Vec<Card> = diagnosed.offers(run).into_iter().map(fix).collect();
+    if !run.run.has_failed() && fixes.iter().all(|fix| !fix.patch.is_empty()) {
+        fixes.clear();
+    }
+    Some((Failure { sentence: report::diagnosis::what_failed(&diagnosed.diagnosis), findings }, fixes))
+}
+
+fn plans(run: &Resolved, query: &RunQuery) -> (Option<String>, Vec<Card>) {
+    match run.plans(None, 1).prospect {
+        Prospect::Fits { picks, .. } => {
+            let cards = picks.iter().map(|pick| {
+                let rewrite = run.rewrite(&pick.proposal.candidate.scenario);
+                card(title(&pick.merits), &pick.proposal, rewrite, run, query)
+            });
+            (None, cards.collect())
+        }
+        Prospect::NothingFits { leanest, late, offers } => {
+            let advice = match offers[..] {
+                [] => "No change that was tried is enough. Try more GPUs together with a shorter context.",
+                _ => "Each of these changes is enough.",
             };
             let obstacle = match late.map(|fastest| time_or_unknown(fastest.estimate().seconds())) {
-                Some(least) => format!("No plan meets the latency budget: the fastest still takes {least}. {advice}"),
+                Some(least) => format!("No plan meets the latency budget: the fastest still takes {least}."),
                 None => {
-                    let least = unit.bytes(leanest.estimate().peak_bytes());
-                    format!("No plan makes it fit: the leanest still peaks at {least}. {advice}")
+                    let least = query.unit.bytes(leanest.estimate().peak_bytes());
+                    format!("No plan makes it fit: the leanest still peaks at {least}.")
                 }
             };
-            let cards =
-                remedies.iter().map(|remedy| card(remedy.described(unit), &planned(remedy), scenario, question));
-            Plans { obstacle: Some(obstacle), cards: cards.collect(), further }
+            let change =
+                |offer: Offer| card(offer.suggestion.title(query.unit), &offer.proposal, offer.rewrite, run, query);
+            (Some(format!("{obstacle} {advice}")), offers.into_iter().map(change).collect())
         }
-    })
+    }
 }
 
-/// While the page chooses the layout, that suits the recomputation in use. Another may be faster with its own plan.
-fn in_a_faster_layout(reading: &Reading, best: &Candidate) -> Option<Pick> {
-    let gpus = reading.scenario.gpus.filter(|_| reading.scenario.minimise != Some(Minimise::Flops))?;
-    let candidate = ranked(&Space::freed(reading, &[]), gpus, 1).pop()?.plan;
-    let is_faster = layouts::pace(&candidate)? > (1.0 + layouts::CLOSE_PERCENT / 100.0) * layouts::pace(best)?;
-    is_faster.then(|| Pick { merits: vec![Merit::Fastest], candidate })
-}
-
-/// The change, with the simplest plan that it makes possible.
-fn planned(Remedy { scenario, .. }: &Remedy) -> Candidate {
-    let simplest = (scenario.mode == Mode::Training).then(|| plan::simplest(scenario, Trainer::of(scenario))).flatten();
-    Candidate::of(simplest.or_else(|| plan::best(scenario)).unwrap_or_else(|| scenario.clone()))
-}
-
-fn title(pick: &Pick) -> String {
+fn title(merits: &[Merit]) -> String {
     let name = |merit: &Merit| match merit {
         Merit::Simplest => "simplest",
         Merit::LeastTax => "least tax",
         Merit::Fastest => "fastest",
         Merit::MostHeadroom => "most headroom",
     };
-    capitalised(&listed(&pick.merits.iter().map(name).collect::<Vec<_>>(), "and"))
+    capitalised(&listed(&merits.iter().map(name).collect::<Vec<_>>(), "and"))
 }
 
-fn card(title: String, candidate: &Candidate, current: &Scenario, question: &Question) -> Card {
-    let (scenario, estimate, unit) = (&candidate.scenario, candidate.estimate(), question.unit);
-    let tight = tight_mark(estimate);
-    let mut costs = vec![format!("Peak {}{tight}", unit.bytes(estimate.peak_bytes()))];
+fn card(title: String, proposal: &Proposal, rewrite: Option<Rewrite>, run: &Resolved, query: &RunQuery) -> Card {
+    let candidate = &proposal.candidate;
+    let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
+    let mut costs = vec![format!("Peak {}{}", query.unit.bytes(estimate.peak_bytes()), tight_mark(estimate))];
     match scenario.mode {
         Mode::Training => {
             costs.push(format!("tax {}", percent(estimate.tax_percent())));
-            costs.extend(Figures::of(candidate, unit).speed().value.map(|rate| format!("~{} tokens/s", roughly(rate))));
+            costs.extend(candidate.pace().map(|rate| format!("~{} tokens/s", roughly(rate))));
         }
         Mode::Prefill => costs.push(format!("first token after {}", time_or_unknown(estimate.seconds()))),
     }
+    let layout = layouts::if_other(scenario, &run.scenario).map_or(String::new(), |layout| format!(". {layout}"));
     Card {
         title,
-        plan: scenario.explain_plan(),
+        plan: scenario.explain_plan() + &layout,
+        needs_code: candidate.needs_code() && rewrite.is_none(),
         cost: costs.join(" · "),
-        over_limit: is_over(question.limit, estimate),
-        patch: Patch::between(current, scenario),
-        needs_code: false,
+        over_limit: is_over(query.limit, estimate),
+        patch: Patch::of(&proposal.keys),
+        rewrite,
     }
 }

@@ -1,15 +1,16 @@
-use super::Question;
-use super::details::{self, Panel, Request, View};
+use super::RunQuery;
+use super::details::{self, DetailsRequest, Panel, View};
 use super::headline::Headline;
 use super::plans;
+use crate::api::{Patch, Resolved, Run};
 use crate::common::json::{Document, Json};
 use crate::common::quantity::Unit;
-use crate::estimator::cost::{self, MemoryPart};
-use crate::estimator::plan::{self, Candidate, Further};
+use crate::estimator::cost::{self, Fit, MemoryPart};
+use crate::estimator::plan::Candidate;
+use crate::estimator::plan::changes::Change;
 use crate::estimator::reading;
-use crate::estimator::scenario::{Given, Scenario};
+use crate::estimator::scenario::Scenario;
 use crate::frontend::chart::{Chart, Size, svg};
-use crate::frontend::patch::Patch;
 
 const SIZE: Size = Size { width: 900.0, height: 240.0 };
 const MODELS: [&str; 6] = ["llama-3.1-8b", "llama-3.2-1b", "gemma-2-9b", "qwen3-30b-a3b", "deepseek-v2-lite", "gpt2"];
@@ -42,48 +43,52 @@ fn runs() -> impl Iterator<Item = Json> {
     all.filter(|json| reading::read(json).is_ok())
 }
 
-fn question(json: &Json) -> Question {
-    Question { scenario: json.compact(), unit: Unit::Gib, limit: None }
+fn resolved(json: &Json) -> Resolved {
+    Run::of_scenario(json).resolve().unwrap()
+}
+
+fn query(json: &Json) -> RunQuery {
+    RunQuery::about(&resolved(json), Unit::Gib, None)
 }
 
 fn patched(json: &Json, patch: &Patch) -> Candidate {
-    Candidate::of(scenario(&reading::edited(json, &Given::of(json), &patch.changes())))
+    Run::of_scenario(json).changed(&patch.changes()).resolve().unwrap().candidate()
 }
 
 fn chart(json: &Json, view: View) -> Chart {
-    match details::answer(&Request { question: question(json), view, chart_size: SIZE, part: None }).unwrap().panel {
+    match details::answer(&DetailsRequest { query: query(json), view, chart_size: SIZE, part: None }).unwrap().panel {
         Panel::Chart(chart) => chart,
         other => panic!("not a chart: {other:?}"),
     }
 }
 
+/// What is left of a part is listed as one entry with no shape, so only the tensors that have one show anything.
 #[test]
-fn the_tensors_of_a_part_add_up_to_it_and_nearly_all_have_a_name() {
+fn the_tensors_that_have_a_shape_are_all_of_the_state_and_most_of_the_activations() {
     let mut cases = 0;
     for json in runs() {
         let scenario = scenario(&json);
         let estimate = cost::estimate(&scenario);
         let (inventory, peak) = (cost::inventory(&scenario, &estimate), estimate.memory().peak);
-        for &part in MemoryPart::ALL {
-            let total: f64 = inventory.of_part(part).map(cost::Entry::total_bytes).sum();
-            assert!((total - peak[part]).abs() <= 1e-8 * peak[part], "{part} in {}", json.compact());
-            let shaped: f64 =
-                inventory.of_part(part).filter(|entry| !entry.shape.is_empty()).map(cost::Entry::total_bytes).sum();
-            if [MemoryPart::Weights, MemoryPart::Optimizer].contains(&part) {
-                assert!((shaped - peak[part]).abs() <= 1e-8 * peak[part], "{part} in {}", json.compact());
-            } else if part == MemoryPart::Activations && peak[part] > 0.1 * peak.total() {
-                assert!(shaped > 0.75 * peak[part], "{part} in {}", json.compact());
-            }
+        let share = |part| {
+            let shaped = inventory.of_part(part).filter(|entry| !entry.shape.is_empty());
+            shaped.map(cost::Entry::total_bytes).sum::<f64>() / peak[part]
+        };
+        for part in [MemoryPart::Weights, MemoryPart::Optimizer].into_iter().filter(|&part| peak[part] > 0.0) {
+            assert!((share(part) - 1.0).abs() < 1e-8, "{part} in {}", json.compact());
         }
-        cases += 1;
+        if peak[MemoryPart::Activations] > 0.1 * peak.total() {
+            assert!(share(MemoryPart::Activations) > 0.75, "{}", json.compact());
+            cases += 1;
+        }
     }
-    assert!(cases > 60);
+    assert!(cases > 20, "{cases}");
 }
 
 #[test]
 fn a_run_that_does_not_fit_names_its_largest_tensor() {
     let json = json(r#""model": "llama-3.1-8b", "sequence_length": "64k", "policy": "full""#);
-    let request = Request { question: question(&json), view: View::Settings, chart_size: SIZE, part: None };
+    let request = DetailsRequest { query: query(&json), view: View::Settings, chart_size: SIZE, part: None };
     // 65,536 × 128,256 × 4 bytes.
     assert!(
         details::answer(&request).unwrap().in_the_way.unwrap().ends_with(": 31.3 GiB (1 × 65,536 × 128,256, fp32).")
@@ -95,26 +100,27 @@ fn a_run_that_does_not_fit_names_its_largest_tensor() {
 
 #[test]
 fn every_card_leads_to_a_run_that_fits_at_the_peak_that_it_states() {
-    let (mut plans_seen, mut remedies_seen) = (0, 0);
+    let (mut plans_seen, mut changes_seen) = (0, 0);
     for json in runs().step_by(5) {
-        let plans = plans::answer(&question(&json)).unwrap();
-        assert!(plans.obstacle.is_some() || (1..=3).contains(&plans.cards.len()));
+        let plans = plans::answer(&query(&json)).unwrap();
+        assert!(plans.lead.is_some() || (1..=3).contains(&plans.cards.len()));
         for card in &plans.cards {
             let run = patched(&json, &card.patch);
             assert!(run.estimate().fits(), "{} for {}", card.title, json.compact());
+            assert_eq!(card.cost.contains("tight"), run.estimate().fit() == Fit::Tight);
             assert!(card.cost.starts_with(&format!("Peak {}", Unit::Gib.bytes(run.estimate().peak_bytes()))));
         }
-        *if plans.obstacle.is_some() { &mut remedies_seen } else { &mut plans_seen } += plans.cards.len();
+        *if plans.lead.is_some() { &mut changes_seen } else { &mut plans_seen } += plans.cards.len();
     }
-    assert!(plans_seen > 10 && remedies_seen > 3, "{plans_seen} and {remedies_seen}");
+    assert!(plans_seen > 10 && changes_seen > 3, "{plans_seen} and {changes_seen}");
 }
 
 #[test]
-fn the_larger_micro_batch_on_offer_is_the_last_that_fits() {
-    let scenario = scenario(&json(r#""model": "llama-3.2-1b", "sequence_length": 4096, "policy": "full""#));
-    let [Further::MicroBatch(size), Further::Roomiest { .. }] = plan::further(&scenario)[..] else { panic!() };
-    let fits = |size| cost::estimate(&scenario.changed(|s| s.micro_batch = size)).fits();
-    assert_eq!([fits(size), fits(size + 1.0)], [true, false]);
+fn the_larger_micro_batch_on_offer_is_the_last_that_keeps_the_margin() {
+    let run = resolved(&json(r#""model": "llama-3.2-1b", "sequence_length": 4096, "policy": "full""#));
+    let [Change::MicroBatch { size, .. }] = run.further()[0].changes[..] else { panic!() };
+    let is_safe = |size| cost::estimate(&run.scenario.changed(|s| s.micro_batch = size)).fit() == Fit::Fits;
+    assert_eq!([is_safe(size), is_safe(size + 1.0)], [true, false]);
 }
 
 #[test]

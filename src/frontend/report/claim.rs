@@ -1,8 +1,7 @@
 //! A claim in percent, answered in its own terms: five lines for a review, with the full report folded under them.
 
 use super::{Block, Table, estimate, section};
-use crate::audit::claim::{ClaimCheck, Interpretation, MEANINGS, Meaning, Memory, Trial};
-use crate::audit::record::derive::Claim;
+use crate::audit::claim::{Claim, ClaimCheck, Interpretation, MEANINGS, Meaning, MemoryBase, Trial};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{percent, several};
 use crate::estimator::cost::Fit;
@@ -24,7 +23,7 @@ pub fn comment(check: &ClaimCheck, more: Vec<Block>, unit: Unit) -> Vec<Block> {
 }
 
 pub fn lines(check: &ClaimCheck, unit: Unit) -> [String; 5] {
-    let (Claim { memory_percent, flops_percent }, scenario) = (check.claim, &check.scenario);
+    let (Claim { memory_percent, flops_percent, .. }, scenario) = (check.claim, &check.scenario);
     // A run that recomputes nothing has nothing to show, so full recomputation gives the scale.
     let (which, shown) =
         match check.policies.last().filter(|_| check.own.policies.iter().all(|&policy| policy == Policy::None)) {
@@ -34,7 +33,7 @@ pub fn lines(check: &ClaimCheck, unit: Unit) -> [String; 5] {
     let [of_step, of_pass] = [MEANINGS[0], MEANINGS[3]].map(|meaning| shown.figures(meaning));
     let estimate = &check.nearest.trial.tradeoff.estimate;
     [
-        format!("Claim: {memory_percent} % less memory for {flops_percent} % more FLOPs, for {}.", scenario.describe_run()),
+        format!("Claim: {memory_percent} % less memory for {flops_percent} % more FLOPs. It is checked on a run that the reviewer chose: {}.", scenario.describe_run()),
         verdict(check),
         format!(
             "{which} {} saves {} of the activations and {} of the peak. It adds {} to the FLOPs of a step, which is \
@@ -57,7 +56,8 @@ pub fn lines(check: &ClaimCheck, unit: Unit) -> [String; 5] {
             }
         ),
         "These are Recompute Tax's estimates, against the same run with no recomputation and the plain loss. A match is \
-         within a tenth of each figure, and proves no measurement."
+         within a tenth of the FLOPs, and of the memory that is saved or that remains, whichever is less. It proves no \
+         measurement."
             .into(),
     ]
 }
@@ -91,7 +91,7 @@ fn verdict(check: &ClaimCheck) -> String {
 }
 
 fn bases(meaning: Meaning) -> [&'static str; 2] {
-    [if meaning.memory == Memory::Peak { "the peak" } else { "the activations" }, meaning.flops.described()]
+    [if meaning.memory == MemoryBase::Peak { "the peak" } else { "the activations" }, meaning.flops.described()]
 }
 
 fn plan(check: &ClaimCheck, trial: &Trial) -> String {

@@ -176,8 +176,10 @@ impl<'a> Figures<'a> {
 
     /// It takes several more estimates.
     pub fn longest(&self) -> Figure {
-        let tokens = longest_context(self.scenario, self.estimate.headroom_bytes());
-        let formula = format!("the last length whose peak is within {}", self.bytes(self.estimate.usable_bytes));
+        let tokens = longest_context(self.scenario, self.estimate);
+        let [usable, roomy] = [self.scenario.usable_bytes(), self.scenario.roomy_bytes()];
+        let [usable, margin] = [usable, usable - roomy].map(|bytes| self.bytes(bytes));
+        let formula = format!("the last length whose peak is within the usable {usable} − a margin of {margin}");
         match self.scenario.mode {
             Mode::Training => in_tokens("longest_context_tokens", "Longest context", tokens, formula),
             Mode::Prefill => in_tokens("longest_prompt_tokens", "Longest prompt", tokens, formula),

@@ -1,9 +1,9 @@
 //! The same run on each type of GPU.
 
-use super::{percent_or_unknown, time_or_unknown, tokens_per_second};
+use super::{Block, Row, Table, layouts, percent_or_unknown, time_or_unknown, tokens_per_second};
+use crate::api::tables::{OnGpu, Standing};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{figure, percent};
-use crate::estimator::plan::{OnGpu, Standing};
 use crate::estimator::scenario::{Mode, Scenario};
 
 /// The headings of `figures`.
@@ -16,7 +16,8 @@ pub fn columns(scenario: &Scenario, unit: Unit) -> Vec<String> {
 
 /// A run that cannot start has no speed.
 pub fn figures(row: &OnGpu, scenario: &Scenario, unit: Unit) -> Vec<String> {
-    let (run, estimate, speed) = (&row.candidate, row.candidate.estimate(), row.candidate.throughput());
+    let (run, estimate, speed) =
+        (&row.proposal.candidate, row.proposal.candidate.estimate(), row.proposal.candidate.throughput());
     let peak = format!("{} of {}", unit.number(estimate.peak_bytes()), unit.number(estimate.usable_bytes));
     let of_running = [
         percent(estimate.tax_percent()),
@@ -29,18 +30,19 @@ pub fn figures(row: &OnGpu, scenario: &Scenario, unit: Unit) -> Vec<String> {
     [peak].into_iter().chain(of_running).collect()
 }
 
-/// What is different there, if anything is.
-pub fn remark(row: &OnGpu) -> Option<String> {
-    let late = row.candidate.estimate().is_late().then_some("Misses the latency budget");
-    match &row.standing {
-        Standing::AsItIs => late.map(String::from),
-        Standing::WithAnotherPlan => Some(
-            format!("Fits with {}", row.candidate.scenario.describe_plan())
-                + &late.map_or(String::new(), |late| format!(". {late}")),
-        ),
-        Standing::TooLarge => Some("No plan fits".into()),
-        Standing::Refused(reason) => Some(reason.clone()),
-    }
+/// What is different there from `scenario`, if anything is.
+pub fn remark(row: &OnGpu, scenario: &Scenario) -> Option<String> {
+    let moved = &row.proposal.candidate;
+    let plan = match &row.standing {
+        Standing::AsItIs => None,
+        Standing::WithAnotherPlan => Some(format!("Fits with {}", moved.scenario.describe_plan())),
+        Standing::TooLarge => return Some("No plan fits".into()),
+        Standing::Refused(fault) => return Some(fault.to_string()),
+    };
+    let late = moved.estimate().is_late().then(|| "Misses the latency budget".into());
+    let remarks: Vec<String> =
+        [plan, layouts::if_other(&moved.scenario, scenario), late].into_iter().flatten().collect();
+    (!remarks.is_empty()).then(|| remarks.join(". "))
 }
 
 pub fn on_prices(scenario: &Scenario) -> &'static str {
@@ -55,15 +57,16 @@ pub fn on_prices(scenario: &Scenario) -> &'static str {
     }
 }
 
-pub fn blocks(rows: &[OnGpu], scenario: &Scenario, unit: Unit) -> Vec<super::Block> {
-    use super::{Block, Row, Table};
-
+pub fn blocks(rows: &[OnGpu], scenario: &Scenario, unit: Unit) -> Vec<Block> {
     let row = |row: &OnGpu| {
-        let words = vec![row.candidate.scenario.gpu.name.clone(), remark(row).unwrap_or("Fits as it is".into())];
+        let words = vec![
+            row.proposal.candidate.scenario.gpu.name.clone(),
+            remark(row, scenario).unwrap_or("Fits as it is".into()),
+        ];
         Row { cells: [words, figures(row, scenario, unit)].concat(), ..Row::default() }
     };
     let table = Table {
-        title: "The same layout on each GPU, the fastest first (estimates)".into(),
+        title: "The run on each GPU, the fastest first (estimates)".into(),
         columns: [vec!["GPU".into(), "Fit".into()], columns(scenario, unit)].concat(),
         figures_from: 2,
         rows: rows.iter().map(row).collect(),

@@ -1,7 +1,8 @@
 //! The best layouts, and why the first wins.
 
+use super::{Block, Table, percent_or_unknown, time_or_unknown, tokens_per_second};
+use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, percent};
-use crate::estimator::plan::Candidate;
 use crate::estimator::plan::layouts::Ranked;
 use crate::estimator::scenario::{Minimise, Mode, Scenario};
 
@@ -15,12 +16,9 @@ pub fn name(scenario: &Scenario) -> String {
     scenario.describe_layout() + if scenario.global_batch_tokens.is_some() { &batch } else { "" }
 }
 
-/// Higher is better: tokens a second in training, and in prefill the inverse of the wait.
-pub fn pace(plan: &Candidate) -> Option<f64> {
-    match plan.scenario.mode {
-        Mode::Training => plan.throughput().map(|speed| speed.tokens_per_second),
-        Mode::Prefill => plan.estimate().seconds().map(f64::recip),
-    }
+/// A remark on a run whose layout is another than that of `current`.
+pub fn if_other(scenario: &Scenario, current: &Scenario) -> Option<String> {
+    (scenario.parallel_sizes() != current.parallel_sizes()).then(|| format!("Layout: {}", scenario.describe_layout()))
 }
 
 /// None if no layout fits.
@@ -33,8 +31,8 @@ pub fn why_the_winner_wins(layouts: &[Ranked]) -> Option<String> {
     let Some(second) = others.first() else {
         return Some(format!("Only one layout is both possible and fits: {name}."));
     };
-    let lead = pace(plan).zip(pace(&second.plan)).map(|(best, next)| 100.0 * (best / next - 1.0));
-    let is_by_tax = plan.scenario.minimise == Some(Minimise::Flops) || lead.is_none();
+    let lead = plan.pace().zip(second.plan.pace()).map(|(best, next)| 100.0 * (best / next - 1.0));
+    let is_by_tax = plan.scenario.minimise == Minimise::Flops || lead.is_none();
     if is_by_tax && plan.estimate().tax_percent() < second.plan.estimate().tax_percent() - 1e-6 {
         let [least, next] = [plan, &second.plan].map(|plan| percent(plan.estimate().tax_percent()));
         return Some(format!("The first layout has the least FLOP tax: {least}, against {next} for the second."));
@@ -61,9 +59,7 @@ pub fn hint(scenario: &Scenario) -> Option<&'static str> {
     )
 }
 
-pub fn blocks(layouts: &[Ranked], unit: crate::common::quantity::Unit) -> Vec<super::Block> {
-    use super::{Block, Table, percent_or_unknown, time_or_unknown, tokens_per_second};
-
+pub fn blocks(layouts: &[Ranked], unit: Unit) -> Vec<Block> {
     let Some(winner) = layouts.first().map(|winner| &winner.plan.scenario) else { return Vec::new() };
     let title = format!("The best layouts on {} GPUs, each with its best plan (estimates)", count(winner.world_size()));
     let (peak, time) =

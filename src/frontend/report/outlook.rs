@@ -4,7 +4,7 @@ use super::estimate::shape;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, tokens_rounded_down};
 use crate::estimator::cost::{self, Estimate, Inventory};
-use crate::estimator::plan::Further;
+use crate::estimator::plan::changes::{Change, Suggestion};
 use crate::estimator::scenario::Scenario;
 
 pub fn in_the_way(estimate: &Estimate, inventory: &Inventory, unit: Unit) -> String {
@@ -19,17 +19,16 @@ pub fn in_the_way(estimate: &Estimate, inventory: &Inventory, unit: Unit) -> Str
     format!("{part} The largest tensor is the {name}{module}: {} ({}{dtype}).", unit.bytes(tensor.bytes), shape(tensor))
 }
 
-pub fn further(ways: &[Further], scenario: &Scenario) -> String {
-    let length = |tokens: f64| {
-        let is_past = scenario.model.architecture.max_length.is_some_and(|limit| tokens > limit);
-        format!("{} tokens{}", tokens_rounded_down(tokens), if is_past { " (past the model's own limit)" } else { "" })
-    };
-    let way = |way: &Further| match *way {
-        Further::MicroBatch(size) => format!("raise the micro-batch to {}", count(size)),
-        Further::Roomiest { tokens } => {
-            format!("reach {} with the plan that has the most headroom", length(tokens))
+pub fn further(ways: &[Suggestion], scenario: &Scenario) -> String {
+    let way = |Suggestion { changes, plan, .. }: &Suggestion| {
+        let is_past = scenario.model.architecture.max_length.is_some_and(|limit| plan.sequence_length > limit);
+        let past = if is_past { " (past the model's own limit)" } else { "" };
+        let length = format!("{} tokens{past}", tokens_rounded_down(plan.sequence_length));
+        match &changes[..] {
+            [Change::MicroBatch { size, .. }] => format!("raise the micro-batch to {}", count(*size)),
+            [first, Change::Length(_)] => format!("{} to reach {length}", first.described(plan)),
+            _ => format!("reach {length} with the plan that has the most headroom"),
         }
-        Further::Lever { label, tokens } => format!("{label} to reach {}", length(tokens)),
     };
     match ways {
         [] if cost::estimate(scenario).is_late() => "It fits, but its first token misses the latency budget.".into(),

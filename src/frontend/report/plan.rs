@@ -1,25 +1,28 @@
 //! The planner's answer, and the alternatives side by side.
 
-use super::{Block, Row, Table, percent_or_unknown, tight_mark, time_or_unknown, tokens_per_second};
+use super::{Block, Row, Table, layouts, percent_or_unknown, tight_mark, time_or_unknown, tokens_per_second};
+use crate::api::plan::{Merit, Plans, Prospect};
+use crate::api::tables::Alternative;
+use crate::api::{Offer, Resolved};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, figure, percent, several};
-use crate::estimator::plan::{Alternative, Candidate, Merit, Outcome, Plan, minimised};
+use crate::estimator::plan::{Candidate, minimised};
 use crate::estimator::scenario::{Loss, Minimise, Mode, Scenario, Trainer};
 
-/// With `gpus`: the layout that the rest of the plan is about.
-pub fn layout(plan: &Plan) -> Option<String> {
-    let (gpus, name) = (several(plan.as_given.gpus? as usize, "GPU"), super::layouts::name(plan.current.scenario()));
-    Some(match plan.layouts.is_empty() {
-        true => format!("No layout on {gpus} will do. What follows is for the plainest: {name}."),
-        false => format!("The best layout on {gpus}: {name}."),
+/// With `gpus`: the layout that the best plan is in.
+pub fn layout(plans: &Plans, current: &Scenario) -> Option<String> {
+    let gpus = several(current.gpus? as usize, "GPU");
+    Some(match plans.layouts.first() {
+        None => format!("No layout on {gpus} will do. What follows is for the plainest: {}.", layouts::name(current)),
+        Some(winner) => format!("The best layout on {gpus}: {}.", layouts::name(&winner.plan.scenario)),
     })
 }
 
-pub fn answer(plan: &Plan, unit: Unit) -> String {
-    let best = match &plan.outcome {
-        Outcome::Fits { best, .. } => best,
-        Outcome::NothingFits { late: Some(late), .. } => return nothing_in_time(late),
-        Outcome::NothingFits { leanest, .. } => return nothing_fits(leanest, unit),
+pub fn answer(plans: &Plans, current: &Scenario, unit: Unit) -> String {
+    let best = match &plans.prospect {
+        Prospect::Fits { best, .. } => best,
+        Prospect::NothingFits { late: Some(late), .. } => return nothing_in_time(late),
+        Prospect::NothingFits { leanest, .. } => return nothing_fits(leanest, unit),
     };
     let (scenario, estimate) = (best.scenario(), best.estimate());
     let tight = tight_mark(estimate);
@@ -34,7 +37,7 @@ pub fn answer(plan: &Plan, unit: Unit) -> String {
             "Fastest that fits: {settings}. It peaks at {peak} of a usable {usable}{tight}, and {time}.{cost}"
         );
     }
-    let turns_sync_on = scenario.sync_each_batch && !plan.current.scenario().sync_each_batch;
+    let turns_sync_on = scenario.sync_each_batch && !current.sync_each_batch;
     let settings = settings + if turns_sync_on { "; sync_each_batch on" } else { "" };
     let merit = if minimised(scenario) == Minimise::Time { "Fastest" } else { "Cheapest" };
     let speed = best.candidate.tradeoff.time_tax_percent().map_or(String::new(), |tax| {
@@ -53,6 +56,17 @@ pub fn answer(plan: &Plan, unit: Unit) -> String {
          pass, or {} more FLOPs a step.{speed}{cost}{host}",
         percent(estimate.tax_percent()),
         percent(estimate.extra_step_flops_percent())
+    )
+}
+
+/// What to do, and where the run then stands.
+pub fn suggestion(offer: &Offer, unit: Unit) -> String {
+    let estimate = offer.proposal.candidate.estimate();
+    format!(
+        "{}. It then peaks at {}{}.",
+        offer.suggestion.described(unit),
+        unit.bytes(estimate.peak_bytes()),
+        tight_mark(estimate)
     )
 }
 
@@ -82,8 +96,8 @@ fn first_token(seconds: Option<f64>, budget_ms: Option<f64>) -> String {
     format!("the first token comes after roughly {}{budget}", time_or_unknown(Some(seconds)))
 }
 
-pub fn side_by_side(plan: &Plan, unit: Unit) -> Block {
-    let scenario = plan.current.scenario();
+pub fn side_by_side(run: &Resolved, unit: Unit) -> Block {
+    let scenario = &run.scenario;
     let sized = |name: &str| format!("{name}, {}", unit.name());
     let [saved, peak, headroom] = ["Saved", "Peak", "Headroom"].map(sized);
     let (title, columns, rows) = match scenario.mode {
@@ -105,7 +119,7 @@ pub fn side_by_side(plan: &Plan, unit: Unit) -> Block {
             ]
             .map(String::from)
             .to_vec(),
-            plan.policies.iter().map(|alternative| row(alternative, scenario, unit)).collect(),
+            run.with_each_policy().iter().map(|one| row(one.label.to_string(), one, scenario, unit)).collect(),
         ),
         Mode::Prefill => (
             "Each lever, with the other settings as they are".into(),
@@ -124,15 +138,19 @@ pub fn side_by_side(plan: &Plan, unit: Unit) -> Block {
             ]
             .map(String::from)
             .to_vec(),
-            plan.levers.iter().map(|alternative| row(alternative, scenario, unit)).collect(),
+            run.with_each_serving_change()
+                .iter()
+                .map(|one| row(one.label.described(scenario), one, scenario, unit))
+                .collect(),
         ),
     };
     let title = format!("{title} (estimates; {})", scenario.attention_flops.described());
     Block::Table(Table { title, columns, figures_from: 1, rows })
 }
 
-fn row(alternative: &Alternative<impl ToString>, current: &Scenario, unit: Unit) -> Row {
-    let Alternative { label, candidate, longest_context_tokens, refused } = alternative;
+fn row<Label>(label: String, alternative: &Alternative<Label>, current: &Scenario, unit: Unit) -> Row {
+    let Alternative { proposal, longest_context_tokens, refused, .. } = alternative;
+    let candidate = &proposal.candidate;
     let (estimate, size) = (candidate.estimate(), |bytes: f64| figure((100.0 * bytes / unit.size()).round() / 100.0));
     let costs = match current.mode {
         Mode::Training => vec![
@@ -143,7 +161,7 @@ fn row(alternative: &Alternative<impl ToString>, current: &Scenario, unit: Unit)
         Mode::Prefill => vec![time_or_unknown(estimate.serving.resume_seconds), size(estimate.serving.freed_bytes)],
     };
     let memory = vec![
-        label.to_string(),
+        layouts::if_other(&candidate.scenario, current).map_or(label.clone(), |layout| format!("{label}. {layout}")),
         if *refused { "cannot run" } else { estimate.fit().name() }.into(),
         size(estimate.memory().held_bytes),
         size(candidate.tradeoff.saved_bytes()),
@@ -157,9 +175,9 @@ fn row(alternative: &Alternative<impl ToString>, current: &Scenario, unit: Unit)
 }
 
 /// A sentence on the simplest plan and what its simplicity costs. None if it is the best plan too.
-pub fn simpler(plan: &Plan, trainer: Trainer, unit: Unit) -> Option<String> {
+pub fn simpler(plan: &Plans, trainer: Trainer, unit: Unit) -> Option<String> {
     let (best, name) = (plan.best()?, trainer.framework().version);
-    let Some(simplest) = plan.outcome.pick(Merit::Simplest).map(|pick| &pick.candidate) else {
+    let Some(simplest) = plan.pick(Merit::Simplest).map(|pick| &pick.proposal.candidate) else {
         let sentence = format!("No plan that {name} can do with a setting alone fits.");
         return (best.scenario().mode == Mode::Training).then_some(sentence);
     };
@@ -181,8 +199,8 @@ pub fn simpler(plan: &Plan, trainer: Trainer, unit: Unit) -> Option<String> {
 }
 
 /// A sentence on the plan with the most headroom. None if it has been named already.
-pub fn roomier(plan: &Plan, unit: Unit) -> Option<String> {
-    let roomiest = &plan.outcome.pick(Merit::MostHeadroom).filter(|pick| pick.merits.len() == 1)?.candidate;
+pub fn roomier(plan: &Plans, unit: Unit) -> Option<String> {
+    let roomiest = &plan.pick(Merit::MostHeadroom).filter(|pick| pick.merits.len() == 1)?.proposal.candidate;
     let (scenario, estimate) = (&roomiest.scenario, roomiest.estimate());
     let cost = match scenario.mode {
         Mode::Training => format!("for a tax of {}", percent(estimate.tax_percent())),

@@ -5,7 +5,6 @@ use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 
-use super::app::{App, use_app};
 use crate::frontend::workspace::inputs::Input;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -14,13 +13,18 @@ pub enum Focus {
     /// Explore's headline, or Audit's verdict.
     Answer,
     NewKey,
+    PasteBox,
 }
 
-impl App {
-    pub fn send_focus(self, target: Focus) {
-        self.focus.set(Some(target));
+/// Where the focus is being sent, if anywhere.
+#[derive(Clone, Copy, Default)]
+pub struct FocusSender(RwSignal<Option<Focus>>);
+
+impl FocusSender {
+    pub fn send(self, target: Focus) {
+        self.0.set(Some(target));
         // If its element is not on the page by then, it must not take the focus when it comes later.
-        request_animation_frame(move || self.focus.set(None));
+        request_animation_frame(move || self.0.set(None));
     }
 }
 
@@ -29,9 +33,9 @@ pub fn focus_target<E: ElementType + 'static>(target: Focus) -> NodeRef<E>
 where
     E::Output: JsCast + Clone + 'static,
 {
-    let (app, node) = (use_app(), NodeRef::<E>::new());
+    let (FocusSender(sent), node) = (expect_context(), NodeRef::<E>::new());
     Effect::new(move || {
-        if app.focus.read().as_ref() == Some(&target)
+        if sent.read().as_ref() == Some(&target)
             && let Some(element) = node.get()
         {
             let _ = element.unchecked_into::<HtmlElement>().focus();

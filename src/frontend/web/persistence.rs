@@ -1,149 +1,113 @@
-//! Keeps the address, the tab's history and browser storage in step with the open record and the comparison.
+//! Keeps the address, the tab's history and browser storage in step with the workspace.
 //!
-//! The address holds what is on screen. Beside it, the tab's history names the view and the two slots, which is how a
-//! reload finds what no link carries. Each change of view is a step that Back undoes; no work is undone with it.
+//! The address holds what is on screen. Beside it, the tab's history holds all that is open, which is how a reload
+//! finds what no link carries. Each change of view is a step that Back undoes; no work is undone with it.
 
-use std::cell::RefCell;
+use std::sync::Arc;
 use std::time::Duration;
 
 use leptos::prelude::*;
+use wasm_bindgen::JsCast;
+use web_sys::StorageEvent;
 
-use super::app::{App, Tab};
-use super::browser::{address, listen, storage};
-use super::importing;
-use super::notices::{Notice, Offer, Refused};
-use super::opening::{self, Origin, Start};
-use super::slot::{Kept, Slot};
-use crate::frontend::workspace::{Draft, History};
+use super::app::App;
+use super::browser::storage::{self, Browser};
+use super::browser::{Host, address, listen};
+use crate::frontend::workspace::{Notice, Tab, Visit, Workspace};
 
 /// Safari allows 100 changes of the address in 30 seconds.
 const DELAY: Duration = Duration::from_millis(400);
 
-#[derive(Default)]
-struct Progress {
-    /// In the order of `Kept`.
-    slots: [Slot; 2],
+#[derive(Clone, Copy)]
+struct Saver {
+    app: App,
     /// The view of the history's present entry.
-    tab: Tab,
-    waiting: bool,
+    tab: StoredValue<Tab>,
+    is_waiting: StoredValue<bool>,
+    /// Whether the address lacks the last state, which was too large.
+    is_unlinked: StoredValue<bool>,
 }
 
-thread_local! {
-    static PROGRESS: RefCell<Progress> = RefCell::default();
-}
-
-pub fn start(app: App) {
-    restore(app);
-    Effect::new(move |earlier: Option<()>| {
-        app.history.track();
-        app.shelf.track();
-        app.showing.track();
-        if earlier.is_some() {
-            save_soon(app);
-        }
-    });
-    listen("recompute-tax:flush", move |_| save(app));
-    // By now the next page's address is decided, so only storage can take the last keys.
-    listen("pagehide", move |_| store(app));
-    listen("storage", move |_| app.stored.notify());
-    listen("beforeprint", move |_| {
-        // A form makes a poor printout.
-        if app.tab.get_untracked() == Tab::Audit {
-            app.show(Tab::Report);
-        }
-    });
-    listen("popstate", move |_| follow_history(app));
-}
-
-fn restore(app: App) {
-    let Start { slots, showing, shelf, origin } = Start::find(app);
-    let draft = slots[Kept::Record as usize].draft.clone().unwrap_or_else(Draft::blank);
-    app.last_form.set_value(Tab::of(&draft));
-    app.history.set(History::new(draft));
-    app.shelf_history.set(History::new(shelf.draft.clone()));
-    app.shelf.set(shelf);
-    app.show(showing.tab);
-    app.showing.set(showing);
-    PROGRESS.set(Progress { slots, tab: showing.tab, waiting: false });
-    store(app);
+pub fn start(host: Host) -> App {
+    let link = Some(address::fragment()).filter(|fragment| !fragment.is_empty()).or(host.embedded());
+    let visit = Visit {
+        history_state: address::state(),
+        session_state: storage::of_this_tab(),
+        link,
+        is_reload: host.reloaded(),
+    };
+    let app = App::new(host, Workspace::start(Arc::new(Browser), visit));
+    let tab = StoredValue::new(app.tab.get_untracked());
+    let saver = Saver { app, tab, is_waiting: StoredValue::default(), is_unlinked: StoredValue::default() };
     // A link that was refused stays in the address, to be looked at, and the example needs none.
-    write_address(app, matches!(origin, Origin::Address | Origin::Storage));
-    match origin {
-        Origin::Storage => {
-            let notice = Notice::new("This is your last work, from this browser's storage.");
-            app.say(notice.offering("Open the example", Offer::Open(opening::example())));
+    let needs_no_link =
+        app.workspace.with_untracked(|workspace| workspace.refused.is_some() || workspace.shows_opening_page());
+    if !needs_no_link {
+        saver.save();
+    }
+
+    let saved = Memo::new(move |_| {
+        app.workspace.with(|workspace| (workspace.items(), workspace.showing, workspace.unsent.clone()))
+    });
+    Effect::watch(move || saved.track(), move |_, _, _| saver.save_soon(), false);
+    listen("recompute-tax:flush", move |_| saver.save());
+    // By now the next page's address is decided, so only storage can take the last keys.
+    listen("pagehide", move |_| _ = saver.store());
+    listen("storage", move |event| {
+        // Another tab may have removed what this one has open. In a full storage, two tabs would take turns for ever.
+        if event.unchecked_ref::<StorageEvent>().new_value().is_none() && !app.is_unstored.get_untracked() {
+            saver.store();
         }
-        Origin::RefusedLink(problem) => app.refuse(Refused::of_link(problem)),
-        Origin::Address | Origin::Example => {}
-    }
-}
-
-/// Back and Forward come here, and so does a second link in the same tab.
-fn follow_history(app: App) {
-    let (fragment, before) = (address::fragment(), app.draft());
-    if let Some([tab, ..]) = address::state() {
-        app.show(Tab::named(&tab).unwrap_or_default());
-    } else if !fragment.is_empty()
-        && fragment != app.fragment()
-        && importing::open_link(app, &fragment)
-        && app.draft() != before
-    {
-        app.say(
-            Notice::new("The link is open. Your earlier work is kept.").offering("Back to it", Offer::Open(before)),
-        );
-    }
-    PROGRESS.with_borrow_mut(|progress| progress.tab = app.tab.get_untracked());
-    save(app);
-}
-
-/// Stores what is open, and leaves its entry behind, before another is opened in its place.
-pub fn set_aside(app: App, kept: Kept) {
-    store(app);
-    PROGRESS.with_borrow_mut(|progress| progress.slots[kept as usize] = Slot::default());
-}
-
-/// At once if a reload would otherwise look in the wrong place.
-fn save_soon(app: App) {
-    let (is_urgent, is_waiting) = PROGRESS.with_borrow_mut(|progress| {
-        let moves = Kept::BOTH.iter().any(|&kept| progress.slots[kept as usize].would_move(&kept.now(app)));
-        let is_urgent = moves || progress.tab != app.tab.get_untracked();
-        (is_urgent, is_urgent || std::mem::replace(&mut progress.waiting, true))
-    });
-    if is_urgent {
-        save(app);
-    }
-    if !is_waiting {
-        set_timeout(move || save(app), DELAY);
-    }
-}
-
-fn save(app: App) {
-    PROGRESS.with_borrow_mut(|progress| progress.waiting = false);
-    store(app);
-    write_address(app, true);
-}
-
-fn store(app: App) {
-    let (changed, refused) = PROGRESS.with_borrow_mut(|progress| {
-        let changed = Kept::BOTH.map(|kept| progress.slots[kept as usize].keep(kept.now(app)));
-        (changed.contains(&true), progress.slots.iter().any(|slot| slot.is_refused))
-    });
-    storage::mark_this_tab(&state(app));
-    app.storage_fails.set(refused || !storage::is_available());
-    if changed {
         app.stored.notify();
+    });
+    listen("popstate", move |_| saver.follow_history());
+    app
+}
+
+impl Saver {
+    /// Back and Forward come here, and so does a second link in the same tab.
+    fn follow_history(self) {
+        let (app, fragment) = (self.app, address::fragment());
+        match address::state().as_deref().and_then(Workspace::tab_in) {
+            Some(tab) => app.show(tab),
+            None if fragment.is_empty() || fragment == app.workspace.read_untracked().fragment() => {}
+            None => app.act(|workspace| workspace.open_link(&fragment)),
+        }
+        self.tab.set_value(app.tab.get_untracked());
+        self.save();
     }
-}
 
-fn state(app: App) -> [String; 3] {
-    let [record, comparison] = PROGRESS.with_borrow(|progress| progress.slots.each_ref().map(Slot::token));
-    [app.tab.get_untracked().name().into(), record, comparison]
-}
+    /// A change of view is saved at once, since Back may follow it.
+    fn save_soon(self) {
+        if self.tab.get_value() != self.app.tab.get_untracked() {
+            self.save();
+        } else if !self.is_waiting.get_value() {
+            self.is_waiting.set_value(true);
+            set_timeout(move || self.save(), DELAY);
+        }
+    }
 
-fn write_address(app: App, with_fragment: bool) {
-    let tab = app.tab.get_untracked();
-    let is_step = PROGRESS.with_borrow_mut(|progress| std::mem::replace(&mut progress.tab, tab) != tab);
-    if !address::set(with_fragment.then(|| app.fragment()).as_deref(), &state(app), is_step) {
-        app.say(Notice::failure("This is too large for a link, so the address does not hold it. Export the file."));
+    fn save(self) {
+        self.is_waiting.set_value(false);
+        let (app, state) = (self.app, self.store());
+        let (tab, fragment) = (app.tab.get_untracked(), app.workspace.read_untracked().fragment());
+        let is_linked = address::set(&fragment, &state, self.tab.get_value() != tab);
+        self.tab.set_value(tab);
+        if !is_linked && !self.is_unlinked.get_value() {
+            let notice =
+                Notice::failure("This is too large for a link, so the address does not hold it. Export the file.");
+            app.workspace.write().say(notice);
+        }
+        self.is_unlinked.set_value(!is_linked);
+    }
+
+    /// Returns the tab's state.
+    fn store(self) -> String {
+        let is_stored = self.app.workspace.write_untracked().store();
+        let state = self.app.workspace.read_untracked().tab_state();
+        storage::set_for_this_tab(&state);
+        self.app.is_unstored.set(!is_stored);
+        self.app.stored.notify();
+        state
     }
 }

@@ -1,5 +1,5 @@
-//! Work that takes many estimates runs in Web Workers, so that it never holds up a key. www/host/workers.js starts
-//! them.
+//! Work that takes many estimates runs in Web Workers, so that it never holds up a key. www/host/workers.js starts one
+//! for each function that is exported here.
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -10,27 +10,31 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 
 use super::app::use_app;
-use super::notices::Notice;
-use crate::frontend::explore::{Question, details, layout, plans};
-use crate::frontend::patch::Patch;
-use crate::frontend::workspace::Draft;
+use crate::frontend::explore::claim::ClaimRequest;
+use crate::frontend::explore::details::{self, Details, DetailsRequest};
+use crate::frontend::explore::plans::{self, Cards};
+use crate::frontend::explore::{RunQuery, RunText, Searched};
+use crate::frontend::report::Block;
+use crate::frontend::workspace::{ItemKind, Notice};
 
-/// A worker calls this.
+#[wasm_bindgen]
+pub fn search(run: JsValue) -> Result<JsValue, JsError> {
+    Ok(to_value(&from_value::<RunText>(run)?.search())?)
+}
+
 #[wasm_bindgen]
 pub fn details(request: JsValue) -> Result<JsValue, JsError> {
     Ok(to_value(&details::answer(&from_value(request)?))?)
 }
 
-/// Another worker calls this, since a plan for a deep model can take seconds.
 #[wasm_bindgen]
-pub fn plans(question: JsValue) -> Result<JsValue, JsError> {
-    Ok(to_value(&plans::answer(&from_value(question)?))?)
+pub fn plans(query: JsValue) -> Result<JsValue, JsError> {
+    Ok(to_value(&plans::answer(&from_value(query)?))?)
 }
 
-/// A third calls this.
 #[wasm_bindgen]
-pub fn layout(request: JsValue) -> Result<JsValue, JsError> {
-    Ok(to_value(&layout::answer(&from_value(request)?))?)
+pub fn claim(request: JsValue) -> Result<JsValue, JsError> {
+    Ok(to_value(&from_value::<ClaimRequest>(request)?.answer())?)
 }
 
 /// An answer, with what it is the answer to.
@@ -42,40 +46,47 @@ pub struct Answered<Request, Answer> {
 /// The latest that has come, which may be for an earlier request.
 pub type Latest<Request, Answer> = ReadSignal<Option<Answered<Request, Answer>>>;
 
-pub fn latest_details(request: Memo<Option<details::Request>>) -> Latest<details::Request, details::Details> {
-    latest("details", request)
+pub fn latest_details(request: Memo<Option<DetailsRequest>>) -> Latest<DetailsRequest, Details> {
+    latest("details", ItemKind::Run, request)
 }
 
-pub fn latest_plans(question: Memo<Option<Question>>) -> Latest<Question, plans::Plans> {
-    latest("plans", question)
+pub fn latest_plans(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Cards> {
+    latest("plans", ItemKind::Run, query)
 }
 
-/// Puts the search's layout in the place of the one that stands in for it.
-pub fn complete_layouts() {
+pub fn latest_claim(request: Memo<Option<ClaimRequest>>) -> Latest<ClaimRequest, Vec<Block>> {
+    latest("claim", ItemKind::Record, request)
+}
+
+/// Finds the layout or the length of each run that leaves it open.
+pub fn complete_runs() {
     let app = use_app();
-    let request = Memo::new(move |_| app.with_draft(Draft::layout_request));
-    let latest: Latest<layout::Request, Result<Patch, String>> = latest("layout", request);
+    let request =
+        Memo::new(move |_| app.explored.with(|explored| explored.awaits_search.then(|| RunText::of(&explored.run))));
+    let latest: Latest<RunText, Searched> = latest("search", ItemKind::Run, request);
     Effect::new(move || {
-        let last = latest.read();
-        let Some(last) = last.as_ref().filter(|last| request.read().as_ref() == Some(&last.request)) else { return };
-        let changes = last.answer.as_ref().ok().map(Patch::changes);
-        app.history.update(|history| history.amend(|draft| draft.take_layout(changes)));
-        if let Err(reason) = &last.answer {
-            app.say(Notice::failure(reason));
+        let (request, last) = (request.get(), latest.read());
+        if let Some(last) = last.as_ref().filter(|last| request.as_ref() == Some(&last.request)) {
+            app.workspace.write().take_found(last.answer.found.clone());
         }
     });
 }
 
-fn latest<Request, Answer>(job: &'static str, request: Memo<Option<Request>>) -> Latest<Request, Answer>
+fn latest<Request, Answer>(
+    job: &'static str,
+    about: ItemKind,
+    request: Memo<Option<Request>>,
+) -> Latest<Request, Answer>
 where
     Request: Serialize + Clone + PartialEq + Send + Sync + 'static,
     Answer: DeserializeOwned + Send + Sync + 'static,
 {
     let (app, (latest, set_latest)) = (use_app(), signal(None));
+    let opening = app.opening(about);
     // Another file's results must not stand in for this one's.
-    Effect::watch(move || app.opened.track(), move |_, _, _| set_latest.set(None), false);
+    Effect::watch(move || opening.track(), move |_, _, _| set_latest.set(None), false);
     Effect::new(move || {
-        app.opened.track();
+        opening.track();
         let Some(request) = request.get() else { return };
         let asked = app.host.with_value(|host| host.ask(job, to_value(&request).unwrap_or_default()));
         spawn_local(async move {

@@ -1,6 +1,9 @@
 //! The page's examples, which are the project's fixtures.
 
-use super::Draft;
+use super::draft::Draft;
+use super::what_if::WhatIf;
+use crate::api::Run;
+use crate::audit::record::fields::OBSERVED_AT;
 use crate::common::json::Document;
 
 macro_rules! fixture {
@@ -18,7 +21,7 @@ const fn example(label: &'static str, text: &'static str) -> Example {
     Example { label, text }
 }
 
-/// The page opens on the first.
+/// Explore opens on the first.
 pub static SCENARIOS: [Example; 9] = [
     example("Llama 3.1 8B at 32k on eight H100s", fixture!("scenarios/trainer-32k")),
     example("Llama 3.1 8B at 8k on one H100", fixture!("scenarios/llama-8k")),
@@ -42,11 +45,29 @@ pub static RECORDS: [Example; 7] = [
 ];
 
 impl Example {
-    pub fn open(&self, today: &str) -> Draft {
-        let document = Document::read(self.text.as_bytes()).expect("an example is JSON");
-        Draft::blank()
-            .importing(&format!("Example: {}", self.label), document, today)
-            .expect("an example is an object")
-            .0
+    fn document(&self) -> Document {
+        Document::read(self.text.as_bytes()).expect("an example is JSON")
     }
+
+    /// For one of `SCENARIOS`.
+    pub fn what_if(&self) -> WhatIf {
+        WhatIf {
+            is_example: true,
+            ..WhatIf::of(&format!("Example: {}", self.label), Run::of_scenario(&self.document().value))
+        }
+    }
+
+    /// For one of `RECORDS`.
+    pub fn draft(&self) -> Draft {
+        Draft::of(&format!("Example: {}", self.label), self.document())
+    }
+}
+
+pub const OPENING_RECORD: &str = "Example to type over";
+
+/// What Audit opens on. It names no run and no basis, so figures that are typed over it are wholly the user's.
+pub fn opening_record(today: &str) -> Draft {
+    let mut record = example("", fixture!("pass/to-type-over")).document().value;
+    record.set(OBSERVED_AT, today.into());
+    Draft::of(OPENING_RECORD, Document::of(record))
 }

@@ -1,11 +1,10 @@
 //! The folded parts of the scenario's form: which keys each shows, and what it says while it is closed.
 
-use super::Explored;
-use super::terms::Method;
+use super::explored::Explored;
 use crate::common::json::Json;
 use crate::common::words::shortened;
 use crate::estimator::plan::layouts::layout_keys;
-use crate::estimator::scenario::{Group, Key, Mode, default_chunk_tokens};
+use crate::estimator::scenario::{Group, Key, Mode};
 
 /// In the order of the form.
 pub const FOLDS: [Group; 8] = [
@@ -36,23 +35,13 @@ pub fn title(group: Group, mode: Mode) -> &'static str {
 }
 
 impl Explored {
-    /// Whether a key has another value than it would if it were left out.
-    pub fn is_set(&self, key: Key) -> bool {
-        let scenario = self.run.as_ref().ok().map(|run| &run.scenario);
-        let default = || match (key, scenario) {
-            (Key::ReserveGib, _) => self.given.gpu.clone().unwrap_or_default().default_reserve_gib().into(),
-            (Key::ChunkTokens, Some(scenario)) => default_chunk_tokens(scenario.stack, &scenario.gpu).into(),
-            _ => self.default(key),
-        };
-        self.json.get(key.name()).is_some_and(|value| *value != default())
-    }
-
     /// A key that has no effect is shown while it is set, so that it can be unset.
     pub fn keys_of(&self, group: Group) -> Vec<Key> {
-        let (mode, has_adapters) = (self.mode(), self.method() != Method::Full);
+        let (mode, has_adapters) = (self.mode(), self.gathered.json.get(Key::LoraRank.name()).is_some());
         let applies = |key: Key| key.scope().includes(mode) && (group != Group::Adapters || has_adapters);
         let keys = Key::ALL.iter().copied().filter(|key| key.description().group == group);
-        keys.filter(|&key| applies(key) || self.is_set(key)).collect()
+        keys.filter(|&key| applies(key) || self.is_set(key) || self.questions().any(|question| question.key == key))
+            .collect()
     }
 
     /// The keys that matter most, and every other that is set.
@@ -83,11 +72,13 @@ impl Explored {
 
     /// With the keys that those words cover.
     fn sharding_in_words(&self) -> (Vec<String>, Vec<Key>) {
-        let Ok(run) = &self.run else { return Default::default() };
-        let (scenario, told) = (&run.scenario, vec![Key::DataParallel, Key::ZeroStage]);
+        let Some(scenario) = self.scenario() else { return Default::default() };
+        let told = vec![Key::DataParallel, Key::ZeroStage];
         match scenario.replicas() {
-            _ if self.chooses_layout() => {
-                (vec![format!("automatic: {}", scenario.describe_layout())], layout_keys(false))
+            _ if !self.open_keys().is_empty() => {
+                let is_partial = layout_keys(false).iter().any(|key| self.run.keys.get(key.name()).is_some());
+                let whose = if is_partial { "partly automatic" } else { "automatic" };
+                (vec![format!("{whose}: {}", scenario.describe_layout())], layout_keys(false))
             }
             replicas if scenario.uses_fsdp() && replicas == scenario.data_parallel => {
                 (vec![format!("FSDP over {replicas}")], told)

@@ -1,70 +1,87 @@
 //! Undo and redo.
 
-use super::Draft;
+use std::sync::Arc;
 
-const MAX_STEPS: usize = 200;
+const MOST_STEPS: usize = 200;
 /// Of the steps' text. A parsed document takes several times as much.
-const MAX_BYTES: usize = 24 << 20;
+const MOST_BYTES: usize = 24 << 20;
 
-#[derive(Debug, Clone)]
-pub struct History {
-    pub now: Draft,
-    past: Vec<Draft>,
-    future: Vec<Draft>,
+#[derive(Debug)]
+struct Moment<T> {
+    item: Arc<T>,
+    /// The same for all the edits of one thing that was opened.
+    opening: u32,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+pub struct History<T> {
+    now: Moment<T>,
+    past: Vec<Moment<T>>,
+    future: Vec<Moment<T>>,
     /// The input that made the last step. Further keys in it extend that step.
     source: Option<String>,
 }
 
-impl History {
-    pub fn new(now: Draft) -> Self {
-        Self { now, past: Vec::new(), future: Vec::new(), source: None }
+impl<T: PartialEq> History<T> {
+    pub fn new(item: Arc<T>, opening: u32) -> Self {
+        Self { now: Moment { item, opening, bytes: 0 }, past: Vec::new(), future: Vec::new(), source: None }
     }
 
-    pub fn step(&mut self, next: Draft, source: Option<&str>) {
-        if next.shows_as(&self.now) {
-            return;
+    pub fn now(&self) -> &Arc<T> {
+        &self.now.item
+    }
+
+    pub fn opening(&self) -> u32 {
+        self.now.opening
+    }
+
+    /// `bytes` is about the size of its text, where that can be large.
+    pub fn edit(&mut self, item: T, bytes: usize, source: Option<&str>) {
+        if item != *self.now.item {
+            self.step(Moment { item: item.into(), opening: self.now.opening, bytes }, source);
         }
+    }
+
+    pub fn open(&mut self, item: Arc<T>, bytes: usize, opening: u32) {
+        self.step(Moment { item, opening, bytes }, None);
+    }
+
+    fn step(&mut self, next: Moment<T>, source: Option<&str>) {
         let before = std::mem::replace(&mut self.now, next);
         if source.is_none() || source != self.source.as_deref() {
             self.past.push(before);
         }
         self.source = source.map(String::from);
         self.future.clear();
-        let bytes = |past: &[Draft]| past.iter().map(|draft| draft.document.text.len()).sum::<usize>();
-        while self.past.len() > MAX_STEPS || bytes(&self.past) > MAX_BYTES {
+        while self.past.len() > MOST_STEPS || self.past.iter().map(|moment| moment.bytes).sum::<usize>() > MOST_BYTES {
             self.past.remove(0);
         }
     }
 
-    /// Completes the last step, without taking another.
-    pub fn amend(&mut self, change: impl FnOnce(&mut Draft)) {
-        change(&mut self.now);
-    }
-
-    /// The draft as it was before `source` began its step, or as it is if it has begun none.
-    pub fn before(&self, source: &str) -> &Draft {
-        self.past.last().filter(|_| self.source.as_deref() == Some(source)).unwrap_or(&self.now)
+    /// As it was before `source` began its step, or as it is if it has begun none.
+    pub fn before(&self, source: &str) -> &T {
+        &self.past.last().filter(|_| self.source.as_deref() == Some(source)).unwrap_or(&self.now).item
     }
 
     pub fn end_step(&mut self) {
         self.source = None;
     }
 
-    pub fn can_undo(&self) -> bool {
-        !self.past.is_empty()
+    pub fn can(&self, way: Way) -> bool {
+        !if way == Way::Undo { &self.past } else { &self.future }.is_empty()
     }
 
-    pub fn can_redo(&self) -> bool {
-        !self.future.is_empty()
-    }
-
-    pub fn undo(&mut self) {
-        self.future.extend(self.past.pop().map(|earlier| std::mem::replace(&mut self.now, earlier)));
+    pub fn go(&mut self, way: Way) {
+        let (from, to) =
+            if way == Way::Undo { (&mut self.past, &mut self.future) } else { (&mut self.future, &mut self.past) };
+        to.extend(from.pop().map(|other| std::mem::replace(&mut self.now, other)));
         self.end_step();
     }
+}
 
-    pub fn redo(&mut self) {
-        self.past.extend(self.future.pop().map(|later| std::mem::replace(&mut self.now, later)));
-        self.end_step();
-    }
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Way {
+    Undo,
+    Redo,
 }

@@ -1,135 +1,197 @@
-//! Between a form's text and a document's values, in both directions.
+//! Between a form's text and the values of a run or a record, in both directions.
 
-use super::Draft;
-use super::layout::SPLITS;
-use super::terms::Method;
+use super::draft::Draft;
+use super::explored::Explored;
+use crate::api::Run;
 use crate::audit::record::fields::{self, Field};
-use crate::common::choice::Choice;
+use crate::common::choice::{Choice, choices};
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
+use crate::common::words::shortened;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::model::{self, presets};
-use crate::estimator::scenario::{Domain, Key, Mode};
-
-/// One control of the page's forms.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Input {
-    Field(&'static Field),
-    /// A key of the record that is not ours.
-    Other(String),
-    Scenario(Key),
-    /// How many there are.
-    Gpus,
-    Method,
-    /// The policy as runs of layers: `full 24, mlp 4`.
-    Runs,
-    Model(String),
-    Gpu(&'static str),
-    /// The whole record.
-    Text,
-}
+use crate::estimator::plan::changes::LORA_RANK;
+use crate::estimator::scenario::{Changes, Domain, Key, WeightType};
 
 /// What a menu shows for a value that is none of its choices.
 pub const MIXED: &str = "per-layer mix";
 
-impl Input {
-    pub fn limit() -> Self {
-        Self::Field(fields::find(fields::LIMIT).expect("the limit is a field"))
-    }
+/// One control of the page's forms.
+#[derive(Debug, Clone, PartialEq, derive_more::From)]
+pub enum Input {
+    Run(RunInput),
+    /// The tax limit that goes with the run.
+    Limit,
+    Record(RecordInput),
+}
 
-    pub fn name(&self) -> String {
+#[derive(Debug, Clone, PartialEq)]
+pub enum RunInput {
+    Key(Key),
+    Method,
+    /// The policy as runs of layers: `full 24, mlp 4`.
+    LayerRuns,
+    /// One of the model's dimensions.
+    Model(String),
+    /// One of the GPU's figures.
+    Gpu(&'static str),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum RecordInput {
+    Field(&'static Field),
+    /// A key that is not ours.
+    Other(String),
+    /// The whole record.
+    Text,
+}
+
+choices! {
+    pub enum Method {
+        Full = "full",
+        Lora = "lora",
+        Qlora = "qlora",
+    }
+}
+
+impl Method {
+    pub fn title(self) -> &'static str {
         match self {
-            Self::Field(field) => field.key.into(),
-            Self::Other(key) => key.clone(),
-            Self::Scenario(key) => key.name().into(),
-            Self::Gpus => "gpus".into(),
-            Self::Method => "method".into(),
-            Self::Runs => "policy_runs".into(),
-            Self::Model(key) => format!("model.{key}"),
-            Self::Gpu(key) => format!("gpu.{key}"),
-            Self::Text => "json".into(),
+            Self::Full => "Full",
+            Self::Lora => "LoRA",
+            Self::Qlora => "QLoRA",
         }
     }
 
-    pub fn is_of_scenario(&self) -> bool {
+    fn of(explored: &Explored) -> Self {
+        // LoRA on a checkpoint as it is published is no choice to quantise, unless that is QLoRA's own type.
+        let published = explored.given.model.as_ref().and_then(|model| model.checkpoint.weight_type);
+        let is_chosen = |own: &WeightType| *own == WeightType::Nf4 || Some(*own) != published;
+        let weights =
+            explored.given.weight_dtype.unwrap_or(explored.scenario().and_then(|scenario| scenario.weight_dtype));
+        let is_asked = explored.questions().any(|question| question.key == Key::LoraRank);
+        match (is_asked || explored.gathered.json.get(Key::LoraRank.name()).is_some(), weights.filter(is_chosen)) {
+            (false, _) => Self::Full,
+            (true, None) => Self::Lora,
+            (true, Some(_)) => Self::Qlora,
+        }
+    }
+
+    fn changes(self, run: &Run) -> Changes {
+        let own = run.keys.get(Key::LoraRank.name()).cloned();
+        let rank = || own.or_else(|| run.earlier_lora_rank()).unwrap_or(LORA_RANK.into());
         match self {
-            Self::Field(_) | Self::Other(_) | Self::Text => false,
-            Self::Scenario(_) | Self::Gpus | Self::Method | Self::Runs | Self::Model(_) | Self::Gpu(_) => true,
+            Self::Full => vec![(Key::LoraRank, Json::Null), (Key::WeightDtype, Json::Null)],
+            Self::Lora => vec![(Key::LoraRank, rank()), (Key::WeightDtype, Json::Null)],
+            Self::Qlora => vec![(Key::LoraRank, rank()), (Key::WeightDtype, WeightType::Nf4.name().into())],
+        }
+    }
+}
+
+impl From<Key> for Input {
+    fn from(key: Key) -> Self {
+        Self::Run(RunInput::Key(key))
+    }
+}
+
+impl Input {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Run(RunInput::Key(key)) => key.name().into(),
+            Self::Run(RunInput::Method) => "method".into(),
+            Self::Run(RunInput::LayerRuns) => "policy_runs".into(),
+            Self::Run(RunInput::Model(key)) => format!("model.{key}"),
+            Self::Run(RunInput::Gpu(key)) => format!("gpu.{key}"),
+            Self::Limit => fields::LIMIT.into(),
+            Self::Record(RecordInput::Field(field)) => field.key.into(),
+            Self::Record(RecordInput::Other(key)) => key.clone(),
+            Self::Record(RecordInput::Text) => "json".into(),
+        }
+    }
+
+    /// The scenario key that it shows.
+    pub fn key(&self) -> Option<Key> {
+        match self {
+            Self::Run(RunInput::Key(key)) => Some(*key),
+            _ => None,
         }
     }
 
     /// Whether the problem is with this input's value.
-    pub fn has(&self, problem: &Problem, draft: &Draft) -> bool {
+    pub fn has(&self, problem: &Problem, explored: &Explored) -> bool {
         match self {
-            Self::Gpus => [Key::Gpus, draft.explored().gpus_key()].iter().any(|key| problem.field == key.name()),
-            Self::Runs => problem.field == Key::Policy.name() && !self.read(draft).is_empty(),
+            Self::Run(input @ RunInput::LayerRuns) => {
+                problem.field == Key::Policy.name() && !input.read(explored).is_empty()
+            }
             _ => problem.field == self.name(),
         }
     }
+}
 
-    pub fn read(&self, draft: &Draft) -> String {
+impl RunInput {
+    pub fn read(&self, explored: &Explored) -> String {
         let plain = |value: Option<&Json>| value.map(Json::plain).unwrap_or_default();
         match self {
-            Self::Field(field) => plain(fields::get(draft.record(), field.key)),
-            Self::Other(key) => draft.record().member(key).map(any_text).unwrap_or_default(),
-            Self::Scenario(key) => scenario_text(*key, &draft.explored().value(*key)),
-            Self::Gpus => draft.explored().gpus().plain(),
-            Self::Method => draft.explored().method().name().into(),
-            Self::Runs => {
-                let policy = draft.explored().value(Key::Policy);
-                let runs = policy.items().iter();
-                runs.map(|run| format!("{} {}", plain(run.get("policy")), plain(run.get("layers"))))
-                    .collect::<Vec<_>>()
-                    .join(", ")
+            Self::Key(Key::Gpus) => scenario_text(Key::Gpus, &explored.gpus()),
+            Self::Key(Key::Mode) => explored.mode().name().into(),
+            Self::Key(key) if explored.gathered.missing.iter().any(|question| question.key == *key) => String::new(),
+            Self::Key(key) => scenario_text(*key, &explored.value(*key)),
+            Self::Method => Method::of(explored).name().into(),
+            Self::LayerRuns => {
+                let run = |run: &Json| format!("{} {}", plain(run.get("policy")), plain(run.get("layers")));
+                explored.value(Key::Policy).items().iter().map(run).collect::<Vec<_>>().join(", ")
             }
-            Self::Model(key) => plain(config_of(&draft.explored().json).get(key)),
-            Self::Gpu(key) => plain(gpu_of(&draft.explored().json).get(key)),
+            Self::Model(key) => plain(config_of(&explored.gathered.json).get(key)),
+            Self::Gpu(key) => plain(gpu_of(&explored.gathered.json).get(key)),
+        }
+    }
+
+    /// The keys that this text stands for.
+    pub fn changes(&self, run: &Run, text: &str) -> Changes {
+        let typed = if text.trim().is_empty() { Json::Null } else { any_value(text) };
+        let within = |key: Key, mut object: Json, member: &str, name: String| {
+            if object.get(member).cloned().unwrap_or_default() == typed {
+                return Vec::new();
+            }
+            object.set(member, typed.clone());
+            object.set("name", name.into());
+            vec![(key, object)]
+        };
+        match self {
+            Self::Key(_) if text == MIXED => Vec::new(),
+            // Without a rank every weight would train, which is the Method's to say.
+            Self::Key(Key::LoraRank) if typed == Json::Null => vec![(Key::LoraRank, text.into())],
+            Self::Key(key) => vec![(*key, typed)],
+            Self::Method => Method::spelt(text).map(|method| method.changes(run)).unwrap_or_default(),
+            Self::LayerRuns => vec![(Key::Policy, runs(text))],
+            Self::Model(member) => {
+                let config = config_of(&run.gather().json);
+                let name = model_name(&config).trim_end_matches(" (edited)").to_owned() + " (edited)";
+                within(Key::Model, config, member, name)
+            }
+            Self::Gpu(member) => within(Key::Gpu, gpu_of(&run.gather().json), member, "custom GPU".into()),
+        }
+    }
+}
+
+impl RecordInput {
+    pub fn limit() -> Self {
+        Self::Field(fields::find(fields::LIMIT).expect("the limit is a field"))
+    }
+
+    pub fn is_field(&self) -> bool {
+        matches!(self, Self::Field(_))
+    }
+
+    pub fn read(&self, draft: &Draft) -> String {
+        match self {
+            Self::Field(field) => fields::get(draft.record(), field.key).map(Json::plain).unwrap_or_default(),
+            Self::Other(key) => draft.record().member(key).map(any_text).unwrap_or_default(),
             Self::Text => draft.unfinished.as_deref().unwrap_or(&draft.document.text).into(),
         }
     }
 
     pub fn write(&self, draft: &mut Draft, text: &str) {
-        let was_awaited = draft.awaited_layout.is_some();
-        let splits = matches!(self, Self::Scenario(key) if SPLITS.contains(key));
-        let gpus = splits.then(|| draft.gpus_before_splitting.or(draft.explored().gpus().as_f64())).flatten();
-        self.write_value(draft, text);
-        match self {
-            Self::Scenario(key)
-                if draft.explored().chooses_layout() && draft.explored().layout_keys().contains(key) =>
-            {
-                draft.change_scenario(&[(Key::Gpus, Json::Null)])
-            }
-            _ if self.says_what_runs() || was_awaited && self.is_of_scenario() => draft.seek_layout(),
-            _ => {}
-        }
-        if let Some(gpus) = gpus {
-            draft.keep_gpus(gpus);
-        }
-        if self.is_of_scenario() && *self != Self::Scenario(Key::GradientAccumulation) {
-            draft.keep_global_batch();
-        }
-        draft.gpus_before_splitting = gpus;
-    }
-
-    /// A layout that the page has chosen follows these. It stays under the others, so that they can be compared.
-    fn says_what_runs(&self) -> bool {
-        use Key::*;
-        match self {
-            Self::Scenario(key) => {
-                matches!(key, Model | Gpu | SequenceLength | MicroBatch | Trainer | GlobalBatchTokens | GpusPerNode)
-            }
-            Self::Method | Self::Model(_) | Self::Gpu(_) => true,
-            Self::Field(_) | Self::Other(_) | Self::Gpus | Self::Runs | Self::Text => false,
-        }
-    }
-
-    fn write_value(&self, draft: &mut Draft, text: &str) {
-        let typed = || if text.trim().is_empty() { Json::Null } else { any_value(text) };
-        let within = |mut object: Json, key: &str, name: String| {
-            object.set(key, typed());
-            object.set("name", name.into());
-            object
-        };
         match self {
             Self::Field(field) if matches!(field.kind, fields::Kind::Text | fields::Kind::Date) => {
                 draft.set_field(field.key, text.into())
@@ -138,32 +200,6 @@ impl Input {
                 draft.set_field(field.key, if text.is_empty() { Json::Null } else { Json::typed(text) })
             }
             Self::Other(key) => draft.set_field(key, any_value(text)),
-            Self::Scenario(_) if text == MIXED => {}
-            Self::Scenario(Key::Model) => draft.change_scenario(&draft.with_model(typed())),
-            Self::Scenario(Key::Mode) => Mode::spelt(text).into_iter().for_each(|mode| draft.set_mode(mode)),
-            Self::Scenario(Key::Gpu) => draft.set_gpu(typed()),
-            Self::Scenario(Key::Trainer) => draft.set_trainer(typed()),
-            // An interval was the old policy's, and would thin the new one out.
-            Self::Scenario(Key::Policy) => {
-                draft.change_scenario(&[(Key::Policy, typed()), (Key::EveryNLayers, Json::Null)])
-            }
-            Self::Runs => draft.change_scenario(&[(Key::Policy, runs(text)), (Key::EveryNLayers, Json::Null)]),
-            // Without a rank every weight would train, which is the Method's to say.
-            Self::Scenario(Key::LoraRank) if text.trim().is_empty() => {
-                draft.change_scenario(&[(Key::LoraRank, text.into())])
-            }
-            Self::Model(_) | Self::Gpu(_) if text == self.read(draft) => {}
-            Self::Scenario(key) => draft.change_scenario(&[(*key, typed())]),
-            Self::Gpus => draft.set_gpus(typed()),
-            Self::Method => Method::spelt(text).into_iter().for_each(|method| draft.set_method(method)),
-            Self::Model(key) => {
-                let config = config_of(&draft.scenario_json());
-                let name = model_name(&config).trim_end_matches(" (edited)").to_owned() + " (edited)";
-                draft.change_scenario(&[(Key::Model, within(config, key, name))]);
-            }
-            Self::Gpu(key) => {
-                draft.change_scenario(&[(Key::Gpu, within(gpu_of(&draft.scenario_json()), key, "custom GPU".into()))])
-            }
             Self::Text => draft.set_text(text),
         }
     }
@@ -199,8 +235,11 @@ fn scenario_text(key: Key, value: &Json) -> String {
     }
 }
 
+/// A config seldom has its model's name, and its type then stands in for one.
 fn model_name(config: &Json) -> String {
-    ["name", "model_type"].iter().find_map(|key| config.get(key)).map_or("custom model".into(), Json::plain)
+    let text = |key: &str| config.get(key).and_then(Json::as_text).filter(|name| !name.is_empty());
+    let unnamed = || format!("{} (your config)", text("model_type").unwrap_or("a model"));
+    shortened(&text("name").or(text("_name_or_path")).map_or_else(unnamed, String::from), 80)
 }
 
 /// The model's dimensions, flat and complete; or as they are, if they cannot be read.

@@ -1,21 +1,49 @@
-//! What a person has open, and every change to it. It knows nothing of browsers.
+//! What a person has open, and every change to it. It knows nothing of browsers. Each part uses only those listed before
+//! it.
 
-mod claim;
+// The three things that can be open: a run, a record and a comparison.
 mod draft;
+mod what_if;
+
+mod migration;
+
+pub mod comparison;
 pub mod examples;
+
+// What follows from a run, and the controls that change it or a record.
 mod explored;
 pub mod folds;
-mod history;
 pub mod inputs;
-mod layout;
-mod saved;
-pub mod shared;
-pub mod shelf;
-pub mod terms;
+
+// How they are saved and shared.
+mod item;
+mod showing;
+
+mod keeper;
+mod links;
+
+// All three together, and what can be done to them.
+mod history;
+mod notice;
+mod state;
+
+mod comparing;
+mod editing;
+mod importing;
+mod sharing;
+mod visit;
+
 #[cfg(test)]
 mod tests;
 
 pub use draft::Draft;
-pub use explored::Explored;
-pub use history::History;
-pub use saved::Saved;
+pub use explored::{Explored, Provenance};
+pub use history::Way;
+pub use item::{Item, ItemKind};
+pub use keeper::{Recent, Stored, Surroundings};
+pub use notice::{Followup, Notice, Refused};
+pub use sharing::Exported;
+pub use showing::{Form, Showing, Tab};
+pub use state::Workspace;
+pub use visit::Visit;
+pub use what_if::WhatIf;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ordered_float::OrderedFloat;
 
 use super::space::{Layout, Space, Split};
-use crate::estimator::plan::search::has_plan;
+use crate::estimator::plan::search::has_plan_within;
 use crate::estimator::scenario::{Mode, Scenario};
 
 pub const MOST_GPUS: u32 = 4096;
@@ -37,7 +37,9 @@ fn fewest_copies(space: &Space, split: Split, copies: &[f64]) -> Option<Scenario
         };
         let mut scenarios =
             space.zero_stages(data * split.context).into_iter().map(|stage| space.scenario(&layout(stage)));
-        scenarios.find(|scenario| space.runs(scenario)).filter(has_plan)
+        scenarios
+            .find(|scenario| space.runs(scenario))
+            .filter(|scenario| has_plan_within(scenario, scenario.usable_bytes()))
     };
     let mut copies = copies.iter().copied().filter(|&data| !space.batches(&split, data).is_empty());
     let first = copies.next()?;

@@ -1,10 +1,12 @@
 //! Spreads a run over GPUs: the fastest layouts on so many, and the fewest on which it fits.
 
+mod automatic;
 mod fewest;
 mod ranking;
 mod search;
 mod space;
 
+pub use automatic::{automatic, open_keys};
 pub use fewest::{MOST_GPUS, fewest_gpus};
-pub use ranking::{Ranked, SHOWN, Setback, fastest_as_it_is, ranked};
+pub use ranking::{Ranked, SHOWN, Setback, ranked};
 pub use space::{Space, layout_keys};

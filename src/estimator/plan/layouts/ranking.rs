@@ -63,7 +63,7 @@ fn setback(plan: &Candidate, winner: &Candidate) -> Option<Setback> {
 }
 
 /// The fastest layout in which the run fits with its own recomputation.
-pub fn fastest_as_it_is(space: &Space, gpus: f64) -> Option<Scenario> {
+pub(super) fn fastest_as_it_is(space: &Space, gpus: f64) -> Option<Scenario> {
     best_layouts(space, gpus, 1, Freedom::AsItIs).pop().map(|(_, scenario)| scenario)
 }
 

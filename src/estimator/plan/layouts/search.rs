@@ -50,7 +50,7 @@ struct Score {
 
 impl Score {
     fn of(scenario: &Scenario, estimate: &Estimate) -> Self {
-        let by_tax = scenario.minimise == Some(Minimise::Flops) || estimate.time.is_none();
+        let by_tax = scenario.minimise == Minimise::Flops || estimate.time.is_none();
         Self {
             tax_percent: if by_tax { (1e9 * estimate.tax_percent()).round() / 1e9 } else { 0.0 },
             seconds: estimate.seconds().unwrap_or(0.0) / work(scenario),

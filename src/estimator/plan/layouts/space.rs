@@ -3,9 +3,10 @@
 use crate::common::code::Code;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
+use crate::common::repair::Repair;
 use crate::common::words::listed;
-use crate::estimator::plan::faults::faults;
-use crate::estimator::reading::{Reading, decided, sizes_that_divide, without};
+use crate::estimator::plan::faults::KnownFaults;
+use crate::estimator::reading::{Reading, decided, sizes_that_divide};
 use crate::estimator::scenario::{BATCH_TOLERANCE, Given, Key, MOST_IN_A_BATCH, Mode, Policy, Scenario};
 use crate::estimator::trainers::StartedRun;
 
@@ -58,21 +59,20 @@ pub struct Space {
     given: Given,
     /// As it was read.
     pub(super) scenario: Scenario,
-    /// Those that the user's own choices bring.
-    faults: Vec<String>,
+    faults: KnownFaults,
 }
 
 impl Space {
     pub fn of(reading: &Reading) -> Self {
         let scenario = reading.scenario.clone();
-        Self { given: reading.given.clone(), faults: faults(&scenario.with_policy(Policy::Full)), scenario }
+        Self { given: reading.given.clone(), faults: KnownFaults::of(&scenario.with_policy(Policy::Full)), scenario }
     }
 
-    /// As if the input gave no size but those in `held`.
-    pub fn freed(reading: &Reading, held: &[Key]) -> Self {
-        let mut keys = layout_keys(reading.scenario.global_batch_tokens.is_some());
-        keys.retain(|key| !held.contains(key));
-        Self { given: without(&reading.given, &keys), ..Self::of(reading) }
+    /// As if the input gave no size.
+    pub fn freed(reading: &Reading) -> Self {
+        let mut space = Self::of(reading);
+        layout_keys(reading.scenario.global_batch_tokens.is_some()).into_iter().for_each(|key| space.given.remove(key));
+        space
     }
 
     /// The run with this layout. Other keys take the defaults that follow from it.
@@ -97,7 +97,7 @@ impl Space {
 
     /// Whether the trainer's text starts this run, as far as it starts the input.
     pub(super) fn runs(&self, scenario: &Scenario) -> bool {
-        faults(&scenario.with_policy(Policy::Full)).iter().all(|fault| self.faults.contains(fault))
+        self.faults.cover(&scenario.with_policy(Policy::Full))
     }
 
     /// Those whose sizes are all among `sizes`, and that take at most `most` GPUs.
@@ -219,9 +219,9 @@ impl Space {
         scenarios.find(|scenario| self.runs(scenario)).ok_or_else(|| {
             let mut keys = layout_keys(self.scenario.global_batch_tokens.is_some());
             keys.push(Key::GlobalBatchTokens);
-            let given = keys.into_iter().filter(|&key| self.given.has(key));
+            let held: Vec<Key> = keys.into_iter().filter(|&key| self.given.has(key)).collect();
             let given: Vec<String> =
-                given.map(|key| format!("{} {}", key.name(), self.given.spelling(key).plain())).collect();
+                held.iter().map(|&key| format!("{} {}", key.name(), self.given.spelling(key).plain())).collect();
             let message = format!(
                 "No layout that the trainer runs takes exactly {} GPUs{}.{} Change gpus, or leave the others out.",
                 count(gpus),
@@ -231,7 +231,8 @@ impl Space {
                     count(sequences.round().max(1.0))
                 )),
             );
-            Problem::new(Code::BadLayout, Key::Gpus.name(), message)
+            let repairs = held.into_iter().map(|key| Repair::Remove(key.name().into())).collect();
+            Problem { repairs, ..Problem::new(Code::BadLayout, Key::Gpus.name(), message) }
         })
     }
 }

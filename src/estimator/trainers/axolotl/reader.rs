@@ -5,7 +5,7 @@ use crate::estimator::trainers::hugging_face::linear_modules;
 use crate::estimator::trainers::hugging_face::reader::{
     self as common, DORA, ON_PARAMETERS, SOME_LAYERS, WHOLE_MODULES,
 };
-use crate::estimator::trainers::reader::{Format, Reader};
+use crate::estimator::trainers::reader::{Format, Question, Reader};
 
 pub const FORMAT: Format = Format {
     title: "Axolotl",
@@ -158,10 +158,8 @@ fn adapters(reader: &mut Reader) {
     }
     reader.copy_size("lora_r", Key::LoraRank);
     if reader.found.get(Key::LoraRank).is_none() {
-        reader
-            .found
-            .missing
-            .push((Key::LoraRank, format!("What is the adapters' rank? {} has no lora_r.", reader.file.name)));
+        let text = format!("What is the adapters' rank? {} has no lora_r.", reader.file.name);
+        reader.found.missing.push(Question::new(Key::LoraRank, &text));
     }
     reader.copy("lora_dropout", Key::LoraDropout);
     common::bitsandbytes(reader);

@@ -1,6 +1,5 @@
 use crate::common::files::Syntax;
 use crate::common::json::Json;
-use crate::common::secrets::masked;
 use crate::common::words::quoted;
 use crate::estimator::scenario::Key;
 use crate::estimator::trainers::reader::{Format, Reader};
@@ -23,8 +22,7 @@ pub fn named_by(reader: &mut Reader, path: &str) {
         None | Some(Json::Bool(false)) => {}
         Some(Json::Object(_)) => read(reader, &format!("{path}.")),
         Some(name) => {
-            reader.found.deepspeed_file =
-                Some(format!("{} names {}", reader.origin(path), quoted(&masked(&name.plain()))))
+            reader.found.deepspeed_file = Some(format!("{} names {}", reader.origin(path), quoted(&name.plain())))
         }
     }
 }

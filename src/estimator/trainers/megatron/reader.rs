@@ -4,7 +4,7 @@ use crate::common::json::Json;
 use crate::estimator::model::Layer;
 use crate::estimator::scenario::{Key, Scenario, Trainer};
 use crate::estimator::trainers::full_where;
-use crate::estimator::trainers::reader::{Format, Reader};
+use crate::estimator::trainers::reader::{Format, Question, Reader};
 
 pub const FORMAT: Format = Format {
     title: "Megatron-LM",
@@ -84,15 +84,15 @@ fn model(reader: &mut Reader) {
     let vocabulary = reader.size(reader.either(&["--padded-vocab-size", "--vocab-size"]));
     let sizes = ["--num-layers", "--hidden-size", "--num-attention-heads"].map(|flag| reader.size(flag));
     let ([Some(layers), Some(hidden), Some(heads)], Some(vocabulary)) = (sizes, vocabulary) else {
-        let question = "Which model is it? The flags lack its layers, hidden size, heads or --vocab-size. Give its config.json too.";
-        return reader.found.missing.push((Key::Model, question.into()));
+        let question = "Which model is it? The flags lack its layers, hidden size, heads or --vocab-size. Its config.json would say.";
+        return reader.found.missing.push(Question::new(Key::Model, question));
     };
     let (is_gated, experts) = (reader.is_on("--swiglu"), reader.size("--num-experts"));
     let groups = reader.is_on("--group-query-attention").then(|| reader.size("--num-query-groups").unwrap_or(1.0));
     if reader.file.has_any(&OTHER_SHAPES) || !is_gated && (experts.is_some() || groups.is_some()) {
         let question =
-            "Which model is it? Its layers are of a kind that is not read from flags. Give its config.json too.";
-        return reader.found.missing.push((Key::Model, question.into()));
+            "Which model is it? Its layers are of a kind that is not read from flags. Its config.json would say.";
+        return reader.found.missing.push(Question::new(Key::Model, question));
     }
     // Megatron-LM's default for a gated MLP is two thirds of that, down to a multiple of 64.
     let usual_width = if is_gated { (hidden * 8.0 / 3.0 / 64.0).floor() * 64.0 } else { 4.0 * hidden };

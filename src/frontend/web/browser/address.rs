@@ -1,6 +1,4 @@
-use js_sys::Array;
 use leptos::prelude::window;
-use wasm_bindgen::{JsCast, JsValue};
 
 /// Firefox refuses an address of more than 1 MiB.
 const MAX_FRAGMENT: usize = 1_000_000;
@@ -10,25 +8,23 @@ pub fn fragment() -> String {
 }
 
 /// What `set` left with this entry of the tab's history. None in one that a link or the user has made.
-pub fn state() -> Option<[String; 3]> {
-    let state: Array = window().history().ok()?.state().ok()?.dyn_into().ok()?;
-    state.iter().filter_map(|part| part.as_string()).collect::<Vec<_>>().try_into().ok()
+pub fn state() -> Option<String> {
+    window().history().ok()?.state().ok()?.as_string()
 }
 
 /// Whether the address took the fragment. If not, it is left with none, so that it never describes something else.
 /// With `is_step`, Back returns to the address before.
-pub fn set(fragment: Option<&str>, state: &[String; 3], is_step: bool) -> bool {
-    let state: Array = state.iter().map(JsValue::from).collect();
-    let write = |fragment: Option<&str>| {
-        let (url, history) = (fragment.map(|fragment| format!("#{fragment}")), window().history()?);
+pub fn set(fragment: &str, state: &str, is_step: bool) -> bool {
+    let write = |fragment: &str, state: &str| {
+        let (url, history) = (format!("#{fragment}"), window().history()?);
         match is_step {
-            true => history.push_state_with_url(&state, "", url.as_deref()),
-            false => history.replace_state_with_url(&state, "", url.as_deref()),
+            true => history.push_state_with_url(&state.into(), "", Some(&url)),
+            false => history.replace_state_with_url(&state.into(), "", Some(&url)),
         }
     };
-    let taken = fragment.is_none_or(|fragment| fragment.len() <= MAX_FRAGMENT) && write(fragment).is_ok();
+    let taken = fragment.len() <= MAX_FRAGMENT && write(fragment, state).is_ok();
     if !taken {
-        let _ = write(Some(""));
+        let _ = write("", state).or_else(|_| write("", ""));
     }
     taken
 }

@@ -1,6 +1,8 @@
 //! The browser's services, with their failures turned into plain results.
 
 pub mod address;
+pub mod clock;
+mod host;
 pub mod storage;
 pub mod transfer;
 
@@ -8,23 +10,14 @@ use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
 use web_sys::{Element, Event};
 
+pub use host::Host;
+
 /// Listens on the window for as long as the page lives.
 pub fn listen(event: &str, handler: impl Fn(Event) + 'static) {
     let _ = window().add_event_listener_with_callback(
         event,
         Closure::<dyn Fn(Event)>::new(handler).into_js_value().unchecked_ref(),
     );
-}
-
-/// The local day and time of an instant, as `2026-10-08 14:30`.
-pub fn local_time(milliseconds: f64) -> String {
-    let date = js_sys::Date::new(&milliseconds.into());
-    let (month, day, hours, minutes) = (date.get_month() + 1, date.get_date(), date.get_hours(), date.get_minutes());
-    format!("{}-{month:02}-{day:02} {hours:02}:{minutes:02}", date.get_full_year())
-}
-
-pub fn today() -> String {
-    local_time(js_sys::Date::now()).split(' ').next().unwrap_or_default().into()
 }
 
 /// The present value of a token in www/styles/tokens.css.

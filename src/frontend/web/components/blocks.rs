@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use super::{Button, Fold, Look, css_percent, tone_class};
 use crate::frontend::report::{Block, Row, Table};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::notices::Notice;
+use crate::frontend::workspace::Notice;
 
 #[component]
 pub fn Blocks(#[prop(into)] blocks: Signal<Vec<Block>>) -> impl IntoView {

@@ -6,8 +6,8 @@ use leptos::{ev, html};
 use web_sys::{KeyboardEvent, MouseEvent, PointerEvent};
 
 use super::{Button, Look};
+use crate::api::Patch;
 use crate::frontend::chart::{Chart, Point, Size, svg};
-use crate::frontend::patch::Patch;
 use crate::frontend::web::browser::{self, transfer};
 
 /// The size for a chart inside this element: its width, and what the window has left under the headline and the plans.

@@ -1,4 +1,4 @@
-//! A labelled control for one value of the record, with its help and its problems.
+//! A labelled control for one value of the run or the record, with its help and its problems.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -6,6 +6,7 @@ use leptos::context::Provider;
 use leptos::html;
 use leptos::prelude::*;
 
+use super::source::{Asked, Source};
 use super::{Choice, ProblemList, Select, aria};
 use crate::common::problem::Problem;
 use crate::common::words::shortened;
@@ -35,7 +36,7 @@ pub struct FormProblems(pub Memo<Vec<Problem>>);
 fn problems_of(input: Input) -> Memo<Vec<Problem>> {
     let (app, FormProblems(all)) = (use_app(), expect_context());
     Memo::new(move |_| {
-        let is_own = |problem: &Problem| app.with_draft(|draft| input.has(problem, draft));
+        let is_own = |problem: &Problem| input.has(problem, &app.explored.read());
         // A line and a column mean nothing beside a form's field.
         all.get().into_iter().filter(is_own).map(|problem| Problem { position: None, ..problem }).collect()
     })
@@ -52,7 +53,8 @@ pub fn Field(
     children: Children,
 ) -> impl IntoView {
     let (app, all, asked) = (use_app(), problems_of(input.clone()), RwSignal::new(false));
-    let is_awaited = Memo::new(move |_| all.read().iter().any(|problem| app.with_draft(|draft| draft.awaits(problem))));
+    let (key, of_record) = (input.key(), matches!(input, Input::Record(_)));
+    let is_awaited = Memo::new(move |_| of_record && all.read().iter().any(|problem| app.draft.read().awaits(problem)));
     let problems = Memo::new(move |_| if is_awaited.get() { Vec::new() } else { all.get() });
     let (control, notes) = (unique_id(), unique_id());
     let is_invalid = Signal::derive(move || !problems.read().is_empty());
@@ -75,15 +77,17 @@ pub fn Field(
             <div class="field-label">
                 <label for=control>{label}</label>
                 {help_button}
+                {key.map(|key| view! { <Source key /> })}
             </div>
             <div class="field-control">
                 <Provider value=ids>{children()}</Provider>
             </div>
-            <div id=notes>
+            <div class="field-notes" id=notes>
+                {key.map(|key| view! { <Asked key /> })}
                 <p class="help">{move || if asked.get() || is_awaited.get() { help } else { "" }}</p>
                 <ProblemList
                     problems
-                    of_scenario=input.is_of_scenario()
+                    of_run=!of_record
                     then=Callback::new(move |_| Focus::Input(input.clone()))
                 />
             </div>
@@ -181,20 +185,28 @@ pub fn Segmented(input: Input, label: &'static str, choices: Vec<Choice>) -> imp
     }
 }
 
-/// For text that is no part of the record until its form is sent.
+/// For text that is no part of a record until its form is sent.
 #[component]
 pub fn PlainInput(
     label: &'static str,
-    text: RwSignal<String>,
+    text: (Signal<String>, SignalSetter<String>),
     #[prop(optional)] node_ref: NodeRef<html::Input>,
 ) -> impl IntoView {
-    let id = unique_id();
+    let (id, (text, set_text)) = (unique_id(), text);
     view! {
         <div class="field">
             <label class="field-label" for=id.clone()>
                 {label}
             </label>
-            <input type="text" id=id autocomplete="off" spellcheck="false" node_ref=node_ref bind:value=text />
+            <input
+                type="text"
+                id=id
+                autocomplete="off"
+                spellcheck="false"
+                node_ref=node_ref
+                prop:value=text
+                on:input=move |event| set_text.set(event_target_value(&event))
+            />
         </div>
     }
 }

@@ -8,7 +8,9 @@ mod fold;
 mod keyed;
 mod menu;
 mod problems;
+mod rewrite;
 mod select;
+mod source;
 mod tabs;
 
 pub use blocks::Blocks;
@@ -19,7 +21,9 @@ pub use fold::Fold;
 pub use keyed::Keyed;
 pub use menu::{Menu, MenuHeading, MenuItem};
 pub use problems::{ProblemList, Repairs};
+pub use rewrite::RewriteView;
 pub use select::{Choice, Select};
+pub use source::Source;
 pub use tabs::Tabs;
 
 use crate::frontend::report::Tone;

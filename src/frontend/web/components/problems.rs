@@ -8,13 +8,16 @@ use crate::frontend::web::focus::Focus;
 
 /// A button for each repair. It goes away once it is pressed, so the focus is sent on.
 #[component]
-pub fn Repairs(repairs: Vec<Repair>, #[prop(optional)] of_scenario: bool, then: Focus) -> impl IntoView {
+pub fn Repairs(repairs: Vec<Repair>, #[prop(optional)] of_run: bool, then: Focus) -> impl IntoView {
     let app = use_app();
     let button = |repair: Repair| {
         let (label, then) = (repair.label(), then.clone());
         let apply = move || {
-            app.change(|draft| if of_scenario { draft.fix_scenario(&repair) } else { draft.apply(&repair) });
-            app.send_focus(then.clone());
+            match of_run {
+                true => app.act(|workspace| workspace.repair_run(&repair)),
+                false => app.change_record(|draft| draft.repair(&repair)),
+            }
+            app.focus.send(then.clone());
         };
         view! {
             <Button look=Look::Small on_press=apply>
@@ -28,7 +31,7 @@ pub fn Repairs(repairs: Vec<Repair>, #[prop(optional)] of_scenario: bool, then: 
 #[component]
 pub fn ProblemList(
     #[prop(into)] problems: Signal<Vec<Problem>>,
-    #[prop(optional)] of_scenario: bool,
+    #[prop(optional)] of_run: bool,
     /// Where the focus goes once a problem is mended. By default it goes to the answer.
     #[prop(optional)]
     then: Option<Callback<Problem, Focus>>,
@@ -38,7 +41,7 @@ pub fn ProblemList(
         view! {
             <div class="problem">
                 <p>{problem.located()}</p>
-                <Repairs repairs=problem.repairs of_scenario then />
+                <Repairs repairs=problem.repairs of_run then />
             </div>
         }
     };

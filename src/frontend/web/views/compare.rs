@@ -1,51 +1,53 @@
-//! Pinned what-ifs and dropped files side by side, and any two of them field by field.
-
-use std::sync::Arc;
+//! Pinned runs and dropped files side by side, and any two of them field by field.
 
 use leptos::prelude::*;
 
-use super::recent::{Opener, Recent};
+use super::recent::RecentList;
 use super::report::Ways;
 use crate::audit::diff::Diff;
-use crate::common::json::Document;
 use crate::common::quantity::Unit;
 use crate::frontend::report::compare::compare;
-use crate::frontend::web::app::{App, use_app};
+use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, Choice, Look, Select, css_percent, tone_class, unique_id};
 use crate::frontend::web::focus::{Focus, focus_target};
-use crate::frontend::workspace::shelf::{Column, Line, Order, Shelf};
+use crate::frontend::workspace::Item;
+use crate::frontend::workspace::comparison::{Column, Line, Order};
 
 #[component]
 pub fn Compare() -> impl IntoView {
     let app = use_app();
-    let has_rows = Memo::new(move |_| !app.shelf.read().rows.is_empty());
+    let has_rows = Memo::new(move |_| !app.comparison.read().rows.is_empty());
     view! {
         <section class="card side-by-side" tabindex="-1" node_ref=focus_target(Focus::Answer)>
             <h2>"Side by side"</h2>
             <p class="help hint-line">"Pin a run or a plan in Explore, or drop records and scenarios here."</p>
             <Show when=move || has_rows.get()>
                 <SideBySide />
-                <Blocks blocks=Signal::derive(move || app.shelf.read().notes()) />
+                <Blocks blocks=Signal::derive(move || app.comparison.read().notes()) />
                 <Ways />
                 <div class="buttons">
-                    <Button on_press=move || app.open(Shelf::default().draft)>"Start a new comparison"</Button>
+                    <Button on_press=move || app.open(Item::Comparison(Default::default()))>"Start a new comparison"</Button>
                 </div>
             </Show>
         </section>
-        <FieldByField />
-        <Recent />
+        <Show when=move || app.comparison.read().pair().is_some()>
+            <FieldByField />
+        </Show>
+        <Edits />
+        <RecentList />
     }
 }
 
 #[component]
 fn SideBySide() -> impl IntoView {
     let app = use_app();
-    let heads = move || app.shelf.read().columns().into_iter().map(|column| view! { <Head column /> }).collect_view();
+    let heads =
+        move || app.comparison.read().columns().into_iter().map(|column| view! { <Head column /> }).collect_view();
     let lines = move || {
-        let (shelf, showing) = (app.shelf.read(), app.showing.get());
-        let columns = shelf.columns();
+        let (comparison, showing) = (app.comparison.read(), app.showing.get());
+        let columns = comparison.columns();
         let view = |line| view! { <LineView line columns=columns.clone() unit=showing.unit /> };
-        shelf.lines(showing.order).into_iter().map(view).collect_view()
+        comparison.lines(showing.order).into_iter().map(view).collect_view()
     };
     view! {
         <table class="table sortable" aria-label="Side by side">
@@ -68,7 +70,7 @@ fn Head(column: Column) -> impl IntoView {
         move || app.showing.read().order.filter(|order| order.column == column).map(|order| order.descending);
     let sort = move || {
         let descending = untrack(descending) == Some(false);
-        app.showing.write().order = Some(Order { column, descending });
+        app.workspace.write().showing.order = Some(Order { column, descending });
     };
     view! {
         <th
@@ -87,12 +89,16 @@ fn Head(column: Column) -> impl IntoView {
 fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
     let (app, Line { row, about, bar }) = (use_app(), line);
     let label = Column::Name.text(&row, unit);
-    let name = match row.draft() {
-        Some(draft) => view! { <Opener draft label=label.clone() /> }.into_any(),
+    let (opened, text) = (row.clone(), label.clone());
+    let open = move || app.act(|workspace| workspace.open_row(&opened));
+    let name = match row.document() {
+        Some(_) => {
+            view! { <Button look=Look::Link name=format!("Open {label}") on_press=open>{text}</Button> }.into_any()
+        }
         None => label.clone().into_any(),
     };
     let cell = |&column: &Column| {
-        let tone = (column == Column::Verdict).then(|| tone_class(row.verdict.look().1));
+        let tone = (column == Column::Verdict).then(|| tone_class(row.judgement.look().1));
         let bar = bar.filter(|_| column == Column::Peak).map(|[peak, usable]| {
             view! {
                 <div class="mini-bar" aria-hidden="true">
@@ -110,8 +116,8 @@ fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
     };
     let cells = columns[1..].iter().map(cell).collect_view();
     let remove = move || {
-        app.remove_row(&row.name);
-        app.send_focus(Focus::Answer);
+        app.act(|workspace| workspace.remove_row(&row.name));
+        app.focus.send(Focus::Answer);
     };
     view! {
         <tr>
@@ -126,32 +132,13 @@ fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
     }
 }
 
-/// The rows come first, so that their places mean the same to whoever opens the link.
-fn documents(app: App) -> Vec<(String, Arc<Document>)> {
-    let shelf = app.shelf.read();
-    let rows = shelf.rows.iter().filter_map(|row| Some((row.name.clone(), row.document.clone()?)));
-    let own = app.with_draft(|draft| {
-        [
-            ("the open record as imported".into(), draft.imported.clone()),
-            ("the open record".into(), draft.document.clone()),
-        ]
-    });
-    rows.chain(own).collect()
-}
-
-/// Unless one is chosen: the first two rows, or else the open record before and after its edits.
-fn place(app: App, side: usize, documents: usize) -> usize {
-    let first = if documents < 4 { documents - 2 } else { 0 };
-    app.showing.read().pair[side].filter(|&place| place < documents).unwrap_or(first + side)
-}
-
 #[component]
 fn FieldByField() -> impl IntoView {
     let app = use_app();
     let blocks = Memo::new(move |_| {
-        let all = documents(app);
-        let [from, to] = [0, 1].map(|side| &all[place(app, side, all.len())]);
-        compare([&from.0, &to.0], &Diff::of([&from.1, &to.1]))
+        let comparison = app.comparison.read();
+        let [from, to] = comparison.pair()?;
+        Some(compare([&from.name, &to.name], &Diff::of([from.document()?, to.document()?])))
     });
     view! {
         <section class="card field-by-field">
@@ -160,8 +147,25 @@ fn FieldByField() -> impl IntoView {
                 <Side label="From" side=0 />
                 <Side label="To" side=1 />
             </div>
-            <Blocks blocks />
+            <Blocks blocks=Signal::derive(move || blocks.get().unwrap_or_default()) />
         </section>
+    }
+}
+
+#[component]
+fn Edits() -> impl IntoView {
+    let app = use_app();
+    let blocks = Memo::new(move |_| {
+        let draft = app.draft.read();
+        compare(["As opened", "Now"], &Diff::of([&draft.imported, &draft.document]))
+    });
+    view! {
+        <Show when=move || app.draft.with(|draft| draft.document != draft.imported)>
+            <section class="card field-by-field">
+                <h2>"Your edits to the open record"</h2>
+                <Blocks blocks />
+            </section>
+        </Show>
     }
 }
 
@@ -169,12 +173,11 @@ fn FieldByField() -> impl IntoView {
 fn Side(label: &'static str, side: usize) -> impl IntoView {
     let (app, id) = (use_app(), unique_id());
     let choices = Memo::new(move |_| {
-        Vec::from_iter(
-            documents(app).iter().enumerate().map(|(place, (name, _))| Choice::new(&place.to_string(), name)),
-        )
+        Vec::from_iter(app.comparison.read().readable_rows().map(|row| Choice::new(&row.name, &row.name)))
     });
-    let value = Signal::derive(move || place(app, side, choices.read().len()).to_string());
-    let choose = Callback::new(move |place: String| app.showing.write().pair[side] = place.parse().ok());
+    let value =
+        Signal::derive(move || app.comparison.read().pair().map(|pair| pair[side].name.clone()).unwrap_or_default());
+    let choose = Callback::new(move |name: String| app.act(|workspace| workspace.choose_side(side, &name)));
     view! {
         <div class="field">
             <label class="field-label" for=id.clone()>

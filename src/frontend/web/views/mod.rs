@@ -4,6 +4,7 @@ mod accuracy;
 mod audit;
 mod compare;
 mod explore;
+mod followed_row;
 mod header;
 mod recent;
 mod refusal;
@@ -12,9 +13,10 @@ mod toast;
 
 use leptos::prelude::*;
 
-use super::app::{Tab, use_app};
+use super::app::use_app;
+use crate::frontend::workspace::Tab;
 use accuracy::Accuracy;
-use audit::{AuditView, Unsent};
+use audit::AuditView;
 use compare::Compare;
 use explore::Explore;
 use header::Header;
@@ -25,7 +27,12 @@ use toast::Toast;
 #[component]
 pub fn Page() -> impl IntoView {
     let app = use_app();
-    provide_context(Unsent::default());
+    let is_refused = Memo::new(move |_| app.workspace.read().refused.is_some());
+    Effect::watch(
+        move || (app.tab.get(), is_refused.get()),
+        |_, _, _| window().scroll_to_with_x_and_y(0.0, 0.0),
+        false,
+    );
     let view = move || match app.tab.get() {
         Tab::Explore => view! { <Explore /> }.into_any(),
         Tab::Audit => view! { <AuditView /> }.into_any(),
@@ -36,9 +43,12 @@ pub fn Page() -> impl IntoView {
     view! {
         <Header />
         <main>
-            <Show when=move || app.storage_fails.get()>
+            <Show when=move || app.is_unstored.get()>
                 <p class="banner" role="status">
-                    "Browser storage is blocked or full, so your work is kept only in this tab and its address. Export it to be safe."
+                    "Browser storage is blocked or full, so your work is kept only in this tab. "
+                    <button type="button" on:click=move |_| app.export()>
+                        "Export it"
+                    </button>
                 </p>
             </Show>
             {view}

@@ -2,26 +2,27 @@
 
 use leptos::prelude::*;
 
-use crate::frontend::web::app::{Tab, use_app};
+use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, Look};
+use crate::frontend::workspace::{Form, Tab};
 
 #[component]
 pub fn Report() -> impl IntoView {
     let app = use_app();
-    let blocks = Memo::new(move |_| app.report());
-    let lacks_limit = move || app.with_draft(|draft| draft.follows) && app.limit.read().is_none();
+    let blocks = Memo::new(move |_| app.workspace.read().report());
+    let lacks_limit = move || app.showing.read().form == Form::Run && app.what_if.read().limit().is_none();
     view! {
         <Show when=lacks_limit>
             <div class="origin">
-                <p>"This reports the audit of your scenario's record, which is incomplete without a tax limit."</p>
-                <Button look=Look::Small on_press=move || app.audit_scenario()>
+                <p>"This reports the audit of your run's record, which is incomplete without a tax limit."</p>
+                <Button look=Look::Small on_press=move || app.audit_run()>
                     "Set a limit"
                 </Button>
             </div>
         </Show>
-        <Show when=move || !app.shelf.read().rows.is_empty()>
+        <Show when=move || !app.comparison.read().rows.is_empty()>
             <div class="origin">
-                <p>"This reports the one record that is open. The rows in Compare have a report of their own."</p>
+                <p>"This reports the one run or record that you last had in view. The rows in Compare have a report of their own."</p>
                 <Button look=Look::Small on_press=move || app.show(Tab::Compare)>
                     "Go to Compare"
                 </Button>

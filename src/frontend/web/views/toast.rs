@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 
-use crate::frontend::web::app::use_app;
+use crate::frontend::web::app::{App, use_app};
 use crate::frontend::web::components::{Button, Look, tone_class};
-use crate::frontend::web::notices::Notice;
+use crate::frontend::workspace::{Followup, Notice, Tab};
 
 /// Time enough to read it at a slow pace.
 fn reading_time(notice: &Notice) -> Duration {
@@ -16,15 +16,15 @@ fn reading_time(notice: &Notice) -> Duration {
 #[component]
 pub fn Toast() -> impl IntoView {
     let app = use_app();
+    let notice = Memo::new(move |_| app.workspace.read().notice.clone());
     Effect::new(move || {
-        let Some(time) = app.notice.read().as_ref().filter(|notice| notice.is_passing()).map(reading_time) else {
+        let Some(time) = notice.read().as_ref().filter(|notice| notice.is_passing()).map(reading_time) else {
             return;
         };
-        if let Ok(timer) = set_timeout_with_handle(move || app.notice.set(None), time) {
+        if let Ok(timer) = set_timeout_with_handle(move || app.say(None), time) {
             on_cleanup(move || timer.clear());
         }
     });
-    let notice = Memo::new(move |_| app.notice.get());
     view! {
         <div class="toasts" role="status">
             {move || notice.get().map(|notice| view! { <NoticeView notice /> })}
@@ -32,12 +32,27 @@ pub fn Toast() -> impl IntoView {
     }
 }
 
+fn follow_up(app: App, followup: &Followup) {
+    app.say(None);
+    match followup {
+        Followup::Open(item) => app.open(item.clone()),
+        Followup::Export(item) => app.download(item),
+        Followup::UndoInComparison => app.act(|workspace| workspace.undo_in_comparison()),
+        Followup::PutBack(held) => {
+            app.act(|workspace| workspace.put_back(held));
+            app.stored.notify();
+        }
+        Followup::Compare => app.show(Tab::Compare),
+        Followup::AuditRun => app.audit_run(),
+    }
+}
+
 #[component]
 fn NoticeView(notice: Notice) -> impl IntoView {
-    let (app, Notice { text, items, tone, offer, to_copy }) = (use_app(), notice);
-    let offer = offer.map(|(label, offer)| {
+    let (app, Notice { text, items, tone, followup, to_copy }) = (use_app(), notice);
+    let followup = followup.map(|(label, followup)| {
         view! {
-            <Button look=Look::Small on_press=move || app.take_offer(offer.clone())>
+            <Button look=Look::Small on_press=move || follow_up(app, &followup)>
                 {label}
             </Button>
         }
@@ -53,7 +68,7 @@ fn NoticeView(notice: Notice) -> impl IntoView {
                 {to_copy.map(|text| view! { <textarea readonly aria-label="Text to copy" prop:value=text></textarea> })}
             </div>
             <div class="buttons">
-                {offer} <Button look=Look::Link on_press=move || app.notice.set(None)>
+                {followup} <Button look=Look::Link on_press=move || app.say(None)>
                     "Dismiss"
                 </Button>
             </div>

@@ -13,13 +13,13 @@ use crate::frontend::report::{Block, audit as report, section};
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, Fold, Keyed, Look, ProblemList, Repairs, tone_class};
 use crate::frontend::web::focus::Focus;
-use crate::frontend::workspace::inputs::Input;
+use crate::frontend::workspace::inputs::RecordInput;
 
 #[component]
 pub fn Reasons() -> impl IntoView {
     let app = use_app();
     let problems = Memo::new(move |_| {
-        let is_mistake = |problem: &&Problem| !app.with_draft(|draft| draft.awaits(problem));
+        let is_mistake = |problem: &&Problem| !app.draft.with(|draft| draft.awaits(problem));
         app.audit.get().record.problems.iter().filter(is_mistake).cloned().collect::<Vec<_>>()
     });
     let with_outcome = move |outcome| {
@@ -60,7 +60,7 @@ pub fn Reasons() -> impl IntoView {
 
 fn its_field(problem: Problem) -> Focus {
     let field = fields::find(&problem.field).filter(|field| field.key != fields::SCENARIO);
-    field.map_or(Focus::Answer, |field| Focus::Input(Input::Field(field)))
+    field.map_or(Focus::Answer, |field| Focus::Input(RecordInput::Field(field).into()))
 }
 
 #[component]
@@ -125,22 +125,23 @@ fn Evidence() -> impl IntoView {
             .collect::<Vec<Block>>()
     });
     let utilisation = Memo::new(move |_| Some(Json::rounded(app.audit.read().measurement.as_ref()?.utilisation?, 3)));
-    let is_set = Signal::derive(move || {
-        app.audit.read().scenario().and_then(|scenario| scenario.utilisation)
-            == utilisation.get().and_then(|share| share.as_f64())
-    });
-    let set =
-        move || app.change(|draft| draft.change_scenario(&[(Key::Utilisation, utilisation.get_untracked().into())]));
+    let explore = move || {
+        let share = utilisation.get_untracked().unwrap_or_default().compact();
+        app.act(|workspace| {
+            workspace.explore_record();
+            workspace.choose(&Key::Utilisation.into(), &share);
+        });
+        app.focus.send(Focus::Answer);
+    };
     view! {
         <Show when=move || !blocks.read().is_empty()>
             <section class="card evidence" aria-label="Evidence">
                 <Blocks blocks />
                 <Show when=move || utilisation.read().is_some()>
                     <div class="buttons">
-                        <Button look=Look::Small disabled=is_set on_press=set>
-                            "Set the utilisation to "
+                        <Button look=Look::Small on_press=explore>
+                            "Explore with the measured utilisation of "
                             {move || utilisation.get().map(|share| share.compact())}
-                            " from the measured time"
                         </Button>
                     </div>
                 </Show>

@@ -2,7 +2,6 @@
 
 use leptos::prelude::*;
 
-use super::Unsent;
 use super::claim::ClaimForm;
 use super::json_editor::JsonEditor;
 use super::other_keys::OtherKeys;
@@ -12,7 +11,8 @@ use crate::common::quantity::GB;
 use crate::estimator::gpu::{self, Gpu};
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Choice, Field, Fold, Menu, MenuItem, SelectInput, Tabs, TextArea, TextInput};
-use crate::frontend::workspace::inputs::Input;
+use crate::frontend::workspace::ItemKind;
+use crate::frontend::workspace::inputs::RecordInput;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Editor {
@@ -23,10 +23,16 @@ enum Editor {
 #[component]
 pub fn RecordForm() -> impl IntoView {
     let (app, editor) = (use_app(), RwSignal::new(Editor::Fields));
-    let Unsent { claim_is_open, .. } = expect_context();
-    let is_unfinished = Memo::new(move |_| app.with_draft(|draft| draft.unfinished.is_some()));
+    let claim_is_open = RwSignal::new(app.workspace.read_untracked().unsent.claim_is_open);
+    Effect::watch(
+        move || claim_is_open.get(),
+        move |&is_open, _, _| app.workspace.write().unsent.claim_is_open = is_open,
+        false,
+    );
+    let opening = app.opening(ItemKind::Record);
+    let is_unfinished = Memo::new(move |_| app.draft.with(|draft| draft.unfinished.is_some()));
     Effect::new(move || {
-        app.opened.track();
+        opening.track();
         editor.set(Editor::Fields);
     });
     // Text that is not JSON has no fields. Once it is corrected, the editor stays under the cursor.
@@ -78,7 +84,7 @@ fn RecordField(field: &'static fields::Field) -> impl IntoView {
         }
     };
     view! {
-        <Field input=Input::Field(field) label help=field.help wide={field.kind == Kind::Text}>
+        <Field input=RecordInput::Field(field).into() label help=field.help wide={field.kind == Kind::Text}>
             {control()}
             {(field.key == VRAM).then(|| view! { <GpuSizes field /> })}
         </Field>
@@ -91,7 +97,7 @@ fn GpuSizes(field: &'static fields::Field) -> impl IntoView {
     let item = move |gpu: &'static Gpu| {
         let size = Json::rounded(gpu.capacity() / GB, 4).compact();
         let label = format!("{}: {size} GB", gpu::title(&gpu.name));
-        view! { <MenuItem label on_press=move || app.choose(&Input::Field(field), &size) /> }
+        view! { <MenuItem label on_press=move || app.choose(&RecordInput::Field(field).into(), &size) /> }
     };
     view! {
         <Menu label="GPU" name="Take the memory of a GPU">

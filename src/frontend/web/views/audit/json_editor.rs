@@ -1,23 +1,23 @@
 use leptos::prelude::*;
 
+use crate::api::File;
 use crate::audit::record::{Kind, kind_of};
 use crate::common::json;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Field, Look, TextArea};
 use crate::frontend::web::focus::Focus;
-use crate::frontend::web::importing;
-use crate::frontend::web::notices::Notice;
-use crate::frontend::workspace::inputs::Input;
+use crate::frontend::workspace::Notice;
+use crate::frontend::workspace::inputs::RecordInput;
 
 #[component]
 pub fn JsonEditor() -> impl IntoView {
     let app = use_app();
     let problem =
-        Memo::new(move |_| app.with_draft(|draft| draft.unfinished_problem()).map(|problem| problem.located()));
-    let repaired = Memo::new(move |_| app.with_draft(|draft| draft.unfinished.as_deref().and_then(json::repaired)));
+        Memo::new(move |_| app.draft.with(|draft| draft.unfinished_problem()).map(|problem| problem.located()));
+    let repaired = Memo::new(move |_| app.draft.with(|draft| draft.unfinished.as_deref().and_then(json::repaired)));
     let set_text = move |text: &str| {
-        app.change(|draft| draft.set_text(text));
-        app.send_focus(Focus::Input(Input::Text));
+        app.change_record(|draft| draft.set_text(text));
+        app.focus.send(Focus::Input(RecordInput::Text.into()));
     };
     let repair = move || {
         if let Some(repaired) = repaired.get_untracked() {
@@ -26,15 +26,16 @@ pub fn JsonEditor() -> impl IntoView {
         }
     };
     let is_no_record =
-        move || app.with_draft(|draft| draft.unfinished.is_none() && kind_of(draft.record()) != Kind::Record);
+        move || app.draft.with(|draft| draft.unfinished.is_none() && kind_of(draft.record()) != Kind::Record);
     let explore = move || {
-        let draft = app.draft();
-        importing::import(app, &draft.name, draft.document.text.as_bytes());
-        app.send_focus(Focus::Answer);
+        let draft = app.draft.get_untracked();
+        app.act(|workspace| workspace.import(vec![Ok(File::new(&draft.name, draft.document.text.as_str()))]));
+        app.focus.send(Focus::Answer);
     };
+    let copy = move || app.copy(app.draft.read_untracked().document.text.clone(), Notice::new("The record is copied."));
     view! {
         <div class="json-editor">
-            <Field input=Input::Text label="The record as JSON">
+            <Field input=RecordInput::Text.into() label="The record as JSON">
                 <TextArea rows=20 />
             </Field>
             <p class="problem">{problem}</p>
@@ -51,10 +52,10 @@ pub fn JsonEditor() -> impl IntoView {
                 </Show>
                 <Show
                     when=move || problem.read().is_some()
-                    fallback=move || view! { <Button on_press=move || app.copy_json()>"Copy JSON"</Button> }
+                    fallback=move || view! { <Button on_press=copy>"Copy JSON"</Button> }
                 >
                     <Button on_press=move || set_text(
-                        &app.draft().document.text,
+                        &app.draft.get_untracked().document.text,
                     )>"Go back to the last valid JSON"</Button>
                 </Show>
             </div>

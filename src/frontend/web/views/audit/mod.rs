@@ -6,19 +6,19 @@ mod form;
 mod gauge;
 mod json_editor;
 mod other_keys;
-mod unsent;
 mod verdict;
 
 use leptos::context::Provider;
 use leptos::prelude::*;
 
+use super::followed_row::FollowedRow;
 use super::refusal::UnlessRefused;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::FormProblems;
+use crate::frontend::workspace::ItemKind;
 use checks::Reasons;
 use claim::ClaimCard;
 use form::RecordForm;
-pub use unsent::Unsent;
 use verdict::Verdict;
 
 #[component]
@@ -34,6 +34,7 @@ pub fn AuditView() -> impl IntoView {
             </div>
             <div class="results">
                 <UnlessRefused>
+                    <FollowedRow kind=ItemKind::Record />
                     <ClaimCard />
                     <Verdict />
                     <Reasons />

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use leptos::prelude::*;
+use leptos::slice;
 use web_sys::SubmitEvent;
 
-use super::Unsent;
 use crate::audit::record::fields::{self, Kind};
 use crate::common::json::Json;
 use crate::common::repair::Repair;
@@ -13,7 +13,7 @@ use crate::common::words::shortened;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Field, Look, PlainInput, TextInput};
 use crate::frontend::web::focus::{Focus, focus_target};
-use crate::frontend::workspace::inputs::Input;
+use crate::frontend::workspace::inputs::{Input, RecordInput};
 
 /// Beyond these, a key is left to the JSON view.
 const MOST_KEYS: usize = 40;
@@ -28,12 +28,11 @@ fn is_other((key, value): &&(String, Json)) -> bool {
 pub fn OtherKeys() -> impl IntoView {
     let app = use_app();
     let keys = Memo::new(move |_| {
-        let is_typed_in =
-            |key: &String| matches!(&*app.typing.read(), Some((Input::Other(typed_in), _)) if typed_in == key);
+        let is_typed_in = |key: &String| matches!(&*app.typing.read(), Some((Input::Record(RecordInput::Other(typed_in)), _)) if typed_in == key);
         let is_small = |(key, value): &&(String, Json)| {
             key.len() < LONGEST_KEY && (is_typed_in(key) || value.compact().len() < LONGEST_VALUE)
         };
-        app.with_draft(|draft| {
+        app.draft.with(|draft| {
             draft
                 .record()
                 .members()
@@ -47,7 +46,8 @@ pub fn OtherKeys() -> impl IntoView {
         })
     });
     let left_out = move || {
-        app.with_draft(|draft| draft.record().members().iter().filter(is_other).count())
+        app.draft
+            .with(|draft| draft.record().members().iter().filter(is_other).count())
             .saturating_sub(keys.read().len())
     };
     view! {
@@ -69,11 +69,11 @@ pub fn OtherKeys() -> impl IntoView {
 fn OtherKey(key: String) -> impl IntoView {
     let (app, name, repair) = (use_app(), format!("Remove {key}"), Repair::Remove(key.clone()));
     let remove = move || {
-        app.change(|draft| draft.apply(&repair));
-        app.send_focus(Focus::NewKey);
+        app.change_record(|draft| draft.repair(&repair));
+        app.focus.send(Focus::NewKey);
     };
     view! {
-        <Field label=shortened(&key, 60) input=Input::Other(key) wide=true>
+        <Field label=shortened(&key, 60) input=RecordInput::Other(key).into() wide=true>
             <TextInput />
             <Button look=Look::Small name on_press=remove>
                 "Remove"
@@ -84,24 +84,26 @@ fn OtherKey(key: String) -> impl IntoView {
 
 #[component]
 fn NewKey() -> impl IntoView {
-    let (app, text, problem) = (use_app(), expect_context::<Unsent>().new_key, RwSignal::new(""));
+    let (app, problem) = (use_app(), RwSignal::new(""));
+    let workspace = app.workspace;
+    let (text, set_text) = slice!(workspace.unsent.new_key);
     let add = move |event: SubmitEvent| {
         event.prevent_default();
         let key = text.get_untracked().trim().to_owned();
-        let is_taken = app.draft().record().members().iter().any(|(other, _)| alike(other, &key));
+        let is_taken = app.draft.read_untracked().record().members().iter().any(|(other, _)| alike(other, &key));
         match (key.is_empty(), is_taken) {
             (true, _) => return problem.set("Give the new key a name."),
             (_, true) => return problem.set("The record has that key already."),
             _ => problem.set(""),
         }
-        app.change(|draft| draft.set_field(&key, "".into()));
-        text.set(String::new());
+        app.change_record(|draft| draft.set_field(&key, "".into()));
+        set_text.set(String::new());
         let own = fields::find(&key).filter(|field| field.kind != Kind::Scenario);
-        app.send_focus(Focus::Input(own.map_or(Input::Other(key), Input::Field)));
+        app.focus.send(Focus::Input(own.map_or(RecordInput::Other(key), RecordInput::Field).into()));
     };
     view! {
         <form class="new-key wide" on:submit=add>
-            <PlainInput label="New key" text node_ref=focus_target(Focus::NewKey) />
+            <PlainInput label="New key" text=(text, set_text) node_ref=focus_target(Focus::NewKey) />
             <button type="submit" class="button">
                 "Add key"
             </button>

@@ -4,30 +4,21 @@ use leptos::prelude::*;
 
 use super::gauge::GaugeView;
 use crate::audit::SCOPE;
+use crate::common::json::Json;
 use crate::frontend::report::verdict::{self, Gauge};
-use crate::frontend::web::app::{Tab, use_app};
+use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Look, tone_class};
 use crate::frontend::web::focus::{Focus, focus_target};
-use crate::frontend::workspace::Draft;
-use crate::frontend::workspace::shelf::Row;
+use crate::frontend::workspace::Workspace;
 
 #[component]
 pub fn Verdict() -> impl IntoView {
     let app = use_app();
     let verdict = Memo::new(move |_| {
         let audit = app.audit.get();
-        app.with_draft(|draft| verdict::Verdict::of(&audit, |problem| draft.awaits(problem)))
+        app.draft.with(|draft| verdict::Verdict::of(&audit, |problem| draft.awaits(problem)))
     });
-    let source = move || app.with_draft(Draft::source);
-    let origin = move || match app.with_draft(|draft| (draft.follows, draft.has_scenario())) {
-        (true, _) => "These figures are our estimate, and follow the scenario. Type over one to make them your own.",
-        (false, true) => "The record has a scenario, which its figures are held against.",
-        (false, false) => "Do you doubt the figures, or lack them? Derive them from a model and a length.",
-    };
-    let explore = move || {
-        app.show(Tab::Explore);
-        app.send_focus(Focus::Answer);
-    };
+    let source = move || app.draft.read().source();
     view! {
         <section class="card verdict" aria-label="Verdict" tabindex="-1" node_ref=focus_target(Focus::Answer)>
             <div class="judgement">
@@ -53,15 +44,51 @@ pub fn Verdict() -> impl IntoView {
                 />
             </div>
             <p class="help scope">{SCOPE}</p>
-            <div class="lead">
-                <p class="help">{origin}</p>
-                <Button look=Look::Link on_press=move || app.add_rows(vec![Row::of(app.draft())])>
-                    "Add to Compare"
-                </Button>
-                <Button look=Look::Link on_press=explore>
+            <ScenarioLine />
+        </section>
+    }
+}
+
+/// Whether the figures are held against a scenario, and the ways from this record to others.
+#[component]
+fn ScenarioLine() -> impl IntoView {
+    let app = use_app();
+    let has_scenario = Memo::new(move |_| app.draft.read().has_scenario());
+    let then_to_answer = move |action: fn(&mut Workspace)| {
+        move || {
+            app.act(action);
+            app.focus.send(Focus::Answer);
+        }
+    };
+    let words = move || match (has_scenario.get(), app.explored.read().scenario()) {
+        (true, _) => "The record has a scenario, which its figures are held against.".into(),
+        (false, Some(run)) => {
+            format!("Do you doubt the figures? Set up their run in Explore, which now has {}.", run.describe_run())
+        }
+        (false, None) => "Do you doubt the figures? Set up their run in Explore.".to_owned(),
+    };
+    let attach = move || {
+        view! {
+            <Button look=Look::Link on_press=then_to_answer(Workspace::attach_run)>
+                "Hold them against that run"
+            </Button>
+        }
+    };
+    let remove = then_to_answer(|workspace| workspace.change_record(|draft| draft.set_scenario(Json::Null)));
+    view! {
+        <div class="lead">
+            <p class="help">{words}</p>
+            <Show when=move || has_scenario.get() fallback=attach>
+                <Button look=Look::Link on_press=then_to_answer(Workspace::explore_record)>
                     "Explore the scenario"
                 </Button>
-            </div>
-        </section>
+                <Button look=Look::Link on_press=remove>
+                    "Remove the scenario"
+                </Button>
+            </Show>
+            <Button look=Look::Link on_press=move || app.act(Workspace::add_record)>
+                "Add to Compare"
+            </Button>
+        </div>
     }
 }

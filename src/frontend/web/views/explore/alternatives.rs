@@ -1,8 +1,8 @@
 use leptos::prelude::*;
 
 use super::results::use_results;
-use crate::frontend::explore::alternatives::{Alternatives, Row};
-use crate::frontend::patch::Patch;
+use crate::api::Patch;
+use crate::frontend::explore::alternatives::{AlternativeRow, Alternatives};
 use crate::frontend::report::Tone;
 use crate::frontend::web::components::{Button, Keyed, Look, css_percent, tone_class};
 
@@ -30,8 +30,8 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
                 </tr>
             </thead>
             <tbody>
-                <Keyed items=rows key={|row: &Row| row.title.clone()} let:row>
-                    <AlternativeRow row columns usable on_adopt />
+                <Keyed items=rows key={|row: &AlternativeRow| row.title.clone()} let:row>
+                    <RowView row columns usable on_adopt />
                 </Keyed>
             </tbody>
         </table>
@@ -42,13 +42,13 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
 }
 
 #[component]
-fn AlternativeRow(
-    row: Memo<Row>,
+fn RowView(
+    row: Memo<AlternativeRow>,
     columns: Memo<Vec<String>>,
     usable: Memo<Option<f64>>,
     on_adopt: Callback<Patch>,
 ) -> impl IntoView {
-    let (results, Row { title, name, .. }) = (use_results(), row.get_untracked());
+    let (results, AlternativeRow { title, name, .. }) = (use_results(), row.get_untracked());
     let (fits, is_in_use) = (move || row.read().fits, move || row.read().patch.is_empty());
     let cell = move |index: usize| {
         let cell = Memo::new(move |_| row.read().cells.get(index).cloned().unwrap_or_default());

@@ -4,15 +4,15 @@ use itertools::Itertools;
 use leptos::prelude::*;
 
 use super::form::{KeyControl, KeyField};
-use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::quantity::Unit;
 use crate::common::words::shortened;
-use crate::estimator::scenario::{Group, Key};
+use crate::estimator::scenario::Group;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Choice, Field, Fold, Look, Select, TextInput, unique_id};
+use crate::frontend::workspace::ItemKind;
 use crate::frontend::workspace::folds::{self, FOLDS};
-use crate::frontend::workspace::inputs::{Input, config_of};
+use crate::frontend::workspace::inputs::{Input, RunInput, config_of};
 
 const RUNS_HELP: &str =
     "Give policies to runs of layers, from the first on, like this: full 24, mlp 4. The rest recompute nothing.";
@@ -24,19 +24,12 @@ const MOST_DIMENSIONS: usize = 60;
 
 #[component]
 pub fn Folds() -> impl IntoView {
-    let app = use_app();
     view! {
         <div class="folds">
             {FOLDS.map(|group| view! { <KeyFold group /> })} <Fold title="Model and GPU figures".to_owned() lazy=true>
                 <Dimensions />
             </Fold>
         </div>
-        <p class="drop-hint">
-            "Drop or paste a config.json, a scenario or an audit record anywhere, or "
-            <Button look=Look::Link on_press=move || app.choose_files()>
-                "open a file"
-            </Button> "."
-        </p>
     }
 }
 
@@ -46,22 +39,25 @@ fn KeyFold(group: Group) -> impl IntoView {
     let keys = Memo::new(move |_| app.explored.read().keys_of(group));
     let title = Memo::new(move |_| folds::title(group, app.explored.read().mode()).to_owned());
     let values = Memo::new(move |_| {
-        let limit = app.limit.get().filter(|_| group == Group::Assumptions).map(|limit| format!("tax limit {limit} %"));
+        let limit = app
+            .what_if
+            .read()
+            .limit()
+            .filter(|_| group == Group::Assumptions)
+            .map(|limit| format!("tax limit {limit} %"));
         let words: Vec<String> = limit.into_iter().chain(app.explored.read().summary(group)).collect();
         if words.is_empty() { "defaults".into() } else { words.join(" · ") }
     });
-    let offers_a_family = Memo::new(move |_| {
-        keys.read().contains(&Key::TreatAs)
-            && app.explored.read().problems().iter().any(|problem| problem.code == Code::UnsupportedModel)
-    });
-    // What a file sets is shown as it comes in.
+    let needs_an_answer = Memo::new(move |_| keys.read().iter().any(|&key| app.explored.read().asks_for(key)));
+    let opening = app.opening(ItemKind::Run);
+    // What a scenario's file sets is shown as it comes in.
     Effect::new(move || {
+        let unfolds = Some(opening.get()) == app.workspace.read_untracked().unfolded;
         let has_set_key = || keys.get().into_iter().any(|key| app.explored.read().is_set(key));
-        let unfolds = app.opened.get();
-        open.set(untrack(|| unfolds && has_set_key() || offers_a_family.get()));
+        open.set(untrack(|| unfolds && has_set_key() || needs_an_answer.get()));
     });
     Effect::new(move || {
-        if offers_a_family.get() {
+        if needs_an_answer.get() {
             open.set(true);
         }
     });
@@ -76,7 +72,7 @@ fn KeyFold(group: Group) -> impl IntoView {
                         <AutomaticLayout />
                     </Show>
                     <Show when=move || group == Group::Recomputation>
-                        <Field input=Input::Runs label="Runs of layers" help=RUNS_HELP wide=true>
+                        <Field input=RunInput::LayerRuns.into() label="Runs of layers" help=RUNS_HELP wide=true>
                             <TextInput />
                         </Field>
                     </Show>
@@ -95,14 +91,10 @@ fn KeyFold(group: Group) -> impl IntoView {
 #[component]
 fn AutomaticLayout() -> impl IntoView {
     let app = use_app();
-    let own_gpus = Memo::new(move |_| {
-        let explored = app.explored.read();
-        explored.gpus().as_f64().filter(|&gpus| gpus > 1.0 && !explored.chooses_layout())
-    });
-    let hand_back = move || app.change(|draft| draft.let_layout_follow(own_gpus.get_untracked().unwrap_or(1.0)));
+    let is_fixed = Memo::new(move |_| app.explored.read().has_own_layout());
     view! {
-        <p class="wide" hidden=move || own_gpus.get().is_none()>
-            <Button look=Look::Link on_press=hand_back>
+        <p class="wide" hidden=move || !is_fixed.get()>
+            <Button look=Look::Link on_press=move || app.act(|workspace| workspace.free_layout())>
                 "Choose the layout for me"
             </Button>
         </p>
@@ -115,10 +107,10 @@ fn LimitAndUnit() -> impl IntoView {
     let (app, id) = (use_app(), unique_id());
     let choices = UNITS.map(|unit| Choice::new(unit.name(), unit.name())).to_vec();
     let choose = Callback::new(move |name: String| {
-        app.showing.write().unit = UNITS.into_iter().find(|unit| unit.name() == name).unwrap_or_default()
+        app.workspace.write().showing.unit = UNITS.into_iter().find(|unit| unit.name() == name).unwrap_or_default()
     });
     view! {
-        <Field input=Input::limit() label="Tax limit, %" help=LIMIT_HELP>
+        <Field input=Input::Limit label="Tax limit, %" help=LIMIT_HELP>
             <TextInput numeric=true />
         </Field>
         <div class="field">
@@ -134,7 +126,7 @@ fn LimitAndUnit() -> impl IntoView {
 fn Dimensions() -> impl IntoView {
     let app = use_app();
     let keys = Memo::new(move |_| {
-        let config = config_of(&app.explored.read().json);
+        let config = config_of(&app.explored.read().gathered.json);
         let editable = config
             .members()
             .iter()
@@ -143,14 +135,14 @@ fn Dimensions() -> impl IntoView {
     });
     let of_gpu = |(key, label)| {
         view! {
-            <Field input=Input::Gpu(key) label>
+            <Field input=RunInput::Gpu(key).into() label>
                 <TextInput numeric=true />
             </Field>
         }
     };
     let of_model = |key: String| {
         view! {
-            <Field label=shortened(&key, 40) input=Input::Model(key) wide=true>
+            <Field label=shortened(&key, 40) input=RunInput::Model(key).into() wide=true>
                 <TextInput />
             </Field>
         }

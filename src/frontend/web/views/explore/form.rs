@@ -9,12 +9,11 @@ use crate::common::quantity::print::{count, figure, short_tokens};
 use crate::estimator::scenario::{Domain, Group, Key, Mode, Policy, Trainer};
 use crate::estimator::{cost, gpu};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Choice, Field, Segmented, SelectInput, TextInput};
-use crate::frontend::workspace::inputs::Input;
-use crate::frontend::workspace::terms::Method;
+use crate::frontend::web::components::{Choice, Field, Segmented, SelectInput, Source, TextInput};
+use crate::frontend::workspace::inputs::{Input, Method, RunInput};
 
 const GPUS_HELP: &str = "The page finds the fastest layout in which the run fits on this many GPUs, and the Layout fold \
-    shows it. Once you set a size there, the layout is yours.";
+    shows it. A size that you set there stays. With a trainer's file, the layout is that file's.";
 
 /// The model, the GPUs and the length.
 #[component]
@@ -22,7 +21,7 @@ pub fn WhatRuns() -> impl IntoView {
     let app = use_app();
     let modes = vec![Choice::new(Mode::Training.name(), "Train"), Choice::new(Mode::Prefill.name(), "Serve (prefill)")];
     let length = Memo::new(move |_| app.explored.read().given.sequence_length);
-    let typed = app.text_of(Input::Scenario(Key::SequenceLength));
+    let typed = app.text_of(Input::from(Key::SequenceLength));
     // Whichever way the length is not written.
     let other_way = move |length: f64| match (typed.read().parse::<f64>(), short_tokens(length)) {
         (Ok(_), short) if short != count(length) => short,
@@ -32,23 +31,23 @@ pub fn WhatRuns() -> impl IntoView {
     view! {
         <div class="fields first-inputs">
             <div class="wide">
-                <Segmented input=Input::Scenario(Key::Mode) label="Mode" choices=modes />
+                <Segmented input=Input::from(Key::Mode) label="Mode" choices=modes />
             </div>
             <KeyField key=Key::Model wide=true>
                 <ModelPicker />
             </KeyField>
-            <div class="gpus wide">
-                <Field input=Input::Gpus label="GPUs" help=GPUS_HELP>
+            <div class="gpus pair wide">
+                <Field input=Input::from(Key::Gpus) label="GPUs" help=GPUS_HELP>
                     <TextInput numeric=true />
                 </Field>
                 <span class="times" aria-hidden="true">
                     "×"
                 </span>
-                <Field input=Input::Scenario(Key::Gpu) label="GPU type">
+                <Field input=Input::from(Key::Gpu) label="GPU type">
                     <KeyControl key=Key::Gpu />
                 </Field>
             </div>
-            <div class="length wide">
+            <div class="length pair wide">
                 <KeyField key=Key::SequenceLength>
                     <TextInput hint=Signal::derive(move || length.get().map(other_way).unwrap_or_default()) />
                 </KeyField>
@@ -73,11 +72,11 @@ pub fn HowItRuns() -> impl IntoView {
         <div class="fields">
             <Show when=move || is_training.get()>
                 <div class="field wide">
-                    <div class="field-label">"Method"</div>
-                    <Segmented input=Input::Method label="Method" choices=methods() />
+                    <div class="field-label">"Method" <Source key=Key::LoraRank /></div>
+                    <Segmented input=RunInput::Method.into() label="Method" choices=methods() />
                 </div>
             </Show>
-            <Field input=Input::Scenario(Key::Trainer) label=launcher help=Key::Trainer.description().help wide=true>
+            <Field input=Input::from(Key::Trainer) label=launcher help=Key::Trainer.description().help wide=true>
                 <KeyControl key=Key::Trainer />
             </Field>
             <Show when=has_policy>
@@ -93,7 +92,7 @@ pub fn HowItRuns() -> impl IntoView {
 pub fn KeyField(key: Key, #[prop(optional)] wide: bool, children: Children) -> impl IntoView {
     let about = key.description();
     view! {
-        <Field input=Input::Scenario(key) label=about.label help=about.help wide>
+        <Field input=Input::from(key) label=about.label help=about.help wide>
             {children()}
         </Field>
     }
@@ -129,8 +128,8 @@ fn RateInput(key: Key) -> impl IntoView {
     let app = use_app();
     let standing_in = move || {
         let explored = app.explored.read();
-        let run = explored.run.as_ref().ok().filter(|_| explored.value(key) == Json::Null)?;
-        Some(figure(cost::rates(&run.scenario)?.of_key(key)?.value))
+        let scenario = explored.scenario().filter(|_| explored.value(key) == Json::Null)?;
+        Some(figure(cost::rates(scenario)?.of_key(key)?.value))
     };
     view! { <TextInput numeric=true hint=Signal::derive(move || standing_in().unwrap_or_default()) /> }
 }
@@ -145,8 +144,8 @@ fn LengthSlider(length: Signal<f64>) -> impl IntoView {
     let step = move || (0..=STEPS).min_by(|one, other| distance(one).total_cmp(&distance(other))).unwrap_or(0);
     let slide = move |event| {
         let wanted = length_at(event_target_value(&event).parse().unwrap_or(0));
-        let even = app.explored.read_untracked().run.as_ref().map_or(wanted, |run| run.scenario.nearest_length(wanted));
-        app.type_into(&Input::Scenario(Key::SequenceLength), &even.to_string());
+        let even = app.explored.read_untracked().scenario().map_or(wanted, |scenario| scenario.nearest_length(wanted));
+        app.type_into(&Input::from(Key::SequenceLength), &even.to_string());
     };
     view! {
         <input

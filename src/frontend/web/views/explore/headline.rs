@@ -3,19 +3,20 @@
 use leptos::prelude::*;
 
 use super::memory_bar::MemoryBar;
+use super::no_estimate::NoEstimate;
 use super::results::use_results;
 use super::stale::MaybeStale;
-use crate::common::code::Code;
+use crate::api::Patch;
 use crate::frontend::explore::headline::{Headline, Stat};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Button, Keyed, Look, ProblemList, aria, tone_class};
+use crate::frontend::web::components::{Blocks, Button, Fold, Keyed, Look, aria, tone_class};
 use crate::frontend::web::focus::{Focus, focus_target};
 
 #[component]
 pub fn HeadlineCard() -> impl IntoView {
     let app = use_app();
     let estimated = Memo::new(move |_| {
-        app.explored.read().run.as_ref().ok().map(|run| Headline::of(run, app.unit.get(), app.limit.get()))
+        app.explored.read().candidate().map(|run| Headline::of(run, app.unit.get(), app.what_if.read().limit()))
     });
     let headline = Memo::new(move |_| estimated.get().unwrap_or_default());
     view! {
@@ -24,21 +25,6 @@ pub fn HeadlineCard() -> impl IntoView {
                 <Estimate headline />
             </Show>
         </section>
-    }
-}
-
-#[component]
-fn NoEstimate() -> impl IntoView {
-    let app = use_app();
-    let problems = Memo::new(move |_| app.explored.read().problems().to_vec());
-    let is_unsupported = move || problems.read().iter().any(|problem| problem.code == Code::UnsupportedModel);
-    view! {
-        <h2 class="answer bad">
-            {move || if is_unsupported() { "This model cannot be estimated" } else { "No estimate yet" }}
-        </h2>
-        <div class="problems">
-            <ProblemList problems of_scenario=true />
-        </div>
     }
 }
 
@@ -64,14 +50,16 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
             </div>
         })
     };
-    let warnings = Memo::new(move |_| headline.read().warnings.clone());
+    let warnings = Memo::new(move |_| {
+        let of_files = app.explored.read().gathered.left_out().collect();
+        [of_files, app.what_if.read().caveats.clone(), headline.read().warnings.clone()].concat()
+    });
+    let verdict = Memo::new(move |_| app.explored.read().verdict());
     view! {
         <div class="headline-top">
             <div class="headline-verdict">
                 <h2 class="answer" aria-live="polite">
-                    <span class=move || {
-                        if fits.get() { "good" } else { "bad" }
-                    }>{move || if fits.get() { "Fits: " } else { "Does not fit: " }}</span>
+                    <span class=move || tone_class(verdict.get().1)>{move || verdict.get().0} " "</span>
                     <Explain stat=peak explained>
                         <Value stat=peak />
                         " of "
@@ -89,6 +77,9 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
                 </MaybeStale>
             </div>
         </div>
+        <Show when=move || app.explored.read().run.error().is_some()>
+            <WhatFailed />
+        </Show>
         {explanation}
         <MemoryBar bar=Memo::new(move |_| headline.read().bar.clone()) />
         <For each=move || warnings.get() key=String::clone let:warning>
@@ -96,15 +87,35 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
         </For>
         <div class="lead">
             <Outlook fits />
-            <Button look=Look::Link disabled=app.awaits_layout on_press=move || app.pin(|_| {})>
+            <Button look=Look::Link disabled=results.awaits_search on_press=move || app.act(|workspace| workspace.pin(&Patch::default()))>
                 "Pin to compare"
             </Button>
-            <Show when=move || app.with_draft(|draft| draft.follows)>
-                <Button look=Look::Link on_press=move || app.audit_scenario()>
-                    "Audit this as a record"
-                </Button>
-            </Show>
+            <Button look=Look::Link disabled=results.awaits_search on_press=move || app.audit_run()>
+                "Audit this run"
+            </Button>
         </div>
+    }
+}
+
+/// The tensor that the error is about, and under it the reasons.
+#[component]
+fn WhatFailed() -> impl IntoView {
+    let (app, results) = (use_app(), use_results());
+    let failure = Memo::new(move |_| results.plans.read().as_ref()?.answer.failure.clone());
+    let sentence = move || {
+        let when = if app.explored.read().run.has_failed() { "" } else { "Before your changes: " };
+        failure
+            .get()
+            .map_or("Looking for the tensor that failed…".into(), |failure| format!("{when}{}", failure.sentence))
+    };
+    view! {
+        <MaybeStale when=results.plans_are_stale>
+            <div class="failure">
+                <Fold title=Signal::derive(sentence) lazy=true>
+                    <Blocks blocks=Signal::derive(move || failure.get().map(|failure| failure.findings).unwrap_or_default()) />
+                </Fold>
+            </div>
+        </MaybeStale>
     }
 }
 

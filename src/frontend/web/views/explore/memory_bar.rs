@@ -56,8 +56,8 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
         }
     };
     let tensors = Memo::new(move |_| {
-        let (details, open) = (results.details.read(), results.part.get().map(MemoryPart::name));
-        let answered = details.as_ref().filter(|last| last.request.part.as_deref() == open);
+        let (details, open) = (results.details.read(), results.part.get());
+        let answered = details.as_ref().filter(|last| last.request.part == open);
         Vec::from_iter(answered.and_then(|last| last.answer.tensors.clone()))
     });
     let key = |segment: &Segment| segment.part.name();

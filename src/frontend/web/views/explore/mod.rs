@@ -6,8 +6,9 @@ mod form;
 mod headline;
 mod memory_bar;
 mod model_picker;
-mod origin;
+mod no_estimate;
 mod panel;
+mod paste_box;
 mod plans;
 mod results;
 mod stale;
@@ -15,14 +16,16 @@ mod stale;
 use leptos::context::Provider;
 use leptos::prelude::*;
 
+use super::followed_row::FollowedRow;
 use super::refusal::UnlessRefused;
-use crate::frontend::web::app::{Tab, use_app};
-use crate::frontend::web::components::{Button, FormProblems, Look};
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::FormProblems;
+use crate::frontend::workspace::ItemKind;
 use folds::Folds;
 use form::{HowItRuns, WhatRuns};
 use headline::HeadlineCard;
-use origin::Origin;
 use panel::PanelCard;
+use paste_box::PasteBox;
 use plans::PlanCards;
 use results::Results;
 use stale::MaybeStale;
@@ -30,45 +33,27 @@ use stale::MaybeStale;
 #[component]
 pub fn Explore() -> impl IntoView {
     let app = use_app();
-    let unfinished = move || {
-        view! {
-            <div class="reading">
-                <UnlessRefused>
-                    <section class="card">
-                        <p>"The open record's text is not valid JSON yet, so it has no scenario to explore."</p>
-                        <div class="buttons">
-                            <Button look=Look::Primary on_press=move || app.show(Tab::Audit)>
-                                "Correct it in Audit"
-                            </Button>
-                        </div>
-                    </section>
-                </UnlessRefused>
-            </div>
-        }
-    };
     let problems = FormProblems(Memo::new(move |_| {
-        let of_limit = app.with_draft(|draft| draft.limit_problem());
-        app.explored.read().problems().iter().cloned().chain(of_limit).collect()
+        app.explored.read().problems().into_iter().chain(app.what_if.read().limit_problem()).collect()
     }));
     view! {
-        <Show when=move || app.with_draft(|draft| draft.unfinished.is_none()) fallback=unfinished>
-            <div class="split explore">
-                <div class="sidebar">
-                    <Provider value=problems>
-                        <WhatRuns />
-                        <div class="later-inputs">
-                            <HowItRuns />
-                            <Folds />
-                        </div>
-                    </Provider>
-                </div>
-                <div class="results">
-                    <UnlessRefused>
-                        <Answers />
-                    </UnlessRefused>
-                </div>
+        <div class="split explore">
+            <div class="sidebar">
+                <PasteBox />
+                <Provider value=problems>
+                    <WhatRuns />
+                    <div class="later-inputs">
+                        <HowItRuns />
+                        <Folds />
+                    </div>
+                </Provider>
             </div>
-        </Show>
+            <div class="results">
+                <UnlessRefused>
+                    <Answers />
+                </UnlessRefused>
+            </div>
+        </div>
     }
 }
 
@@ -77,8 +62,8 @@ fn Answers() -> impl IntoView {
     let results = Results::new();
     view! {
         <Provider value=results>
-            <Origin />
-            <MaybeStale when=use_app().awaits_layout>
+            <FollowedRow kind=ItemKind::Run />
+            <MaybeStale when=results.awaits_search>
                 <HeadlineCard />
             </MaybeStale>
             <PlanCards />

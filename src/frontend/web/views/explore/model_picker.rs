@@ -82,13 +82,7 @@ pub fn ModelPicker() -> impl IntoView {
     // The input closes the list when it loses the focus.
     let keep_focus = |event: MouseEvent| event.prevent_default();
     let size = move || {
-        app.explored
-            .read()
-            .run
-            .as_ref()
-            .ok()
-            .filter(|_| !open.get())
-            .map(|run| parameters(run.estimate().weights.parameters))
+        app.explored.read().candidate().filter(|_| !open.get()).map(|run| parameters(run.estimate().weights.parameters))
     };
     view! {
         <span class="text-input picker">

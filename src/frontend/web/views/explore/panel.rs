@@ -5,10 +5,11 @@ use leptos::prelude::*;
 use super::alternatives::AlternativesTable;
 use super::results::use_results;
 use super::stale::MaybeStale;
-use crate::frontend::explore::details::{Panel, View};
-use crate::frontend::patch::Patch;
+use crate::api::Patch;
+use crate::frontend::explore::details::Panel;
+use crate::frontend::report::diagnosis::CANNOT_BE_FILED;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, ChartView, Tabs};
+use crate::frontend::web::components::{Blocks, ChartView, RewriteView, Tabs};
 
 #[component]
 pub fn PanelCard() -> impl IntoView {
@@ -21,20 +22,37 @@ pub fn PanelCard() -> impl IntoView {
         Memo::new(move |_| if let Some(Panel::Alternatives(rows)) = panel.get() { rows } else { Default::default() });
     let chart =
         Memo::new(move |_| if let Some(Panel::Chart(chart)) = panel.get() { chart } else { Default::default() });
-    let blocks = Memo::new(move |_| if let Some(Panel::Blocks(blocks)) = panel.get() { blocks } else { Vec::new() });
-    // A stale point or row would change the scenario into one that it does not describe.
+    let blocks = Memo::new(move |_| match panel.get() {
+        Some(Panel::Blocks(blocks) | Panel::Files(_, blocks)) => blocks,
+        _ => Vec::new(),
+    });
+    let rewrite =
+        Memo::new(move |_| if let Some(Panel::Files(rewrite, _)) = panel.get() { Some(rewrite) } else { None });
+    let files = move || {
+        Some(match rewrite.get()? {
+            Some(rewrite) if rewrite.diff.is_empty() => {
+                view! { <p>"Your files start the run on screen as they are."</p> }.into_any()
+            }
+            Some(rewrite) => {
+                view! { <RewriteView rewrite purpose="the run on screen".into() disabled=results.details_are_stale /> }
+                    .into_any()
+            }
+            None => view! { <p>{CANNOT_BE_FILED}</p> }.into_any(),
+        })
+    };
+    // A stale point or row would change the run into one that it does not describe.
     let adopt = Callback::new(move |patch: Patch| {
         if !results.details_are_stale.get_untracked() {
             results.adopt(&patch);
         }
     });
     let is_stale = Memo::new(move |_| results.details_are_stale.get() || panel.read().is_none());
-    let has_nothing = move || results.details.read().is_none() && app.explored.read().run.is_err();
+    let has_nothing = move || results.details.read().is_none() && app.explored.read().estimated.is_err();
     view! {
         <section class="card panel" aria-label="Details" class:empty=has_nothing>
             <Tabs
                 label="Details"
-                tabs=Signal::derive(move || View::all(results.mode.get()))
+                tabs=results.views
                 current=results.view
                 on_choose=Callback::new(move |view| results.show(view))
             />
@@ -46,6 +64,7 @@ pub fn PanelCard() -> impl IntoView {
                     <Show when=move || !chart.read().paths.is_empty()>
                         <ChartView chart on_adopt=adopt />
                     </Show>
+                    {files}
                     <Blocks blocks />
                 </MaybeStale>
             </div>

@@ -1,4 +1,4 @@
-//! Up to three plans that fit, or the changes after which one would.
+//! Up to three plans that fit, the changes after which one would, or the fixes for an error.
 
 use leptos::prelude::*;
 
@@ -6,8 +6,9 @@ use super::results::use_results;
 use super::stale::MaybeStale;
 use crate::frontend::explore::details::View;
 use crate::frontend::explore::plans::Card;
+use crate::frontend::report::diagnosis::CANNOT_BE_FILED;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Button, Keyed, Look};
+use crate::frontend::web::components::{Button, Keyed, Look, RewriteView};
 use crate::frontend::web::focus::Focus;
 
 /// More cards than this would push the view under them out of sight.
@@ -24,22 +25,23 @@ pub fn PlanCards() -> impl IntoView {
     });
     let more =
         move || if shows_all.get() { "Show fewer".into() } else { format!("Show all {} changes", all.read().len()) };
-    let obstacle = Memo::new(move |_| plans.get().and_then(|plans| plans.obstacle));
-    let is_valid = move || app.explored.read().run.is_ok();
+    let lead = Memo::new(move |_| plans.get().and_then(|plans| plans.lead));
+    let has_files = Memo::new(move |_| app.explored.read().run.has_trainers_file());
+    let is_valid = move || app.explored.read().estimated.is_ok();
     view! {
         <section class="plans" aria-label="Plans" hidden=move || plans.read().is_none() && !is_valid()>
             <MaybeStale when=results.plans_are_stale labelled=true>
                 <div class="lead">
-                    <p class="obstacle">{obstacle}</p>
+                    <p class="obstacle">{lead}</p>
                     <Show when={move || all.read().len() > ONE_ROW}>
                         <Button look=Look::Link on_press=move || shows_all.update(|all| *all = !*all)>
                             {more}
                         </Button>
                     </Show>
                 </div>
-                <div class="cards">
+                <div class="cards" class:with-files=has_files>
                     <Keyed items=cards key={|card: &Card| card.title.clone()} let:card>
-                        <PlanCard card is_remedy=Signal::derive(move || obstacle.read().is_some()) />
+                        <PlanCard card has_files is_a_change=Signal::derive(move || lead.read().is_some()) />
                     </Keyed>
                 </div>
             </MaybeStale>
@@ -48,7 +50,7 @@ pub fn PlanCards() -> impl IntoView {
 }
 
 #[component]
-fn PlanCard(card: Memo<Card>, is_remedy: Signal<bool>) -> impl IntoView {
+fn PlanCard(card: Memo<Card>, has_files: Memo<bool>, is_a_change: Signal<bool>) -> impl IntoView {
     let (app, results) = (use_app(), use_results());
     let is_in_use = Memo::new(move |_| card.read().patch.is_empty());
     let press = move || {
@@ -56,17 +58,28 @@ fn PlanCard(card: Memo<Card>, is_remedy: Signal<bool>) -> impl IntoView {
             return results.go_to(View::Settings);
         }
         results.adopt(&card.get_untracked().patch);
-        if is_remedy.get_untracked() {
-            app.send_focus(Focus::Answer);
+        if is_a_change.get_untracked() {
+            app.focus.send(Focus::Answer);
         }
     };
     let label = move || if is_in_use.get() { "What to type" } else { "Use" };
     let look = Signal::derive(move || if is_in_use.get() { Look::Primary } else { Look::Plain });
     let name = Signal::derive(move || Some(format!("{}: {}", label(), card.read().title)));
     let pin_name = Signal::derive(move || Some(format!("Pin: {}", card.read().title)));
-    let pin = move || app.pin(|pin| pin.change_scenario(&card.get_untracked().patch.changes()));
+    let pin = move || app.act(|workspace| workspace.pin(&card.get_untracked().patch));
+    let rewrite = Memo::new(move |_| has_files.get().then(|| card.read().rewrite.clone()));
+    let files = move || {
+        Some(match rewrite.get()? {
+            Some(rewrite) => {
+                view! { <RewriteView rewrite purpose=card.get_untracked().title disabled=results.plans_are_stale /> }
+                    .into_any()
+            }
+            None => view! { <p class="help">{CANNOT_BE_FILED}</p> }.into_any(),
+        })
+    };
     view! {
-        <div class="card plan" class:in-use=is_in_use>
+        <div class="card offer" class:in-use=is_in_use>
+        <div class="plan">
             <h3>
                 {move || card.read().title.clone()} <Show when=move || card.read().needs_code>
                     <span class="help">" · needs code"</span>
@@ -87,6 +100,8 @@ fn PlanCard(card: Memo<Card>, is_remedy: Signal<bool>) -> impl IntoView {
                     {label}
                 </Button>
             </div>
+        </div>
+        {files}
         </div>
     }
 }

@@ -1,15 +1,14 @@
-//! What the parts of Explore share: the workers' latest answers, and whether those are for the scenario on screen.
+//! What the parts of Explore share: the workers' latest answers, and whether those are for the run on screen.
 
 use leptos::html;
 use leptos::prelude::*;
 
+use crate::api::Patch;
 use crate::estimator::cost::MemoryPart;
-use crate::estimator::scenario::Mode;
 use crate::frontend::chart::Size;
-use crate::frontend::explore::Question;
-use crate::frontend::explore::details::{Details, Request, View};
-use crate::frontend::explore::plans::Plans;
-use crate::frontend::patch::Patch;
+use crate::frontend::explore::RunQuery;
+use crate::frontend::explore::details::{Details, DetailsRequest, View};
+use crate::frontend::explore::plans::Cards;
 use crate::frontend::web::app::{App, use_app};
 use crate::frontend::web::components::chart_size;
 use crate::frontend::web::workers::{self, Latest};
@@ -17,16 +16,19 @@ use crate::frontend::web::workers::{self, Latest};
 #[derive(Clone, Copy)]
 pub struct Results {
     app: App,
-    pub mode: Memo<Mode>,
-    /// The chosen view, if this mode has it.
+    /// With their titles.
+    pub views: Memo<Vec<(View, &'static str)>>,
+    /// The chosen view, if this run has it.
     pub view: Memo<View>,
     /// The part of the memory bar that is open.
     pub part: RwSignal<Option<MemoryPart>>,
     /// The element that shows the view.
     pub panel: NodeRef<html::Div>,
     pub chart_size: Memo<Size>,
-    pub details: Latest<Request, Details>,
-    pub plans: Latest<Question, Plans>,
+    pub details: Latest<DetailsRequest, Details>,
+    pub plans: Latest<RunQuery, Cards>,
+    /// Whether the estimate on screen only stands in, until the layout or the length is found.
+    pub awaits_search: Memo<bool>,
     pub details_are_stale: Memo<bool>,
     pub plans_are_stale: Memo<bool>,
 }
@@ -34,43 +36,45 @@ pub struct Results {
 impl Results {
     pub fn new() -> Self {
         let (app, part, panel) = (use_app(), RwSignal::new(None), NodeRef::new());
-        let (mode, size) = (Memo::new(move |_| app.explored.read().mode()), chart_size(panel));
+        let views = Memo::new(move |_| {
+            app.explored.with(|explored| View::all(explored.mode(), explored.run.has_trainers_file()))
+        });
         let view = Memo::new(move |_| {
-            let is_there = |chosen: &View| View::all(mode.get()).iter().any(|(view, _)| view == chosen);
+            let is_there = |chosen: &View| views.read().iter().any(|(view, _)| view == chosen);
             Some(app.showing.read().view).filter(is_there).unwrap_or_default()
         });
-        let question = Memo::new(move |_| {
-            let (explored, unit, limit) = (app.explored.get(), app.unit.get(), app.limit.get());
-            (explored.run.is_ok() && !app.awaits_layout.get()).then(|| Question {
-                scenario: explored.json.compact(),
-                unit,
-                limit,
-            })
+        let query = Memo::new(move |_| {
+            let (explored, unit, limit) = (app.explored.get(), app.unit.get(), app.what_if.read().limit());
+            explored
+                .resolved()
+                .filter(|_| !explored.awaits_search)
+                .map(|resolved| RunQuery::about(resolved, unit, limit))
         });
+        let size = chart_size(panel);
         let request = Memo::new(move |_| {
-            let part = part.get().map(|part: MemoryPart| part.name().into());
-            Some(Request { question: question.get()?, view: view.get(), chart_size: size.get(), part })
+            Some(DetailsRequest { query: query.get()?, view: view.get(), chart_size: size.get(), part: part.get() })
         });
-        let (details, plans) = (workers::latest_details(request), workers::latest_plans(question));
-        let is_current = move |asked: &Question| question.read().as_ref() == Some(asked);
+        let (details, plans) = (workers::latest_details(request), workers::latest_plans(query));
+        let is_current = move |asked: &RunQuery| query.read().as_ref() == Some(asked);
         Self {
             app,
-            mode,
+            views,
             view,
             part,
             panel,
             chart_size: size,
             details,
             plans,
+            awaits_search: Memo::new(move |_| app.explored.read().awaits_search),
             details_are_stale: Memo::new(move |_| {
-                !details.read().as_ref().is_some_and(|last| is_current(&last.request.question))
+                !details.read().as_ref().is_some_and(|last| is_current(&last.request.query))
             }),
             plans_are_stale: Memo::new(move |_| !plans.read().as_ref().is_some_and(|last| is_current(&last.request))),
         }
     }
 
     pub fn show(self, view: View) {
-        self.app.showing.write().view = view;
+        self.app.workspace.write().showing.view = view;
     }
 
     /// Brings a view to the eye from elsewhere on the page.
@@ -83,7 +87,7 @@ impl Results {
     }
 
     pub fn adopt(self, patch: &Patch) {
-        self.app.change(|draft| draft.change_scenario(&patch.changes()));
+        self.app.act(|workspace| workspace.adopt(patch));
     }
 }
 

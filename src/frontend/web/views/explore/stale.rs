@@ -27,7 +27,8 @@ pub fn MaybeStale(
         }
     });
     let is_greyed = Memo::new(move |_| is_stale.get() && has_lasted.get());
-    let reason = move || if app.explored.read().run.is_ok() { "Updating…" } else { "For the last valid inputs" };
+    let reason =
+        move || if app.explored.read().estimated.is_ok() { "Updating…" } else { "For the last valid inputs" };
     view! {
         <Show when=move || labelled && is_greyed.get()>
             <p class="stale">{reason}</p>

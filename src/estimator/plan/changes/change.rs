@@ -1,0 +1,150 @@
+//! One change to a run, other than to its recomputation, which the planner chooses afterwards.
+
+use crate::estimator::gpu::Gpu;
+use crate::estimator::scenario::{
+    Attention, CacheType, KernelLibrary, Logits, Loss, Optimizer, Precision, Scenario, Stack, Trainer, WeightType,
+};
+
+/// The rank that most trainers' examples start from.
+pub const LORA_RANK: f64 = 16.0;
+pub const MLP_TILES: f64 = 8.0;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Change {
+    OffloadInputs,
+    FusedLoss,
+    LossChunks(f64),
+    FlashAttention,
+    LigerKernels,
+    MlpTiles,
+    NoKbitUpcast,
+    PlainBf16,
+    FusedAdamw,
+    Adamw8bit,
+    OffloadOptimizer,
+    OffloadState,
+    Lora,
+    Weights(WeightType),
+    QuantiseExperts,
+    LastLogits,
+    /// None reads the prompt at once.
+    PromptChunks(Option<f64>),
+    /// None is the model's precision.
+    Cache(Option<CacheType>),
+    Eviction(f64),
+    MicroBatch {
+        size: f64,
+        accumulation: f64,
+    },
+    Length(f64),
+    Gpu(&'static Gpu),
+    /// ZeRO 3 over so many data-parallel copies.
+    Sharding(f64),
+    ContextParallel(f64),
+    TensorParallel(f64),
+    /// The run in the layout on the fewest GPUs that will do.
+    FewestGpus(Box<Scenario>),
+}
+
+impl Change {
+    /// It changes nothing where it does not apply.
+    pub fn applied(&self, scenario: &Scenario) -> Scenario {
+        let mut changed = scenario.clone();
+        self.apply(&mut changed);
+        changed
+    }
+
+    pub(super) fn apply(&self, s: &mut Scenario) {
+        match self {
+            Self::OffloadInputs => s.offload = true,
+            Self::FusedLoss => *s = s.with_loss(Loss::Fused),
+            Self::LossChunks(tokens) => s.loss_chunk_tokens = Some(*tokens),
+            Self::FlashAttention => s.attention = Attention::Flash,
+            Self::LigerKernels => s.kernels = KernelLibrary::Liger,
+            Self::MlpTiles => s.mlp_tiles = s.mlp_tiles.max(MLP_TILES),
+            Self::NoKbitUpcast => s.kbit_upcast = false,
+            Self::PlainBf16 => plain_bf16(s),
+            Self::FusedAdamw if s.optimizer == Optimizer::AdamwForeach => s.optimizer = Optimizer::Adamw,
+            Self::Adamw8bit if matches!(s.optimizer, Optimizer::Adamw | Optimizer::AdamwForeach) => {
+                s.optimizer = Optimizer::Adamw8bit
+            }
+            Self::FusedAdamw | Self::Adamw8bit => {}
+            Self::OffloadOptimizer => offload_optimizer(s),
+            Self::OffloadState => {
+                (s.parameter_offload, s.optimizer_offload, s.zero_stage) = (true, true, 3);
+                take_deepspeeds_precision(s);
+            }
+            Self::Lora => s.lora_rank = s.lora_rank.or(Some(LORA_RANK)),
+            Self::Weights(weight_type) => quantise(s, *weight_type),
+            Self::QuantiseExperts => quantise_experts(s),
+            Self::LastLogits => s.logits = Logits::Last,
+            Self::PromptChunks(tokens) => *s = tokens.map_or_else(|| s.unchunked(), |tokens| s.with_chunk(tokens)),
+            Self::Cache(cache_type) => s.kv_dtype = *cache_type,
+            Self::Eviction(share) => s.evicted_fraction = *share,
+            Self::MicroBatch { size, accumulation } => {
+                (s.micro_batch, s.gradient_accumulation) = (*size, *accumulation)
+            }
+            Self::Length(tokens) => s.sequence_length = *tokens,
+            Self::Gpu(gpu) => *s = s.on_gpu(gpu),
+            Self::Sharding(copies) => {
+                (s.data_parallel, s.zero_stage) = (*copies, 3);
+                take_deepspeeds_precision(s);
+            }
+            Self::ContextParallel(size) => {
+                // First on the GPUs that are there already, then on more.
+                let copies = (s.data_parallel * s.context_parallel / size).ceil();
+                (s.context_parallel, s.data_parallel, s.zero_stage) = (*size, copies, 3);
+            }
+            Self::TensorParallel(size) => s.tensor_parallel = *size,
+            Self::FewestGpus(laid_out) => s.clone_from(laid_out),
+        }
+        s.gpus = s.gpus.map(|_| s.world_size());
+    }
+
+    /// Whether it stands for one layout, which no other may then replace.
+    pub fn names_layout(&self) -> bool {
+        matches!(
+            self,
+            Self::OffloadOptimizer
+                | Self::OffloadState
+                | Self::Sharding(_)
+                | Self::ContextParallel(_)
+                | Self::TensorParallel(_)
+                | Self::FewestGpus(_)
+        )
+    }
+}
+
+fn plain_bf16(scenario: &mut Scenario) {
+    let has_choice = scenario.stack != Stack::Megatron && !scenario.uses_deepspeed();
+    if has_choice && scenario.precision != Precision::Fp16 {
+        scenario.precision = Precision::Bf16;
+    }
+}
+
+fn quantise(scenario: &mut Scenario, weight_type: WeightType) {
+    if scenario.has_frozen_weights() && scenario.weight_dtype != Some(weight_type) {
+        scenario.weight_dtype = Some(weight_type);
+        quantise_experts(scenario);
+    }
+}
+
+fn quantise_experts(scenario: &mut Scenario) {
+    let can = scenario.trainer == Trainer::Axolotl && scenario.uses_bitsandbytes();
+    scenario.quantise_experts |= can && scenario.layers().has_experts();
+}
+
+fn offload_optimizer(scenario: &mut Scenario) {
+    if scenario.lora_rank.is_none() && !scenario.has_optimizer_on_host() {
+        let least_stage = scenario.stack.offloading_stage();
+        (scenario.optimizer_offload, scenario.zero_stage) = (true, scenario.zero_stage.max(least_stage));
+        take_deepspeeds_precision(scenario);
+    }
+}
+
+/// DeepSpeed always keeps a master copy.
+fn take_deepspeeds_precision(scenario: &mut Scenario) {
+    if scenario.uses_deepspeed() {
+        scenario.precision = scenario.precision.with_master_copy();
+    }
+}

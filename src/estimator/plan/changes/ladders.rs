@@ -1,0 +1,100 @@
+//! The changes that are worth trying on a run. A ladder is one kind of change, from its mildest step to its harshest.
+
+use itertools::Itertools;
+use ordered_float::OrderedFloat;
+
+use super::change::Change;
+use crate::estimator::gpu::{self, Gpu};
+use crate::estimator::plan::search::LEAST_CHUNK_TOKENS;
+use crate::estimator::scenario::{CacheType, Loss, Mode, Scenario, WeightType};
+
+pub type Ladder = Vec<Change>;
+
+/// Half of `size`, a quarter, and so on down to 1.
+fn halves(size: f64) -> impl Iterator<Item = f64> {
+    std::iter::successors(Some(size), |size| (*size > 1.0).then(|| (size / 2.0).floor())).skip(1)
+}
+
+/// Those that keep the task and the GPUs, the mildest first.
+pub fn of_settings(scenario: &Scenario) -> Vec<Ladder> {
+    use Change::*;
+    let ladders = match scenario.mode {
+        Mode::Training => {
+            let single = [
+                OffloadInputs,
+                FusedLoss,
+                FlashAttention,
+                FusedAdamw,
+                LigerKernels,
+                MlpTiles,
+                NoKbitUpcast,
+                PlainBf16,
+                Adamw8bit,
+                Weights(WeightType::Nf4),
+                QuantiseExperts,
+                OffloadOptimizer,
+                OffloadState,
+            ];
+            let mut ladders = vec![micro_batches(scenario)];
+            ladders.extend(single.map(|change| vec![change]));
+            ladders.push(loss_chunks(scenario));
+            ladders
+        }
+        Mode::Prefill => vec![
+            vec![FlashAttention],
+            vec![PlainBf16],
+            vec![LastLogits],
+            vec![Weights(WeightType::Fp8), Weights(WeightType::Nf4)],
+            micro_batches(scenario),
+        ],
+    };
+    let with_effect =
+        |ladder: Ladder| ladder.into_iter().filter(|change| change.applied(scenario) != *scenario).collect_vec();
+    ladders.into_iter().map(with_effect).filter(|ladder| !ladder.is_empty()).collect()
+}
+
+/// In training the accumulation keeps the size of a step.
+fn micro_batches(scenario: &Scenario) -> Ladder {
+    let step = scenario.micro_batch * scenario.gradient_accumulation;
+    let change = |size: f64| match scenario.mode {
+        Mode::Training => (step % size == 0.0).then_some(Change::MicroBatch { size, accumulation: step / size }),
+        Mode::Prefill => Some(Change::MicroBatch { size, accumulation: 1.0 }),
+    };
+    halves(scenario.micro_batch).filter_map(change).collect()
+}
+
+fn loss_chunks(scenario: &Scenario) -> Ladder {
+    let chunk = scenario.loss_chunk_tokens.filter(|_| scenario.loss != Loss::Fused);
+    chunk
+        .into_iter()
+        .flat_map(halves)
+        .take_while(|&tokens| tokens >= LEAST_CHUNK_TOKENS)
+        .map(Change::LossChunks)
+        .collect()
+}
+
+pub fn of_context_parallel(scenario: &Scenario, most_gpus: u32) -> Ladder {
+    let sizes = (scenario.context_parallel as u32 + 1..=most_gpus).map(f64::from);
+    sizes.filter(|size| scenario.sequence_length % size == 0.0).take(24).map(Change::ContextParallel).collect()
+}
+
+pub fn of_tensor_parallel(scenario: &Scenario) -> Ladder {
+    (scenario.tensor_parallel as u32 + 1..=128).map(|size| Change::TensorParallel(size.into())).collect()
+}
+
+/// The presets that have more of `measure`, the least first.
+pub fn of_gpus(scenario: &Scenario, measure: fn(&Gpu) -> f64) -> Ladder {
+    let better = gpu::presets().filter(|gpu| measure(gpu) > 1.01 * measure(&scenario.gpu));
+    better.sorted_by_key(|gpu| OrderedFloat(measure(gpu))).map(Change::Gpu).collect()
+}
+
+/// What prefill has in place of policies, to be shown side by side.
+pub fn of_serving(scenario: &Scenario) -> Vec<Change> {
+    let chunks = [32768.0, 8192.0, 2048.0, 512.0].into_iter().filter(|&tokens| tokens < scenario.sequence_length);
+    let shares = [0.0, 0.25, 0.5].into_iter().filter(|&share| share > 0.0 || scenario.evicted_fraction > 0.0);
+    let mut changes = vec![Change::PromptChunks(None)];
+    changes.extend(chunks.map(|tokens| Change::PromptChunks(Some(tokens))));
+    changes.push(Change::Cache(scenario.kv_dtype.is_none().then_some(CacheType::Fp8)));
+    changes.extend(shares.map(Change::Eviction));
+    changes
+}

@@ -1,0 +1,98 @@
+//! Changes and suggestions as something to do.
+
+use super::change::{Change, LORA_RANK, MLP_TILES};
+use super::search::Suggestion;
+use crate::common::quantity::Unit;
+use crate::common::quantity::print::{count, percent, several};
+use crate::common::words::{capitalised, listed};
+use crate::estimator::cost;
+use crate::estimator::scenario::{KernelLibrary, Mode, Scenario};
+
+impl Change {
+    /// `changed` is the run after it.
+    pub fn described(&self, changed: &Scenario) -> String {
+        let gpus = several(changed.world_size() as usize, "GPU");
+        match self {
+            Self::OffloadInputs => "offload layer inputs to the host".into(),
+            Self::FusedLoss => "use the fused loss".into(),
+            Self::LossChunks(tokens) => format!("use loss chunks of {} tokens", count(*tokens)),
+            Self::FlashAttention => "use the flash attention kernel".into(),
+            Self::LigerKernels => "use Liger's kernels".into(),
+            Self::MlpTiles => format!("run the MLP in {MLP_TILES} tiles"),
+            Self::NoKbitUpcast => "leave out the k-bit upcast".into(),
+            Self::PlainBf16 => "use plain bf16, with no fp32 copies".into(),
+            Self::FusedAdamw => "use the fused AdamW".into(),
+            Self::Adamw8bit => "use 8-bit AdamW".into(),
+            Self::OffloadOptimizer => "offload the optimizer to the host".into(),
+            Self::OffloadState => "offload the weights and the optimizer to the host".into(),
+            Self::Lora => format!("train LoRA adapters of rank {LORA_RANK}"),
+            Self::Weights(weight_type) if changed.mode == Mode::Prefill => format!("serve {weight_type} weights"),
+            Self::Weights(weight_type) => format!("quantise the frozen weights to {weight_type}"),
+            Self::QuantiseExperts => "quantise the experts too".into(),
+            Self::LastLogits => "keep the logits of the last position only".into(),
+            Self::PromptChunks(None) => "all at once".into(),
+            Self::PromptChunks(Some(tokens)) => format!("chunks of {}", count(*tokens)),
+            Self::Cache(None) => "full-width cache".into(),
+            Self::Cache(Some(cache_type)) => format!("{cache_type} cache"),
+            Self::Eviction(share) => format!("evict {}", percent(100.0 * share)),
+            Self::MicroBatch { size, accumulation: 1.0 } => format!("use a micro-batch of {}", count(*size)),
+            Self::MicroBatch { size, accumulation } => {
+                format!("use a micro-batch of {} with accumulation {}", count(*size), count(*accumulation))
+            }
+            Self::Length(tokens) => format!("use a length of {} tokens", count(*tokens)),
+            Self::Gpu(gpu) => format!("move to another GPU: {}", gpu.name),
+            Self::Sharding(_) if changed.uses_fsdp() => format!("use FSDP (ZeRO 3) on {gpus}"),
+            Self::Sharding(_) => format!("use ZeRO 3 on {gpus}"),
+            Self::ContextParallel(size) => format!("use context parallel {size} with FSDP on {gpus}"),
+            Self::TensorParallel(size) => format!("use tensor parallel {size} on {gpus}"),
+            Self::FewestGpus(_) => format!("use {gpus} with {}", changed.describe_layout()),
+        }
+    }
+}
+
+impl Suggestion {
+    /// Its changes; or, if it has none, its recomputation.
+    pub fn title(&self, unit: Unit) -> String {
+        if self.changes.is_empty() { self.described(unit) } else { self.sentence(self.steps(), unit) }
+    }
+
+    /// Its changes and the recomputation that they need.
+    pub fn described(&self, unit: Unit) -> String {
+        let mut steps = self.steps();
+        steps.extend((self.plan != self.changed).then(|| self.recomputation()));
+        steps.extend((self.plan.sync_each_batch && !self.changed.sync_each_batch).then(|| "sync each batch".into()));
+        self.sentence(steps, unit)
+    }
+
+    fn steps(&self) -> Vec<String> {
+        self.changes.iter().map(|change| change.described(&self.plan)).collect()
+    }
+
+    fn sentence(&self, steps: Vec<String>, unit: Unit) -> String {
+        let mut sentence = capitalised(&listed(&steps, "and"));
+        if self.has_fewest_gpus {
+            sentence += " (the fewest GPUs that will do)";
+        }
+        if self.changes.iter().any(|change| matches!(change, Change::OffloadOptimizer | Change::OffloadState)) {
+            sentence +=
+                &format!(" ({} of host memory for each GPU)", unit.bytes(cost::estimate(&self.plan).host_bytes()));
+        }
+        sentence
+    }
+
+    /// The kernels and tiles that the run has without the plan need no second mention.
+    fn recomputation(&self) -> String {
+        let plan = self.plan.changed(|s| {
+            if s.kernels == self.changed.kernels {
+                s.kernels = KernelLibrary::Torch;
+            }
+            if s.mlp_tiles == self.changed.mlp_tiles {
+                s.mlp_tiles = 1.0;
+            }
+        });
+        match plan.mode {
+            Mode::Training => plan.plan_in_plain_words(),
+            Mode::Prefill => format!("use {}", plan.describe_plan()),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What stands in the headline's place: what is wrong, what is missing, and what an error tells by itself.
+
+use leptos::prelude::*;
+
+use crate::common::code::Code;
+use crate::estimator::diagnosis::Diagnosis;
+use crate::estimator::trainers::Question;
+use crate::frontend::report::Tone;
+use crate::frontend::report::diagnosis::findings;
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{Blocks, Button, Look, ProblemList, tone_class};
+use crate::frontend::web::focus::Focus;
+
+#[component]
+pub fn NoEstimate() -> impl IntoView {
+    let app = use_app();
+    let problems = Memo::new(move |_| app.explored.read().problems());
+    let error = Memo::new(move |_| app.explored.read().run.error().cloned());
+    let missing = Memo::new(move |_| {
+        app.explored
+            .with(|explored| if explored.awaits_search { Vec::new() } else { explored.gathered.missing.clone() })
+    });
+    let heading = Memo::new(move |_| match (&problems.read()[..], error.get()) {
+        ([], Some(error)) => (format!("PyTorch could not allocate {}", error.requested.text), Tone::Bad),
+        ([], None) if missing.read().len() == 1 => ("One thing is missing".into(), Tone::Neutral),
+        ([], None) => ("A few things are missing".into(), Tone::Neutral),
+        (problems, _) if problems.iter().any(|problem| problem.code == Code::UnsupportedModel) => {
+            ("This model cannot be estimated".into(), Tone::Bad)
+        }
+        _ => ("No estimate yet".to_owned(), Tone::Bad),
+    });
+    let of_error = Memo::new(move |_| {
+        error.get().map(|error| findings(&Diagnosis::of_error(error), app.unit.get())).unwrap_or_default()
+    });
+    let ask = move |Question { key, text }| {
+        view! {
+            <li>
+                {text} " "
+                <Button look=Look::Link on_press=move || app.focus.send(Focus::Input(key.into()))>
+                    {format!("Answer under {}", key.description().label)}
+                </Button>
+            </li>
+        }
+    };
+    view! {
+        <h2 class=move || format!("answer {}", tone_class(heading.read().1))>{move || heading.read().0.clone()}</h2>
+        <div class="problems">
+            <ProblemList problems of_run=true />
+        </div>
+        <Blocks blocks=of_error />
+        <ul class="missing">{move || missing.get().into_iter().map(ask).collect_view()}</ul>
+    }
+}

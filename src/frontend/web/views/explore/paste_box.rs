@@ -1,0 +1,84 @@
+//! Where the user's own text comes in, and the files that make up the run.
+
+use std::sync::Arc;
+
+use leptos::prelude::*;
+use leptos::slice;
+use wasm_bindgen::JsCast;
+use web_sys::{Event, HtmlTextAreaElement, InputEvent};
+
+use crate::api::RunFile;
+use crate::common::words::shortened;
+use crate::frontend::web::app::use_app;
+use crate::frontend::web::components::{Button, Look};
+use crate::frontend::web::focus::{Focus, focus_target};
+
+const PROMPT: &str = "Paste your config, command or error";
+/// A phone's keyboard pastes as if it typed. No key adds this many bytes at once.
+const LONGEST_WORD: usize = 24;
+
+#[component]
+pub fn PasteBox() -> impl IntoView {
+    let app = use_app();
+    let workspace = app.workspace;
+    let (text, set_text) = slice!(workspace.unsent.text);
+    let files = Memo::new(move |_| app.what_if.read().run.files.clone());
+    let read = move || app.act(|workspace| workspace.send_pasted());
+    let changed = move |event: Event| {
+        let area = event_target::<HtmlTextAreaElement>(&event);
+        let is_pasted = event.dyn_ref::<InputEvent>().is_some_and(|event| event.input_type().starts_with("insertFrom"))
+            || area.value().len() > text.read_untracked().len() + LONGEST_WORD;
+        set_text.set(area.value());
+        if is_pasted && read() {
+            // The signal is empty before and after, so nothing else would empty the box.
+            area.set_value("");
+        }
+    };
+    view! {
+        <div class="paste-box">
+            <textarea
+                name="paste"
+                rows=move || if text.read().is_empty() { 1 } else { 6 }
+                aria-label=PROMPT
+                placeholder=PROMPT
+                spellcheck="false"
+                autocomplete="off"
+                node_ref=focus_target(Focus::PasteBox)
+                prop:value=text
+                on:input=changed
+            ></textarea>
+            <Show when=move || !text.read().trim().is_empty()>
+                <Button look=Look::Small on_press=move || _ = read()>
+                    "Read this text"
+                </Button>
+            </Show>
+            <p class="help">
+                "It stays in this browser. "
+                <Button look=Look::Link on_press=move || app.choose_files()>
+                    "Open files"
+                </Button>
+            </p>
+            <ul class="chips" aria-label="Your files" hidden=move || files.read().is_empty()>
+                {move || files.get().into_iter().map(|file| view! { <Chip file /> }).collect_view()}
+            </ul>
+        </div>
+    }
+}
+
+#[component]
+fn Chip(file: Arc<RunFile>) -> impl IntoView {
+    let (app, name, title) = (use_app(), shortened(file.name(), 60), file.title());
+    let label = format!("Remove {name}");
+    let remove = move || {
+        app.act(|workspace| workspace.remove_file(&file));
+        app.focus.send(Focus::PasteBox);
+    };
+    view! {
+        <li title=title>
+            <code>{name}</code>
+            <Button look=Look::Link name=label on_press=remove>
+                "✕"
+            </Button>
+        </li>
+    }
+}

@@ -1,0 +1,76 @@
+//! What the window itself takes: drops, pastes, the keys for Undo, and printing.
+
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use wasm_bindgen::JsCast;
+use web_sys::{ClipboardEvent, DragEvent, Event, FileList, KeyboardEvent};
+
+use super::app::App;
+use super::browser::{self, listen as on, transfer};
+use crate::api::File;
+use crate::frontend::workspace::{Tab, Way};
+
+pub fn listen(app: App) {
+    let has_files = |event: &Event| {
+        event.unchecked_ref::<DragEvent>().data_transfer().is_some_and(|data| data.types().includes(&"Files".into(), 0))
+    };
+    let dragged = move |event: Event| {
+        if has_files(&event) {
+            event.prevent_default();
+            if event.type_() == "drop" {
+                files(app, event.unchecked_ref::<DragEvent>().data_transfer().and_then(|data| data.files()));
+            }
+        }
+    };
+    on("dragover", dragged);
+    on("drop", dragged);
+    on("paste", move |event| paste(app, event.unchecked_ref()));
+    on("keydown", move |event| shortcut(app, event.unchecked_ref()));
+    on("beforeprint", move |_| {
+        // A form makes a poor printout.
+        if app.tab.get_untracked() == Tab::Audit {
+            app.show(Tab::Report);
+        }
+    });
+}
+
+fn paste(app: App, event: &ClipboardEvent) {
+    let Some(data) = event.clipboard_data() else { return };
+    if data.files().is_some_and(|files| files.length() > 0) && data.get_data("text/html").unwrap_or_default().is_empty()
+    {
+        event.prevent_default();
+        return files(app, data.files());
+    }
+    let text = data.get_data("text/plain").unwrap_or_default();
+    if browser::is_in_text_control(event) || text.trim().is_empty() {
+        return;
+    }
+    event.prevent_default();
+    app.act(|workspace| workspace.paste(&text));
+}
+
+/// In a text control these keys are the browser's own.
+fn shortcut(app: App, event: &KeyboardEvent) {
+    if (event.ctrl_key() || event.meta_key()) && !browser::is_in_text_control(event) {
+        let way = match (event.key().as_str(), event.shift_key()) {
+            ("z", false) => Way::Undo,
+            ("z" | "Z" | "y", _) => Way::Redo,
+            _ => return,
+        };
+        app.act(|workspace| workspace.go(way));
+        event.prevent_default();
+    }
+}
+
+pub fn files(app: App, list: Option<FileList>) {
+    let chosen: Vec<_> = list.iter().flat_map(|list| (0..list.length()).filter_map(|index| list.get(index))).collect();
+    spawn_local(async move {
+        let mut files = Vec::new();
+        for file in chosen {
+            files.push(transfer::bytes_of(&file).await.map(|bytes| File::new(&file.name(), bytes)).ok_or(file.name()));
+        }
+        if !files.is_empty() {
+            app.act(|workspace| workspace.import(files));
+        }
+    });
+}

@@ -1,0 +1,148 @@
+//! The user's own files, as one run.
+
+use itertools::Itertools;
+
+use super::*;
+use crate::frontend::link;
+
+const DEEPSPEED: &str = include_str!("../../../../fixtures/trainers/deepspeed.json");
+
+fn names(page: &Page) -> Vec<&str> {
+    page.what_if().run.files.iter().map(|file| file.name()).sorted().collect()
+}
+
+#[test]
+fn files_add_up_to_the_commands_run_in_any_order() {
+    let texts = [AXOLOTL, ERROR, QWEN2];
+    let expected = crate::load(&texts.map(|text| File::new("file", text))).unwrap().resolve().unwrap().scenario;
+    for order in texts.into_iter().permutations(3) {
+        let mut pasted = Page::pasted(&order);
+        assert_eq!(names(&pasted), ["axolotl.yaml", "config.json", "error"]);
+        assert_eq!(pasted.scenario(), expected);
+        let mut dropped = Page::new();
+        dropped.drop_files(&["a", "b", "c"].into_iter().zip(order).collect_vec());
+        assert_eq!(dropped.scenario(), expected);
+    }
+}
+
+#[test]
+fn a_config_and_its_error_can_come_in_one_paste() {
+    assert_eq!(Page::pasted(&[&format!("{AXOLOTL}\n{ERROR}")]).scenario(), Page::pasted(&[AXOLOTL, ERROR]).scenario());
+}
+
+#[test]
+fn a_removed_file_takes_its_settings_with_it() {
+    let mut page = Page::pasted(&[AXOLOTL, ERROR]);
+    assert_eq!(page.scenario().gpu.name, "a100-40");
+    let error = page.what_if().run.files[1].clone();
+    page.remove_file(&error);
+    assert_eq!(page.scenario(), Page::pasted(&[AXOLOTL]).scenario());
+}
+
+#[test]
+fn an_input_tells_what_set_it() {
+    let mut page = Page::pasted(&[AXOLOTL, ERROR]);
+    let line = |page: &Page, key| match page.explored().provenance(key) {
+        Some(Provenance::File { origin, .. }) => origin.line,
+        _ => None,
+    };
+    assert_eq!([Key::Model, Key::MicroBatch].map(|key| line(&page, key)), [Some(2), Some(15)]);
+    assert_eq!(page.explored().provenance(Key::Gpu), Some(Provenance::Error));
+    page.set(&[("micro_batch", "2")]);
+    assert_eq!(page.explored().provenance(Key::MicroBatch), Some(Provenance::Override));
+    page.revert(Key::MicroBatch);
+    assert_eq!((page.text("micro_batch"), line(&page, Key::MicroBatch)), ("16".into(), Some(15)));
+}
+
+#[test]
+fn what_is_missing_is_asked_and_its_field_answers_it() {
+    let mut page = Page::pasted(&[&AXOLOTL.replace("Qwen/Qwen3-8B", "./my-model"), DEEPSPEED]);
+    assert_eq!(page.explored().questions().map(|question| question.key).collect_vec(), [Key::Model, Key::Gpus]);
+    assert_eq!((page.peak(), page.explored().problems(), page.text("model")), (None, Vec::new(), String::new()));
+    page.set(&[("gpus", "4")]);
+    page.paste(QWEN2);
+    assert_eq!(page.scenario().data_parallel, 4.0);
+    assert_eq!(page.explored().questions().map(|question| question.key).collect_vec(), [Key::Gpu]);
+}
+
+#[test]
+fn an_error_names_its_tensor_and_each_fix_has_a_file_that_fits() {
+    let mut page = Page::pasted(&[AXOLOTL, ERROR]);
+    let Cards { failure, cards, .. } = page.cards();
+    assert!(failure.unwrap().sentence.contains("logits"));
+    assert!(cards.len() > 1);
+    for card in cards {
+        let [(_, text)] = &card.rewrite.unwrap().files[..] else { panic!("{}", card.title) };
+        let mut fixed = Page::pasted(&[text]);
+        fixed.set(&[("gpu", "a100-40")]);
+        let mut adopted = Page::pasted(&[AXOLOTL, ERROR]);
+        adopted.adopt(&card.patch);
+        assert_eq!(fixed.peak(), adopted.peak(), "{}", card.title);
+        assert_eq!([fixed, adopted].map(|page| page.explored().verdict().0), ["Fits:"; 2], "{}", card.title);
+    }
+}
+
+#[test]
+fn a_run_that_failed_is_never_said_to_fit() {
+    let page = Page::pasted(&[&AXOLOTL.replace("micro_batch_size: 16", "micro_batch_size: 1"), ERROR]);
+    assert_eq!(page.explored().verdict().0, "It failed, though we estimate");
+}
+
+#[test]
+fn a_link_carries_the_run_and_none_of_its_text() {
+    let mut page = Page::pasted(&[AXOLOTL, ERROR]);
+    let opened = link::open(&page.fragment()).unwrap();
+    let held = opened.header.unwrap().compact() + &String::from_utf8(opened.document).unwrap();
+    assert!(!["data.jsonl", "as many as", "loss_utils"].iter().any(|text| held.contains(text)), "{held}");
+    let mut linked = Page::of_link(&page.fragment());
+    assert_eq!(linked.scenario(), page.scenario());
+    assert_eq!(linked.cards().failure.unwrap().sentence, page.cards().failure.unwrap().sentence);
+}
+
+#[test]
+fn no_secret_is_shown_stored_or_linked() {
+    let config = QWEN2.replace('{', r#"{"token": "xyzzy1", "_name_or_path": "https://me:xyzzy2@host/m","#);
+    let texts = [
+        format!("{AXOLOTL}hub_token: xyzzy3\n"),
+        config,
+        "vllm serve Qwen/Qwen3-8B --api-key \\\n xyzzy4 --max-model-len 4096".into(),
+        "HF_TOKEN=hf_xyzzy0123456789abc".into(),
+        r#"{"population": "HF_TOKEN=xyzzy5", "total_vram_gb": 80,}"#.into(),
+        r#"{"api_key": "xyzzy6"}"#.into(),
+    ];
+    let mut page = Page::new();
+    for text in texts {
+        page.unsent.text = text;
+        page.send_pasted();
+        page.pin(&Patch::default());
+        page.store();
+        let opened = link::open(&page.fragment()).unwrap();
+        let run = page.item(ItemKind::Run);
+        let all = [
+            format!("{:?} {:?} {:?} {:?}", page.refused, page.notice, opened.header, page.report()),
+            String::from_utf8(opened.document).unwrap(),
+            page.storage.text(),
+            page.tab_state(),
+            page.exported(&run).text,
+        ];
+        assert_eq!(all.iter().find(|text| text.contains("xyzzy")), None);
+    }
+}
+
+#[test]
+fn the_paste_box_keeps_what_is_refused() {
+    let mut page = Page::new();
+    page.unsent.text = "some words".into();
+    assert!(!page.send_pasted());
+    page.reload();
+    assert_eq!(page.unsent.text, "some words");
+}
+
+#[test]
+fn a_second_trainers_file_starts_a_new_run_on_the_same_gpus() {
+    let mut page = Page::pasted(&[AXOLOTL]);
+    page.set(&[("gpu", "rtx-4090"), ("micro_batch", "2")]);
+    page.paste(include_str!("../../../../fixtures/trainers/trl.yaml"));
+    assert_eq!((names(&page), page.text("gpu")), (vec!["trl.yaml"], "rtx-4090".into()));
+    assert!(page.said().contains("is kept under Recent"));
+}
