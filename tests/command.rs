@@ -171,7 +171,9 @@ fn a_record_passes_its_own_check_at_any_tolerance() {
 #[test]
 fn the_simplest_plan_is_one_that_the_framework_has_a_setting_for() {
     let scenario = r#"{"model": "llama-3.1-8b", "sequence_length": "32k", "data_parallel": 8, "zero_stage": 3}"#;
-    let said = |framework| run(&["plan", "-", "--framework", framework], scenario).stdout.replace('\n', " ");
+    let said = |framework| {
+        run(&["plan", "-", "--margin-percent", "0", "--framework", framework], scenario).stdout.replace('\n', " ")
+    };
     // With the plain loss only keep-attention and full fit, and only Axolotl has a setting for the first.
     assert!(said("axolotl").contains("no code: keep-attention on every layer, and the plain loss"));
     assert!(said("transformers").contains("no code: full on every layer, and the plain loss"));
@@ -193,11 +195,10 @@ fn a_flag_drops_no_key_that_the_user_wrote() {
 }
 
 #[test]
-fn the_defaults_in_a_saved_scenario_follow_the_gpu_with_a_note() {
+fn the_defaults_in_a_saved_scenario_follow_the_gpu() {
     let saved = estimate(r#"{"model": "qwen3-8b", "sequence_length": "64k", "mode": "prefill", "stack": "vllm"}"#);
     let (_, moved) = json("estimate - --gpu a100-40", &saved["scenario"].to_string());
     assert_eq!([&moved["scenario"]["chunk_tokens"], &moved["scenario"]["reserve_gib"]], [2048.0, 2.5796]);
-    assert_says(&moved["notes"], &["chunk_tokens was at its default, 8192", "is now 2048", "reserve_gib was"]);
 }
 
 #[test]

@@ -12,10 +12,11 @@ const SYNTHETIC: &str = "fixtures/pass/synthetic.json";
 fn a_comparison_of_version_1_opens_for_ever() {
     let table = run(&["compare", "-", "--format", "markdown"], SAVED_FILE).stdout;
     assert_says(&table.into(), &["3 rows", "| pass |", "| review |", "lora.json", "1 × a100-80"]);
-    assert_eq!(
-        run(&["compare", "-", "--format", "json"], SAVED_FILE).stdout.lines().count(),
-        SAVED_FILE.lines().count()
-    );
+    let (then, now) = (parsed(SAVED_FILE), parsed(&run(&["compare", "-", "--format", "json"], SAVED_FILE).stdout));
+    for (then, now) in (0..3).map(|row| (&then["rows"][row], &now["rows"][row])) {
+        assert_eq!([&then["name"], &then["follows"]], [&now["name"], &now["follows"]]);
+        assert_eq!(then["record"]["population"], now["record"]["population"]);
+    }
 }
 
 #[test]
@@ -40,6 +41,8 @@ fn a_file_cannot_pass_other_figures_off_as_our_estimate() {
     let mut file = original.clone();
     file["rows"][0]["record"][SAVED] = 1.into();
     assert_eq!(saved(file.to_string()), original);
+    // Without its run, a row with a limit and other figures than ours is somebody's claim.
+    file["rows"][0].as_object_mut().unwrap().remove("run");
     file["rows"][0]["record"][LIMIT] = 50.into();
     let row = &saved(file.to_string())["rows"][0];
     assert_eq!((&row["follows"], &row["record"][SAVED]), (&false.into(), &1.into()));

@@ -136,7 +136,8 @@ fn a_shorter_length_keeps_a_margin_and_a_larger_gpu_is_planned_with_its_own_rese
         |answer: &Value, key: &str| items(&answer["fixes"]).iter().find(|fix| !fix["changes"][key].is_null()).cloned();
     let answer = ask(&format!("{run} --weight-dtype nf4"), &[&error]);
     let shorter = &has(&answer, "sequence_length").unwrap()["estimate"];
-    assert_near(figure(&shorter["memory"], "headroom_bytes") / GIB, 0.075 * 23.65, 5.0);
+    assert_eq!(shorter["fit"], "fits");
+    assert_near(peak(shorter) / GIB, 0.8 * 23.65, 5.0);
     assert_eq!(has(&ask(run, &[&error]), "gpu").unwrap()["estimate"]["fits"], true);
 }
 
@@ -144,5 +145,7 @@ fn a_shorter_length_keeps_a_margin_and_a_larger_gpu_is_planned_with_its_own_rese
 fn a_fix_names_each_change_once() {
     let run = "diagnose --model qwen3-8b --trainer axolotl --lora-rank 16 --weight-dtype nf4 --sequence-length 8k";
     let answer = ask(&format!("{run} --micro-batch 4 --policy full --gpu rtx-3090"), &[&failing(18.55)]);
-    assert_eq!(answer["fixes"][0]["label"], "Use Liger's kernels and recompute every layer, with the fused loss");
+    let labels: Vec<&str> = items(&answer["fixes"]).iter().flat_map(|fix| fix["label"].as_str()).collect();
+    assert!(labels.contains(&"Offload layer inputs to the host and use the fused loss"), "{labels:?}");
+    assert!(labels.iter().all(|label| !label.contains("recompute every layer")), "the run does so already");
 }

@@ -77,7 +77,7 @@ fn assert_exhaustive(keys: Value, gpus: u32, sequences: u32) {
     let mut winners = Vec::new();
     for gib in [80.0, 5.0, 3.5, 2.5] {
         let gpu = json!({"vram_gib": gib, "tflops": 989, "bandwidth_gb_per_s": 3350});
-        let scenario = with(&scenario, json!({"gpu": gpu, "reserve_gib": 0, "minimise": "time"}));
+        let scenario = with(&scenario, json!({"gpu": gpu, "reserve_gib": 0, "margin_percent": 0}));
         let timed = |layout: &Value| {
             let best = &plan(&with(&scenario, layout.clone()))["best"];
             // A ranking shows each split once, in its best form.

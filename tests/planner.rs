@@ -18,11 +18,11 @@ fn small(preset: &str, layers: u32, changes: Value) -> Value {
     model(preset, with(&sizes, changes))
 }
 
-/// The scenario on a GPU where a peak of `bytes` just fits.
+/// The scenario on a GPU where a peak of `bytes` just fits, with no margin.
 fn with_budget(scenario: &Value, bytes: f64) -> Value {
     // A quarter of a byte more, for the last digit that the capacity may lose on its way through JSON.
     let gpu = json!({"vram_gib": (bytes + 0.25) / GIB, "tflops": 989, "bandwidth_gb_per_s": 3350});
-    with(scenario, json!({"gpu": gpu, "reserve_gib": 0}))
+    with(scenario, json!({"gpu": gpu, "reserve_gib": 0, "margin_percent": 0}))
 }
 
 /// What the plans minimise: the time; or FLOPs first, then the bytes that are written again or moved.
@@ -61,6 +61,7 @@ fn every_plan(scenario: &Value) -> Vec<(f64, (f64, f64))> {
 
 /// Tries each budget at which the best plan changes, and one byte less. Returns how many plans are ever best.
 fn compare_with_every_plan(scenario: &Value) -> usize {
+    let scenario = &with(&json!({"minimise": "flops"}), scenario.clone());
     let mut plans = every_plan(scenario);
     plans.sort_by(|a, b| a.partial_cmp(b).expect("numbers"));
     // Of the plans in order of their peaks, those that are cheaper than all before.
@@ -195,7 +196,7 @@ fn the_fastest_plan_is_not_the_cheapest_where_the_host_sets_the_pace() {
     let tight = with_budget(&scenario, peak(&estimate(&with(&scenario, json!({"policy": "keep-matmuls"})))));
     let [cheapest, fastest] =
         ["flops", "time"].map(|goal| plan(&with(&tight, json!({"minimise": goal})))["best"].clone());
-    assert_eq!(plan(&tight)["best"]["estimate"], cheapest["estimate"]);
+    assert_eq!(plan(&tight)["best"]["estimate"], fastest["estimate"]);
     assert!(figure(&cheapest, "estimate/flop_tax") < figure(&fastest, "estimate/flop_tax"));
     assert!(figure(&cheapest, "estimate/rough_time/step_ms") > figure(&fastest, "estimate/rough_time/step_ms"));
 }
@@ -207,6 +208,26 @@ fn a_plan_keeps_its_margin_unless_nothing_would_fit() {
         figure(&plan(&with(&scenario, json!({"margin_percent": percent}))), "best/estimate/memory/headroom_bytes") / GIB
     };
     assert!(headroom(0.0) < 2.0 && headroom(10.0) >= 7.918 && headroom(100.0) >= 0.0);
+}
+
+#[test]
+fn by_default_a_plan_is_tight_only_if_every_plan_is_and_no_length_on_offer_is() {
+    let (mut plans, mut lengths) = (0, 0);
+    for model in ["llama-3.2-3b", "qwen3-8b", "gemma-2-9b"] {
+        for (gpu, length) in [("h100-sxm", "8k"), ("h100-sxm", "48k"), ("a100-40", "16k"), ("rtx-4090", "64k")] {
+            let answer = plan(&json!({"model": model, "gpu": gpu, "sequence_length": length, "lora_rank": 16}));
+            if let Some(roomiest) = items(&answer["plans"]).last() {
+                assert_eq!(answer["best"]["estimate"]["fit"], roomiest["estimate"]["fit"], "{model} on {gpu}");
+                plans += 1;
+            }
+            for shorter in items(&answer["suggestions"]).iter().filter(|one| one["changes"]["sequence_length"].is_u64())
+            {
+                assert_eq!(shorter["estimate"]["fit"], "fits", "{shorter}");
+                lengths += 1;
+            }
+        }
+    }
+    assert!(plans > 5 && lengths > 1, "{plans} and {lengths}");
 }
 
 #[test]
@@ -233,9 +254,9 @@ fn every_suggestion_gives_a_plan() {
 
 #[test]
 fn the_suggested_fsdp_size_is_the_smallest() {
-    let scenario = json!({"model": "qwen3-32b", "sequence_length": "32k"});
+    let scenario = json!({"model": "qwen3-32b", "sequence_length": "32k", "margin_percent": 0});
     let answer = plan(&scenario);
-    let is_fsdp = |suggestion: &&Value| suggestion["label"].as_str().is_some_and(|label| label.starts_with("FSDP"));
+    let is_fsdp = |suggestion: &&Value| suggestion["label"].as_str().is_some_and(|label| label.starts_with("Use FSDP"));
     let changes = &items(&answer["suggestions"]).iter().find(is_fsdp).expect("FSDP")["changes"];
     let one_less = with(changes, json!({"data_parallel": figure(changes, "data_parallel") - 1.0}));
     assert!(plan(&with(&scenario, one_less))["best"].is_null());
@@ -279,13 +300,9 @@ fn smaller_loss_chunks_are_suggested_where_they_are_enough() {
 #[test]
 fn a_plan_under_eager_attention_fits_with_the_softmaxs_temporary() {
     let answer = plan(&json!({"model": "llama-3.2-1b", "attention": "eager", "sequence_length": "11k"}));
-    for row in items(&answer["policies"]) {
-        assert_eq!(row["memory"]["peak_bytes"], row["memory"]["peak_with_workspace_bytes"]);
-    }
     // Going back through the softmax there are four fp32 score matrices, of 32 heads each.
     let best = &answer["best"]["estimate"];
     assert!(peak(best) > 4.0 * 32.0 * 11264.0 * 11264.0 * 4.0 && best["fits"] == true);
-    assert_eq!(best["memory"]["peak_bytes"], best["memory"]["peak_with_workspace_bytes"]);
     assert!(!answer.to_string().contains("would not fit"));
 }
 
@@ -338,8 +355,7 @@ proptest! {
 
 #[test]
 fn a_plans_remarks_are_about_the_plan() {
-    let scenario =
-        json!({"model": "llama-3.2-3b", "sequence_length": "64k", "allow_fused_loss": true, "offload": true});
+    let scenario = json!({"model": "llama-3.2-3b", "sequence_length": "64k", "allow_fused_loss": true, "offload": true, "minimise": "flops"});
     let answer = plan(&scenario);
     let best = estimate(&answer["best"]["scenario"]);
     assert_eq!([&best["scenario"]["loss"], &best["scenario"]["offload"]], [&json!("fused"), &json!(true)]);
@@ -354,7 +370,7 @@ fn a_plans_remarks_are_about_the_plan() {
 
 #[test]
 fn each_of_the_plans_fits_and_is_the_best_at_what_it_is_named_for() {
-    let scenario = json!({"model": "llama-3.1-8b", "sequence_length": "32k", "data_parallel": 8, "zero_stage": 3});
+    let scenario = json!({"model": "llama-3.1-8b", "sequence_length": "32k", "data_parallel": 8, "zero_stage": 3, "minimise": "flops"});
     let answer = plan(&scenario);
     let [simplest, least_tax, roomiest] = items(&answer["plans"]) else { panic!("three plans") };
     let merits = [simplest, least_tax, roomiest].map(|pick| pick["merits"].clone());

@@ -155,7 +155,8 @@ proptest! {
     #![proptest_config(seeded(30))]
 
     #[test]
-    fn the_longest_context_fits_and_the_next_does_not(scenario in scenarios()) {
+    fn the_longest_context_keeps_the_margin_and_the_next_does_not(scenario in scenarios()) {
+        let scenario = with(&scenario, json!({"minimise": "flops"}));
         let answer = plan(&scenario);
         let size = |key: &str| scenario[key].as_f64().unwrap_or(1.0);
         let splits_tokens = scenario["sequence_parallel"] == true && scenario["mode"] != "prefill";
@@ -163,14 +164,14 @@ proptest! {
         for row in items(&answer["policies"]) {
             let fits = |length: f64| {
                 let changes = json!({"policy": row["policy"], "every_n_layers": 1, "sequence_length": length});
-                estimate(&with(&scenario, changes))["fits"] == true
+                estimate(&with(&scenario, changes))["fit"] == "fits"
             };
             let longest = row["longest_context_tokens"].as_f64().unwrap_or(0.0);
             prop_assert!(longest == 0.0 || fits(longest), "{}", row["policy"]);
             prop_assert!(longest == LONGEST as f64 || !fits(longest + step), "{}", row["policy"]);
         }
-        // In training, the plan is at least as cheap as each named policy that fits.
-        for row in items(&answer["policies"]).iter().filter(|row| row["fits"] == true && scenario["mode"] != "prefill") {
+        // In training, the plan is at least as cheap as each named policy that keeps the margin.
+        for row in items(&answer["policies"]).iter().filter(|row| row["fit"] == "fits" && scenario["mode"] != "prefill") {
             prop_assert!(figure(&answer, "best/estimate/flop_tax") <= figure(row, "flop_tax") + 1e-9);
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! Each folder of fixtures/releases is one release. Only its corrections.json may change: it names the answers that
 //! were wrong, with the reason and the keys whose values differ since. Its "every answer" names the endings of keys
-//! whose values may differ anywhere.
+//! whose values may differ anywhere, and its "upgrade" the flags that docs/changelog.md tells a program to add.
 
 #[path = "support/records.rs"]
 mod records;
@@ -14,9 +14,9 @@ use records::{estimate, parsed, run};
 use serde_json::Value;
 
 /// Sentences for people. They keep their type, and may be reworded.
-const PROSE: [&str; 13] = [
-    "advice", "code", "detail", "evidence", "formula", "label", "launch", "message", "missing", "notes", "scope",
-    "version", "warnings",
+const PROSE: [&str; 14] = [
+    "advice", "code", "comment", "detail", "evidence", "formula", "label", "launch", "message", "missing", "notes",
+    "scope", "version", "warnings",
 ];
 
 fn releases() -> Vec<PathBuf> {
@@ -28,6 +28,10 @@ fn releases() -> Vec<PathBuf> {
 
 fn json_lines(path: PathBuf) -> Vec<Value> {
     fs::read_to_string(path).unwrap().lines().map(parsed).collect()
+}
+
+fn texts(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().flat_map(Value::as_str).collect()
 }
 
 /// The paths at which `now` has lost or changed something of `then`. New keys are allowed.
@@ -53,11 +57,13 @@ fn differences(path: &str, then: &Value, now: Option<&Value>) -> Vec<String> {
 fn answers_keep_their_keys_values_and_exit_codes() {
     for release in releases() {
         let corrections = parsed(&fs::read_to_string(release.join("corrections.json")).unwrap());
-        let everywhere: Vec<&str> =
-            corrections["every answer"]["keys"].as_array().into_iter().flatten().flat_map(Value::as_str).collect();
+        let everywhere = texts(&corrections["every answer"]["keys"]);
         let mut unexpected = Vec::new();
         for case in json_lines(release.join("answers.jsonl")) {
-            let arguments: Vec<&str> = case["arguments"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
+            let mut arguments = texts(&case["arguments"]);
+            let upgrade = texts(&corrections["upgrade"][arguments[0]]);
+            let lacking: Vec<&[&str]> = upgrade.chunks(2).filter(|flag| !arguments.contains(&flag[0])).collect();
+            arguments.extend(lacking.concat());
             let (name, output) = (case["name"].as_str().unwrap(), run(&arguments, ""));
             let mut changed = differences("", &case["answer"], Some(&parsed(&output.stdout)));
             changed.extend((case["exit"] != output.code).then(|| "exit".into()));

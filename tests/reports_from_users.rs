@@ -149,7 +149,8 @@ fn a_quarter_of_a_million_tokens_need_24_gib_of_cache() {
     assert_eq!(answer["fits"], false);
     let room = 24.0 * GIB + figure(&answer, "memory/headroom_bytes");
     let whole_pages = (room / (24.0 * GIB / 262_144.0) / 64.0).floor();
-    assert_eq!(figure(&answer, "longest_prompt_tokens"), 64.0 * whole_pages);
+    let to_the_brim = estimate(&with(&scenario, json!({"margin_percent": 0})));
+    assert_eq!(figure(&to_the_brim, "longest_prompt_tokens"), 64.0 * whole_pages);
     assert_eq!(plan(&scenario)["best"]["scenario"]["kv_dtype"], "fp8");
 }
 

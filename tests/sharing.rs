@@ -75,7 +75,7 @@ fn a_cut_or_damaged_link_is_refused() {
 
 #[test]
 fn a_newer_link_asks_for_a_newer_release() {
-    assert_refused(&LINK.replace("#r1.", "#r3."), &["unsupported-version", "newer"]);
+    assert_refused(&LINK.replace("#r1.", "#r4."), &["unsupported-version", "newer"]);
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn what_is_missing_or_ambiguous_is_asked() {
     let deepspeed = trainer("deepspeed.json");
     let cases: [(&[&str], &str); 14] = [
         (&[&unknown], "https://huggingface.co/someone/Their-7B/resolve/main/config.json"),
-        (&[&factory], "names \"deepspeed.json\". Give that file too"),
+        (&[&factory], "names \"deepspeed.json\". Without that file"),
         (&[&factory, &deepspeed], "On how many GPUs does it run?"),
         (&[&deepspeed], "Which model is it?"),
         (&["model_name_or_path: gpt2\nmax_length: null"], "How long is the longest sequence?"),
@@ -138,7 +138,7 @@ fn a_plan_comes_back_as_the_fewest_changed_lines() {
     );
     assert_eq!(lines("plan", &[&trainer("vllm.txt")]), "+  --kv-cache-dtype fp8 \\");
     assert_eq!(
-        lines("plan", &[&trainer("megatron.txt")]),
+        lines("plan --margin-percent 0 --minimise flops", &[&trainer("megatron.txt")]),
         "+  --recompute-granularity selective \\\n+  --recompute-modules mlp \\"
     );
     let renamed = trainer("trl.yaml").replace("gradient_checkpointing: false", "activation_checkpointing: no  # slow");
@@ -159,18 +159,24 @@ fn no_secret_reaches_any_output() {
         trainer("axolotl.yaml").replace("seemed to fit", &format!("hf_{SECRET}"))
             + &format!("hf_token: {SECRET}\nwandb_api_key: {SECRET}\n"),
         format!("{one_line} --api-key {SECRET}\n"),
+        format!("{one_line} --api-key \\\n  {SECRET}\n"),
+        format!("{one_line} --api-key\t{SECRET}\n"),
+        format!("HF_TOKEN=hf_{SECRET}\n"),
+        format!(r#"{{"population": "HF_TOKEN={SECRET}", "total_vram_gb": 80,}}"#),
+        model("gpt2", json!({"token": SECRET, "name": null, "_name_or_path": format!("https://me:{SECRET}@example.org/m")})).to_string(),
         format!("base_model: https://me:{SECRET}@example.org/model\n"),
         format!("base_model: gpt2\nlora_r: 8\nadapter: lora\nlora_dropout: hf_{SECRET}\n"),
     ];
     let log = format!("{}/fixtures/errors/logits.log", env!("CARGO_MANIFEST_DIR"));
-    let commands: [&[&str]; 6] =
-        [&["estimate"], &["plan"], &["settings"], &["record", "--max-tax", "50"], &["diagnose", &log], &["link"]];
+    let record = ["record", "--max-tax", "50", "--sequence-length", "512"];
+    let commands: [&[&str]; 8] = [&["estimate"], &["plan"], &["settings"], &record, &["diagnose", &log], &["link"], &["check"], &["compare"]];
     let json_file = format!(r#"{{"zero_optimization": {{"stage": 2}}, "comet": {{"api_key": "{SECRET}"}}}}"#);
     assert_eq!(run(&["link", "-"], json_file).code, 2);
     for file in files.iter().map(|content| saved(content).display().to_string()) {
         for (command, format) in commands.iter().flat_map(|command| [(command, None), (command, Some("--json"))]) {
             let output = run(&[command, &[&file[..]][..], format.as_slice()].concat(), "");
-            let all = output.stdout + &output.stderr;
+            let linked = if output.stdout.starts_with('#') { run(&["read-link", "-"], &output.stdout).stdout } else { String::new() };
+            let all = output.stdout + &output.stderr + &linked;
             assert!(!all.is_empty() && !all.contains(SECRET), "{all}");
         }
     }

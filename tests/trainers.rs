@@ -185,9 +185,9 @@ fn a_plan_or_a_suggestion_stays_within_its_trainer() {
 
 #[test]
 fn suggestions_combine_levers_and_offer_nothing_useless() {
-    let answer = plan(&run("qwen2.5-7b", 32768, json!({"lora_rank": 16, "gpu": "rtx-4090"})));
-    let combined = json!({"allow_offload": true, "weight_dtype": "nf4"});
-    assert!(items(&answer["suggestions"]).iter().any(|one| one["changes"] == combined), "{}", answer["suggestions"]);
+    let answer = plan(&run("qwen2.5-7b", 32768, json!({"lora_rank": 16, "gpu": "rtx-4090", "margin_percent": 0})));
+    let is_combined = |one: &Value| one["changes"]["offload"] == true && one["changes"]["weight_dtype"] == "nf4";
+    assert!(items(&answer["suggestions"]).iter().any(is_combined), "{}", answer["suggestions"]);
 
     let sharded = estimate(&run("llama-3.1-405b", 8192, json!({"data_parallel": 16, "zero_stage": 3})));
     assert!(says(&sharded, "advice", "more GPUs") && !says(&sharded, "advice", "shard them"));
@@ -195,18 +195,18 @@ fn suggestions_combine_levers_and_offer_nothing_useless() {
     // So little room is left beside the weights that only a few hundred tokens fit.
     let lora = run("llama-3.1-8b", 256, json!({"lora_rank": 16, "policy": "full", "loss": "chunked"}));
     let cramped = with(&lora, json!({"sequence_length": 32768, "reserve_gib": 0, "gpu": {"vram_gib": gib(&lora)}}));
-    assert!(!plan(&cramped)["suggestions"].to_string().contains("A length of"));
+    assert!(!plan(&cramped)["suggestions"].to_string().contains("Use a length of"));
 }
 
 #[test]
 fn a_plan_keeps_the_fused_loss_and_a_suggestion_says_what_it_changes() {
-    let fused = run("llama-3.2-1b", 2048, json!({"trainer": "axolotl", "loss": "fused"}));
+    let fused = run("llama-3.2-1b", 2048, json!({"trainer": "axolotl", "loss": "fused", "minimise": "flops"}));
     assert_eq!(plan(&fused)["best"]["scenario"]["loss"], "fused");
     let qlora = json!({"trainer": "axolotl", "lora_rank": 8, "weight_dtype": "nf4", "gpu": "rtx-4090"});
     for (scenario, words) in [
-        (run("gpt-oss-20b", 4096, qlora), "Quantise the experts too"),
+        (run("gpt-oss-20b", 4096, qlora), "quantise the experts too"),
         (run("llama-3.1-70b", 8192, json!({"trainer": "trl", "gpu": "rtx-4090"})), "GiB of host memory"),
-        (run("llama-3.1-8b", 131_072, json!({"trainer": "torchtitan", "data_parallel": 8})), "A length of"),
+        (run("llama-3.1-8b", 131_072, json!({"trainer": "torchtitan", "data_parallel": 8})), "se a length of"),
     ] {
         let suggestions = plan(&scenario)["suggestions"].to_string();
         assert!(suggestions.contains(words), "{suggestions}");

@@ -1,5 +1,6 @@
 //! The Rust API's typed results.
 
+use recompute_tax::File;
 use recompute_tax::typed::{self, Code, Fit, MemoryPart, RoughTime, Status};
 
 #[test]
@@ -30,4 +31,15 @@ fn a_refusal_is_an_error_with_typed_codes() {
     assert!(Box::<dyn std::error::Error>::from(refusal).to_string().contains("has no sequence_length"));
     let report = typed::check(include_bytes!("../fixtures/pass/synthetic.json"));
     assert_eq!((report.status, report.flop_tax), (Status::Pass, Some(20.0)));
+}
+
+#[test]
+fn files_load_as_one_run_whose_fix_fits() {
+    let config = File::new("run.yml", include_str!("../fixtures/trainers/axolotl.yaml"));
+    let run = recompute_tax::load(&[File::new("log", include_str!("../fixtures/errors/logits.log")), config]).unwrap();
+    assert_eq!(run.estimate().unwrap().figures.fit, Fit::DoesNotFit);
+    let fix = run.diagnose().unwrap().fixes.remove(0);
+    assert!(fix.diff.unwrap().starts_with("--- run.yml"));
+    let fixed = run.with_keys(fix.changes.to_string().as_bytes()).unwrap().estimate().unwrap().figures;
+    assert_eq!((fixed.fit, fixed.memory.peak_bytes), (Fit::Fits, fix.estimate.memory.peak_bytes));
 }

@@ -462,7 +462,7 @@ parts_ms: Record<string, number>, };
 
 export type LayoutRow = { label: string,
 /**
- * To the scenario as it was given. Null removes a key.
+ * To the scenario as it was given, with every size that it left open. Null removes a key.
  */
 changes: JsonObject, estimate: Figures,
 /**

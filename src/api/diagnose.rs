@@ -7,6 +7,7 @@ use crate::common::code::Code;
 use crate::common::problem::Problem;
 use crate::estimator::diagnosis::Diagnosis;
 use crate::estimator::gpu::Gpu;
+use crate::estimator::plan::changes::Suggestion;
 use crate::estimator::scenario::Key;
 
 pub struct Diagnosed {
@@ -38,7 +39,15 @@ impl Run {
 impl Diagnosed {
     /// The fixes, as changes to `run`, which is the one that failed or a later state of it.
     pub fn offers(&self, run: &Resolved) -> Vec<Offer> {
-        self.diagnosis.fixes.iter().map(|fix| run.offer(fix.clone())).collect()
+        let offer = |fix: &Suggestion| {
+            let mut offer = run.offer(fix.clone());
+            // The run may have fallen back on another kernel than its own. Its own is then to be asked for.
+            let as_it_ran = self.diagnosis.run.iter().flat_map(|failed| fix.plan.changes_from(&failed.scenario));
+            let restored = as_it_ran.filter(|(key, value)| run.scenario.value(*key) == *value);
+            restored.for_each(|(key, value)| offer.proposal.effect.set(key.name(), value));
+            offer
+        };
+        self.diagnosis.fixes.iter().map(offer).collect()
     }
 
     pub fn on_assumed_gpu(&self) -> Option<String> {

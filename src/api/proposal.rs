@@ -65,6 +65,13 @@ impl Resolved {
         self.proposal_or(self.keys_for(target), target)
     }
 
+    /// The same as keys, which hold the layout even if the run has come to it by itself.
+    pub fn keys_with_layout(&self, target: &Scenario) -> Json {
+        let mut keys = self.propose_with_layout(target).effect;
+        self.open_keys().into_iter().for_each(|key| keys.set(key.name(), target.value(key)));
+        keys
+    }
+
     pub fn offer(&self, suggestion: Suggestion) -> Offer {
         let proposal = match suggestion.changes.iter().any(Change::names_layout) {
             true => self.propose_exactly(&suggestion.plan),

@@ -27,6 +27,8 @@ const VIEWS = {
   working: (app) => app.view("Formulas"),
   "nothing fits": (app) => app.explore("scenarios/million-tokens.json"),
   prefill: (app) => app.explore("scenarios/prefill.json").then(() => app.view("Options")),
+  "an error alone": (app) => app.paste(fixture("errors/logits.log")),
+  "its fixes": (app) => app.paste(fixture("trainers/axolotl.yaml")).then(() => app.view("Your files")),
   audit: (app) => app.import("review/llama-4k-full.json"),
   "a claim": async (app) => {
     await app.unfold("Check a claim made in percent");

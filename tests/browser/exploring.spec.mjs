@@ -12,7 +12,7 @@ const CONFIG = {
   vocab_size: 151936,
 };
 const START = JSON.parse(fixture("scenarios/trainer-32k.json"));
-const OF_THE_PAGE = { minimise: "time", margin_percent: 7.5 };
+const FSDP = { ...START, data_parallel: 8 };
 const estimate = (scenario) => JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(scenario)));
 const expectPeak = (app, scenario) =>
   expect(app.figure("peak_bytes")).toHaveAttribute("data-value", String(estimate(scenario).memory.peak_bytes));
@@ -104,7 +104,7 @@ test("an imported scenario shows its inputs, and a limit only once it is set", a
 
 test("one click leads from a scenario to its record, and one back", async ({ app }) => {
   const tax = await app.value("flop_tax");
-  await app.click("Audit this as a record");
+  await app.click("Audit this run");
   await expect(app.answer).toHaveText('Incomplete: fill in "Tax limit"');
   await expect(app.input("max_allowed_flop_tax_percent")).toBeFocused();
   expect(await app.value("flop_tax")).toBeCloseTo(tax, 1);
@@ -146,24 +146,32 @@ test("prefill has none of training's fields, and training gets its own back", as
   for (const name of ["policy", "loss", "lora_rank", "optimizer", "zero_stage"])
     await expect(app.input(name)).toHaveCount(0);
   await app.set({ mode: "training" });
-  await expectPeak(app, { ...START, lora_rank: 16, weight_dtype: "nf4" });
+  await expectPeak(app, { ...FSDP, lora_rank: 16, weight_dtype: "nf4" });
 });
 
-test("imported figures stay until one click overwrites them", async ({ app }) => {
+test("exploring a record's scenario leaves the record as it is", async ({ app }) => {
   await app.import("pass/llama-4k-keep-attention.json");
-  const traced = await app.input("forward_flops_tflops").inputValue();
-  await app.click("Explore");
+  await app.click("Explore the scenario");
   await app.type("sequence_length", "2k");
-  await app.click("Back to the audit");
-  await app.expectStatus("review");
-  await expect(app.input("forward_flops_tflops")).toHaveValue(traced);
-  await app.click("Explore");
-  await app.click("Write these figures into the record");
   const record = JSON.parse(await app.exported());
   expect([record.basis, record.scenario.sequence_length]).toEqual(["estimated", 2048]);
-  expect(record.forward_flops_tflops).toBeLessThan(traced / 2);
   await app.click("Audit");
   await app.expectStatus("pass");
+  expect(await app.exported()).toBe(fixture("pass/llama-4k-keep-attention.json"));
+});
+
+test("a GPU from its row and from the menu give one answer", async ({ app, page }) => {
+  const answer = async () => {
+    await expect(app.input("gpu")).toHaveValue("rtx-4090");
+    await app.settled();
+    return page.locator(".headline, .plans").allInnerTexts();
+  };
+  await app.view("GPUs");
+  await app.click("Use: RTX 4090");
+  const clicked = await answer();
+  await app.click("Undo");
+  await app.set({ gpu: "rtx-4090" });
+  expect(await answer()).toEqual(clicked);
 });
 
 test("dimensions can be edited, and an unknown family is taken only by choice", async ({ app }) => {
@@ -205,13 +213,13 @@ test("the headline does not wait for the plans, which are marked until they come
     };
   });
   await app.set({ sequence_length: "64k" });
-  await expectPeak(app, { ...START, sequence_length: 65536 });
+  await expectPeak(app, { ...FSDP, sequence_length: 65536 });
   await expect(app.plans.getByText("Updating…")).toBeVisible();
   await expect(app.card("Fastest").getByRole("button", { disabled: true })).toHaveText(["Pin", "Use"]);
   await page.evaluate(() => window.release());
   await app.settled();
   const { best } = JSON.parse(
-    command(["plan", "-", "--json"], JSON.stringify({ ...START, ...OF_THE_PAGE, sequence_length: 65536 })),
+    command(["plan", "-", "--json"], JSON.stringify({ ...FSDP, sequence_length: 65536 })),
   );
   await expect(app.card("Fastest")).toContainText(`tax ${best.estimate.flop_tax.toFixed(1)} %`);
 });

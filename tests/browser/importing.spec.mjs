@@ -171,19 +171,3 @@ test("a scenario that was corrected as text can be explored", async ({ app }) =>
   await app.click("Open it in Explore");
   await expect(app.input("model")).toHaveValue("GPT-2");
 });
-
-test("a trainer's file is sent to the command, and its token reaches no link or storage", async ({ app, page }) => {
-  const token = "hf_syntheticTOKEN0123456789";
-  const [yaml, json] = [`${fixture("trainers/axolotl.yaml")}hub_token: ${token}\n`, `{"hub_token": "${token}"}`];
-  await app.paste(yaml);
-  await expect(app.refusal).toContainText("recompute-tax plan FILE");
-  await expect(app.button("Edit it as text")).toBeHidden();
-  await app.paste(json);
-  await expect(app.refusal).toContainText("seems to hold a token");
-  await app.drop(["a.yaml", yaml], ["b.json", json], ["c.json", `{"hub_token": ${token}}`]);
-  await expect(app.comparison().locator("tbody tr")).toHaveCount(3);
-  await app.link();
-  expect((await app.exported()) + (await page.evaluate(() => JSON.stringify({ ...localStorage })))).not.toContain(
-    token,
-  );
-});

@@ -51,7 +51,7 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
       const length = await app.value("longest_context_tokens");
       const scenario = { model: "qwen3-8b", gpu: "a100-80", lora_rank: 16, loss, policy };
       const fits = (sequence_length) =>
-        JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fits;
+        JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fit === "fits";
       expect([fits(length), fits(length + 1)]).toEqual([true, false]);
       longest[`${policy} ${loss}`] = length;
     }
@@ -59,7 +59,7 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
   // The run that was reported to fail had 13k tokens and no checkpointing.
   expect(longest["none plain"]).toBeLessThan(13_000);
   // Under full, a token costs 36 layer inputs, the final norm's 8 bytes a value, and 12 bytes a logit.
-  const room = (79.15 * 0.96 - 1) * GIB - 8_190_735_360 * 2 - 43_646_976 * 12;
+  const room = 79.15 * 0.8 * GIB - 8_190_735_360 * 2 - 43_646_976 * 12;
   expect(longest["full plain"] / (room / (36 * 4096 * 2 + 4096 * 4 + 151936 * 12))).toBeCloseTo(1, 1);
   expect(longest["full chunked"]).toBeGreaterThan(2 * longest["full plain"]);
 });
@@ -70,8 +70,8 @@ test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
   await expect(app.answer).toContainText("Does not fit");
   await expect(app.headline).toContainText(/The largest part is the kept activations, 288\.\d GiB/);
   await app.settled();
-  await expect(app.card("Context parallel 16 with FSDP, on 16 GPUs")).toBeVisible();
-  await app.use("Context parallel 8 with FSDP, on 8 GPUs, and offloading");
+  await expect(app.card("context parallel 16 with FSDP on 16 GPUs")).toBeVisible();
+  await app.use("context parallel 8 with FSDP on 8 GPUs and offload");
   await expect(app.headline).toBeFocused();
   await expect(app.input("gpus")).toHaveValue("8");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
@@ -104,7 +104,7 @@ test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
 
 test("a claim of 70 % less memory for 3 % more FLOPs at 128k, against a limit of 20 %", async ({ app, page }) => {
   await app.set({ sequence_length: "128k", policy: "core-attention", loss: "plain", max_allowed_flop_tax_percent: 20 });
-  await app.click("Audit this as a record");
+  await app.click("Audit this run");
   await app.unfold("Check a claim made in percent");
   await page.getByLabel("Less memory, %").pressSequentially("70");
   await page.getByLabel("More FLOPs, %").pressSequentially("3");
@@ -149,7 +149,7 @@ test("a trainer brings its defaults, and the plan stays within its settings", as
 test("the form has the keys of the mode that a record's trainer brings", async ({ app }) => {
   const scenario = { trainer: "vllm", model: "gpt2", sequence_length: 512 };
   await app.import("served.json", { forward_flops_tflops: 1, scenario });
-  await app.click("Explore");
+  await app.click("Explore the scenario");
   await expect(app.page.getByRole("radio", { name: "Prefill" })).toBeChecked();
   await app.reveal("chunk_tokens");
   await expect(app.input("chunk_tokens")).toBeVisible();

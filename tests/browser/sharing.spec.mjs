@@ -110,7 +110,7 @@ test("markup stays text in the page and in the saved page, which opens from disk
   expect(await saved.exported()).toBe(fixture("pass/markup.json"));
   await saved.page.evaluate(() => Object.defineProperty(navigator, "clipboard", { value: undefined }));
   await saved.click("Copy link");
-  await expect(saved.page.getByLabel("Text to copy")).toHaveValue(/^#r2\./);
+  await expect(saved.page.getByLabel("Text to copy")).toHaveValue(/^#r3\./);
   await saved.click("Dismiss");
   await saved.click("Accuracy");
   await expect(saved.page.getByRole("heading", { name: "Runs on an H100" })).toBeVisible();
@@ -144,7 +144,7 @@ test("a saved file opens on the view that its sender was working in", async ({ a
   const path = testInfo.outputPath("saved.html");
   writeFileSync(path, await app.download("Save as one HTML file"));
   const saved = await new App(await context.newPage()).open(pathToFileURL(path).href);
-  await expect(saved.headline).toContainText("Audit this as a record");
+  await expect(saved.headline).toContainText("Audit this run");
 });
 
 test("a link cannot pass other figures off as our estimate", async ({ app, page }) => {

@@ -42,7 +42,7 @@ test("the layout follows the GPUs and the length until a size is set, and can be
 test("the layouts are the command's, and one that is chosen stays", async ({ app, page }) => {
   await app.set(LARGE);
   await app.view("Layouts");
-  const { layouts } = answer("plan", { ...LARGE, minimise: "time", margin_percent: 7.5 });
+  const { layouts } = answer("plan", LARGE);
   const rows = app.panel.locator("tbody tr");
   await expect(rows).toContainText(
     layouts.map(({ label }) => label),

@@ -40,6 +40,15 @@ test("estimate and plan give the command's answers, in wasm as natively, up to t
   }
 });
 
+test("named files and keys give the command's answers", () => {
+  const paths = ["errors/logits.log", "trainers/axolotl.yaml"].map(fixturePath);
+  const files = paths.map((name) => ({ name, content: readFileSync(name) }));
+  for (const verb of ["estimate", "plan", "diagnose"]) {
+    assert.deepEqual(api[verb](files, { gpus: 2 }), JSON.parse(command([verb, ...paths, "--gpus", "2", "--json"])));
+  }
+  assert.deepEqual(api.load(files).scenario, api.estimate(files).scenario);
+});
+
 test("NaN in an object is refused, not taken for unknown", () => {
   const report = api.check({ ...JSON.parse(fixture("pass/synthetic.json")), flop_tax: Number.NaN });
   assert.deepEqual(

@@ -13,13 +13,13 @@ const pageWasm = async () => {
   return readFile(join(DIST, name));
 };
 
-test("the module works alone in an empty folder, and exports three functions", async (t) => {
+test("the module works alone in an empty folder, and exports its functions", async (t) => {
   const folder = await mkdtemp(join(tmpdir(), "recompute-tax-"));
   t.after(() => rm(folder, { recursive: true }));
   await copyFile(join(DIST, "recompute-tax.mjs"), join(folder, "copy.mjs"));
   const api = await import(pathToFileURL(join(folder, "copy.mjs")));
 
-  assert.deepEqual(Object.keys(api), ["check", "estimate", "plan"]);
+  assert.deepEqual(Object.keys(api), ["check", "diagnose", "estimate", "load", "plan"]);
   for (const run of Object.values(api)) assert.equal(run("{").status, "invalid");
 });
 
@@ -33,6 +33,6 @@ test("the wasm names no folder of the machine that built it", async () => {
 test("the page's wasm is plain, and keeps its panic messages", async () => {
   const wasm = await pageWasm();
   const exports = WebAssembly.Module.exports(await WebAssembly.compile(wasm)).map(({ name }) => name);
-  for (const name of ["mount", "details", "layout", "plans"]) assert.ok(exports.includes(name), name);
+  for (const name of ["mount", "claim", "details", "plans", "search"]) assert.ok(exports.includes(name), name);
   for (const text of ["index out of bounds", "src/estimator/cost/walk/"]) assert.ok(wasm.includes(text), text);
 });

@@ -132,19 +132,22 @@ export class App {
 
   exported = () => this.download("Export JSON");
 
-  async copied(buttonName) {
+  async copied(button) {
     await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
-    await this.click(buttonName);
+    await (typeof button === "string" ? this.click(button) : button.click());
     await expect(this.notice).toContainText(/copied/i);
     return this.page.evaluate(() => navigator.clipboard.readText());
   }
 
-  /** Waits until the address holds the open record, and returns it. */
+  /** Waits until the address holds the open record, or the run that it is exported from, and returns it. */
   async link() {
     const record = await this.exported();
-    await expect
-      .poll(() => (this.page.url().includes("#") ? command(["read-link", "-"], this.page.url()) : ""))
-      .toBe(record);
+    const scenarioOf = (text) => JSON.stringify(JSON.parse(command(["estimate", "-", "--json"], text)).scenario);
+    const holdsIt = () => {
+      const linked = this.page.url().includes("#") ? command(["read-link", "-"], this.page.url()) : "";
+      return linked === record || ("model" in JSON.parse(linked || "{}") && scenarioOf(linked) === scenarioOf(record));
+    };
+    await expect.poll(holdsIt).toBe(true);
     return this.page.url();
   }
 }

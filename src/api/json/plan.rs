@@ -107,7 +107,7 @@ pub struct Suggestion {
 #[non_exhaustive]
 pub struct LayoutRow {
     pub label: String,
-    /// To the scenario as it was given. Null removes a key.
+    /// To the scenario as it was given, with every size that it left open. Null removes a key.
     pub changes: JsonObject,
     pub estimate: Figures,
     /// What costs it the most time against the first: `recomputation`, or a key of `speed.parts_ms`.
@@ -125,7 +125,7 @@ impl Plan {
         });
         let layouts = plans.layouts.iter().map(|ranked| LayoutRow {
             label: ranked.plan.scenario.describe_layout(),
-            changes: JsonObject(run.propose_with_layout(&ranked.plan.scenario).effect),
+            changes: JsonObject(run.keys_with_layout(&ranked.plan.scenario)),
             estimate: Figures::of(&ranked.plan),
             loses_to: ranked.setback.map(Setback::name),
         });

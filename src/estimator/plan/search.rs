@@ -262,14 +262,13 @@ pub fn has_plan_within(scenario: &Scenario, budget: f64) -> bool {
     roomy.peak_bytes() <= budget && (!roomy.is_late() || mildest_plan(scenario, budget).is_some())
 }
 
-/// The scenario as it is, if that will do; or else with the best recomputation that settings give, or that code does.
+/// The scenario as it is, if that will do; or else with the best recomputation that settings give, or the leanest.
 pub fn mildest_plan(scenario: &Scenario, budget: f64) -> Option<Scenario> {
     let estimate = cost::estimate(scenario);
     match scenario.mode {
         _ if estimate.peak_bytes() <= budget && !estimate.is_late() => Some(scenario.clone()),
-        Mode::Training => {
-            best_setting(scenario, Trainer::of(scenario), budget).or_else(|| best_within(scenario, budget))
-        }
+        Mode::Training => best_setting(scenario, Trainer::of(scenario), budget)
+            .or_else(|| Some(roomiest(scenario)).filter(|plan| cost::estimate(plan).peak_bytes() <= budget)),
         Mode::Prefill => {
             fastest_prefill(scenario, budget).or_else(|| fastest_prefill(&with_fp8_cache(scenario), budget))
         }

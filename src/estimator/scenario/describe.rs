@@ -51,12 +51,7 @@ impl Scenario {
 
     /// The same for someone who does not know the policies' names.
     pub fn explain_plan(&self) -> String {
-        capitalised(&self.plan_in_plain_words())
-    }
-
-    /// The same, within a sentence.
-    pub fn plan_in_plain_words(&self) -> String {
-        self.plan_with(explain_policies)
+        capitalised(&self.plan_with(explain_policies))
     }
 
     fn plan_with(&self, policies_in_words: fn(&[Policy]) -> String) -> String {
@@ -86,7 +81,7 @@ fn tally(policies: &[Policy]) -> Vec<(Policy, usize)> {
     counts.filter(|&(policy, layers)| layers > 0 && policy != Policy::None).collect()
 }
 
-fn explain_policies(policies: &[Policy]) -> String {
+pub fn explain_policies(policies: &[Policy]) -> String {
     let parts: Vec<String> = match tally(policies)[..] {
         [] => vec![Policy::None.object().into()],
         [(Policy::Full, layers)] if layers == policies.len() => vec!["every layer".into()],

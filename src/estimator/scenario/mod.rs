@@ -15,7 +15,7 @@ pub use choices::{
     Policy, Precision, Stack, Trainer, WeightType,
 };
 pub use declare::{Group, Scope};
-pub use describe::describe_policies;
+pub use describe::{describe_policies, explain_policies};
 pub use keys::{
     BATCH_TOLERANCE, Given, Key, LAUNCH_US, LOSS_CHUNK_TOKENS, MOST_GPUS, MOST_IN_A_BATCH, SUSTAINED_SHARE, Scenario,
 };

@@ -77,7 +77,7 @@ impl Alternatives {
                         &saved,
                         "FLOP tax",
                         "Time tax",
-                        "Step",
+                        "Tokens/s",
                         "Longest context",
                     ],
                 )
@@ -152,6 +152,14 @@ fn tax(candidate: &Candidate, query: &RunQuery) -> Cell {
     Cell { text: percent(candidate.estimate().tax_percent()), tone }
 }
 
+/// The time of a step would not do, since a step has more tokens in some layouts.
+fn speed(candidate: &Candidate) -> String {
+    match candidate.scenario.mode {
+        Mode::Training => tokens_per_second(candidate),
+        Mode::Prefill => time_or_unknown(candidate.estimate().seconds()),
+    }
+}
+
 fn recomputed<Label>(
     title: String,
     alternative: &Alternative<Label>,
@@ -162,7 +170,7 @@ fn recomputed<Label>(
     let saved = query.unit.number(tradeoff.saved_bytes());
     let mut cells = vec![peak(candidate, query), saved.into(), tax(candidate, query)];
     cells.extend((current.mode == Mode::Training).then(|| percent_or_unknown(tradeoff.time_tax_percent()).into()));
-    cells.push(time_or_unknown(candidate.estimate().seconds()).into());
+    cells.push(speed(candidate).into());
     cells.push(alternative.longest_context_tokens.map_or("none".into(), tokens_rounded_down).into());
     let share = candidate.estimate().peak_bytes();
     let remark = layouts::if_other(&candidate.scenario, current).filter(|_| !alternative.refused);
@@ -177,10 +185,7 @@ fn recomputed<Label>(
 }
 
 fn laid_out(Ranked { plan, setback, .. }: &Ranked, run: &Resolved, query: &RunQuery) -> AlternativeRow {
-    let time = match run.scenario.mode {
-        Mode::Training => tokens_per_second(plan),
-        Mode::Prefill => time_or_unknown(plan.estimate().seconds()),
-    };
+    let time = speed(plan);
     let mfu = percent_or_unknown(plan.throughput().map(|speed| speed.mfu_percent));
     let loss = setback
         .map_or(String::new(), |setback| format!(". Against the first, it loses most to {}", setback.described()));

@@ -44,7 +44,9 @@ pub fn what_failed(diagnosis: &Diagnosis) -> String {
     let (module, name) = tensor.name.split_once(": ").unwrap_or(("", &tensor.name));
     let place = if module.is_empty() { String::new() } else { format!(" in the {module}") };
     let sides: Vec<String> = tensor.shape.iter().skip_while(|&&side| side == 1.0).map(|&side| count(side)).collect();
-    let size = tensor.dtype.map_or(String::new(), |dtype| format!(": {} in {dtype}", sides.join(" × ")));
+    let dtype =
+        tensor.dtype.filter(|dtype| !name.contains(dtype)).map_or(String::new(), |dtype| format!(" in {dtype}"));
+    let size = if sides.is_empty() { String::new() } else { format!(": {}{dtype}", sides.join(" × ")) };
     let length = lengths.map_or(String::new(), |[.., roundest]| format!(", at a length of {}", count(roundest)));
     let condition = condition.map_or(String::new(), |condition| format!(", if {condition}"));
     format!("The {requested} that failed match the {name}{place}{size}{length}{condition}.")

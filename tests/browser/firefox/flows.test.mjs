@@ -45,16 +45,16 @@ for (const [width, height] of [
     await page.keyboard.type("72.5");
     await status("pass");
 
-    await tabTo("Explore", true);
+    await tabTo("Explore the scenario");
     await page.keyboard.press("Enter");
     await page.waitForSelector(".alternatives");
     await tabTo("Use: The MLP");
     await page.keyboard.press("Enter");
     const hash = await page.evaluate(() => new Promise((resolve) => setTimeout(() => resolve(location.hash), 1000)));
-    const record = JSON.parse(command(["read-link", hash]));
-    assert.deepEqual([record.max_allowed_flop_tax_percent, record.scenario.policy], [72.5, "mlp"]);
+    const scenario = JSON.parse(command(["read-link", hash]));
+    assert.deepEqual([scenario.sequence_length, scenario.policy], [4096, "mlp"]);
     const peak = await page.$eval('[data-figure="peak_bytes"]', (element) => Number(element.dataset.value));
-    assert.equal(peak, JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(record))).memory.peak_bytes);
+    assert.equal(peak, JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(scenario))).memory.peak_bytes);
     assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= width);
 
     await page.reload();

@@ -89,9 +89,8 @@ test("a link carries the sender's view and name", async () => {
   await click(page, "Time");
   const other = await freshProfile(await address(page));
   await shows(other, "Speed and cost");
-  await click(other, "Audit");
-  await shows(other, "lora.json");
-  await shows(other, "follow the scenario");
+  await click(other, "Report");
+  await shows(other, "Record: lora.json");
 });
 
 test("a link opens whatever sticks to its end, and a cut one is no verdict", async () => {

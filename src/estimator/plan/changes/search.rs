@@ -274,13 +274,15 @@ impl<'a> Search<'a> {
         Some(length - length % unit).filter(|&length| length > 0.0)
     }
 
-    /// It comes before the changes that take more GPUs, unless one of them is that layout already.
+    /// It comes before the changes that take more GPUs, unless one of them takes just so many.
     fn add_fewest_gpus(&self, found: &mut Vec<Suggestion>) {
         let Some(fewest) = fewest_gpus(&Space::freed(self.reading)) else { return };
         let (gpus, sizes) = (fewest.world_size(), fewest.parallel_sizes());
-        if let Some(same) =
-            found.iter_mut().find(|one| one.plan.parallel_sizes() == sizes && sizes != self.scenario.parallel_sizes())
-        {
+        let is_same = |one: &&mut Suggestion| match gpus == self.scenario.world_size() {
+            true => one.plan.parallel_sizes() == sizes && sizes != self.scenario.parallel_sizes(),
+            false => one.plan.world_size() == gpus,
+        };
+        if let Some(same) = found.iter_mut().find(is_same) {
             same.has_fewest_gpus = true;
             return;
         }

@@ -6,7 +6,7 @@ use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, percent, several};
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
-use crate::estimator::scenario::{KernelLibrary, Mode, Scenario};
+use crate::estimator::scenario::{Mode, Scenario, explain_policies};
 
 impl Change {
     /// `changed` is the run after it.
@@ -58,10 +58,7 @@ impl Suggestion {
 
     /// Its changes and the recomputation that they need.
     pub fn described(&self, unit: Unit) -> String {
-        let mut steps = self.steps();
-        steps.extend((self.plan != self.changed).then(|| self.recomputation()));
-        steps.extend((self.plan.sync_each_batch && !self.changed.sync_each_batch).then(|| "sync each batch".into()));
-        self.sentence(steps, unit)
+        self.sentence([self.steps(), self.recomputation()].concat(), unit)
     }
 
     fn steps(&self) -> Vec<String> {
@@ -80,19 +77,24 @@ impl Suggestion {
         sentence
     }
 
-    /// The kernels and tiles that the run has without the plan need no second mention.
-    fn recomputation(&self) -> String {
-        let plan = self.plan.changed(|s| {
-            if s.kernels == self.changed.kernels {
-                s.kernels = KernelLibrary::Torch;
-            }
-            if s.mlp_tiles == self.changed.mlp_tiles {
-                s.mlp_tiles = 1.0;
-            }
-        });
-        match plan.mode {
-            Mode::Training => plan.plan_in_plain_words(),
-            Mode::Prefill => format!("use {}", plan.describe_plan()),
+    /// What the plan has that the changed run has not.
+    fn recomputation(&self) -> Vec<String> {
+        let (plan, changed) = (&self.plan, &self.changed);
+        if plan.mode == Mode::Prefill {
+            return Vec::from_iter((plan != changed).then(|| format!("use {}", plan.describe_plan())));
         }
+        let steps = [
+            (plan.policies() != changed.policies(), explain_policies(&plan.policies())),
+            (plan.loss != changed.loss, format!("use the {} loss", plan.loss)),
+            (plan.kernels != changed.kernels, Change::LigerKernels.described(plan)),
+            (plan.mlp_tiles != changed.mlp_tiles, format!("run the MLP in {} tiles", plan.mlp_tiles)),
+            (plan.offload && !changed.offload, Change::OffloadInputs.described(plan)),
+            (
+                plan.reentrant != changed.reentrant && plan.policies() == changed.policies(),
+                format!("set reentrant to {}", plan.reentrant),
+            ),
+            (plan.sync_each_batch && !changed.sync_each_batch, "sync each batch".into()),
+        ];
+        steps.into_iter().filter(|(is_new, _)| *is_new).map(|(_, step)| step).collect()
     }
 }

@@ -131,6 +131,7 @@ fn the_global_batch_outlives_the_search() {
         assert_eq!((page.scenario().tokens_per_step(), page.scenario().micro_batch), (4_194_304.0, 2.0), "{edit:?}");
     }
     page.set(&[("gradient_accumulation", "1")]);
+    page.settle();
     assert!(page.explored().problems()[0].message.contains("gradient_accumulation 1 and global_batch_tokens 4194304"));
 }
 

@@ -161,8 +161,10 @@ fn StatView(stat: Memo<Stat>, explained: RwSignal<Option<String>>) -> impl IntoV
 /// What would go further, or what is in the way.
 #[component]
 fn Outlook(fits: Memo<bool>) -> impl IntoView {
-    let results = use_results();
+    let (app, results) = (use_app(), use_results());
     let words = move || match fits.get() {
+        // The tensor that failed says more.
+        _ if app.explored.read().run.has_failed() => Some(String::new()),
         true => results.plans.read().as_ref()?.answer.further.clone(),
         false => results.details.read().as_ref()?.answer.in_the_way.clone(),
     };

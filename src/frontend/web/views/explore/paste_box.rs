@@ -10,16 +10,15 @@ use web_sys::{Event, HtmlTextAreaElement, InputEvent};
 use crate::api::RunFile;
 use crate::common::words::shortened;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Button, Look};
+use crate::frontend::web::components::{Button, Look, unique_id};
 use crate::frontend::web::focus::{Focus, focus_target};
 
-const PROMPT: &str = "Paste your config, command or error";
 /// A phone's keyboard pastes as if it typed. No key adds this many bytes at once.
 const LONGEST_WORD: usize = 24;
 
 #[component]
 pub fn PasteBox() -> impl IntoView {
-    let app = use_app();
+    let (app, id) = (use_app(), unique_id());
     let workspace = app.workspace;
     let (text, set_text) = slice!(workspace.unsent.text);
     let files = Memo::new(move |_| app.what_if.read().run.files.clone());
@@ -36,11 +35,12 @@ pub fn PasteBox() -> impl IntoView {
     };
     view! {
         <div class="paste-box">
+            <label for=id.clone()>"Paste a config, command or error"</label>
             <textarea
+                id=id
                 name="paste"
                 rows=move || if text.read().is_empty() { 1 } else { 6 }
-                aria-label=PROMPT
-                placeholder=PROMPT
+                placeholder="It stays in this browser"
                 spellcheck="false"
                 autocomplete="off"
                 node_ref=focus_target(Focus::PasteBox)
@@ -52,12 +52,6 @@ pub fn PasteBox() -> impl IntoView {
                     "Read this text"
                 </Button>
             </Show>
-            <p class="help">
-                "It stays in this browser. "
-                <Button look=Look::Link on_press=move || app.choose_files()>
-                    "Open files"
-                </Button>
-            </p>
             <ul class="chips" aria-label="Your files" hidden=move || files.read().is_empty()>
                 {move || files.get().into_iter().map(|file| view! { <Chip file /> }).collect_view()}
             </ul>

@@ -27,13 +27,13 @@ pub fn MaybeStale(
         }
     });
     let is_greyed = Memo::new(move |_| is_stale.get() && has_lasted.get());
-    let reason =
-        move || if app.explored.read().estimated.is_ok() { "Updating…" } else { "For the last valid inputs" };
+    let is_coming = move || app.explored.with(|explored| explored.estimated.is_ok() || explored.awaits_search);
+    let reason = move || if is_coming() { "Updating…" } else { "For the last valid inputs" };
     view! {
         <Show when=move || labelled && is_greyed.get()>
             <p class="stale">{reason}</p>
         </Show>
-        <div class:greyed=is_greyed aria-busy=move || aria(is_stale.get())>
+        <div class:greyed=is_greyed aria-busy=move || aria(is_stale.get() && is_coming())>
             {children()}
         </div>
     }
