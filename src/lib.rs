@@ -37,6 +37,9 @@ pub use api::{Answer, File, Run, check, diagnose, estimate, plan};
 // What the page is made of. A native build has no browser to use it, so there it is exported, for the tests.
 #[doc(hidden)]
 pub use frontend::command::main as command_main;
+#[cfg(target_arch = "wasm32")]
+#[doc(hidden)]
+pub use frontend::web;
 #[cfg(not(target_arch = "wasm32"))]
 #[doc(hidden)]
 pub use frontend::{chart, explore, workspace};

@@ -163,19 +163,28 @@ fn no_secret_reaches_any_output() {
         format!("{one_line} --api-key\t{SECRET}\n"),
         format!("HF_TOKEN=hf_{SECRET}\n"),
         format!(r#"{{"population": "HF_TOKEN={SECRET}", "total_vram_gb": 80,}}"#),
-        model("gpt2", json!({"token": SECRET, "name": null, "_name_or_path": format!("https://me:{SECRET}@example.org/m")})).to_string(),
+        model(
+            "gpt2",
+            json!({"token": SECRET, "name": null, "_name_or_path": format!("https://me:{SECRET}@example.org/m")}),
+        )
+        .to_string(),
         format!("base_model: https://me:{SECRET}@example.org/model\n"),
         format!("base_model: gpt2\nlora_r: 8\nadapter: lora\nlora_dropout: hf_{SECRET}\n"),
     ];
     let log = format!("{}/fixtures/errors/logits.log", env!("CARGO_MANIFEST_DIR"));
     let record = ["record", "--max-tax", "50", "--sequence-length", "512"];
-    let commands: [&[&str]; 8] = [&["estimate"], &["plan"], &["settings"], &record, &["diagnose", &log], &["link"], &["check"], &["compare"]];
+    let commands: [&[&str]; 8] =
+        [&["estimate"], &["plan"], &["settings"], &record, &["diagnose", &log], &["link"], &["check"], &["compare"]];
     let json_file = format!(r#"{{"zero_optimization": {{"stage": 2}}, "comet": {{"api_key": "{SECRET}"}}}}"#);
     assert_eq!(run(&["link", "-"], json_file).code, 2);
     for file in files.iter().map(|content| saved(content).display().to_string()) {
         for (command, format) in commands.iter().flat_map(|command| [(command, None), (command, Some("--json"))]) {
             let output = run(&[command, &[&file[..]][..], format.as_slice()].concat(), "");
-            let linked = if output.stdout.starts_with('#') { run(&["read-link", "-"], &output.stdout).stdout } else { String::new() };
+            let linked = if output.stdout.starts_with('#') {
+                run(&["read-link", "-"], &output.stdout).stdout
+            } else {
+                String::new()
+            };
             let all = output.stdout + &output.stderr + &linked;
             assert!(!all.is_empty() && !all.contains(SECRET), "{all}");
         }

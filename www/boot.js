@@ -1,6 +1,6 @@
 /** The page's entry point: loads the wasm and hands it the document. */
 
-import { claim, details, initSync, mount, plans, search } from "#wasm-bindings";
+import { initSync, mount, work } from "#wasm-bindings";
 import { fromBase64 } from "./host/base64.js";
 import { element, paragraph, showBanner } from "./host/dom.js";
 import { accuracy, savedPage } from "./host/saved-page.js";
@@ -49,7 +49,7 @@ async function start() {
     reloaded: performance.getEntriesByType("navigation").some((entry) => entry.toJSON().type === "reload"),
     accuracy,
     savedPage: (/** @type {string} */ fragment) => savedPage(wasm, fragment),
-    ask: workers(module, { claim, details, plans, search }),
+    ask: workers(module, work),
   };
   mount(host, app);
 }

@@ -1,6 +1,6 @@
 //! A file is known by its content, whatever its name. Its secrets are masked here, before anything else reads it.
 
-use crate::audit::record::{self, Kind, fields};
+use crate::audit::record::{self, DocumentKind, fields};
 use crate::common::code::Code;
 use crate::common::json::{Document, Json, MAX_BYTES, decode};
 use crate::common::problem::Problem;
@@ -73,14 +73,14 @@ impl File {
         let is_quantisation = json.get("quantization").is_some_and(Json::is_object)
             && keys().all(|key| ["producer", "quantization"].contains(&key));
         match record::kind_of(json) {
-            Kind::Config => Content::OfRun(vec![RunFile::Config { name, json: json.masked() }]),
-            Kind::Scenario => Content::Scenario(json.masked()),
-            Kind::Record if record::is_comparison(json) => Content::Comparison(document),
-            Kind::Record if keys().any(|key| fields::find(key).is_some()) => Content::Record(document),
-            Kind::Record if is_quantisation => {
+            DocumentKind::Config => Content::OfRun(vec![RunFile::Config { name, json: json.masked() }]),
+            DocumentKind::Scenario => Content::Scenario(json.masked()),
+            DocumentKind::Record if record::is_comparison(json) => Content::Comparison(document),
+            DocumentKind::Record if keys().any(|key| fields::find(key).is_some()) => Content::Record(document),
+            DocumentKind::Record if is_quantisation => {
                 Content::OfRun(vec![RunFile::Quantisation { name, json: json.masked() }])
             }
-            Kind::Record => match self.content_of_text(name, true) {
+            DocumentKind::Record => match self.content_of_text(name, true) {
                 Ok(Some(content)) => content,
                 _ if keys().count() > 0 && keys().all(|key| Key::named(key).is_some()) => {
                     Content::Scenario(json.masked())

@@ -42,4 +42,6 @@ pub fn diagnose(names: Vec<String>, contents: Vec<js_sys::Uint8Array>, keys: &[u
     plain_object(run(names, contents, keys).and_then(|run| run.diagnose()))
 }
 
-fn main() {}
+fn main() {
+    console_error_panic_hook::set_once();
+}

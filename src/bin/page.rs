@@ -1,6 +1,19 @@
-//! Links the library's exports into the page's wasm. The page starts when its script calls `mount`, so that the same
-//! wasm can serve its workers.
+//! The page's wasm. The page starts when its script calls `mount`, so that the same wasm can serve its workers.
 
-use recompute_tax as _;
+use recompute_tax::web;
+use wasm_bindgen::prelude::*;
 
-fn main() {}
+#[wasm_bindgen]
+pub fn mount(host: web::Host, root: web_sys::HtmlElement) {
+    web::mount(host, root);
+}
+
+#[wasm_bindgen]
+pub fn work(job: &str, request: JsValue) -> Result<JsValue, JsError> {
+    web::work(job, request)
+}
+
+/// Without this hook, a panic would be a bare trap.
+fn main() {
+    console_error_panic_hook::set_once();
+}

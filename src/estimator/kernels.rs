@@ -28,7 +28,7 @@ pub struct Kernels {
     pub whole_embedding_gradient: bool,
     /// Tensor parallel may give one key-value head to several GPUs.
     pub replicates_kv_heads: bool,
-    pub checkpoint: Checkpoint,
+    pub checkpoint: Reentrance,
     pub gradients: GradientStorage,
     pub cache: CacheLayout,
     pub chunking: Chunking,
@@ -165,7 +165,7 @@ pub enum Gathering {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Checkpoint {
+pub enum Reentrance {
     /// `torch.utils.checkpoint`, which is reentrant only if it is asked to be.
     Torch,
     AlwaysReentrant,
@@ -211,7 +211,7 @@ impl Kernels {
         gathering: Gathering::PerModule,
         whole_embedding_gradient: true,
         replicates_kv_heads: false,
-        checkpoint: Checkpoint::Torch,
+        checkpoint: Reentrance::Torch,
         gradients: GradientStorage::PerWeight,
         cache: CacheLayout::Concatenated,
         chunking: Chunking::EachSequence,
@@ -236,7 +236,7 @@ impl Kernels {
         gathering: Gathering::PerProduct,
         whole_embedding_gradient: false,
         replicates_kv_heads: true,
-        checkpoint: Checkpoint::AlwaysReentrant,
+        checkpoint: Reentrance::AlwaysReentrant,
         gradients: GradientStorage::Preallocated,
         towers: TowerLoading::None,
         ..Self::TRANSFORMERS

@@ -12,7 +12,7 @@ pub mod workspace;
 
 pub mod command;
 #[cfg(target_arch = "wasm32")]
-mod web;
+pub mod web;
 
 #[cfg(test)]
 mod fuzz;

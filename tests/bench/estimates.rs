@@ -1,4 +1,5 @@
-//! How long the public functions take natively, reading the JSON and making the answer included.
+//! How long the public functions take natively, reading the JSON and making the answer included. It prints a line of
+//! JSON for each case, which run.mjs then runs in WebAssembly.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -6,6 +7,7 @@ use std::time::{Duration, Instant};
 use recompute_tax::{Answer, estimate, plan};
 
 fn report(label: &str, function: fn(&[u8]) -> Answer, keys: &str) {
+    let verb = label.split(',').next();
     let scenario = format!("{{{keys}}}");
     assert_ne!(function(scenario.as_bytes()).exit_code(), 2, "{scenario} is refused");
     let (start, mut times) = (Instant::now(), Vec::new());
@@ -15,8 +17,11 @@ fn report(label: &str, function: fn(&[u8]) -> Answer, keys: &str) {
         times.push(call.elapsed());
     }
     times.sort();
-    let median = times[times.len() / 2].as_secs_f64();
-    println!("  {label:<52} {:>9.1} µs {:>8.0} a second", 1e6 * median, 1.0 / median);
+    let microseconds = 1e6 * times[times.len() / 2].as_secs_f64();
+    println!(
+        "{}",
+        serde_json::json!({"label": label, "verb": verb, "scenario": scenario, "microseconds": microseconds})
+    );
 }
 
 fn main() {

@@ -1,6 +1,7 @@
 /** How soon the page gives its first answer, and how soon it answers a key. */
 
 import { chromium } from "@playwright/test";
+import { App, fixture } from "../support/app.mjs";
 import { CHROMIUM } from "../support/browsers.mjs";
 import { serve } from "../support/server.mjs";
 
@@ -31,12 +32,7 @@ async function edit({ key, values, pause }) {
         port2.postMessage(0);
       }),
     );
-  const results = { work: [], inNextFrame: 0, settling: [], longestTask: 0 };
-  let last = performance.now();
-  const watch = setInterval(() => {
-    results.longestTask = Math.max(results.longestTask, performance.now() - last);
-    last = performance.now();
-  }, 1);
+  const results = { work: [], inNextFrame: 0, settling: [] };
   for (const [index, value] of values.entries()) {
     await sleep(pause ?? 30);
     const [before, start] = [peak(), performance.now()];
@@ -52,9 +48,43 @@ async function edit({ key, values, pause }) {
     await settled();
     results.settling.push(performance.now() - start);
   }
-  clearInterval(watch);
   return results;
 }
+
+/**
+ * The main thread's longest task during `act`, from Chromium's trace. It is in that thread's own processor time, since
+ * on two cores a task also waits for the workers; the time on the clock follows.
+ */
+async function longestTask(page, act) {
+  const browser = page.context().browser();
+  await browser.startTracing(page, { categories: ["toplevel"] });
+  const result = await act();
+  const { traceEvents } = JSON.parse(await browser.stopTracing());
+  const place = ({ pid, tid }) => `${pid} ${tid}`;
+  const mainThreads = traceEvents.filter(({ args }) => args?.name === "CrRendererMain").map(place);
+  const tasks = traceEvents.filter((event) => event.tdur && mainThreads.includes(place(event)));
+  const [own, clock] = ["tdur", "dur"].map((key) => tasks.reduce((most, task) => Math.max(most, task[key] / 1000), 0));
+  return [result, `longest task ${own.toFixed(0)} ms (${clock.toFixed(0)} on the clock)`];
+}
+
+/** What people do besides typing a length. */
+const ACTIONS = {
+  "pasting a config and its error": async (app) => {
+    for (const name of ["trainers/axolotl.yaml", "errors/logits.log"]) await app.paste(fixture(name));
+  },
+  "a claim on 126 layers": async (app) => {
+    await app.explore({ model: "llama-3.1-405b", sequence_length: "8k", data_parallel: 512, zero_stage: 3 });
+    await app.click("Audit");
+    await app.unfold("Check a claim");
+    await app.page.getByLabel("Less memory, %").fill("50");
+    await app.page.getByLabel("More FLOPs, %").fill("1");
+    await app.click("Check the claim");
+  },
+  "pinning, and each view": async (app) => {
+    await app.click("Pin to compare");
+    for (const view of ["Audit", "Report", "Compare", "Explore"]) await app.click(view);
+  },
+};
 
 async function firstAnswers(browser, url, network) {
   const times = { headline: [], plans: [] };
@@ -66,8 +96,8 @@ async function firstAnswers(browser, url, network) {
       const note = (name, selector) =>
         document.querySelector(selector) &&
         requestAnimationFrame(() => setTimeout(() => (window.seen[name] ??= performance.now())));
-      const look = () => [note("headline", '[data-figure="peak_bytes"]'), note("plans", ".plan")];
-      new MutationObserver(look).observe(document, { childList: true, subtree: true });
+      const look = () => [note("headline", '[aria-busy="false"] > .headline [data-figure="peak_bytes"]'), note("plans", ".plan")];
+      new MutationObserver(look).observe(document, { childList: true, subtree: true, attributeFilter: ["aria-busy"] });
     });
     await page.goto(url);
     const seen = await (await page.waitForFunction(() => window.seen.plans && window.seen)).jsonValue();
@@ -89,6 +119,7 @@ const DEEP_MODEL = {
   vocab_size: 32000,
 };
 const CASES = [
+  ["8B, automatic layout", { model: "llama-3.1-8b", trainer: "transformers", policy: "full", gpus: 8, sequence_length: 1024 }, "Policies", { values: lengths(100).map((length) => 8 * length) }],
   ["8B", SMALL, "Policies", { values: lengths(200) }],
   ["8B, with a chart", SMALL, "Peak by length", { values: lengths(100) }],
   ["8B, dragging", SMALL, "Policies", { values: lengths(200), pause: 10 }],
@@ -118,17 +149,27 @@ export async function pageSpeeds(line) {
     await page.waitForFunction(() => document.querySelector('[name="sequence_length"]').value === "1024");
     await page.getByRole("button", { name: view, exact: true }).click();
     await page.locator(".plan").first().waitFor({ timeout: 120_000 });
-    const { work, inNextFrame, settling, longestTask } = await page.evaluate(edit, {
-      key: "sequence_length",
-      ...typing,
-    });
+    const type = () => page.evaluate(edit, { key: "sequence_length", ...typing });
+    const [{ work, inNextFrame, settling }, longest] = await longestTask(page, type);
     const frames = (percentile(work, 0.95) / FRAME).toFixed(2);
     line(
       `${name}: headline, median / 95th`,
       `${spread(work, 1)} ms = ${frames} frames; ${inNextFrame} of ${work.length} in the next`,
     );
-    line(`${name}: all results, median / 95th`, `${spread(settling, 0)} ms; longest task ${longestTask.toFixed(0)} ms`);
+    line(`${name}: all results, median / 95th`, `${spread(settling, 0)} ms; ${longest}`);
     await page.close();
+  }
+  for (const [name, act] of Object.entries(ACTIONS)) {
+    const app = await new App(await browser.newPage({ viewport: { width: 1280, height: 720 } })).open(host.url);
+    await app.settled();
+    const [, longest] = await longestTask(app.page, async () => {
+      await act(app);
+      await app.settled();
+      // Storage and the address are written a moment later.
+      await app.page.waitForTimeout(600);
+    });
+    line(name, longest);
+    await app.page.close();
   }
   await Promise.all([browser.close(), host.close()]);
 }

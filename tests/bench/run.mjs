@@ -2,23 +2,36 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { cpus, tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { gzipSync } from "node:zlib";
 import { BINARY, fixture } from "../support/command.mjs";
+import { DIST } from "../support/server.mjs";
 import { pageSpeeds } from "./page.mjs";
 
 const line = (label, text) => console.log(`  ${label.padEnd(52)} ${text}`);
 
-async function wasmSpeeds() {
+function sizes() {
+  const gzipped = (name) => gzipSync(readFileSync(join(DIST, name))).length;
+  const wasm = readdirSync(DIST).find((name) => name.endsWith(".wasm"));
+  line("the page and its wasm, gzipped", `${Math.round((gzipped("index.html") + gzipped(wasm)) / 1000)} kB`);
+}
+
+/** The native cases again, each against its native time. */
+async function wasmSpeeds(native) {
   const api = await import("../../dist/recompute-tax.mjs");
-  const scenario = fixture("scenarios/fsdp-32k.json");
-  for (const name of ["estimate", "plan"]) {
-    let calls = 0;
-    const start = performance.now();
-    for (; performance.now() - start < 2000; calls++) api[name](scenario);
-    line(`${name}, 32 layers`, `${Math.round(calls / 2)} a second`);
+  for (const { label, verb, scenario, microseconds } of native) {
+    const [times, start] = [[], performance.now()];
+    while (performance.now() - start < 2000) {
+      const call = performance.now();
+      api[verb](scenario);
+      times.push(1000 * (performance.now() - call));
+    }
+    const median = times.toSorted((a, b) => a - b)[times.length >> 1];
+    const [own, other] = [microseconds, median].map((time) => time.toFixed(0).padStart(7));
+    line(label, `${own} µs ${other} µs ${(median / microseconds).toFixed(1).padStart(5)} times`);
   }
 }
 
@@ -40,11 +53,11 @@ async function checkMany(count) {
 }
 
 console.log(`${cpus().length} × ${cpus()[0].model}`);
-console.log("\nNative");
-execFileSync("cargo", ["bench", "--quiet", "--bench", "estimates"], { stdio: "inherit" });
+sizes();
+console.log("\nNative, and WebAssembly in Node");
+const native = execFileSync("cargo", ["bench", "--quiet", "--bench", "estimates"], { encoding: "utf8" });
+await wasmSpeeds(native.trim().split("\n").map((text) => JSON.parse(text)));
 await checkMany(1000);
 await checkMany(10_000);
-console.log("\nWebAssembly, in Node");
-await wasmSpeeds();
 console.log("\nThe page, in Chromium");
 await pageSpeeds(line);

@@ -18,6 +18,7 @@ async function placeOf(page, words) {
 }
 
 test("the arrow keys read a point, and Enter adopts it", async ({ app, page }) => {
+  await app.set({ data_parallel: 8 });
   await app.view("Trade-off");
   await expect(readout(page)).toContainText("Recompute every layer, at 32,768 tokens. Fits");
   await chart(page).press("ArrowLeft");
@@ -28,6 +29,7 @@ test("the arrow keys read a point, and Enter adopts it", async ({ app, page }) =
 });
 
 test("after a click redraws a chart, the readout is of the point that was clicked", async ({ app, page }) => {
+  await app.set({ data_parallel: 8 });
   await app.view("Peak by length");
   await page.mouse.click(...(await placeOf(page, "every layer, at 262,144 tokens")));
   await expect(app.input("sequence_length")).toHaveValue("262144");
@@ -51,7 +53,7 @@ test.describe(() => {
 });
 
 test("a point's length is one that the layout divides", async ({ app, page }) => {
-  await app.set({ sequence_length: "48k", context_parallel: 3 });
+  await app.set({ sequence_length: "48k", gpus: 6, context_parallel: 3 });
   await app.view("Peak by length");
   await page.mouse.click(...(await placeOf(page, "every layer, at 65,535 tokens")));
   await expect(app.input("sequence_length")).toHaveValue("65535");

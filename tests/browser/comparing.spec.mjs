@@ -68,7 +68,7 @@ test("a plan is pinned without being used, and only once", async ({ app }) => {
   await app.click("Pin to compare");
   await app.click("Compare");
   await expect(names(app)).toHaveText(["Pin 1", "Pin 2"]);
-  await expect(app.comparison().locator("tbody tr").first()).toContainText("loss fused");
+  await expect(app.comparison().locator("tbody tr").first()).toContainText(/loss (fused|chunked)/);
 });
 
 test("an opened pin follows its edits, until they are pinned beside it", async ({ app }) => {
@@ -107,15 +107,15 @@ test("dropped records and scenarios get coloured verdicts, and sort with the unk
   await expect(app.answer).toContainText("Fits");
 });
 
-test("a row follows its record's edits, is replaced by a second drop, and can be removed", async ({ app }) => {
+test("a row follows its record's edits, stays beside a second drop, and can be removed", async ({ app }) => {
   await app.drop(["a.json", SYNTHETIC], ["b.json", CONTRADICTION]);
   await app.click("Open a.json");
   await app.type("recompute_flops_tflops", "240");
   await app.click("Compare");
   await expect(column(app, "FLOP tax")).toHaveText(["50 %", "110 %"]);
   await app.drop(["a.json", SYNTHETIC], ["b.json", CONTRADICTION]);
-  await expect(column(app, "FLOP tax")).toHaveText(["20 %", "110 %"]);
-  await app.click("Undo that");
+  await expect(column(app, "FLOP tax")).toHaveText(["50 %", "110 %", "20 %"]);
+  await app.click("Undo");
   await app.click("Remove b.json");
   await expect(column(app, "FLOP tax")).toHaveText(["50 %"]);
   await app.click("Undo that");

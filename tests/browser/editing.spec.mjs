@@ -101,8 +101,8 @@ test("a double click removes one key, and applies one fix", async ({ app }) => {
   await app.button("Remove a").dblclick({ delay: 30 });
   expect(Object.keys(JSON.parse(await app.exported())).slice(-2)).toEqual(["b", "c"]);
   await app.paste('{"model": "gpt2", "sequence_length": 64, "x": 1, "y": 2}');
-  await app.button("Remove it").first().dblclick({ delay: 30 });
-  await expect(app.button("Remove it")).toHaveCount(1);
+  await app.button("Remove x").dblclick({ delay: 30 });
+  await expect(app.page.getByRole("button", { name: /^Remove [xy]$/ })).toHaveText(["Remove y"]);
 });
 
 test("a line break in the population survives an edit", async ({ app }) => {

@@ -20,10 +20,10 @@ const expectPeak = (app, scenario) =>
 test("it opens on one answer, in one unit, with no verdict and no limit", async ({ app, page }) => {
   await app.settled();
   await expectPeak(app, START);
-  for (const element of [app.figure("peak_bytes"), app.figure("flop_tax"), app.input("policy"), app.row("full")]) {
+  for (const element of [app.figure("peak_bytes"), app.figure("flop_tax"), app.input("policy"), app.row("none")]) {
     await expect(element).toBeInViewport();
   }
-  await expect(app.plans.locator(".plan")).toContainText([/Simplest and most headroom/, /Fastest/]);
+  await expect(app.plans.locator(".plan")).toContainText([/Simplest/, /Fastest/, /Most headroom/]);
   await expect(app.verdict).toHaveCount(0);
   await expect(page.locator(".results")).not.toContainText(/% limit|your limit|compliance|\d [MG]B|MiB/);
   await app.reveal("reserve_gib");
@@ -36,6 +36,7 @@ test("it opens on one answer, in one unit, with no verdict and no limit", async 
 });
 
 test("a figure opens to its meaning and its formula, and a part of the bar to its tensors", async ({ app, page }) => {
+  await app.set({ data_parallel: 8 });
   await app.figure("flop_tax").click();
   await expect(app.headline).toContainText(/share of the forward pass.*100 × recomputed [\d.,]+ TFLOP \/ forward/s);
   await page.getByRole("button", { name: /^Kept activations/ }).click();
@@ -86,7 +87,7 @@ test("a quantised checkpoint is counted as it is published, and LoRA on it is no
 
 test("one drop of a config.json gives a named model and its plans", async ({ app }) => {
   await app.drop(["config.json", JSON.stringify(CONFIG)]);
-  await expect(app.input("model")).toHaveValue("qwen2 3.40B (your config)");
+  await expect(app.input("model")).toHaveValue("qwen2 (your config)");
   await expectPeak(app, { ...START, model: CONFIG });
   await expect(app.card("Fastest")).toBeVisible();
 });
@@ -118,7 +119,7 @@ test("a length takes 32k, is shown back in full, and has a slider that keeps to 
   await expect(page.getByText("49,152", { exact: true })).toBeVisible();
   await app.input("sequence_length").blur();
   await expect(app.input("sequence_length")).toHaveValue("49152");
-  await app.set({ context_parallel: 3 });
+  await app.set({ gpus: 6, context_parallel: 3 });
   await page.getByRole("slider").press("Home");
   await expect(app.input("sequence_length")).toHaveValue("1023");
   await expect(app.answer).toContainText("Fits:");

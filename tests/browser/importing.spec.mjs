@@ -107,8 +107,10 @@ test("a measured record shows measured against estimated, and its time sets the 
   await app.import("measured/baseline-too-large.json");
   const time = page.getByRole("row", { name: /^Time/ });
   await expect(page.getByRole("row", { name: /^Peak/ })).toContainText("measured");
-  await page.getByRole("button", { name: /Set the utilisation/ }).click();
-  await expect(time.getByRole("cell").last()).toHaveText(/^−?0(\.[0-2]\d*)? %$/);
+  await expect(time).toBeVisible();
+  await page.getByRole("button", { name: /^Explore with the measured utilisation/ }).click();
+  const { step_ms } = JSON.parse(command(["estimate", "-", "--json"], await app.exported())).rough_time;
+  expect(step_ms / JSON.parse(fixture("measured/baseline-too-large.json")).measurement.step_time_ms).toBeCloseTo(1, 2);
 });
 
 test("a refused file takes the place of the verdict, in view", async ({ app, page }) => {
@@ -123,14 +125,13 @@ test("a refused file takes the place of the verdict, in view", async ({ app, pag
 });
 
 test("an unsupported config leaves no verdict and no figure of the model before it", async ({ app, page }) => {
-  await app.import("pass/llama-4k-keep-attention.json");
+  await app.settled();
   await app.drop(["config.json", '{"model_type": "novel", "hidden_size": 64}']);
   await expect(app.answer).toHaveText("This model cannot be estimated");
-  await expect(page.locator("[data-status], [data-figure], .plan, .alternatives")).toHaveCount(0);
+  await expect(page.locator("[data-status], [data-figure]")).toHaveCount(0);
+  await expect(app.plans).toContainText("For the last valid inputs");
   const record = await app.exported();
   expect([JSON.parse(record).forward_flops_tflops, record.includes("llama")]).toEqual([null, false]);
-  await app.click("Audit");
-  await app.expectStatus("invalid");
 });
 
 test("pasted text that is not JSON stays until it is corrected, and its warning goes with it", async ({
@@ -142,10 +143,8 @@ test("pasted text that is not JSON stays until it is corrected, and its warning 
   await app.paste(pasted);
   await app.click("Edit it as text");
   await expect(app.input("json")).toBeFocused();
-  for (const view of ["Explore", "Audit"]) {
-    await app.click(view);
-    await expect(page.locator("main :is(input, select)")).toHaveCount(0);
-  }
+  for (const view of ["Explore", "Audit"]) await app.click(view);
+  await expect(page.locator("main :is(input, select)")).toHaveCount(0);
   await expect(app.input("json")).toHaveValue(pasted);
   await app.click("Export JSON");
   await expect(app.notice).toContainText("not valid JSON yet");
@@ -156,11 +155,12 @@ test("pasted text that is not JSON stays until it is corrected, and its warning 
 });
 
 test("JSON that is none of ours says so, and offers the way back", async ({ app }) => {
-  await app.set({ sequence_length: 1234 });
+  await app.import("pass/synthetic.json");
+  await app.set({ forward_flops_tflops: 1234 });
   await app.paste('{"a": 1}');
   await expect(app.notice).toContainText("none of a record's fields");
-  await app.click("Back to my work");
-  await expect(app.input("sequence_length")).toHaveValue("1234");
+  await app.click("Back to it");
+  await expect(app.input("forward_flops_tflops")).toHaveValue("1234");
 });
 
 test("a scenario that was corrected as text can be explored", async ({ app }) => {

@@ -129,7 +129,7 @@ test("a claim of 70 % less memory for 3 % more FLOPs at 128k, against a limit of
 });
 
 test("a trainer brings its defaults, and the plan stays within its settings", async ({ app, page }) => {
-  await app.set({ model: "llama-3.2-3b", sequence_length: "32k", policy: "none", loss: "plain" });
+  await app.explore({ model: "llama-3.2-3b", sequence_length: "32k" });
   await app.set({ trainer: "trl" });
   await expect(page.locator('[name="policy"]')).toHaveValue("full");
   await expect(page.locator('[name="loss"]')).toHaveValue("chunked");

@@ -16,7 +16,7 @@ const auditing = (name, body) =>
     await body({ app, page, context });
   });
 
-test("a link from Explore opens on Explore, and goes on following its scenario", async ({ app, browser }) => {
+test("a link from Explore opens on Explore, and goes on as the same run", async ({ app, browser }) => {
   await app.set({ sequence_length: "16k" });
   const other = await inFreshProfile(browser, await app.link());
   expect(await other.value("peak_bytes")).toBe(await app.value("peak_bytes"));
@@ -79,6 +79,7 @@ test("links and storage from the first release open", async ({ page }) => {
   expect(links.length).toBeGreaterThan(0);
   for (const name of links) {
     await app.paste(fixture(`links/${name}`));
+    await app.click("Audit");
     expect(await app.exported()).toBe(fixture(`links/${name.replace(/\.\w+$/, ".json")}`));
   }
 });
@@ -132,7 +133,8 @@ test("a reviewer gets the sender's view, unit, trainer and name, and the same ve
   await expect(other.answer).toContainText(" GB");
   for (const one of [app, other]) {
     await one.set({ sequence_length: 2048 });
-    await one.click("Audit");
+    await one.settled();
+    await one.click("Audit this run");
     await one.expectStatus("pass");
     await expect(one.page.locator(".judgement")).toContainText("edited from Example: Qwen3 8B with LoRA");
   }

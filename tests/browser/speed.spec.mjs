@@ -30,7 +30,7 @@ test("the layout follows the GPUs and the length until a size is set, and can be
 
   await app.set({ tensor_parallel: 1, context_parallel: 1, data_parallel: 16, sequence_length: "256k" });
   await app.settled();
-  await expect(fold).not.toContainText("automatic");
+  await expect(fold).toContainText("partly automatic: data 16");
   await expect(app.answer).toContainText("Does not fit");
 
   await app.click("Choose the layout for me");
@@ -51,7 +51,7 @@ test("the layouts are the command's, and one that is chosen stays", async ({ app
   await expect(app.panel).toContainText(/The first layout is [\d.]+ % faster than the second, which loses most to/);
   expect(await app.panel.evaluate((panel) => panel.scrollWidth - panel.clientWidth)).toBe(0);
 
-  await expect(app.card("Fastest, in another layout")).toContainText(layouts[0].label, { ignoreCase: true });
+  await expect(app.card(/fastest/i)).toContainText(`Peak ${(layouts[0].estimate.memory.peak_bytes / 2 ** 30).toFixed(1)}`);
 
   await rows.nth(2).getByRole("button").click();
   await expect(rows.nth(2)).toContainText("in use");
@@ -86,7 +86,7 @@ test("a price gives a cost, and a rate shows its source and can be changed", asy
 
 test("another GPU's row opens the run on that GPU, with the plan that fits there", async ({ app }) => {
   await app.view("GPUs");
-  await expect(app.row("T4")).toContainText("no bf16");
+  await expect(app.row("T4")).toContainText("No plan fits");
   await expect(app.row("L40S")).toContainText("Fits with");
   await app.click("Use: L40S");
   await expect(app.input("gpu")).toHaveValue("l40s");

@@ -72,15 +72,16 @@ for (const storage of ["with room", "full"]) {
     const drop = async (index) => {
       const name = `${pick([1, 2, 3, 4])}.json`;
       await app.drop([name, record((index * 4.8).toFixed(1))]);
-      rows.set(name, index);
+      const names = Array.from({ length: 60 }, (_, copy) => (copy ? `${name} (${copy + 1})` : name));
+      rows.set(names.find((free) => !rows.has(free)), index);
     };
-    const anyRow = () => pick([...rows.keys()].filter((name) => name.endsWith(".json")));
+    const anyRow = () => pick([...rows.keys()].filter((name) => name.includes(".json")));
     const edit = async (index) => {
       const name = anyRow();
       if (!name) return;
       await app
         .comparison()
-        .getByRole("button", { name: `Open ${name}` })
+        .getByRole("button", { name: `Open ${name}`, exact: true })
         .click();
       await app.type("recompute_flops_tflops", (index * 4.8).toFixed(1));
       rows.set(name, index);
@@ -106,7 +107,7 @@ for (const storage of ["with room", "full"]) {
         await page.goBack();
       },
       async () => {
-        // With storage full, the last keys are only safe once the address has them.
+        // With all storage full, the last keys are only safe once the tab's history has them.
         if (storage === "full") await page.waitForTimeout(500);
         await page.reload();
       },

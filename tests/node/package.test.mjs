@@ -33,6 +33,6 @@ test("the wasm names no folder of the machine that built it", async () => {
 test("the page's wasm is plain, and keeps its panic messages", async () => {
   const wasm = await pageWasm();
   const exports = WebAssembly.Module.exports(await WebAssembly.compile(wasm)).map(({ name }) => name);
-  for (const name of ["mount", "claim", "details", "plans", "search"]) assert.ok(exports.includes(name), name);
+  for (const name of ["mount", "work"]) assert.ok(exports.includes(name), name);
   for (const text of ["index out of bounds", "src/estimator/cost/walk/"]) assert.ok(wasm.includes(text), text);
 });

@@ -16,7 +16,7 @@ declare const RELEASE: {
   extras: string[];
 };
 
-/** wasm-bindgen's glue: `check`, `estimate` and `plan` are the `module` binary's, and the rest the `page` binary's. */
+/** wasm-bindgen's glue: `mount` and `work` are the `page` binary's, and the rest the `module` binary's. */
 declare module "#wasm-bindings" {
   export function initSync(options: { module: WebAssembly.Module }): unknown;
   export function mount(
@@ -25,14 +25,15 @@ declare module "#wasm-bindings" {
       reloaded: boolean;
       accuracy(): Promise<string>;
       savedPage(fragment: string): Promise<string>;
-      ask(job: "details" | "layout" | "plans", request: unknown): Promise<unknown>;
+      ask(job: string, request: unknown): Promise<unknown>;
     },
     root: unknown,
   ): void;
-  export function details(request: unknown): unknown;
-  export function layout(request: unknown): unknown;
-  export function plans(request: unknown): unknown;
-  export function check(input: unknown): unknown;
-  export function estimate(input: unknown): unknown;
-  export function plan(input: unknown): unknown;
+  export function work(job: string, request: unknown): unknown;
+  export function check(record: Uint8Array): unknown;
+  type OnRun = (names: string[], contents: Uint8Array[], keys: Uint8Array) => unknown;
+  export const load: OnRun;
+  export const estimate: OnRun;
+  export const plan: OnRun;
+  export const diagnose: OnRun;
 }

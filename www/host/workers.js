@@ -101,12 +101,11 @@ class Lane {
 }
 
 /**
- * @template {string} Job
  * @param {WebAssembly.Module} module
- * @param {Record<Job, (request: unknown) => unknown>} jobs
- * @returns {(job: Job, request: unknown) => Promise<unknown>}
+ * @param {(job: string, request: unknown) => unknown} work
+ * @returns {(job: string, request: unknown) => Promise<unknown>}
  */
-export function workers(module, jobs) {
+export function workers(module, work) {
   // A page on disk can start a worker from no other address.
   const url = URL.createObjectURL(new Blob([WORKER_SCRIPT], { type: "text/javascript" }));
   const startWorker = () => {
@@ -114,6 +113,10 @@ export function workers(module, jobs) {
     worker.postMessage({ module });
     return worker;
   };
-  const lanes = Object.fromEntries(Object.entries(jobs).map(([job, run]) => [job, new Lane(job, startWorker, run)]));
-  return (job, request) => lanes[job].ask(request);
+  /** @type {Record<string, Lane>} */
+  const lanes = {};
+  return (job, request) => {
+    lanes[job] ??= new Lane(job, startWorker, (request) => work(job, request));
+    return lanes[job].ask(request);
+  };
 }

@@ -1,7 +1,7 @@
 //! What a check is given, and what it reports.
 
 use crate::audit::record::fields::Field;
-use crate::audit::record::{Figure, Record, StatedScenario};
+use crate::audit::record::{Record, StatedFigure, StatedScenario};
 use crate::common::choice::choices;
 use crate::common::code::Code;
 use crate::common::problem::Problem;
@@ -60,8 +60,8 @@ pub struct Check {
 
 impl Facts<'_> {
     /// The figures that a check needs, or the check's own report that it lacks some.
-    pub(super) fn inputs<const N: usize>(&self, check: &Check, keys: [&str; N]) -> Result<[&Figure; N], Check> {
-        let found: Vec<&Figure> = keys.iter().filter_map(|key| self.record.figure(key)).collect();
+    pub(super) fn inputs<const N: usize>(&self, check: &Check, keys: [&str; N]) -> Result<[&StatedFigure; N], Check> {
+        let found: Vec<&StatedFigure> = keys.iter().filter_map(|key| self.record.figure(key)).collect();
         found.try_into().map_err(|_| {
             let lacking: Vec<&str> = keys.into_iter().filter(|key| self.record.figure(key).is_none()).collect();
             check.clone().unknown(&format!("It needs {}.", listed(&lacking, "and")))

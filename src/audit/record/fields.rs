@@ -9,13 +9,13 @@ pub struct Field {
     pub key: &'static str,
     pub label: &'static str,
     pub unit: &'static str,
-    pub kind: Kind,
+    pub kind: FieldKind,
     pub required: bool,
     pub help: &'static str,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum FieldKind {
     Text,
     Date,
     Positive,
@@ -58,7 +58,7 @@ const fn field(
     key: &'static str,
     label: &'static str,
     unit: &'static str,
-    kind: Kind,
+    kind: FieldKind,
     required: bool,
     help: &'static str,
 ) -> Field {
@@ -67,29 +67,29 @@ const fn field(
 
 #[rustfmt::skip]
 pub static FIELDS: [Field; 12] = [
-    field(FORWARD, "Forward pass", "TFLOP", Kind::Positive, true,
+    field(FORWARD, "Forward pass", "TFLOP", FieldKind::Positive, true,
         "The arithmetic in one forward pass, in 10^12 FLOPs. It is an amount, not a rate."),
-    field(RECOMPUTE, "Recomputed", "TFLOP", Kind::NotNegative, true,
+    field(RECOMPUTE, "Recomputed", "TFLOP", FieldKind::NotNegative, true,
         "The part of the forward pass that runs a second time. Its share of the forward pass is the FLOP tax."),
-    field(LIMIT, "Tax limit", "%", Kind::NotNegative, true,
+    field(LIMIT, "Tax limit", "%", FieldKind::NotNegative, true,
         "The highest FLOP tax that you accept. A tax exactly at the limit passes."),
-    field(SAVED, "Memory saved", "GB", Kind::NotNegative, true,
+    field(SAVED, "Memory saved", "GB", FieldKind::NotNegative, true,
         "How much less activation memory one GPU needs than with no recomputation."),
-    field(VRAM, "GPU memory", "GB", Kind::Positive, true,
+    field(VRAM, "GPU memory", "GB", FieldKind::Positive, true,
         "The memory of one GPU. An H100 that is sold as \"80 GB\" has 85.0 GB."),
-    field(OBSERVED_AT, "Observed on", "", Kind::Date, true,
+    field(OBSERVED_AT, "Observed on", "", FieldKind::Date, true,
         "When the figures were obtained: a date like 2026-10-08, or a timestamp."),
-    field(POPULATION, "Population", "", Kind::Text, true,
+    field(POPULATION, "Population", "", FieldKind::Text, true,
         "Say what the figures describe: the model, the length and the hardware. Write \"synthetic\" if they are made up."),
-    field(STATED_TAX, "Stated tax", "%", Kind::NotNegative, false,
+    field(STATED_TAX, "Stated tax", "%", FieldKind::NotNegative, false,
         "The tax as the record's author states it. It is checked against the figures, and does not follow your edits."),
-    field(BASIS, "Basis", "", Kind::Basis, false,
+    field(BASIS, "Basis", "", FieldKind::Basis, false,
         "This says whether the figures were measured, traced on fake tensors, estimated or made up."),
-    field(TOLERANCE, "Tolerance", "%", Kind::NotNegative, false,
+    field(TOLERANCE, "Tolerance", "%", FieldKind::NotNegative, false,
         "The figures may lie this far from what the scenario gives. Left blank, it is 10 %."),
-    field(VERSION, "Format version", "", Kind::Version, false,
+    field(VERSION, "Format version", "", FieldKind::Version, false,
         "The version of the record format is 1. It may be left blank."),
-    field(SCENARIO, "Scenario", "", Kind::Scenario, false,
+    field(SCENARIO, "Scenario", "", FieldKind::Scenario, false,
         "The run that the figures describe."),
 ];
 

@@ -8,7 +8,7 @@ use crate::common::quantity::GB;
 use crate::estimator::gpu::Gpu;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum DocumentKind {
     Record,
     Scenario,
     Config,
@@ -21,18 +21,18 @@ pub fn is_comparison(json: &Json) -> bool {
     json.member(COMPARISON_VERSION).is_some() && json.members().iter().all(|(key, _)| fields::find(key).is_none())
 }
 
-pub fn kind_of(json: &Json) -> Kind {
+pub fn kind_of(json: &Json) -> DocumentKind {
     let has = |keys: &[&str]| keys.iter().any(|key| json.member(key).is_some());
     let is_ours = |(key, value): &(String, Json)| {
         fields::find(key).is_some_and(|field| field.required || field.key == SCENARIO && value.is_object())
     };
     match () {
-        () if json.members().iter().any(is_ours) => Kind::Record,
+        () if json.members().iter().any(is_ours) => DocumentKind::Record,
         () if has(&["model_type", "text_config", "architectures", "hidden_size", "n_embd"]) && !has(&["model"]) => {
-            Kind::Config
+            DocumentKind::Config
         }
-        () if has(&["model", "sequence_length"]) => Kind::Scenario,
-        () => Kind::Record,
+        () if has(&["model", "sequence_length"]) => DocumentKind::Scenario,
+        () => DocumentKind::Record,
     }
 }
 
@@ -44,9 +44,9 @@ pub(super) fn not_a_record(json: &Json) -> Option<Problem> {
         return Some(Problem::new(Code::MissingKey, "", message.into()));
     }
     let (what, flags) = match kind_of(json) {
-        Kind::Record => return None,
-        Kind::Scenario => ("a scenario", ""),
-        Kind::Config => ("a model's config", " --sequence-length 32k"),
+        DocumentKind::Record => return None,
+        DocumentKind::Scenario => ("a scenario", ""),
+        DocumentKind::Config => ("a model's config", " --sequence-length 32k"),
     };
     let message = format!(
         "This is {what}, not an audit record. `recompute-tax estimate FILE{flags}` gives its memory and FLOPs, and \

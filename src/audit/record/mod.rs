@@ -8,6 +8,6 @@ mod read;
 mod values;
 
 pub use fields::Basis;
-pub use input::{COMPARISON_VERSION, Kind, is_comparison, kind_of, scenario_in};
+pub use input::{COMPARISON_VERSION, DocumentKind, is_comparison, kind_of, scenario_in};
 pub use read::{Record, StatedScenario};
-pub use values::Figure;
+pub use values::StatedFigure;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::fields::{self, Basis, FIELDS, Field, Kind};
-use super::values::{self, Figure};
+use super::fields::{self, Basis, FIELDS, Field, FieldKind};
+use super::values::{self, StatedFigure};
 use super::{input, misnamed};
 use crate::common::code::Code;
 use crate::common::json::{Document, Json};
@@ -38,14 +38,14 @@ pub struct Record {
     pub observed_at: Option<String>,
     pub basis: Option<Basis>,
     pub run: StatedScenario,
-    figures: Vec<(&'static str, Figure)>,
+    figures: Vec<(&'static str, StatedFigure)>,
     pub problems: Vec<Problem>,
     /// What was interpreted.
     pub notes: Vec<String>,
 }
 
 impl Record {
-    pub fn figure(&self, key: &str) -> Option<&Figure> {
+    pub fn figure(&self, key: &str) -> Option<&StatedFigure> {
         self.figures.iter().find(|(name, _)| *name == key).map(|(_, figure)| figure)
     }
 
@@ -101,36 +101,36 @@ impl Record {
                 ));
             }
             (_, Json::Null) => {}
-            (Kind::Text, Json::Text(text))
+            (FieldKind::Text, Json::Text(text))
                 if text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{200B}' | '\u{FEFF}')) =>
             {
                 return Err(Problem::new(Code::Blank, key, format!("{key} is blank. Say what the figures describe.")));
             }
-            (Kind::Text, Json::Text(text)) => self.population = Some(masked(text).into()),
-            (Kind::Text, _) => return Err(Problem::wrong_type(key, "text", value)),
-            (Kind::Date, _) => {
+            (FieldKind::Text, Json::Text(text)) => self.population = Some(masked(text).into()),
+            (FieldKind::Text, _) => return Err(Problem::wrong_type(key, "text", value)),
+            (FieldKind::Date, _) => {
                 let date = values::date(key, value)?;
                 if value.as_text() != Some(&date) {
                     self.notes.push(format!("The date {} was read as {date}.", quoted(&value.plain())));
                 }
                 self.observed_at = Some(date);
             }
-            (Kind::Basis, _) => {
+            (FieldKind::Basis, _) => {
                 let basis = Basis::ALL.iter().copied().find(|basis| value.as_text() == Some(basis.name()));
                 self.basis = Some(basis.ok_or_else(|| Problem::not_a_choice(key, value, Basis::NAMES))?);
             }
-            (Kind::Scenario, Json::Object(_)) => self.take_scenario(value, document),
-            (Kind::Scenario, Json::Text(_)) => {
+            (FieldKind::Scenario, Json::Object(_)) => self.take_scenario(value, document),
+            (FieldKind::Scenario, Json::Text(_)) => {
                 self.notes.push("scenario is text, so nothing is derived from it.".into())
             }
-            (Kind::Scenario, _) => return Err(Problem::wrong_type(key, "an object", value)),
-            (Kind::Version, _) => check_version(key, &values::number(key, key, value)?)?,
-            (Kind::Positive | Kind::NotNegative, _) => {
+            (FieldKind::Scenario, _) => return Err(Problem::wrong_type(key, "an object", value)),
+            (FieldKind::Version, _) => check_version(key, &values::number(key, key, value)?)?,
+            (FieldKind::Positive | FieldKind::NotNegative, _) => {
                 let figure = values::number(key, key, value)?;
                 if figure.exact.is_negative() {
                     return Err(values::negative(key, key, &figure.text));
                 }
-                if figure.exact.is_zero() && field.kind == Kind::Positive {
+                if figure.exact.is_zero() && field.kind == FieldKind::Positive {
                     return Err(Problem::new(Code::NotPositive, key, format!("{key} is 0, but must be above 0.")));
                 }
                 self.figures.push((field.key, figure));
@@ -217,7 +217,7 @@ fn no_repeats_inside(key: &str, value: &Json) -> Result<(), Problem> {
     })
 }
 
-fn check_version(key: &str, version: &Figure) -> Result<(), Problem> {
+fn check_version(key: &str, version: &StatedFigure) -> Result<(), Problem> {
     let advice = match version.exact.cmp(&Exact::whole(1)) {
         std::cmp::Ordering::Equal => return Ok(()),
         std::cmp::Ordering::Greater => "The record is in a newer format; open it with a newer Recompute Tax",

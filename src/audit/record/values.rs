@@ -10,18 +10,18 @@ use crate::common::spelling::folded;
 use crate::common::words::quoted;
 
 #[derive(Debug, Clone)]
-pub struct Figure {
+pub struct StatedFigure {
     pub exact: Exact,
     /// As it was written.
     pub text: String,
 }
 
 /// `key` is how the record spells it; `shown` is how a message names it.
-pub fn number(key: &str, shown: &str, value: &Json) -> Result<Figure, Problem> {
+pub fn number(key: &str, shown: &str, value: &Json) -> Result<StatedFigure, Problem> {
     if let Json::Number(text) = value
         && let Ok(exact) = Exact::parse(text)
     {
-        return Ok(Figure { exact, text: text.clone() });
+        return Ok(StatedFigure { exact, text: text.clone() });
     }
     let mut problem = Problem { field: key.into(), ..Problem::wrong_type(shown, "a number", value) };
     let Some(text) = value.as_text() else { return Err(problem) };

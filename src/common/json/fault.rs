@@ -5,14 +5,14 @@ use std::ops::Range;
 use crate::common::code::Code;
 use crate::common::words::quoted;
 
-pub(super) struct Fault {
+pub(super) struct SyntaxFault {
     pub code: Code,
     pub at: usize,
     pub message: String,
     pub repair: Option<(Range<usize>, String)>,
 }
 
-impl Fault {
+impl SyntaxFault {
     pub fn new(at: usize, message: &str) -> Self {
         Self { code: Code::NotJson, at, message: message.into(), repair: None }
     }

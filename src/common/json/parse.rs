@@ -8,7 +8,7 @@ use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
 use super::diagnose::diagnose;
-use super::fault::Fault;
+use super::fault::SyntaxFault;
 use super::{Json, decode::decode};
 use crate::common::code::Code;
 use crate::common::quantity::{Exact, NumberError};
@@ -135,24 +135,27 @@ fn position(text: &str, offset: usize) -> (usize, usize) {
     (before.matches(line_break).count() + 1, before[line_start..].chars().count() + 1)
 }
 
-pub(super) fn parse(text: &str) -> Result<(Json, Vec<usize>), Fault> {
+pub(super) fn parse(text: &str) -> Result<(Json, Vec<usize>), SyntaxFault> {
     let parsed = parse_to_ast(text, &CollectOptions::default(), &STRICT).map_err(|error| match error.kind() {
         ParseErrorKind::NestingDepthExceeded => too_deep(error.range().start),
         _ => diagnose(text, &error),
     })?;
-    let root = parsed.value.ok_or_else(|| Fault::new(0, "The input is empty. It must be one JSON object."))?;
-    if let Some(fault) = Fault::stray_character(text) {
+    let root = parsed.value.ok_or_else(|| SyntaxFault::new(0, "The input is empty. It must be one JSON object."))?;
+    if let Some(fault) = SyntaxFault::stray_character(text) {
         return Err(fault);
     }
     let offsets = root.as_object().map(|object| object.properties.iter().map(|member| member.value.start()).collect());
     Ok((convert(root, 1, false)?, offsets.unwrap_or_default()))
 }
 
-fn too_deep(at: usize) -> Fault {
-    Fault { code: Code::TooDeep, ..Fault::new(at, "Nesting is deeper than the limit of 64 levels. Flatten the value.") }
+fn too_deep(at: usize) -> SyntaxFault {
+    SyntaxFault {
+        code: Code::TooDeep,
+        ..SyntaxFault::new(at, "Nesting is deeper than the limit of 64 levels. Flatten the value.")
+    }
 }
 
-fn convert(value: Value, depth: usize, in_config: bool) -> Result<Json, Fault> {
+fn convert(value: Value, depth: usize, in_config: bool) -> Result<Json, SyntaxFault> {
     let at = value.start();
     Ok(match value {
         Value::Object(_) | Value::Array(_) if depth > MAX_DEPTH => return Err(too_deep(at)),
@@ -176,14 +179,14 @@ fn convert(value: Value, depth: usize, in_config: bool) -> Result<Json, Fault> {
     })
 }
 
-fn number(text: &str, at: usize, in_config: bool) -> Result<Json, Fault> {
-    let over_limit = |message| Fault { code: Code::NumberTooLarge, ..Fault::new(at, message) };
+fn number(text: &str, at: usize, in_config: bool) -> Result<Json, SyntaxFault> {
+    let over_limit = |message| SyntaxFault { code: Code::NumberTooLarge, ..SyntaxFault::new(at, message) };
     match Exact::validate(text) {
         Ok(()) => Ok(Json::Number(text.into())),
         Err(NumberError::TooManyDigits) => Err(over_limit("A number has more than the limit of 100 digits. Round it.")),
         Err(NumberError::ExponentTooLarge) => Err(over_limit("A number's exponent is beyond the limit of ±308.")),
         // transformers' own spelling of such values in valid JSON.
         Err(_) if in_config && text.ends_with(['y', 'N']) => Ok(Json::object([("__float__", text.into())])),
-        Err(_) => Err(Fault::bad_number(text, at)),
+        Err(_) => Err(SyntaxFault::bad_number(text, at)),
     }
 }

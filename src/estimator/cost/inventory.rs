@@ -5,7 +5,7 @@ use ordered_float::OrderedFloat;
 
 use super::breakdown::{MemoryBreakdown, MemoryPart, first_highest};
 use super::graph::{Graph, Parameter, Role, TensorId, WeightKind};
-use super::walk::{Allocation, Content};
+use super::walk::{Allocation, Holding};
 
 /// Tensors that are alike.
 #[derive(Debug, Clone, PartialEq)]
@@ -63,16 +63,16 @@ impl Inventory {
     pub(super) fn add_allocation(&mut self, part: MemoryPart, graph: &Graph, allocation: &Allocation) {
         let entry = entry(part, graph, allocation.tensor);
         match allocation.content {
-            Content::Value => self.add(entry),
-            Content::Gradient => self.add(Entry { name: format!("{} (gradient)", entry.name), ..entry }),
-            Content::Temporaries => {
+            Holding::Value => self.add(entry),
+            Holding::Gradient => self.add(Entry { name: format!("{} (gradient)", entry.name), ..entry }),
+            Holding::Temporaries => {
                 self.add_bytes(part, &format!("{} (temporaries)", entry.name), allocation.bytes, 1.0)
             }
         }
     }
 
     /// `bytes` picks what each of `parameters` takes of this part.
-    pub(super) fn add_parameters(&mut self, part: MemoryPart, block: &Block, bytes: fn(&Parameter) -> f64) {
+    pub(super) fn add_parameters(&mut self, part: MemoryPart, block: &RepeatedBlock, bytes: fn(&Parameter) -> f64) {
         for parameter in block.parameters {
             let entry = entry(part, block.graph, parameter.tensor);
             self.add(Entry { dtype: None, bytes: bytes(parameter), count: block.count, ..entry });
@@ -101,13 +101,13 @@ impl Inventory {
 }
 
 /// So many blocks with the same weights.
-pub(super) struct Block<'a> {
+pub(super) struct RepeatedBlock<'a> {
     pub graph: &'a Graph,
     pub parameters: &'a [Parameter],
     pub count: f64,
 }
 
-impl<'a> Block<'a> {
+impl<'a> RepeatedBlock<'a> {
     pub fn of(graph: &'a Graph, count: f64) -> Self {
         Self { graph, parameters: &graph.parameters, count }
     }

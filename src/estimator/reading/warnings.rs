@@ -7,7 +7,7 @@ use crate::common::words::listed;
 use crate::estimator::cost;
 use crate::estimator::model::{Body, Layer, Quantisation};
 use crate::estimator::scenario::{Attention, BATCH_TOLERANCE, Policy, Precision, Scenario, Stack, Trainer};
-use crate::estimator::trainers::{self, Omission, Refusal, StartedRun};
+use crate::estimator::trainers::{self, Omission, Rejection, StartedRun};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Warning {
@@ -43,7 +43,7 @@ pub enum Warning {
         asked: f64,
         tokens: f64,
     },
-    Trainer(Refusal),
+    Trainer(Rejection),
     /// The trainer's text has no way to say this.
     LeftOut {
         trainer: Trainer,

@@ -98,7 +98,7 @@ macro_rules! keys {
                     $(Self::$variant => Description {
                         label: $label,
                         help: $help.trim(),
-                        domain: Kind::<$type>::domain(&$kind),
+                        domain: ValueKind::<$type>::domain(&$kind),
                         default: keys!(@shown $how $kind, $type $(, $default)?),
                         group: Group::$group,
                     },)+
@@ -122,7 +122,7 @@ macro_rules! keys {
             /// Null counts as absent. Unknown keys are the caller's to refuse.
             pub fn read(scenario: &Json, problems: &mut Vec<Problem>) -> Self {
                 Self {
-                    $($name: Entry::of(scenario, stringify!($name))
+                    $($name: GivenValue::of(scenario, stringify!($name))
                         .and_then(|entry| $kind.read(&entry).map_err(|all| problems.extend(all)).ok()),)+
                 }
             }
@@ -188,7 +188,7 @@ macro_rules! keys {
 
     (@decided required $given:expr) => { $given? };
     (@decided $how:ident $given:expr, $default:expr) => { match $given { Some(given) => given, None => $default } };
-    (@shown fixed $kind:expr, $type:ty, $default:expr) => { Kind::<$type>::spelling(&$kind, &$default) };
+    (@shown fixed $kind:expr, $type:ty, $default:expr) => { ValueKind::<$type>::spelling(&$kind, &$default) };
     (@shown $how:ident $($rest:tt)*) => { Json::Null };
     (@is_required required) => { true };
     (@is_required $how:ident) => { false };

@@ -14,21 +14,21 @@ use crate::estimator::gpu::Gpu;
 use crate::estimator::model::{self, FAMILY_NAMES, Model};
 
 /// A key as an input has it.
-pub struct Entry<'a> {
+pub struct GivenValue<'a> {
     pub name: &'static str,
     pub value: &'a Json,
     /// A few keys are read in the light of another.
     scenario: &'a Json,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> GivenValue<'a> {
     pub fn of(scenario: &'a Json, name: &'static str) -> Option<Self> {
         Some(Self { name, value: scenario.get(name)?, scenario })
     }
 }
 
-pub trait Kind<T> {
-    fn read(&self, entry: &Entry) -> Result<T, Vec<Problem>>;
+pub trait ValueKind<T> {
+    fn read(&self, entry: &GivenValue) -> Result<T, Vec<Problem>>;
 
     /// In full, as a record saves it.
     fn write(&self, value: &T) -> Json;
@@ -73,7 +73,12 @@ impl Domain {
 }
 
 /// `found` is the entry's value as a number, if it is one.
-fn number(entry: &Entry, found: Option<f64>, domain: Domain, valid: impl Fn(f64) -> bool) -> Result<f64, Vec<Problem>> {
+fn number(
+    entry: &GivenValue,
+    found: Option<f64>,
+    domain: Domain,
+    valid: impl Fn(f64) -> bool,
+) -> Result<f64, Vec<Problem>> {
     let refusal = || Problem::wrong_type(entry.name, &domain.described(), entry.value);
     let unquoted = || entry.value.as_text().map(Json::typed).filter(|typed| typed.as_f64().is_some_and(&valid));
     match found {
@@ -88,7 +93,7 @@ fn number(entry: &Entry, found: Option<f64>, domain: Domain, valid: impl Fn(f64)
     }
 }
 
-fn whole(entry: &Entry, found: Option<f64>, domain: Domain, least: u32, most: u32) -> Result<f64, Vec<Problem>> {
+fn whole(entry: &GivenValue, found: Option<f64>, domain: Domain, least: u32, most: u32) -> Result<f64, Vec<Problem>> {
     if let Some(problem) = Problem::ambiguous_count(entry.name, entry.value, most.into()) {
         return Err(vec![problem]);
     }
@@ -98,8 +103,8 @@ fn whole(entry: &Entry, found: Option<f64>, domain: Domain, least: u32, most: u3
 /// From the first to the second, inclusive.
 pub struct Number(pub f64, pub f64);
 
-impl Kind<f64> for Number {
-    fn read(&self, entry: &Entry) -> Result<f64, Vec<Problem>> {
+impl ValueKind<f64> for Number {
+    fn read(&self, entry: &GivenValue) -> Result<f64, Vec<Problem>> {
         // JSON has no number like `.5` or `2.`, so they arrive as text.
         let clipped = entry.value.as_text().map(str::trim).filter(|text| text.starts_with('.') || text.ends_with('.'));
         let found = entry.value.as_f64().or(clipped.and_then(|text| text.parse().ok()));
@@ -118,8 +123,8 @@ impl Kind<f64> for Number {
 /// From the first to the second, inclusive.
 pub struct Whole(pub u32, pub u32);
 
-impl<T: From<u32> + Into<Json> + Copy> Kind<T> for Whole {
-    fn read(&self, entry: &Entry) -> Result<T, Vec<Problem>> {
+impl<T: From<u32> + Into<Json> + Copy> ValueKind<T> for Whole {
+    fn read(&self, entry: &GivenValue) -> Result<T, Vec<Problem>> {
         let domain = Domain::Whole(self.0, self.1);
         whole(entry, entry.value.as_f64(), domain, self.0, self.1).map(|value| (value as u32).into())
     }
@@ -135,8 +140,8 @@ impl<T: From<u32> + Into<Json> + Copy> Kind<T> for Whole {
 
 pub struct Tokens;
 
-impl Kind<f64> for Tokens {
-    fn read(&self, entry: &Entry) -> Result<f64, Vec<Problem>> {
+impl ValueKind<f64> for Tokens {
+    fn read(&self, entry: &GivenValue) -> Result<f64, Vec<Problem>> {
         let found = entry.value.as_text().map_or(entry.value.as_f64(), parse_tokens);
         whole(entry, found, Domain::Tokens, 1, MAX_TOKENS)
     }
@@ -153,8 +158,8 @@ impl Kind<f64> for Tokens {
 
 pub struct Switch;
 
-impl Kind<bool> for Switch {
-    fn read(&self, entry: &Entry) -> Result<bool, Vec<Problem>> {
+impl ValueKind<bool> for Switch {
+    fn read(&self, entry: &GivenValue) -> Result<bool, Vec<Problem>> {
         parse_switch(&entry.value.plain())
             .ok_or_else(|| vec![Problem::wrong_type(entry.name, &self.domain().described(), entry.value)])
     }
@@ -174,8 +179,8 @@ pub fn choose<T: Choice>(name: &str, value: &Json) -> Result<T, Problem> {
     value.as_text().and_then(T::spelt).ok_or_else(|| Problem::not_a_choice(name, value, T::NAMES))
 }
 
-impl<T: Choice> Kind<T> for OneOf {
-    fn read(&self, entry: &Entry) -> Result<T, Vec<Problem>> {
+impl<T: Choice> ValueKind<T> for OneOf {
+    fn read(&self, entry: &GivenValue) -> Result<T, Vec<Problem>> {
         choose(entry.name, entry.value).map_err(|problem| vec![problem])
     }
 
@@ -191,8 +196,8 @@ impl<T: Choice> Kind<T> for OneOf {
 /// A type for a cache. Naming the scenario's own precision is the same as leaving the key out.
 pub struct OrAsPrecision;
 
-impl<T: Choice> Kind<Option<T>> for OrAsPrecision {
-    fn read(&self, entry: &Entry) -> Result<Option<T>, Vec<Problem>> {
+impl<T: Choice> ValueKind<Option<T>> for OrAsPrecision {
+    fn read(&self, entry: &GivenValue) -> Result<Option<T>, Vec<Problem>> {
         let precision_in = |value: &Json| value.as_text().and_then(Precision::spelt);
         let precision = entry.scenario.get("precision").and_then(precision_in).unwrap_or(Precision::Bf16);
         if precision_in(entry.value) == Some(precision.plain()) || alike(&entry.value.plain(), "auto") {
@@ -216,8 +221,8 @@ pub struct OrUnquantised;
 pub const UNQUANTISED: &str = "unquantised";
 const WEIGHT_TYPES: &[&str] = &["fp8", "int8", "nf4", "int4", "mxfp4", "nvfp4", UNQUANTISED];
 
-impl Kind<Option<WeightType>> for OrUnquantised {
-    fn read(&self, entry: &Entry) -> Result<Option<WeightType>, Vec<Problem>> {
+impl ValueKind<Option<WeightType>> for OrUnquantised {
+    fn read(&self, entry: &GivenValue) -> Result<Option<WeightType>, Vec<Problem>> {
         if [UNQUANTISED, "unquantized"].iter().any(|name| alike(name, &entry.value.plain())) {
             return Ok(None);
         }
@@ -236,8 +241,8 @@ impl Kind<Option<WeightType>> for OrUnquantised {
 /// A key that may stay absent.
 pub struct Optional<K>(pub K);
 
-impl<T, K: Kind<T>> Kind<Option<T>> for Optional<K> {
-    fn read(&self, entry: &Entry) -> Result<Option<T>, Vec<Problem>> {
+impl<T, K: ValueKind<T>> ValueKind<Option<T>> for Optional<K> {
+    fn read(&self, entry: &GivenValue) -> Result<Option<T>, Vec<Problem>> {
         self.0.read(entry).map(Some)
     }
 
@@ -252,8 +257,8 @@ impl<T, K: Kind<T>> Kind<Option<T>> for Optional<K> {
 
 pub struct FamilyName;
 
-impl Kind<&'static str> for FamilyName {
-    fn read(&self, entry: &Entry) -> Result<&'static str, Vec<Problem>> {
+impl ValueKind<&'static str> for FamilyName {
+    fn read(&self, entry: &GivenValue) -> Result<&'static str, Vec<Problem>> {
         let family = FAMILY_NAMES.iter().copied().find(|name| alike(name, &entry.value.plain()));
         family.ok_or_else(|| vec![Problem::not_a_choice(entry.name, entry.value, FAMILY_NAMES)])
     }
@@ -269,9 +274,9 @@ impl Kind<&'static str> for FamilyName {
 
 pub struct PresetOrConfig;
 
-impl Kind<Arc<Model>> for PresetOrConfig {
-    fn read(&self, entry: &Entry) -> Result<Arc<Model>, Vec<Problem>> {
-        let treat_as = Entry::of(entry.scenario, "treat_as").and_then(|entry| FamilyName.read(&entry).ok());
+impl ValueKind<Arc<Model>> for PresetOrConfig {
+    fn read(&self, entry: &GivenValue) -> Result<Arc<Model>, Vec<Problem>> {
+        let treat_as = GivenValue::of(entry.scenario, "treat_as").and_then(|entry| FamilyName.read(&entry).ok());
         model::read(entry.value, treat_as).map(Arc::new)
     }
 
@@ -290,8 +295,8 @@ impl Kind<Arc<Model>> for PresetOrConfig {
 
 pub struct PresetOrFigures;
 
-impl Kind<Gpu> for PresetOrFigures {
-    fn read(&self, entry: &Entry) -> Result<Gpu, Vec<Problem>> {
+impl ValueKind<Gpu> for PresetOrFigures {
+    fn read(&self, entry: &GivenValue) -> Result<Gpu, Vec<Problem>> {
         Gpu::read(entry.value).map_err(|problem| vec![problem])
     }
 

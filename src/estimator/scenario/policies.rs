@@ -1,7 +1,7 @@
 //! A policy for each layer, from one name or from runs of layers.
 
 use super::choices::Policy;
-use super::kinds::{Domain, Entry, Kind, choose};
+use super::kinds::{Domain, GivenValue, ValueKind, choose};
 use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
@@ -42,8 +42,8 @@ impl Policies {
 
 pub struct NameOrRuns;
 
-impl Kind<Policies> for NameOrRuns {
-    fn read(&self, entry: &Entry) -> Result<Policies, Vec<Problem>> {
+impl ValueKind<Policies> for NameOrRuns {
+    fn read(&self, entry: &GivenValue) -> Result<Policies, Vec<Problem>> {
         match entry.value {
             Json::Array(runs) => runs.iter().map(read_run).collect::<Result<_, _>>().map(Policies::Runs),
             name => read_name(name).map(Policies::Named),

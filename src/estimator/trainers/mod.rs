@@ -5,7 +5,7 @@
 
 // What they are made of.
 mod reader;
-mod refusal;
+mod rejection;
 mod run;
 mod text;
 
@@ -33,7 +33,7 @@ pub mod formats;
 pub use checkpoint::why_unpacked;
 pub use liger::patches as liger_patches;
 pub use reader::{Findings, Origin, Question, Reader, Setting};
-pub use refusal::Refusal;
+pub use rejection::Rejection;
 pub use run::{Omission, StartedRun};
 pub use text::Text;
 
@@ -53,7 +53,7 @@ pub struct Framework {
     kernels: fn(&Scenario, &mut Kernels),
     /// Takes out of a run whatever its text cannot say.
     restrict: fn(&mut StartedRun),
-    refusals: fn(&Scenario) -> Vec<Refusal>,
+    refusals: fn(&Scenario) -> Vec<Rejection>,
     /// The policies that a setting gives, in lists that run from the least recomputation to the most.
     pub policy_settings: fn(&Scenario) -> Vec<Vec<Vec<Policy>>>,
     /// The losses that a setting gives.
@@ -129,7 +129,7 @@ pub fn kernels(scenario: &Scenario) -> Kernels {
     kernels
 }
 
-pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+pub fn refusals(scenario: &Scenario) -> Vec<Rejection> {
     (Trainer::of(scenario).framework().refusals)(scenario)
 }
 

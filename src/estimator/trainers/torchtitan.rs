@@ -1,6 +1,6 @@
 //! torchtitan's flags. Its own models run the operators that transformers' do, but for the changes in `kernels`.
 
-use super::refusal::{Refusal, those_that_hold};
+use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::{Text, torchrun};
 use super::{Checked, Framework, full_where, uniform};
@@ -98,7 +98,7 @@ fn restrict(run: &mut StartedRun) {
     }
 }
 
-fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+fn refusals(scenario: &Scenario) -> Vec<Rejection> {
     let trainer = "torchtitan";
     let multiple = scenario.tensor_parallel * 2.0 * scenario.context_parallel;
     let (stages, batches, interleaved) =
@@ -106,11 +106,11 @@ fn refusals(scenario: &Scenario) -> Vec<Refusal> {
     let rounds = (batches / stages).floor().max(1.0);
     let is_ddp = scenario.data_parallel > 1.0 && scenario.zero_stage == 0;
     those_that_hold([
-        (!scenario.model.is_one_of(MODELS), Refusal::NotInTorchtitan),
-        (scenario.sequence_length % multiple != 0.0, Refusal::LengthNotDivided { trainer, multiple }),
-        (is_ddp && scenario.tensor_parallel * stages > 1.0, Refusal::DdpWithOtherLayouts),
-        (!interleaved && batches < stages, Refusal::TooFewMicroBatches { trainer, least: stages }),
-        (interleaved && batches % rounds != 0.0, Refusal::MicroBatchesNotDivided { trainer, multiple: stages }),
+        (!scenario.model.is_one_of(MODELS), Rejection::NotInTorchtitan),
+        (scenario.sequence_length % multiple != 0.0, Rejection::LengthNotDivided { trainer, multiple }),
+        (is_ddp && scenario.tensor_parallel * stages > 1.0, Rejection::DdpWithOtherLayouts),
+        (!interleaved && batches < stages, Rejection::TooFewMicroBatches { trainer, least: stages }),
+        (interleaved && batches % rounds != 0.0, Rejection::MicroBatchesNotDivided { trainer, multiple: stages }),
     ])
 }
 

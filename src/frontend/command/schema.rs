@@ -38,13 +38,13 @@ fn published(title: &str, schema: &Json) -> Json {
 pub fn record() -> Json {
     let property = |field: &Field| {
         let schema = match field.kind {
-            fields::Kind::Text => of_type("string", vec![("pattern", r"\S".into())]),
-            fields::Kind::Date => of_type("string", vec![("pattern", r"^\d{4}-\d{2}-\d{2}([Tt ].+)?$".into())]),
-            fields::Kind::Positive => of_type("number", vec![("exclusiveMinimum", 0u32.into())]),
-            fields::Kind::NotNegative => of_type("number", vec![("minimum", 0u32.into())]),
-            fields::Kind::Basis => one_of(Basis::NAMES),
-            fields::Kind::Scenario => any_of(vec![scenario_object(), of_type("string", vec![])]),
-            fields::Kind::Version => Json::object([("const", 1u32.into())]),
+            fields::FieldKind::Text => of_type("string", vec![("pattern", r"\S".into())]),
+            fields::FieldKind::Date => of_type("string", vec![("pattern", r"^\d{4}-\d{2}-\d{2}([Tt ].+)?$".into())]),
+            fields::FieldKind::Positive => of_type("number", vec![("exclusiveMinimum", 0u32.into())]),
+            fields::FieldKind::NotNegative => of_type("number", vec![("minimum", 0u32.into())]),
+            fields::FieldKind::Basis => one_of(Basis::NAMES),
+            fields::FieldKind::Scenario => any_of(vec![scenario_object(), of_type("string", vec![])]),
+            fields::FieldKind::Version => Json::object([("const", 1u32.into())]),
         };
         (field.key, described(field.label, field.help, !field.required, schema))
     };

@@ -13,7 +13,7 @@ use crate::estimator::plan::{Assessment, Candidate};
 use crate::estimator::scenario::Mode;
 use crate::estimator::settings::Settings;
 use crate::frontend::chart::{self, Chart, Size, Subject};
-use crate::frontend::report::figures::{Figure, Figures};
+use crate::frontend::report::figures::{Figure, FigureSheet};
 use crate::frontend::report::{self, Block, Table, outlook, section};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
@@ -165,7 +165,7 @@ fn panel(
 
 fn time(current: &Candidate, unit: Unit) -> Vec<Block> {
     let Some(parts) = report::time::parts(current) else { return vec![Block::Paragraph(report::time::UNKNOWN.into())] };
-    let figures = Figures::of(current, unit);
+    let figures = FigureSheet::of(current, unit);
     let tax = (current.scenario.mode == Mode::Training).then(|| figures.time_tax());
     let economy = tax.into_iter().chain(figures.economy()).collect();
     let mut blocks = vec![parts, formulas("Speed and cost", economy)];

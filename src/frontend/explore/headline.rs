@@ -9,7 +9,7 @@ use crate::estimator::cost::{Fit, MemoryPart};
 use crate::estimator::plan::{Candidate, what_tight_risks};
 use crate::estimator::reading::warnings;
 use crate::estimator::scenario::Mode;
-use crate::frontend::report::figures::{Figure, Figures};
+use crate::frontend::report::figures::{Figure, FigureSheet};
 use crate::frontend::report::{Tone, time_or_unknown};
 
 #[derive(Debug, Clone, PartialEq, Default)]
@@ -70,7 +70,8 @@ impl Stat {
 
 impl Headline {
     pub fn of(candidate: &Candidate, unit: Unit, limit: Option<f64>) -> Self {
-        let (scenario, estimate, figures) = (&candidate.scenario, candidate.estimate(), Figures::of(candidate, unit));
+        let (scenario, estimate, figures) =
+            (&candidate.scenario, candidate.estimate(), FigureSheet::of(candidate, unit));
         let warnings = warnings(scenario).into_iter().map(|warning| warning.to_string());
         Self {
             fits: estimate.fits(),
@@ -83,7 +84,7 @@ impl Headline {
     }
 }
 
-fn peak(candidate: &Candidate, figures: &Figures, unit: Unit) -> Stat {
+fn peak(candidate: &Candidate, figures: &FigureSheet, unit: Unit) -> Stat {
     let estimate = candidate.estimate();
     let margin = unit.bytes(estimate.headroom_bytes().abs());
     let margin = match estimate.fit() {
@@ -107,7 +108,7 @@ fn peak(candidate: &Candidate, figures: &Figures, unit: Unit) -> Stat {
     Stat { value: unit.number(estimate.peak_bytes()), ..Stat::new(figures.peak(), &note, &help) }
 }
 
-fn tax(candidate: &Candidate, figures: &Figures, limit: Option<f64>) -> Stat {
+fn tax(candidate: &Candidate, figures: &FigureSheet, limit: Option<f64>) -> Stat {
     let estimate = candidate.estimate();
     let help = match candidate.scenario.mode {
         Mode::Training => format!(
@@ -129,7 +130,7 @@ fn tax(candidate: &Candidate, figures: &Figures, limit: Option<f64>) -> Stat {
     Stat::new(figures.tax(), "of the forward pass", &help).cautioned(over)
 }
 
-fn saved(mode: Mode, figures: &Figures) -> Stat {
+fn saved(mode: Mode, figures: &FigureSheet) -> Stat {
     let (note, help) = match mode {
         Mode::Training => (
             "against keeping all",
@@ -143,7 +144,7 @@ fn saved(mode: Mode, figures: &Figures) -> Stat {
     Stat::new(figures.saved(), note, help)
 }
 
-fn speed(candidate: &Candidate, figures: &Figures) -> Stat {
+fn speed(candidate: &Candidate, figures: &FigureSheet) -> Stat {
     const ROUGH: &str = "It is an estimate. The Time view shows where the time goes, and how far to trust it.";
     let scenario = &candidate.scenario;
     match scenario.mode {
@@ -166,7 +167,7 @@ fn speed(candidate: &Candidate, figures: &Figures) -> Stat {
 
 /// It takes several estimates, so it comes with the details.
 pub(super) fn longest(candidate: &Candidate, unit: Unit) -> Stat {
-    let figure = Figures::of(candidate, unit).longest();
+    let figure = FigureSheet::of(candidate, unit).longest();
     let value = figure.value.map_or("none".into(), tokens_rounded_down);
     let limit = candidate.scenario.model.architecture.max_length.filter(|&limit| figure.value > Some(limit));
     let note = limit.map_or("with a margin".into(), |limit| format!("model: {} at most", tokens_rounded_down(limit)));

@@ -4,7 +4,7 @@ use super::{Block, Table, section};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, figure, flops, parameters, several};
 use crate::estimator::cost::{Entry, Inventory, KeptTensor, MemoryPart};
-use crate::estimator::kernels::{Checkpoint, Sharding};
+use crate::estimator::kernels::{Reentrance, Sharding};
 use crate::estimator::plan::{Assessment, Candidate, KeptGroup};
 use crate::estimator::scenario::{Logits, LoraTargets, Mode, Scenario, Stack};
 use crate::estimator::trainers;
@@ -84,7 +84,7 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
 
 fn training_assumptions(scenario: &Scenario) -> String {
     let Scenario { optimizer, loss, gradient_accumulation, .. } = scenario;
-    let reentrant = scenario.reentrant || trainers::kernels(scenario).checkpoint == Checkpoint::AlwaysReentrant;
+    let reentrant = scenario.reentrant || trainers::kernels(scenario).checkpoint == Reentrance::AlwaysReentrant;
     let targets = match scenario.lora_targets {
         LoraTargets::AllLinear => "every linear layer",
         LoraTargets::Attention => "attention",

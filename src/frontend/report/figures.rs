@@ -33,19 +33,19 @@ fn in_tokens(key: &str, label: &str, tokens: Option<f64>, formula: String) -> Fi
 
 /// All of them.
 pub fn figures(assessment: &Assessment, unit: Unit) -> Vec<Figure> {
-    let figures = Figures::of(&assessment.candidate, unit);
+    let figures = FigureSheet::of(&assessment.candidate, unit);
     let own = assessment.reach.map_or_else(|| figures.of_training(), |reach| figures.of_prefill(reach));
     [figures.peak(), figures.headroom()].into_iter().chain(own).collect()
 }
 
-pub struct Figures<'a> {
+pub struct FigureSheet<'a> {
     candidate: &'a Candidate,
     scenario: &'a Scenario,
     estimate: &'a Estimate,
     unit: Unit,
 }
 
-impl<'a> Figures<'a> {
+impl<'a> FigureSheet<'a> {
     pub fn of(candidate: &'a Candidate, unit: Unit) -> Self {
         Self { candidate, scenario: &candidate.scenario, estimate: candidate.estimate(), unit }
     }

@@ -1,6 +1,6 @@
 //! The same run on each type of GPU.
 
-use super::{Block, Row, Table, layouts, percent_or_unknown, time_or_unknown, tokens_per_second};
+use super::{Block, Table, TableRow, layouts, percent_or_unknown, time_or_unknown, tokens_per_second};
 use crate::api::tables::{OnGpu, Standing};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{figure, percent};
@@ -63,7 +63,7 @@ pub fn blocks(rows: &[OnGpu], scenario: &Scenario, unit: Unit) -> Vec<Block> {
             row.proposal.candidate.scenario.gpu.name.clone(),
             remark(row, scenario).unwrap_or("Fits as it is".into()),
         ];
-        Row { cells: [words, figures(row, scenario, unit)].concat(), ..Row::default() }
+        TableRow { cells: [words, figures(row, scenario, unit)].concat(), ..TableRow::default() }
     };
     let table = Table {
         title: "The run on each GPU, the fastest first (estimates)".into(),

@@ -43,11 +43,11 @@ pub struct Table {
     pub columns: Vec<String>,
     /// The columns from this one on hold figures.
     pub figures_from: usize,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TableRow>,
 }
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
-pub struct Row {
+pub struct TableRow {
     pub cells: Vec<String>,
     /// Of the last cell, where that is a judgement.
     pub tone: Option<Tone>,
@@ -80,7 +80,7 @@ impl Table {
     }
 
     pub fn judged_row(&mut self, cells: &[&str], tone: Option<Tone>) {
-        self.rows.push(Row { cells: cells.iter().map(|&cell| cell.into()).collect(), tone, share: None });
+        self.rows.push(TableRow { cells: cells.iter().map(|&cell| cell.into()).collect(), tone, share: None });
     }
 }
 

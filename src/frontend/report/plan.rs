@@ -1,6 +1,6 @@
 //! The planner's answer, and the alternatives side by side.
 
-use super::{Block, Row, Table, layouts, percent_or_unknown, tight_mark, time_or_unknown, tokens_per_second};
+use super::{Block, Table, TableRow, layouts, percent_or_unknown, tight_mark, time_or_unknown, tokens_per_second};
 use crate::api::plan::{Merit, Plans, Prospect};
 use crate::api::tables::Alternative;
 use crate::api::{Offer, Resolved};
@@ -148,7 +148,7 @@ pub fn side_by_side(run: &Resolved, unit: Unit) -> Block {
     Block::Table(Table { title, columns, figures_from: 1, rows })
 }
 
-fn row<Label>(label: String, alternative: &Alternative<Label>, current: &Scenario, unit: Unit) -> Row {
+fn row<Label>(label: String, alternative: &Alternative<Label>, current: &Scenario, unit: Unit) -> TableRow {
     let Alternative { proposal, longest_context_tokens, refused, .. } = alternative;
     let candidate = &proposal.candidate;
     let (estimate, size) = (candidate.estimate(), |bytes: f64| figure((100.0 * bytes / unit.size()).round() / 100.0));
@@ -171,7 +171,7 @@ fn row<Label>(label: String, alternative: &Alternative<Label>, current: &Scenari
     ];
     let reach = vec![time_or_unknown(estimate.seconds()), longest_context_tokens.map_or("none".into(), count)];
     let cells = [memory, costs, reach].concat();
-    Row { cells, ..Row::default() }
+    TableRow { cells, ..TableRow::default() }
 }
 
 /// A sentence on the simplest plan and what its simplicity costs. None if it is the best plan too.

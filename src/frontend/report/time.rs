@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ordered_float::OrderedFloat;
 
-use super::{Block, Row, Table, section};
+use super::{Block, Table, TableRow, section};
 use crate::common::quantity::print::{duration, figure, percent};
 use crate::common::words::capitalised;
 use crate::estimator::cost::{self, Time, TimePart};
@@ -29,7 +29,7 @@ pub fn parts(candidate: &Candidate) -> Option<Block> {
     {
         let share = time[part] / time.seconds();
         let cells = vec![capitalised(part.described()), duration(time[part]), percent(100.0 * share)];
-        table.rows.push(Row { cells, tone: None, share: Some(share) });
+        table.rows.push(TableRow { cells, tone: None, share: Some(share) });
     }
     Some(Block::Table(table))
 }

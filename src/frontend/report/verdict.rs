@@ -2,7 +2,7 @@
 
 use super::Tone;
 use super::audit::summary;
-use crate::audit::record::Figure;
+use crate::audit::record::StatedFigure;
 use crate::audit::record::fields::{self, LIMIT, SAVED, VRAM};
 use crate::audit::{Audit, Outcome, Status};
 use crate::common::problem::Problem;
@@ -85,7 +85,7 @@ impl Gauge {
         Self::new(audit.record.figure(SAVED).map(|saved| &saved.exact), audit.record.figure(VRAM), "the GPU's", "GB")
     }
 
-    fn new(value: Option<&Exact>, bound: Option<&Figure>, bound_name: &str, unit: &str) -> Self {
+    fn new(value: Option<&Exact>, bound: Option<&StatedFigure>, bound_name: &str, unit: &str) -> Self {
         let (zero, bound) = (Exact::whole(0), bound.map(|bound| &bound.exact));
         let exact = value.map(|value| value.text_apart_from(bound.unwrap_or(&zero), 4));
         let is_over = value.zip(bound).is_some_and(|(value, bound)| value > bound);

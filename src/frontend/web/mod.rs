@@ -14,17 +14,10 @@ mod components;
 mod views;
 
 use leptos::prelude::*;
-use wasm_bindgen::prelude::*;
 
-use browser::Host;
+pub use browser::Host;
+pub use workers::work;
 
-/// Without this, a panic would be a bare trap.
-#[wasm_bindgen(start)]
-fn log_panics() {
-    console_error_panic_hook::set_once();
-}
-
-#[wasm_bindgen]
 pub fn mount(host: Host, root: web_sys::HtmlElement) {
     root.set_text_content(None);
     let page = move || {

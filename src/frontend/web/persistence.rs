@@ -49,7 +49,7 @@ pub fn start(host: Host) -> App {
     let saved = Memo::new(move |_| {
         app.workspace.with(|workspace| (workspace.items(), workspace.showing, workspace.unsent.clone()))
     });
-    Effect::watch(move || saved.track(), move |_, _, _| saver.save_soon(), false);
+    Effect::watch(move || saved.get(), move |_, _, _| saver.save_soon(), false);
     listen("recompute-tax:flush", move |_| saver.save());
     // By now the next page's address is decided, so only storage can take the last keys.
     listen("pagehide", move |_| _ = saver.store());

@@ -1,5 +1,5 @@
-//! Work that takes many estimates runs in Web Workers, so that it never holds up a key. www/host/workers.js starts one
-//! for each function that is exported here.
+//! Work that takes many estimates runs in Web Workers, so that it never holds up a key. www/host/workers.js starts
+//! them.
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
@@ -10,6 +10,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 
 use super::app::use_app;
+use crate::common::choice::{Choice, choices};
 use crate::frontend::explore::claim::ClaimRequest;
 use crate::frontend::explore::details::{self, Details, DetailsRequest};
 use crate::frontend::explore::plans::{self, Cards};
@@ -17,24 +18,24 @@ use crate::frontend::explore::{RunQuery, RunText, Searched};
 use crate::frontend::report::Block;
 use crate::frontend::workspace::{ItemKind, Notice};
 
-#[wasm_bindgen]
-pub fn search(run: JsValue) -> Result<JsValue, JsError> {
-    Ok(to_value(&from_value::<RunText>(run)?.search())?)
+choices! {
+    /// Each has a worker of its own.
+    pub enum Job {
+        Search = "search",
+        Details = "details",
+        Plans = "plans",
+        Claim = "claim",
+    }
 }
 
-#[wasm_bindgen]
-pub fn details(request: JsValue) -> Result<JsValue, JsError> {
-    Ok(to_value(&details::answer(&from_value(request)?))?)
-}
-
-#[wasm_bindgen]
-pub fn plans(query: JsValue) -> Result<JsValue, JsError> {
-    Ok(to_value(&plans::answer(&from_value(query)?))?)
-}
-
-#[wasm_bindgen]
-pub fn claim(request: JsValue) -> Result<JsValue, JsError> {
-    Ok(to_value(&from_value::<ClaimRequest>(request)?.answer())?)
+/// What a worker does with a request.
+pub fn work(job: &str, request: JsValue) -> Result<JsValue, JsError> {
+    Ok(match Job::spelt(job).ok_or_else(|| JsError::new("no such job"))? {
+        Job::Search => to_value(&from_value::<RunText>(request)?.search())?,
+        Job::Details => to_value(&details::answer(&from_value(request)?))?,
+        Job::Plans => to_value(&plans::answer(&from_value(request)?))?,
+        Job::Claim => to_value(&from_value::<ClaimRequest>(request)?.answer())?,
+    })
 }
 
 /// An answer, with what it is the answer to.
@@ -47,15 +48,15 @@ pub struct Answered<Request, Answer> {
 pub type Latest<Request, Answer> = ReadSignal<Option<Answered<Request, Answer>>>;
 
 pub fn latest_details(request: Memo<Option<DetailsRequest>>) -> Latest<DetailsRequest, Details> {
-    latest("details", ItemKind::Run, request)
+    latest(Job::Details, ItemKind::Run, request)
 }
 
 pub fn latest_plans(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Cards> {
-    latest("plans", ItemKind::Run, query)
+    latest(Job::Plans, ItemKind::Run, query)
 }
 
 pub fn latest_claim(request: Memo<Option<ClaimRequest>>) -> Latest<ClaimRequest, Vec<Block>> {
-    latest("claim", ItemKind::Record, request)
+    latest(Job::Claim, ItemKind::Record, request)
 }
 
 /// Finds the layout or the length of each run that leaves it open.
@@ -63,7 +64,7 @@ pub fn complete_runs() {
     let app = use_app();
     let request =
         Memo::new(move |_| app.explored.with(|explored| explored.awaits_search.then(|| RunText::of(&explored.run))));
-    let latest: Latest<RunText, Searched> = latest("search", ItemKind::Run, request);
+    let latest: Latest<RunText, Searched> = latest(Job::Search, ItemKind::Run, request);
     Effect::new(move || {
         let (request, last) = (request.get(), latest.read());
         if let Some(last) = last.as_ref().filter(|last| request.as_ref() == Some(&last.request)) {
@@ -72,11 +73,7 @@ pub fn complete_runs() {
     });
 }
 
-fn latest<Request, Answer>(
-    job: &'static str,
-    about: ItemKind,
-    request: Memo<Option<Request>>,
-) -> Latest<Request, Answer>
+fn latest<Request, Answer>(job: Job, about: ItemKind, request: Memo<Option<Request>>) -> Latest<Request, Answer>
 where
     Request: Serialize + Clone + PartialEq + Send + Sync + 'static,
     Answer: DeserializeOwned + Send + Sync + 'static,
@@ -84,11 +81,10 @@ where
     let (app, (latest, set_latest)) = (use_app(), signal(None));
     let opening = app.opening(about);
     // Another file's results must not stand in for this one's.
-    Effect::watch(move || opening.track(), move |_, _, _| set_latest.set(None), false);
+    Effect::watch(move || opening.get(), move |_, _, _| set_latest.set(None), false);
     Effect::new(move || {
-        opening.track();
-        let Some(request) = request.get() else { return };
-        let asked = app.host.with_value(|host| host.ask(job, to_value(&request).unwrap_or_default()));
+        let (_, Some(request)) = (opening.get(), request.get()) else { return };
+        let asked = app.host.with_value(|host| host.ask(job.name(), to_value(&request).unwrap_or_default()));
         spawn_local(async move {
             match JsFuture::from(asked).await.map(from_value::<Option<Answer>>) {
                 Ok(Ok(Some(answer))) => drop(set_latest.try_set(Some(Answered { request, answer }))),

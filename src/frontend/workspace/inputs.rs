@@ -135,6 +135,7 @@ impl RunInput {
             Self::Key(Key::Gpus) => scenario_text(Key::Gpus, &explored.gpus()),
             Self::Key(Key::Mode) => explored.mode().name().into(),
             Self::Key(key) if explored.gathered.missing.iter().any(|question| question.key == *key) => String::new(),
+            Self::Key(Key::Model) => model_text(explored),
             Self::Key(key) => scenario_text(*key, &explored.value(*key)),
             Self::Method => Method::of(explored).name().into(),
             Self::LayerRuns => {
@@ -193,7 +194,7 @@ impl RecordInput {
 
     pub fn write(&self, draft: &mut Draft, text: &str) {
         match self {
-            Self::Field(field) if matches!(field.kind, fields::Kind::Text | fields::Kind::Date) => {
+            Self::Field(field) if matches!(field.kind, fields::FieldKind::Text | fields::FieldKind::Date) => {
                 draft.set_field(field.key, text.into())
             }
             Self::Field(field) => {
@@ -225,14 +226,21 @@ fn any_text(value: &Json) -> String {
 fn scenario_text(key: Key, value: &Json) -> String {
     match (key.description().domain, value) {
         (_, Json::Null) => String::new(),
-        (Domain::Model, _) => {
-            let name = if value.is_object() { model_name(value) } else { value.plain() };
-            presets::title(&name).map_or(name, String::from)
-        }
         (Domain::Gpu, Json::Object(_)) => value.get("name").map_or("custom GPU".into(), Json::plain),
         (Domain::Policy, Json::Array(_)) => MIXED.into(),
         _ => value.plain(),
     }
+}
+
+/// A preset goes by its title, however it was named.
+fn model_text(explored: &Explored) -> String {
+    let value = explored.value(Key::Model);
+    if value.is_object() {
+        let name = model_name(&value);
+        return presets::title(&name).map_or(name, String::from);
+    }
+    let title = explored.given.model.as_ref().and_then(|model| presets::title(&model.name));
+    title.map_or_else(|| value.plain(), String::from)
 }
 
 /// A config seldom has its model's name, and its type then stands in for one.

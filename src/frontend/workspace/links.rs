@@ -9,7 +9,7 @@ use super::migration;
 use super::showing::{Form, Showing, Tab};
 use super::what_if::WhatIf;
 use crate::api::Run;
-use crate::audit::record::{self, Kind, derive};
+use crate::audit::record::{self, DocumentKind, derive};
 use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::common::json::{Document, Json};
@@ -85,13 +85,13 @@ fn items_in(version: u32, header: &Json, document: Document, tab: Option<Tab>) -
         )]);
     }
     Ok(match record::kind_of(&document.value) {
-        Kind::Scenario => vec![run(&document.value)],
-        Kind::Config => vec![run(&Json::object([(Key::Model.name(), document.value)]))],
-        Kind::Record if record::is_comparison(&document.value) => {
+        DocumentKind::Scenario => vec![run(&document.value)],
+        DocumentKind::Config => vec![run(&Json::object([(Key::Model.name(), document.value)]))],
+        DocumentKind::Record if record::is_comparison(&document.value) => {
             let places = ["from", "to"].map(|key| header.get(key).and_then(Json::as_f64).map(|place| place as usize));
             vec![Item::Comparison(Comparison::of_json(&document.value)?.with_pair_at(places).into())]
         }
-        Kind::Record => {
+        DocumentKind::Record => {
             let came_edited = header.get("edited") == Some(&true.into());
             let draft = Draft { came_edited, ..Draft::of(name, document) };
             let follows =

@@ -1,5 +1,5 @@
 use crate::estimator::cost::graph::{Builder, Graph, OpKind, Role, TensorId, TokenSpan, Weight, WeightKind};
-use crate::estimator::cost::operators::{Linear, Split};
+use crate::estimator::cost::operators::{Linear, MatrixSplit};
 use crate::estimator::kernels::TowerLoading;
 use crate::estimator::model::{Embedding, PerLayerEmbedding};
 use crate::estimator::scenario::Scenario;
@@ -66,7 +66,7 @@ fn with_per_layer_inputs(builder: &mut Builder, per_layer: PerLayerEmbedding, x:
     let table = builder.matrix(WeightKind::Plain, vocabulary * columns, [builder.shard(vocabulary), columns]);
     let (shape, dtype) = (builder.with_columns(x, columns), builder.dtype(x));
     let rows = builder.op(OpKind::Elementwise, &[table]).output("embeddings", shape, dtype);
-    let projected = builder.linear(x, Linear::new("projection", columns, Split::Whole, false));
+    let projected = builder.linear(x, Linear::new("projection", columns, MatrixSplit::Whole, false));
     // The first layer counts its own input.
     builder.graph.ops.iter_mut().for_each(|op| op.saves.retain(|saved| *saved != x));
     let normed = builder.without_liger(|builder| builder.norm_by(builder.kernels.norm, projected, norm, width));

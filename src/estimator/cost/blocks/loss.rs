@@ -2,7 +2,7 @@
 
 use crate::estimator::cost::graph::{Builder, Dtype, Gradient, OpKind, Place, TensorId};
 use crate::estimator::cost::operators::Product;
-use crate::estimator::cost::time::{Collective, Group};
+use crate::estimator::cost::time::{Collective, ProcessGroup};
 use crate::estimator::kernels::LossKernel;
 use crate::estimator::model::LogitScaling;
 use crate::estimator::scenario::LOSS_CHUNK_TOKENS;
@@ -30,7 +30,7 @@ impl Builder<'_> {
         self.shares_input(tokens * self.model.hidden * self.dtype(logits).bytes(), self.needs_gradient(x));
         if self.logit_columns() > self.shard(self.model.vocabulary) {
             let bytes = self.bytes(logits);
-            self.timing().forward.exchange(Group::Tensor, Collective::AllGather, bytes, false);
+            self.timing().forward.exchange(ProcessGroup::Tensor, Collective::AllGather, bytes, false);
         }
         logits
     }

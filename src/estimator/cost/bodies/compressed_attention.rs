@@ -2,7 +2,7 @@
 
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, TensorId, WeightKind};
-use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, Product, Split};
+use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, MatrixSplit, Product};
 use crate::estimator::kernels::{CacheLayout, Kernel, NormKernel};
 use crate::estimator::model::{CompressedAttention, Indexer, Mask, Norm};
 
@@ -42,12 +42,12 @@ impl Describe for CompressedAttention {
 
 fn attend(attention: &CompressedAttention, builder: &mut Builder, x: TensorId) -> Output {
     let CompressedAttention { heads, head_size, query_rank, norm, rotary, core, .. } = *attention;
-    let narrow = builder.linear(x, Linear::new("compressed query", query_rank, Split::Whole, false));
+    let narrow = builder.linear(x, Linear::new("compressed query", query_rank, MatrixSplit::Whole, false));
     let narrow = builder.norm("query norm", narrow, norm, query_rank);
     let query = builder.linear(narrow, builder.column_parallel("query", heads * head_size, false));
     let query = builder.in_module("query norm", |builder| head_norm(builder, query, head_size));
     let query = builder.rotate("rotated query", query, rotary, head_size);
-    let key = builder.linear(x, Linear::new("key", head_size, Split::Whole, false));
+    let key = builder.linear(x, Linear::new("key", head_size, MatrixSplit::Whole, false));
     let key = builder.norm("key norm", key, norm, head_size);
     let key = builder.rotate("rotated key", key, rotary, head_size);
     // transformers caches it twice, as a key and as a value.
@@ -67,7 +67,8 @@ fn attend(attention: &CompressedAttention, builder: &mut Builder, x: TensorId) -
     // The values are the keys, so the output is turned back.
     let context = builder.rotate("unrotated output", context, rotary, head_size);
     let grouped = grouped_projection(attention, builder, context);
-    let result = builder.linear(grouped, Linear::new("output projection", builder.model.hidden, Split::Rows, false));
+    let result =
+        builder.linear(grouped, Linear::new("output projection", builder.model.hidden, MatrixSplit::Rows, false));
     builder.keep_alive(&[query, key, narrow, context]);
     Output { result, extra: probabilities }
 }

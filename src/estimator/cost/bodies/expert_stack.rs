@@ -12,7 +12,7 @@ pub fn runs_all(experts: &Experts, builder: &Builder) -> bool {
 }
 
 /// One weight with a matrix for each of this GPU's experts.
-pub struct Stack {
+pub struct ExpertStack {
     pub weight: TensorId,
     /// Those of a value, if the product takes it as it is stored.
     bits: Option<f64>,
@@ -21,7 +21,7 @@ pub struct Stack {
     pub local: [f64; 2],
 }
 
-impl Stack {
+impl ExpertStack {
     /// Each matrix packs so many `projections`, which get an adapter's rank each.
     pub fn new(experts: &Experts, builder: &mut Builder, whole: [f64; 2], local: [f64; 2], projections: f64) -> Self {
         let bits = builder.quantised_bits(Some(Matrices::Experts));

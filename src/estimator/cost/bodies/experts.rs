@@ -1,12 +1,12 @@
 //! A mixture of experts, run as grouped products. Routing is taken to be balanced, so that under expert parallel each
 //! GPU receives as many rows as it sends.
 
-use super::expert_stack::{Stack, runs_all};
+use super::expert_stack::{ExpertStack, runs_all};
 use super::router::route;
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, TensorId};
-use crate::estimator::cost::operators::{Linear, Split};
-use crate::estimator::cost::time::{Collective, Group};
+use crate::estimator::cost::operators::{Linear, MatrixSplit};
+use crate::estimator::cost::time::{Collective, ProcessGroup};
 use crate::estimator::kernels::Kernel;
 use crate::estimator::model::{ExpertGate, Experts, Matrices, Mlp};
 use crate::estimator::scenario::Scenario;
@@ -49,12 +49,12 @@ fn routed(experts: &Experts, builder: &mut Builder, x: TensorId, weights: Tensor
     let hidden = builder.model.hidden;
     let mut input = experts.own_norm.map_or(x, |norm| builder.norm("norm before the experts", x, norm, hidden));
     if let Some(size) = experts.latent_size {
-        input = builder.linear(input, Linear::new("latent input", size, Split::Whole, false));
+        input = builder.linear(input, Linear::new("latent input", size, MatrixSplit::Whole, false));
     }
     let (size, width) = (experts.latent_size.unwrap_or(hidden), experts.width);
     let projections = if matches!(experts.gate, ExpertGate::Absent(_)) { 1.0 } else { 2.0 };
-    let down = Stack::new(experts, builder, [width, size], [builder.shard(width), size], 1.0);
-    let up = Stack::new(
+    let down = ExpertStack::new(experts, builder, [width, size], [builder.shard(width), size], 1.0);
+    let up = ExpertStack::new(
         experts,
         builder,
         [size, projections * width],
@@ -72,7 +72,7 @@ fn routed(experts: &Experts, builder: &mut Builder, x: TensorId, weights: Tensor
     builder.keep_alive(&[input]);
     experts
         .latent_size
-        .map_or(result, |_| builder.linear(result, Linear::new("expanded results", hidden, Split::Whole, false)))
+        .map_or(result, |_| builder.linear(result, Linear::new("expanded results", hidden, MatrixSplit::Whole, false)))
 }
 
 /// Of `x` for all the tokens of this context-parallel GPU.
@@ -87,7 +87,7 @@ fn dispatch(experts: &Experts, builder: &mut Builder, x: TensorId) {
     if builder.scenario.expert_parallel > 1.0 {
         let timing = builder.timing();
         for pass in [&mut timing.forward, &mut timing.backward] {
-            pass.exchange(Group::Expert, Collective::AllToAll, 2.0 * experts.per_token * bytes, false);
+            pass.exchange(ProcessGroup::Expert, Collective::AllToAll, 2.0 * experts.per_token * bytes, false);
         }
     }
 }
@@ -107,7 +107,7 @@ fn on_every_token(
     builder: &mut Builder,
     x: TensorId,
     weights: TensorId,
-    [up, down]: &[Stack; 2],
+    [up, down]: &[ExpertStack; 2],
 ) -> TensorId {
     let ([sequences, rows, hidden], dtype) = (builder.shape(x), builder.dtype(x));
     let copies = builder.op(OpKind::Elementwise, &[x]).output(
@@ -117,7 +117,7 @@ fn on_every_token(
     );
     dispatch(experts, builder, x);
     let weighted = builder.multiply("weighted copies", copies, weights);
-    let batched = |builder: &mut Builder, stack: &Stack, name, x| {
+    let batched = |builder: &mut Builder, stack: &ExpertStack, name, x| {
         let (y, _) = stack.product(experts, builder, name, x);
         builder.last().kind = OpKind::Batched;
         y
@@ -140,7 +140,7 @@ fn shared(mlp: &Mlp, builder: &mut Builder, x: TensorId) -> TensorId {
 
 fn gate_shared(builder: &mut Builder, x: TensorId, shared: TensorId) -> TensorId {
     builder.module = SHARED;
-    let gate = builder.linear(x, Linear::new("gate", 1.0, Split::Whole, false));
+    let gate = builder.linear(x, Linear::new("gate", 1.0, MatrixSplit::Whole, false));
     builder.sigmoid_gate("gated result", shared, gate)
 }
 
@@ -149,7 +149,7 @@ fn in_grouped_products(
     builder: &mut Builder,
     x: TensorId,
     weights: TensorId,
-    [up, down]: &[Stack; 2],
+    [up, down]: &[ExpertStack; 2],
 ) -> TensorId {
     let routed = [builder.span.sequences, builder.rows() * experts.per_token, builder.shape(x)[2]];
     let (dtype, bytes) = (builder.dtype(x), builder.bytes(x));
@@ -179,7 +179,7 @@ fn in_one_kernel(
     builder: &mut Builder,
     x: TensorId,
     weights: TensorId,
-    stacks: &[Stack; 2],
+    stacks: &[ExpertStack; 2],
 ) -> TensorId {
     let (rows, dtype) = (builder.span.sequences * builder.rows() * experts.per_token, builder.dtype(x));
     let [both, hidden] = stacks.each_ref().map(|stack| stack.local[1]);

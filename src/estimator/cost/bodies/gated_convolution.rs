@@ -1,6 +1,6 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Place, TensorId};
-use crate::estimator::cost::operators::{Cache, Linear, Split};
+use crate::estimator::cost::operators::{Cache, Linear, MatrixSplit};
 use crate::estimator::kernels::Kernel;
 use crate::estimator::model::GatedConvolution;
 
@@ -11,8 +11,11 @@ impl Describe for GatedConvolution {
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
         let (hidden, columns) = (builder.model.hidden, local_columns(builder));
-        let (into, out) =
-            if columns < hidden { (Split::Columns(3.0 * columns), Split::Rows) } else { (Split::Whole, Split::Whole) };
+        let (into, out) = if columns < hidden {
+            (MatrixSplit::Columns(3.0 * columns), MatrixSplit::Rows)
+        } else {
+            (MatrixSplit::Whole, MatrixSplit::Whole)
+        };
         let packed = builder.linear_outside_attention(x, Linear::new("gates and input", 3.0 * hidden, into, self.bias));
         let [first_gate, second_gate, input] = builder.split_columns(packed, [columns; 3]);
         let gated = builder.multiply("gated input", first_gate, input);

@@ -2,7 +2,7 @@
 
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, TensorId};
-use crate::estimator::cost::operators::{Cache, DeltaHeads, Linear, Split};
+use crate::estimator::cost::operators::{Cache, DeltaHeads, Linear, MatrixSplit};
 use crate::estimator::kernels::{Kernel, NormKernel};
 use crate::estimator::model::{GatedDeltaNet, Norm};
 
@@ -42,7 +42,7 @@ impl Describe for GatedDeltaNet {
         };
         let hidden = builder.model.hidden;
         let result = if fused {
-            builder.linear_outside_attention(normed, Linear::new("output projection", hidden, Split::Rows, false))
+            builder.linear_outside_attention(normed, Linear::new("output projection", hidden, MatrixSplit::Rows, false))
         } else {
             gathered_projection(builder, normed, "output projection", hidden, builder.stream_shape()[1])
         };

@@ -1,6 +1,6 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Place, Role, TensorId};
-use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, Split};
+use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, MatrixSplit};
 use crate::estimator::kernels::{NormKernel, Packing, RotaryKernel};
 use crate::estimator::model::{GroupedAttention, Indexer, Mask, QkNorm, Rotation, Sharing};
 use crate::estimator::scenario::Scenario;
@@ -42,7 +42,7 @@ impl Describe for GroupedAttention {
         let Attended { context, probabilities } =
             builder.attend(Heads { query: turned_query, key, value, sizes, head_major, choices }, &self.core);
         let context = gate.map_or(context, |gate| builder.sigmoid_gate("gated output", context, gate));
-        let output = Linear::new("output projection", builder.model.hidden, Split::Rows, self.output_bias);
+        let output = Linear::new("output projection", builder.model.hidden, MatrixSplit::Rows, self.output_bias);
         let result = builder.linear(context, output);
         builder.keep_alive(&[turned_query, key, value]);
         builder.keep_alive(packed.as_slice());
@@ -105,7 +105,7 @@ fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> 
 
     let has_all_three = attention.sharing != Sharing::Borrows && !attention.keys_are_values;
     if !(has_all_three && (attention.packed || builder.kernels.packing != Packing::AsPublished)) {
-        let linear = |name, part: usize| Linear::new(name, whole[part], Split::Columns(local[part]), qkv_bias);
+        let linear = |name, part: usize| Linear::new(name, whole[part], MatrixSplit::Columns(local[part]), qkv_bias);
         let query = builder.linear(x, linear("query", 0));
         let (plain_query, gate) = without_gate(builder, query);
         let query = normed(builder, "query norm", plain_query, 0);
@@ -121,7 +121,7 @@ fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> 
         let value = if attention.keys_are_values { plain_key } else { builder.linear(x, linear("value", 2)) };
         return Projected { parts: [query, key, normed_value(builder, value)], gate, packed: None };
     }
-    let split = Split::Columns(local.iter().sum());
+    let split = MatrixSplit::Columns(local.iter().sum());
     let packed = builder.linear(x, Linear::new("query, key and value", whole.iter().sum(), split, qkv_bias));
     let [query, mut key, mut value] = builder.split_columns(packed, local);
     let (mut query, gate) = without_gate(builder, query);

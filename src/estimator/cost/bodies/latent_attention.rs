@@ -1,6 +1,6 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, FlopsScale, OpKind, Place, Role, TensorId, WeightKind};
-use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, Product, Split};
+use crate::estimator::cost::operators::{Attended, Cache, HeadSizes, Heads, Linear, MatrixSplit, Product};
 use crate::estimator::kernels::{CacheLayout, Packing};
 use crate::estimator::model::{Indexer, LatentAttention, Mask, Norm};
 
@@ -26,12 +26,13 @@ impl Describe for LatentAttention {
             builder.op(OpKind::Free, &[choice]);
         }
         let source = self.query_rank.map_or(x, |rank| {
-            let narrow = builder.linear(x, Linear::new("compressed query", rank, Split::Whole, bias));
+            let narrow = builder.linear(x, Linear::new("compressed query", rank, MatrixSplit::Whole, bias));
             builder.norm("query norm", narrow, norm, rank)
         });
         let queries = builder.linear(source, builder.column_parallel("query", self.heads * key_size, false));
         let [query_nope, query_rope] = builder.split_columns(queries, [heads * nope_size, heads * rotary.size]);
-        let both = builder.linear(x, Linear::new("latent and rotary key", kv_rank + rotary.size, Split::Whole, bias));
+        let both =
+            builder.linear(x, Linear::new("latent and rotary key", kv_rank + rotary.size, MatrixSplit::Whole, bias));
         let [latent, key_rope] = builder.split_columns(both, [kv_rank, rotary.size]);
         let latent = builder.norm("latent norm", latent, norm, kv_rank);
         let query_rope = builder.rotate("rotated query", query_rope, rotary, rotary.size);
@@ -53,7 +54,8 @@ impl Describe for LatentAttention {
         if is_absorbed {
             context = builder.with_width("expanded output", context, builder.shard(self.heads) * value_size);
         }
-        let result = builder.linear(context, Linear::new("output projection", builder.model.hidden, Split::Rows, bias));
+        let result =
+            builder.linear(context, Linear::new("output projection", builder.model.hidden, MatrixSplit::Rows, bias));
         builder.keep_alive(&[heads.query, heads.key, heads.value, queries, query_rope, both]);
         Output { result, extra: probabilities }
     }

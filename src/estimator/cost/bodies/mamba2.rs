@@ -2,7 +2,7 @@
 
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Dtype, OpKind, Place, TensorId};
-use crate::estimator::cost::operators::{Cache, Linear, Split};
+use crate::estimator::cost::operators::{Cache, Linear, MatrixSplit};
 use crate::estimator::kernels::{Kernel, NormKernel};
 use crate::estimator::model::{Mamba2, Norm};
 
@@ -48,8 +48,11 @@ impl Describe for Mamba2 {
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
         let (whole, local) = (Columns::whole(self), Columns::local(self, builder));
         let is_split = local.heads < whole.heads;
-        let (into, out) =
-            if is_split { (Split::Columns(local.total()), Split::Rows) } else { (Split::Whole, Split::Whole) };
+        let (into, out) = if is_split {
+            (MatrixSplit::Columns(local.total()), MatrixSplit::Rows)
+        } else {
+            (MatrixSplit::Whole, MatrixSplit::Whole)
+        };
         let packed = builder.linear_outside_attention(x, Linear::new("projections", whole.total(), into, self.bias));
         let bias = f64::from(u8::from(self.convolution_bias));
         // The convolution's bias; and for each head a step's bias, a rate of decay and a skip's weight.

@@ -1,6 +1,6 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, Place, TensorId};
-use crate::estimator::cost::operators::{Linear, Split};
+use crate::estimator::cost::operators::{Linear, MatrixSplit};
 use crate::estimator::kernels::{Kernel, Packing};
 use crate::estimator::model::{Gate, Mlp};
 
@@ -11,7 +11,7 @@ impl Describe for Mlp {
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
         let Self { width, activation, gate, bias } = *self;
-        let down = Linear::new("down projection", builder.model.hidden, Split::Rows, bias);
+        let down = Linear::new("down projection", builder.model.hidden, MatrixSplit::Rows, bias);
         let as_published = builder.kernels.packing == Packing::AsPublished;
         let result = match gate {
             None => {

@@ -1,6 +1,6 @@
 use super::{Describe, Output, SplitSize};
 use crate::estimator::cost::graph::{Builder, OpKind, Place, Role, TensorId};
-use crate::estimator::cost::operators::{Linear, Split};
+use crate::estimator::cost::operators::{Linear, MatrixSplit};
 use crate::estimator::model::PerLayerInput;
 
 impl Describe for PerLayerInput {
@@ -19,12 +19,12 @@ impl Describe for PerLayerInput {
             Role::Shared,
             trains,
         );
-        let gate = builder.linear(x, Linear::new("gate", self.width, Split::Whole, false));
+        let gate = builder.linear(x, Linear::new("gate", self.width, MatrixSplit::Whole, false));
         let active = builder.activation(gate, self.activation);
         let (shape, sum) = (builder.shape(active), 2.0 * builder.bytes(all));
         let own = builder.op(OpKind::Free, &[all]).scratch(0.0, sum).output_as(Role::View, "own input", shape, dtype);
         let gated = builder.multiply("gated input", active, own);
-        let result = builder.linear(gated, Linear::new("projection", builder.model.hidden, Split::Whole, false));
+        let result = builder.linear(gated, Linear::new("projection", builder.model.hidden, MatrixSplit::Whole, false));
         Output { result, extra: None }
     }
 

@@ -1,6 +1,6 @@
 //! What an operator's time depends on, beside its tensors and its FLOPs.
 
-use crate::estimator::cost::time::{Arithmetic, Collective, Exchange, Group, Time};
+use crate::estimator::cost::time::{Arithmetic, Collective, Exchange, ProcessGroup, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum OpKind {
@@ -58,7 +58,7 @@ impl Timing {
 }
 
 impl PassTiming {
-    pub fn exchange(&mut self, group: Group, collective: Collective, bytes: f64, overlaps: bool) {
+    pub fn exchange(&mut self, group: ProcessGroup, collective: Collective, bytes: f64, overlaps: bool) {
         self.exchanges.push(Exchange { group, collective, bytes, overlaps });
         // It is launched, and waited for.
         self.launches += 2.0;

@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use super::timing::Timing;
-use crate::estimator::cost::time::{Collective, Group};
+use crate::estimator::cost::time::{Collective, ProcessGroup};
 use crate::estimator::kernels::Gathering;
 
 impl Builder<'_> {
@@ -24,7 +24,7 @@ impl Builder<'_> {
     }
 
     /// The latest operator gathers a tensor of so many `bytes` in one pass, and scatters one in the other.
-    pub fn gathers(&mut self, group: Group, bytes: f64) {
+    pub fn gathers(&mut self, group: ProcessGroup, bytes: f64) {
         self.timing().forward.exchange(group, Collective::AllGather, bytes, false);
         self.timing().backward.exchange(group, Collective::AllGather, bytes, false);
     }
@@ -38,21 +38,21 @@ impl Builder<'_> {
             return;
         }
         if is_scattered {
-            self.timing().forward.exchange(Group::Tensor, Collective::AllGather, bytes, false);
+            self.timing().forward.exchange(ProcessGroup::Tensor, Collective::AllGather, bytes, false);
         }
         if needs_gradient {
             // Megatron-LM makes the weight's gradient meanwhile.
             let overlaps = gathering == Gathering::PerProduct;
-            self.timing().backward.exchange(Group::Tensor, Collective::AllReduce, bytes, overlaps);
+            self.timing().backward.exchange(ProcessGroup::Tensor, Collective::AllReduce, bytes, overlaps);
         }
     }
 
     /// Every tensor-parallel GPU has a term of the latest operator's result, of so many `bytes` for all the tokens.
     pub fn sums_result(&mut self, bytes: f64) {
         if self.scenario.sequence_split() > 1.0 {
-            self.gathers(Group::Tensor, bytes);
+            self.gathers(ProcessGroup::Tensor, bytes);
         } else if self.scenario.tensor_parallel > 1.0 {
-            self.timing().forward.exchange(Group::Tensor, Collective::AllReduce, bytes, false);
+            self.timing().forward.exchange(ProcessGroup::Tensor, Collective::AllReduce, bytes, false);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cache::cached_tokens;
 use crate::estimator::cost::graph::{Builder, Dtype, FlopsScale, OpKind, Place, Role, Shape, TensorId, TokenSpan};
-use crate::estimator::cost::time::{Arithmetic, Collective, Group};
+use crate::estimator::cost::time::{Arithmetic, Collective, ProcessGroup};
 use crate::estimator::kernels::Kernel;
 use crate::estimator::model::{AttentionCore, Mask, Sinks};
 use crate::estimator::scenario::{Attention, Counting};
@@ -164,7 +164,7 @@ impl Builder<'_> {
         let further = (steps - 1.0) * (block + 7.0 * output_bytes);
         let timing = self.extra_traffic(further, 2.0 * further).timing();
         for (pass, bytes) in [(&mut timing.forward, block), (&mut timing.backward, 2.0 * block)] {
-            pass.exchange(Group::Context, Collective::Ring, bytes, true);
+            pass.exchange(ProcessGroup::Context, Collective::Ring, bytes, true);
             pass.launches *= steps;
         }
     }
@@ -242,7 +242,7 @@ impl Builder<'_> {
             return x;
         }
         let all = self.op(OpKind::Elementwise, &[x]).output(name, [sequences, rows * gpus, columns], dtype);
-        self.gathers(Group::Context, self.bytes(all));
+        self.gathers(ProcessGroup::Context, self.bytes(all));
         all
     }
 }

@@ -9,12 +9,12 @@ use crate::estimator::scenario::CacheType;
 pub struct Cache {
     /// Of each token, or of the state.
     pub bytes: f64,
-    pub reach: Reach,
+    pub reach: CachedTokens,
 }
 
 /// The tokens that a cache must hold.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum CachedTokens {
     All,
     Latest(f64),
     /// None. It is a recurrent state.
@@ -23,11 +23,11 @@ pub enum Reach {
 
 impl Cache {
     pub fn of_tokens(bytes: f64, window: Option<f64>) -> Self {
-        Self { bytes, reach: window.map_or(Reach::All, Reach::Latest) }
+        Self { bytes, reach: window.map_or(CachedTokens::All, CachedTokens::Latest) }
     }
 
     pub fn of_state(bytes: f64) -> Self {
-        Self { bytes, reach: Reach::State }
+        Self { bytes, reach: CachedTokens::State }
     }
 }
 

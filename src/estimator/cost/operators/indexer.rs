@@ -1,7 +1,7 @@
 //! The scores by which sparse attention chooses its keys.
 
 use crate::estimator::cost::graph::{Builder, Dtype, FlopsScale, OpKind, TensorId, TokenSpan};
-use crate::estimator::cost::operators::{Linear, Split};
+use crate::estimator::cost::operators::{Linear, MatrixSplit};
 use crate::estimator::kernels::{CacheLayout, Kernel};
 use crate::estimator::model::{IndexScores, Indexer, Mask};
 use crate::estimator::scenario::Counting;
@@ -12,7 +12,7 @@ const SERVED_SCORE_BYTES: f64 = 512.0 * 1024.0 * 1024.0;
 impl Builder<'_> {
     /// Every tensor-parallel GPU runs the whole indexer.
     pub fn index_projection(&mut self, name: &'static str, x: TensorId, width: f64) -> TensorId {
-        self.linear_outside_attention(x, Linear::new(name, width, Split::Whole, false))
+        self.linear_outside_attention(x, Linear::new(name, width, MatrixSplit::Whole, false))
     }
 
     /// Scores `key`, which has one row for every `ratio` tokens, and returns the best `top_k` for each query. `x` is

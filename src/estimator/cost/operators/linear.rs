@@ -1,14 +1,14 @@
 //! Linear layers, with their tensor-parallel shares, autocast copies and LoRA adapters.
 
 use crate::estimator::cost::graph::{Builder, OpKind, Place, Shape, TensorId, Weight, WeightKind};
-use crate::estimator::cost::time::{Arithmetic, Group};
+use crate::estimator::cost::time::{Arithmetic, ProcessGroup};
 use crate::estimator::kernels::{Dequantising, Gathering};
 use crate::estimator::model::Matrices;
 use crate::estimator::scenario::{LoraTargets, WeightType};
 
 /// What tensor parallel does to a linear layer.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Split {
+pub enum MatrixSplit {
     /// Every GPU has all of it.
     Whole,
     /// This GPU makes so many of the output's columns. Under sequence parallel, it gathers the tokens first.
@@ -21,12 +21,12 @@ pub enum Split {
 pub struct Linear {
     pub name: &'static str,
     pub width: f64,
-    pub split: Split,
+    pub split: MatrixSplit,
     pub bias: bool,
 }
 
 impl Linear {
-    pub fn new(name: &'static str, width: f64, split: Split, bias: bool) -> Self {
+    pub fn new(name: &'static str, width: f64, split: MatrixSplit, bias: bool) -> Self {
         Self { name, width, split, bias }
     }
 }
@@ -58,7 +58,7 @@ impl Builder<'_> {
     }
 
     pub fn column_parallel(&self, name: &'static str, width: f64, bias: bool) -> Linear {
-        Linear::new(name, width, Split::Columns(self.shard(width)), bias)
+        Linear::new(name, width, MatrixSplit::Columns(self.shard(width)), bias)
     }
 
     /// The embedding's or the head's weight, with its bits if the checkpoint has quantised it.
@@ -76,7 +76,7 @@ impl Builder<'_> {
         }
         let ([sequences, _, columns], rows, dtype) = (self.shape(x), self.rows(), self.dtype(x));
         let gathered = self.op(OpKind::Elementwise, &[x]).output("gathered input", [sequences, rows, columns], dtype);
-        self.gathers(Group::Tensor, self.bytes(gathered));
+        self.gathers(ProcessGroup::Tensor, self.bytes(gathered));
         gathered
     }
 
@@ -133,8 +133,11 @@ impl Builder<'_> {
 
     fn adapter(&mut self, x: TensorId, linear: Linear, rank: f64) -> TensorId {
         let dropped = self.dropout(self.scenario.lora_dropout > 0.0, x);
-        let (down, up) =
-            if linear.split == Split::Rows { (Split::Rows, Split::Whole) } else { (Split::Whole, linear.split) };
+        let (down, up) = if linear.split == MatrixSplit::Rows {
+            (MatrixSplit::Rows, MatrixSplit::Whole)
+        } else {
+            (MatrixSplit::Whole, linear.split)
+        };
         let narrow =
             self.projection(dropped, Linear::new("adapter's narrow result", rank, down, false), WeightKind::Adapter);
         let update =
@@ -147,17 +150,17 @@ impl Builder<'_> {
         let [sequences, rows, inputs] = self.shape(x);
         let all_rows = rows.max(self.rows());
         let (whole_inputs, shape) = match linear.split {
-            Split::Whole => (inputs, [sequences, rows, linear.width]),
-            Split::Columns(columns) => (inputs, [sequences, all_rows, columns]),
-            Split::Rows => (
+            MatrixSplit::Whole => (inputs, [sequences, rows, linear.width]),
+            MatrixSplit::Columns(columns) => (inputs, [sequences, all_rows, columns]),
+            MatrixSplit::Rows => (
                 inputs * scenario.tensor_parallel,
                 [sequences, (rows / scenario.sequence_split()).ceil(), linear.width],
             ),
         };
         let whole = whole_inputs * linear.width;
         let matrices = match (self.matrices, linear.split) {
-            (Some(Matrices::AttentionIn), Split::Rows) => Some(Matrices::AttentionOut),
-            (Some(Matrices::MlpIn), Split::Rows) => Some(Matrices::MlpOut),
+            (Some(Matrices::AttentionIn), MatrixSplit::Rows) => Some(Matrices::AttentionOut),
+            (Some(Matrices::MlpIn), MatrixSplit::Rows) => Some(Matrices::MlpOut),
             (matrices, _) => matrices,
         };
         let weight = self.of_matrices(matrices, |builder| builder.matrix(weight_kind, whole, [inputs, shape[2]]));
@@ -167,9 +170,9 @@ impl Builder<'_> {
         let y = self.product(x, Product { bits, bias, ..Product::plain(linear.name, weight, shape, flops) });
         let of_all_tokens = |columns: f64| sequences * all_rows * columns * self.dtype(y).bytes();
         match linear.split {
-            Split::Whole => self.timing().gpus = scenario.context_parallel * all_rows / rows,
-            Split::Columns(_) => self.shares_input(of_all_tokens(inputs), self.needs_gradient(x)),
-            Split::Rows => self.sums_result(of_all_tokens(linear.width)),
+            MatrixSplit::Whole => self.timing().gpus = scenario.context_parallel * all_rows / rows,
+            MatrixSplit::Columns(_) => self.shares_input(of_all_tokens(inputs), self.needs_gradient(x)),
+            MatrixSplit::Rows => self.sums_result(of_all_tokens(linear.width)),
         }
         // Gathering and scattering need a buffer for all the tokens.
         if shape[1] > rows {

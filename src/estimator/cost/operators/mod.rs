@@ -12,6 +12,6 @@ mod recurrence;
 mod rotary;
 
 pub use attention::{Attended, HeadSizes, Heads};
-pub use cache::{Cache, Reach, cached_tokens};
-pub use linear::{Linear, Product, Split};
+pub use cache::{Cache, CachedTokens, cached_tokens};
+pub use linear::{Linear, MatrixSplit, Product};
 pub use recurrence::DeltaHeads;

@@ -2,7 +2,7 @@
 
 use super::pages::Pages;
 use crate::estimator::cost::blocks;
-use crate::estimator::cost::operators::{Cache, Reach};
+use crate::estimator::cost::operators::{Cache, CachedTokens};
 use crate::estimator::scenario::Scenario;
 
 pub struct Caches<'a> {
@@ -21,13 +21,14 @@ impl<'a> Caches<'a> {
 
     /// What a token of every sequence adds to one layer of this kind.
     pub fn bytes_per_token(&self, kind: usize) -> f64 {
-        let caches = self.kinds[kind].iter().filter(|cache| cache.reach != Reach::State);
+        let caches = self.kinds[kind].iter().filter(|cache| cache.reach != CachedTokens::State);
         caches.map(|cache| self.share(cache) * cache.bytes).sum()
     }
 
     /// The sequences' worth of a cache that this GPU has.
     fn share(&self, cache: &Cache) -> f64 {
-        self.scenario.micro_batch / if cache.reach == Reach::State { 1.0 } else { self.scenario.context_parallel }
+        self.scenario.micro_batch
+            / if cache.reach == CachedTokens::State { 1.0 } else { self.scenario.context_parallel }
     }
 
     fn of_layer(&self, layer: usize) -> &[Cache] {
@@ -37,9 +38,9 @@ impl<'a> Caches<'a> {
     /// What decoding needs after so many tokens.
     pub fn needed_bytes(&self, layers: &[usize], tokens: f64) -> f64 {
         let count = |cache: &Cache| match cache.reach {
-            Reach::All => tokens,
-            Reach::Latest(window) => window.min(tokens),
-            Reach::State => 1.0,
+            CachedTokens::All => tokens,
+            CachedTokens::Latest(window) => window.min(tokens),
+            CachedTokens::State => 1.0,
         };
         let caches = layers.iter().flat_map(|&layer| self.of_layer(layer));
         caches.map(|cache| self.share(cache) * count(cache) * cache.bytes).sum()

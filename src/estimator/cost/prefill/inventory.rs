@@ -5,7 +5,7 @@ use super::memory;
 use super::pass::{Chunks, Pass};
 use crate::estimator::cost::breakdown::{MemoryPart, Moment};
 use crate::estimator::cost::estimate::Estimate;
-use crate::estimator::cost::inventory::{Block, Inventory};
+use crate::estimator::cost::inventory::{Inventory, RepeatedBlock};
 use crate::estimator::cost::walk::{self, Region};
 use crate::estimator::kernels::CacheLayout;
 use crate::estimator::scenario::Scenario;
@@ -19,8 +19,9 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
 
     let (layers, mut inventory) = (scenario.layers_on_stage(rank), Inventory::default());
     let head = (rank + 1 == scenario.stages()).then_some(&pass.head.graph);
-    let ends = Block::ends((rank == 0).then_some(&pass.embedding.graph), head, scenario.model.architecture.head.tied);
-    for block in layers.iter().map(|&layer| Block::of(&pass.layer(layer).graph, 1.0)).chain(ends) {
+    let ends =
+        RepeatedBlock::ends((rank == 0).then_some(&pass.embedding.graph), head, scenario.model.architecture.head.tied);
+    for block in layers.iter().map(|&layer| RepeatedBlock::of(&pass.layer(layer).graph, 1.0)).chain(ends) {
         inventory.add_parameters(MemoryPart::Weights, &block, |weight| weight.stored_bytes);
     }
 

@@ -1,7 +1,7 @@
 //! What vLLM sets aside for one request. Unlike layers share one pool of pages, so it pads them to one size of page,
 //! and to groups with one number of layers (`v1/core/kv_cache_planning.py`).
 
-use crate::estimator::cost::operators::{Cache, Reach};
+use crate::estimator::cost::operators::{Cache, CachedTokens};
 use crate::estimator::scenario::Scenario;
 
 const PAGE_TOKENS: f64 = 64.0;
@@ -31,7 +31,8 @@ impl Pages {
         // Layers with several caches are packed by a rule of their own, whose padding is not counted.
         let is_uniform = kinds.iter().all(|(kind, _)| kind.reach == kinds[0].0.reach);
         if is_uniform || layers.iter().any(|caches| caches.len() > 1) {
-            let page = |kind: Cache| if kind.reach == Reach::State { kind.bytes } else { PAGE_TOKENS * kind.bytes };
+            let page =
+                |kind: Cache| if kind.reach == CachedTokens::State { kind.bytes } else { PAGE_TOKENS * kind.bytes };
             return kinds
                 .into_iter()
                 .map(|(kind, count)| (kind, count * self.count(kind, PAGE_TOKENS) * page(kind)))
@@ -41,7 +42,7 @@ impl Pages {
         let largest = |of_states: bool| {
             kinds
                 .iter()
-                .filter(|(kind, _)| (kind.reach == Reach::State) == of_states)
+                .filter(|(kind, _)| (kind.reach == CachedTokens::State) == of_states)
                 .map(|(kind, _)| kind.bytes)
                 .fold(0.0, f64::max)
         };
@@ -62,10 +63,12 @@ impl Pages {
     /// One layer's pages.
     fn count(&self, cache: Cache, page_tokens: f64) -> f64 {
         match cache.reach {
-            Reach::All => (self.tokens / page_tokens).ceil(),
+            CachedTokens::All => (self.tokens / page_tokens).ceil(),
             // A window need not start at a page's start.
-            Reach::Latest(window) => ((window - 1.0 + self.in_flight).min(self.tokens) / page_tokens).ceil() + 1.0,
-            Reach::State => STATE_PAGES,
+            CachedTokens::Latest(window) => {
+                ((window - 1.0 + self.in_flight).min(self.tokens) / page_tokens).ceil() + 1.0
+            }
+            CachedTokens::State => STATE_PAGES,
         }
     }
 }

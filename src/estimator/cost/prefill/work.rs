@@ -5,7 +5,7 @@ use super::pass::Pass;
 use crate::common::quantity::GB;
 use crate::estimator::cost::graph::{FlopsScale, Graph, Op, OpKind, Role, TokenSpan};
 use crate::estimator::cost::operators::cached_tokens;
-use crate::estimator::cost::time::{Clock, Collective, Group, Rates, Time, TimePart, Work};
+use crate::estimator::cost::time::{Clock, Collective, ProcessGroup, Rates, Time, TimePart, Work};
 use crate::estimator::cost::walk::{FlopsByPart, Walked, forward_work};
 use crate::estimator::kernels::CacheLayout;
 use crate::estimator::model::Mask;
@@ -141,7 +141,7 @@ impl Prompt<'_> {
     pub fn time(&self) -> Option<Time> {
         let (stages, stream) = (self.pass.scenario.pipeline_parallel, &self.pass.embedding.graph);
         let sending =
-            self.passes * self.rates?.exchanging(Group::Pipeline, Collective::Send, stream[stream.output].bytes);
+            self.passes * self.rates?.exchanging(ProcessGroup::Pipeline, Collective::Send, stream[stream.output].bytes);
         let stage = (self.time * (1.0 / stages)).with(TimePart::Pipeline, sending);
         // The first chunk must pass every other stage before the pipeline is full.
         Some(stage.with(TimePart::Pipeline, stage.seconds() * (stages - 1.0) / self.chunks.max(1.0)))

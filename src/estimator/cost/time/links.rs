@@ -5,7 +5,7 @@ use crate::estimator::scenario::Scenario;
 
 /// The GPUs that take part.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Group {
+pub enum ProcessGroup {
     Tensor,
     Context,
     Expert,
@@ -30,7 +30,7 @@ pub enum Collective {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Exchange {
-    pub group: Group,
+    pub group: ProcessGroup,
     pub collective: Collective,
     pub bytes: f64,
     /// It runs beside its operator.
@@ -60,20 +60,20 @@ impl Topology {
     }
 
     /// A group's GPUs, and those of them that share a node.
-    pub(super) fn members(&self, group: Group) -> (f64, f64) {
+    pub(super) fn members(&self, group: ProcessGroup) -> (f64, f64) {
         let (size, stride) = match group {
-            Group::Tensor => (self.tensor, 1.0),
-            Group::Context => (self.context, self.tensor),
-            Group::Expert => (self.expert, self.tensor),
-            Group::Replicas => (self.replicas, self.tensor),
-            Group::ExpertReplicas => (self.replicas / self.expert, self.tensor * self.expert),
-            Group::Pipeline => (self.stages, self.tensor * self.replicas),
+            ProcessGroup::Tensor => (self.tensor, 1.0),
+            ProcessGroup::Context => (self.context, self.tensor),
+            ProcessGroup::Expert => (self.expert, self.tensor),
+            ProcessGroup::Replicas => (self.replicas, self.tensor),
+            ProcessGroup::ExpertReplicas => (self.replicas / self.expert, self.tensor * self.expert),
+            ProcessGroup::Pipeline => (self.stages, self.tensor * self.replicas),
         };
         (size, (self.per_node / stride).floor().clamp(1.0, size))
     }
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn part(self) -> TimePart {
         match self {
             Self::Tensor => TimePart::TensorParallel,

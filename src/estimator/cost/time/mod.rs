@@ -6,6 +6,6 @@ mod parts;
 mod rates;
 
 pub use clock::{Clock, Work};
-pub use links::{Collective, Exchange, Group};
+pub use links::{Collective, Exchange, ProcessGroup};
 pub use parts::{Time, TimePart};
 pub use rates::{Arithmetic, Rates};

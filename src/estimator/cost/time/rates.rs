@@ -1,6 +1,6 @@
 //! The rates of one run: the GPU's measured ones, or those that the scenario gives.
 
-use super::links::{Collective, Group, Topology};
+use super::links::{Collective, ProcessGroup, Topology};
 use crate::common::quantity::{GB, TERA};
 use crate::estimator::gpu::{Rate, Source};
 use crate::estimator::kernels::{CacheLayout, Dequantising, Kernels};
@@ -161,7 +161,7 @@ impl Rates {
 }
 
 impl Rates {
-    pub fn exchanging(&self, group: Group, collective: Collective, bytes: f64) -> f64 {
+    pub fn exchanging(&self, group: ProcessGroup, collective: Collective, bytes: f64) -> f64 {
         let (size, on_node) = self.topology.members(group);
         if size == 1.0 || bytes == 0.0 {
             return 0.0;

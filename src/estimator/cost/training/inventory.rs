@@ -8,7 +8,7 @@ use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Gradients
 use crate::estimator::cost::breakdown::Moment;
 use crate::estimator::cost::estimate::Estimate;
 use crate::estimator::cost::graph::{Graph, Parameter};
-use crate::estimator::cost::inventory::{Block, Inventory};
+use crate::estimator::cost::inventory::{Inventory, RepeatedBlock};
 use crate::estimator::cost::walk::{self, Allocation, Category, Region};
 use crate::estimator::scenario::{Policy, Scenario};
 
@@ -49,14 +49,18 @@ impl<'a> Lister<'a> {
         (graph, Region::of_policy(graph, self.policies[layer], self.step.scenario))
     }
 
-    fn layers(&self, wanted: impl Fn(usize) -> bool) -> Vec<Block<'a>> {
-        self.alike(wanted).into_iter().map(|(layer, count)| Block::of(self.graph(layer).0, count)).collect()
+    fn layers(&self, wanted: impl Fn(usize) -> bool) -> Vec<RepeatedBlock<'a>> {
+        self.alike(wanted).into_iter().map(|(layer, count)| RepeatedBlock::of(self.graph(layer).0, count)).collect()
     }
 
-    fn ends(&self, with_embedding: bool) -> impl Iterator<Item = Block<'a>> + use<'a> {
+    fn ends(&self, with_embedding: bool) -> impl Iterator<Item = RepeatedBlock<'a>> + use<'a> {
         let (step, stage) = (self.step, self.stage);
         let embedding = (with_embedding && stage.has_embedding).then_some(&step.embedding.graph);
-        Block::ends(embedding, stage.has_head.then_some(&step.head.graph), step.scenario.model.architecture.head.tied)
+        RepeatedBlock::ends(
+            embedding,
+            stage.has_head.then_some(&step.head.graph),
+            step.scenario.model.architecture.head.tied,
+        )
     }
 
     fn state(&mut self) {
@@ -69,7 +73,7 @@ impl<'a> Lister<'a> {
     /// Those of the blocks that the backward pass has left behind.
     fn gradients(&mut self) {
         let gradients = self.step.gradients;
-        let blocks: Vec<Block> = match self.moment {
+        let blocks: Vec<RepeatedBlock> = match self.moment {
             _ if gradients.resident => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
             Moment::Optimizer => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
             Moment::EndOfBackward => self.layers(|_| true).into_iter().chain(self.ends(false)).collect(),

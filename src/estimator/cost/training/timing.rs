@@ -4,7 +4,7 @@
 
 use super::step::Step;
 use crate::estimator::cost::graph::{Synced, Weights};
-use crate::estimator::cost::time::{Arithmetic, Collective, Group, Rates, Time, TimePart};
+use crate::estimator::cost::time::{Arithmetic, Collective, ProcessGroup, Rates, Time, TimePart};
 use crate::estimator::cost::walk::Profile;
 use crate::estimator::scenario::Objective;
 
@@ -70,13 +70,14 @@ impl Step<'_> {
     /// One chunk's output to the next stage, or its gradient back.
     pub(super) fn send_seconds(&self) -> f64 {
         let embedding = &self.embedding.graph;
-        self.rates
-            .map_or(0.0, |rates| rates.exchanging(Group::Pipeline, Collective::Send, embedding[embedding.output].bytes))
+        self.rates.map_or(0.0, |rates| {
+            rates.exchanging(ProcessGroup::Pipeline, Collective::Send, embedding[embedding.output].bytes)
+        })
     }
 }
 
 fn among_replicas(rates: &Rates, weights: &Weights, collective: Collective, bytes: fn(&Synced) -> f64) -> Time {
-    let seconds = rates.exchanging(Group::Replicas, collective, bytes(&weights.synced))
-        + rates.exchanging(Group::ExpertReplicas, collective, bytes(&weights.synced_experts));
+    let seconds = rates.exchanging(ProcessGroup::Replicas, collective, bytes(&weights.synced))
+        + rates.exchanging(ProcessGroup::ExpertReplicas, collective, bytes(&weights.synced_experts));
     Time::default().with(TimePart::DataParallel, seconds)
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::memory::{Allocation, Category, Content, Memory, Storage};
+use super::memory::{Allocation, Category, Holding, Ledger, Storage};
 use super::profile::Profile;
 use super::region::Region;
 use super::stopwatch::{Dispatch, Stopwatch};
@@ -66,7 +66,7 @@ struct Slot {
 struct Walk<'a> {
     graph: &'a Graph,
     region: &'a Region,
-    memory: Memory,
+    memory: Ledger,
     slots: Vec<Slot>,
     /// For each operator, the storages that autograd holds for it.
     saved: Vec<Storages>,
@@ -81,7 +81,7 @@ impl<'a> Walk<'a> {
         Self {
             graph,
             region,
-            memory: Memory::default(),
+            memory: Ledger::default(),
             slots: vec![Slot::default(); graph.tensors.len()],
             saved: vec![Storages::default(); graph.ops.len()],
             on_host: Vec::new(),
@@ -95,9 +95,9 @@ impl<'a> Walk<'a> {
         let storage = match (tensor.role, viewed) {
             (Role::View, Some(viewed)) => self.memory.retain(self.slots[viewed].storage),
             (Role::Weight | Role::Shared | Role::Mask, _) => {
-                self.memory.allocate(id, Content::Value, 0.0, Category::Working)
+                self.memory.allocate(id, Holding::Value, 0.0, Category::Working)
             }
-            _ => self.memory.allocate(id, Content::Value, tensor.bytes, Category::Working),
+            _ => self.memory.allocate(id, Holding::Value, tensor.bytes, Category::Working),
         };
         (self.slots[id].storage, self.slots[id].in_scope) = (storage, true);
     }
@@ -258,7 +258,7 @@ impl<'a> Walk<'a> {
             return;
         }
         let incoming =
-            self.memory.allocate(graph.output, Content::Gradient, graph[graph.output].bytes, Category::Working);
+            self.memory.allocate(graph.output, Holding::Gradient, graph[graph.output].bytes, Category::Working);
         self.slots[graph.output].gradient = Some(incoming);
         let needs_replay = |index: &usize| region.reentrant || !graph.ops[*index].saves.is_empty();
         let (first, last) = (region.ops.clone().find(needs_replay), region.ops.clone().rfind(needs_replay));
@@ -326,7 +326,7 @@ impl<'a> Walk<'a> {
 
     fn new_gradient(&mut self, id: TensorId) -> Storage {
         let kind = if self.graph[id].role == Role::Weight { Category::Gradient } else { Category::Working };
-        self.memory.allocate(id, Content::Gradient, self.graph[id].bytes, kind)
+        self.memory.allocate(id, Holding::Gradient, self.graph[id].bytes, kind)
     }
 
     /// A tensor that was used twice gets the sum of two gradients, in new storage.

@@ -38,7 +38,7 @@ pub enum Category {
 
 /// What a storage holds of its tensor.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Content {
+pub enum Holding {
     Value,
     Gradient,
     /// What the operator that makes the tensor needs for a moment.
@@ -48,7 +48,7 @@ pub enum Content {
 #[derive(Debug, Clone, Copy)]
 pub struct Allocation {
     pub tensor: TensorId,
-    pub content: Content,
+    pub content: Holding,
     pub bytes: f64,
     pub category: Category,
 }
@@ -59,7 +59,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Memory {
+pub struct Ledger {
     entries: Vec<Entry>,
     pub live: LiveBytes,
     peak: LiveBytes,
@@ -68,8 +68,8 @@ pub struct Memory {
     pub at_peak: Option<Vec<Allocation>>,
 }
 
-impl Memory {
-    pub fn allocate(&mut self, tensor: TensorId, content: Content, bytes: f64, category: Category) -> Storage {
+impl Ledger {
+    pub fn allocate(&mut self, tensor: TensorId, content: Holding, bytes: f64, category: Category) -> Storage {
         self.entries.push(Entry { allocation: Allocation { tensor, content, bytes, category }, references: 1 });
         *self.live.part(category) += bytes;
         self.entries.len() - 1
@@ -100,7 +100,7 @@ impl Memory {
             if self.at_peak.is_some() {
                 let temporaries = Allocation {
                     tensor: output,
-                    content: Content::Temporaries,
+                    content: Holding::Temporaries,
                     bytes: scratch,
                     category: Category::Working,
                 };

@@ -7,7 +7,7 @@ mod region;
 mod stopwatch;
 
 pub use autograd::{Walked, kept_tensors, peaks, profile};
-pub use memory::{Allocation, Category, Content};
+pub use memory::{Allocation, Category, Holding};
 pub use profile::{FlopsByPart, Profile};
 pub use region::Region;
 pub use stopwatch::forward_work;

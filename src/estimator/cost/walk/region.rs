@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::estimator::cost::graph::{Graph, Op, OpKind, Place};
-use crate::estimator::kernels::Checkpoint;
+use crate::estimator::kernels::Reentrance;
 use crate::estimator::scenario::{Policy, Scenario};
 use crate::estimator::trainers;
 
@@ -38,8 +38,8 @@ impl Region {
         };
         let reentrant = match trainers::kernels(scenario).checkpoint {
             // A policy that keeps outputs needs PyTorch's own checkpoint in any stack.
-            Checkpoint::AlwaysReentrant => policy == Policy::Full || !policy.spans_layer(),
-            Checkpoint::Torch => policy == Policy::Full && scenario.reentrant,
+            Reentrance::AlwaysReentrant => policy == Policy::Full || !policy.spans_layer(),
+            Reentrance::Torch => policy == Policy::Full && scenario.reentrant,
         };
         Self { ops, keeps, reentrant, offload: scenario.offload && policy.spans_layer() }
     }

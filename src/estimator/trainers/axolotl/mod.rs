@@ -3,7 +3,7 @@
 pub(super) mod reader;
 
 use super::hugging_face::{self, MULTIMODAL_NOTE};
-use super::refusal::{Refusal, those_that_hold};
+use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, checkpoint, deepspeed, liger, uniform};
@@ -80,8 +80,8 @@ fn restrict(run: &mut StartedRun) {
     }
 }
 
-fn refusals(scenario: &Scenario) -> Vec<Refusal> {
-    those_that_hold([(scenario.precision == Precision::Fp16 && scenario.lora_rank.is_none(), Refusal::Fp16Gradients)])
+fn refusals(scenario: &Scenario) -> Vec<Rejection> {
+    those_that_hold([(scenario.precision == Precision::Fp16 && scenario.lora_rank.is_none(), Rejection::Fp16Gradients)])
 }
 
 fn write(scenario: &Scenario, out: &mut Text) {

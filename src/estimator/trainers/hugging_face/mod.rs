@@ -4,7 +4,7 @@ pub(super) mod reader;
 
 use itertools::Itertools;
 
-use super::refusal::{Refusal, those_that_hold};
+use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::{checkpoint, deepspeed, liger};
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
@@ -86,14 +86,14 @@ pub fn restrict(run: &mut StartedRun) {
     liger::restrict(run);
 }
 
-pub fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+pub fn refusals(scenario: &Scenario) -> Vec<Rejection> {
     let (is_split, multiple) = (scenario.context_parallel > 1.0, 2.0 * scenario.context_parallel);
     those_that_hold([
-        (is_split && scenario.layers().has_window(), Refusal::ContextParallelWithWindows),
-        (is_split && scenario.layers().bodies().any(Body::is_recurrent), Refusal::ContextParallelWithLinearAttention),
+        (is_split && scenario.layers().has_window(), Rejection::ContextParallelWithWindows),
+        (is_split && scenario.layers().bodies().any(Body::is_recurrent), Rejection::ContextParallelWithLinearAttention),
         (
             is_split && scenario.sequence_length % multiple != 0.0,
-            Refusal::LengthNotDivided { trainer: "accelerate", multiple },
+            Rejection::LengthNotDivided { trainer: "accelerate", multiple },
         ),
     ])
 }

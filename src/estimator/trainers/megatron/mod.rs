@@ -2,7 +2,7 @@
 
 pub(super) mod reader;
 
-use super::refusal::{Refusal, those_that_hold};
+use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, full_where, uniform};
@@ -49,18 +49,18 @@ fn restrict(run: &mut StartedRun) {
     });
 }
 
-fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+fn refusals(scenario: &Scenario) -> Vec<Rejection> {
     let (trainer, multiple) = ("Megatron-LM", 2.0 * scenario.context_parallel);
     let (stages, batches, interleaved) =
         (scenario.pipeline_parallel, scenario.gradient_accumulation, scenario.virtual_stages > 1.0);
     let splits_experts = scenario.layers().has_experts() && scenario.tensor_parallel > 1.0;
     those_that_hold([
-        (splits_experts && !scenario.sequence_parallel, Refusal::ExpertsWithoutSequenceParallel),
+        (splits_experts && !scenario.sequence_parallel, Rejection::ExpertsWithoutSequenceParallel),
         (
             scenario.context_parallel > 1.0 && scenario.sequence_length % multiple != 0.0,
-            Refusal::LengthNotDivided { trainer, multiple },
+            Rejection::LengthNotDivided { trainer, multiple },
         ),
-        (interleaved && batches % stages != 0.0, Refusal::MicroBatchesNotDivided { trainer, multiple: stages }),
+        (interleaved && batches % stages != 0.0, Rejection::MicroBatchesNotDivided { trainer, multiple: stages }),
     ])
 }
 

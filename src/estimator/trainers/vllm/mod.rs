@@ -2,7 +2,7 @@
 
 pub(super) mod reader;
 
-use super::refusal::{Refusal, those_that_hold};
+use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework};
@@ -36,7 +36,7 @@ fn restrict(run: &mut StartedRun) {
     run.lacks("the logits of every position, which a request asks for", |s| s.logits = Logits::Last);
 }
 
-fn refusals(scenario: &Scenario) -> Vec<Refusal> {
+fn refusals(scenario: &Scenario) -> Vec<Rejection> {
     let checkpoint = scenario.model.checkpoint;
     let is_requantised = match (checkpoint.quantisation, scenario.weight_dtype) {
         // We do not know that such a checkpoint is of another type than the one asked for.
@@ -45,8 +45,8 @@ fn refusals(scenario: &Scenario) -> Vec<Refusal> {
         _ => false,
     };
     those_that_hold([
-        (scenario.precision == Precision::Fp16 && scenario.model.is_one_of(OVERFLOW_FP16), Refusal::OverflowsFp16),
-        (is_requantised, Refusal::QuantisedTwice),
+        (scenario.precision == Precision::Fp16 && scenario.model.is_one_of(OVERFLOW_FP16), Rejection::OverflowsFp16),
+        (is_requantised, Rejection::QuantisedTwice),
     ])
 }
 

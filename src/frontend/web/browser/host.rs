@@ -19,7 +19,7 @@ extern "C" {
     #[wasm_bindgen(method, js_name = savedPage)]
     pub fn saved_page(this: &Host, fragment: &str) -> js_sys::Promise;
 
-    /// Has a worker call the export named `job`. The answer is undefined if a later request has overtaken this one.
+    /// Has a worker do a job. The answer is undefined if a later request has overtaken this one.
     #[wasm_bindgen(method)]
     pub fn ask(this: &Host, job: &str, request: JsValue) -> js_sys::Promise;
 }

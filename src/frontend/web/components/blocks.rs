@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{Button, Fold, Look, css_percent, tone_class};
-use crate::frontend::report::{Block, Row, Table};
+use crate::frontend::report::{Block, Table, TableRow};
 use crate::frontend::web::app::use_app;
 use crate::frontend::workspace::Notice;
 
@@ -64,7 +64,7 @@ fn TableView(table: Table) -> impl IntoView {
             </th>
         }
     });
-    let row = |Row { cells, tone, share }| {
+    let row = |TableRow { cells, tone, share }| {
         let cell = |(column, text): (usize, String)| {
             let tone = tone.filter(|_| column + 1 == columns.len()).map(tone_class);
             view! {

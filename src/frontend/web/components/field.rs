@@ -7,7 +7,7 @@ use leptos::html;
 use leptos::prelude::*;
 
 use super::source::{Asked, Source};
-use super::{Choice, ProblemList, Select, aria};
+use super::{ProblemList, Select, SelectOption, aria};
 use crate::common::problem::Problem;
 use crate::common::words::shortened;
 use crate::frontend::web::app::use_app;
@@ -144,13 +144,13 @@ pub fn TextArea(rows: u32) -> impl IntoView {
 
 /// A value that is none of the choices is listed too, so that the control never shows another.
 #[component]
-pub fn SelectInput(#[prop(into)] choices: Signal<Vec<Choice>>) -> impl IntoView {
+pub fn SelectInput(#[prop(into)] choices: Signal<Vec<SelectOption>>) -> impl IntoView {
     let (app, FieldIds { input, control, .. }) = (use_app(), expect_context());
     let (name, value, node) = (input.name(), app.text_of(input.clone()), focus_target(Focus::Input(input.clone())));
     let choices = Memo::new(move |_| {
         let (mut choices, value) = (choices.get(), value.get());
         if choices.iter().all(|choice| choice.value != value) {
-            choices.push(Choice::new(&value, &shortened(&value, 40)));
+            choices.push(SelectOption::new(&value, &shortened(&value, 40)));
         }
         choices
     });
@@ -160,10 +160,10 @@ pub fn SelectInput(#[prop(into)] choices: Signal<Vec<Choice>>) -> impl IntoView 
 
 /// A few choices, all in view.
 #[component]
-pub fn Segmented(input: Input, label: &'static str, choices: Vec<Choice>) -> impl IntoView {
+pub fn Segmented(input: Input, label: &'static str, choices: Vec<SelectOption>) -> impl IntoView {
     let app = use_app();
     let current = app.text_of(input.clone());
-    let radio = |Choice { value, label }| {
+    let radio = |SelectOption { value, label }| {
         let (input, own) = (input.clone(), value.clone());
         view! {
             <label>

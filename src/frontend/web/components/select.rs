@@ -2,12 +2,12 @@ use leptos::html;
 use leptos::prelude::*;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Choice {
+pub struct SelectOption {
     pub value: String,
     pub label: String,
 }
 
-impl Choice {
+impl SelectOption {
     pub fn new(value: &str, label: &str) -> Self {
         Self { value: value.into(), label: label.into() }
     }
@@ -18,12 +18,12 @@ impl Choice {
 pub fn Select(
     id: String,
     #[prop(optional)] name: Option<String>,
-    #[prop(into)] choices: Signal<Vec<Choice>>,
+    #[prop(into)] choices: Signal<Vec<SelectOption>>,
     #[prop(into)] value: Signal<String>,
     #[prop(optional)] node_ref: NodeRef<html::Select>,
     on_choose: Callback<String>,
 ) -> impl IntoView {
-    let option = move |choice: Choice| {
+    let option = move |choice: SelectOption| {
         let own = choice.value.clone();
         view! {
             <option value=choice.value prop:selected=move || *value.read() == own>
@@ -33,7 +33,7 @@ pub fn Select(
     };
     view! {
         <select id=id name=name node_ref=node_ref on:change=move |event| on_choose.run(event_target_value(&event))>
-            <For each=move || choices.get() key=Choice::clone children=option />
+            <For each=move || choices.get() key=SelectOption::clone children=option />
         </select>
     }
 }

@@ -12,7 +12,7 @@ use crate::frontend::report::Block;
 use crate::frontend::report::accuracy::{self, Case};
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::browser::address;
-use crate::frontend::web::components::{Blocks, Button, ChartView, Choice, Select, chart_size, unique_id};
+use crate::frontend::web::components::{Blocks, Button, ChartView, Select, SelectOption, chart_size, unique_id};
 
 const FILES: [(&str, &str); 3] = [
     ("Download measure.py", "measure.py"),
@@ -50,8 +50,8 @@ fn Plot(cases: Memo<Vec<Case>>) -> impl IntoView {
     let kinds =
         cases.with_untracked(|cases| cases.iter().map(|case| case.evidence.clone()).unique().collect::<Vec<_>>());
     let chosen = RwSignal::new(kinds[0].clone());
-    let choices: Vec<Choice> =
-        kinds.iter().map(|kind| Choice::new(kind, kind)).chain([Choice::new("", "All of them")]).collect();
+    let choices: Vec<SelectOption> =
+        kinds.iter().map(|kind| SelectOption::new(kind, kind)).chain([SelectOption::new("", "All of them")]).collect();
     let chart = Memo::new(move |_| {
         let (cases, chosen) = (cases.read(), chosen.get());
         let shown: Vec<&Case> = cases.iter().filter(|case| chosen.is_empty() || case.evidence == chosen).collect();

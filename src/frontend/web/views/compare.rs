@@ -8,7 +8,9 @@ use crate::audit::diff::Diff;
 use crate::common::quantity::Unit;
 use crate::frontend::report::compare::compare;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, Button, Choice, Look, Select, css_percent, tone_class, unique_id};
+use crate::frontend::web::components::{
+    Blocks, Button, Look, Select, SelectOption, css_percent, tone_class, unique_id,
+};
 use crate::frontend::web::focus::{Focus, focus_target};
 use crate::frontend::workspace::Item;
 use crate::frontend::workspace::comparison::{Column, Line, Order};
@@ -173,7 +175,7 @@ fn Edits() -> impl IntoView {
 fn Side(label: &'static str, side: usize) -> impl IntoView {
     let (app, id) = (use_app(), unique_id());
     let choices = Memo::new(move |_| {
-        Vec::from_iter(app.comparison.read().readable_rows().map(|row| Choice::new(&row.name, &row.name)))
+        Vec::from_iter(app.comparison.read().readable_rows().map(|row| SelectOption::new(&row.name, &row.name)))
     });
     let value =
         Signal::derive(move || app.comparison.read().pair().map(|pair| pair[side].name.clone()).unwrap_or_default());

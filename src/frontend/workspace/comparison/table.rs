@@ -244,7 +244,7 @@ impl Comparison {
         for Line { row, about, .. } in self.lines(order) {
             let mut cells: Vec<String> = columns.iter().map(|column| column.text(&row, unit)).collect();
             cells.insert(1, about.iter().map(|line| line.trim_end_matches('.')).collect::<Vec<_>>().join(". "));
-            table.rows.push(report::Row { cells, ..Default::default() });
+            table.rows.push(report::TableRow { cells, ..Default::default() });
         }
         let heading = Block::Heading(format!("Recompute Tax comparison: {}", several(self.rows.len(), "row")));
         [vec![heading, Block::Table(table)], self.notes()].concat()

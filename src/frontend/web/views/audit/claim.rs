@@ -6,11 +6,11 @@ use web_sys::SubmitEvent;
 
 use crate::audit::Status;
 use crate::audit::claim::Base;
-use crate::common::choice::Choice as _;
+use crate::common::choice::Choice;
 use crate::frontend::explore::claim::ClaimRequest;
 use crate::frontend::report::{Block, markdown};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, Button, Choice, Look, PlainInput, Select, aria, unique_id};
+use crate::frontend::web::components::{Blocks, Button, Look, PlainInput, Select, SelectOption, aria, unique_id};
 use crate::frontend::web::focus::Focus;
 use crate::frontend::web::workers;
 use crate::frontend::workspace::Notice;
@@ -35,8 +35,8 @@ pub fn ClaimForm() -> impl IntoView {
         }
         problem.set(checked.err().unwrap_or_default());
     };
-    let bases = Base::ALL.iter().map(|base| Choice::new(base.name(), base.described()));
-    let choices = Vec::from_iter([Choice::new("", "The claim does not say")].into_iter().chain(bases));
+    let bases = Base::ALL.iter().map(|base| SelectOption::new(base.name(), base.described()));
+    let choices = Vec::from_iter([SelectOption::new("", "The claim does not say")].into_iter().chain(bases));
     view! {
         <form class="fields" on:submit=check>
             <p class="help wide">{run}</p>

@@ -5,12 +5,14 @@ use leptos::prelude::*;
 use super::claim::ClaimForm;
 use super::json_editor::JsonEditor;
 use super::other_keys::OtherKeys;
-use crate::audit::record::fields::{self, Basis, FIELDS, Kind, VRAM};
+use crate::audit::record::fields::{self, Basis, FIELDS, FieldKind, VRAM};
 use crate::common::json::Json;
 use crate::common::quantity::GB;
 use crate::estimator::gpu::{self, Gpu};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Choice, Field, Fold, Menu, MenuItem, SelectInput, Tabs, TextArea, TextInput};
+use crate::frontend::web::components::{
+    Field, Fold, Menu, MenuItem, SelectInput, SelectOption, Tabs, TextArea, TextInput,
+};
 use crate::frontend::workspace::ItemKind;
 use crate::frontend::workspace::inputs::RecordInput;
 
@@ -31,10 +33,7 @@ pub fn RecordForm() -> impl IntoView {
     );
     let opening = app.opening(ItemKind::Record);
     let is_unfinished = Memo::new(move |_| app.draft.with(|draft| draft.unfinished.is_some()));
-    Effect::new(move || {
-        opening.track();
-        editor.set(Editor::Fields);
-    });
+    Effect::watch(move || opening.get(), move |_, _, _| editor.set(Editor::Fields), false);
     // Text that is not JSON has no fields. Once it is corrected, the editor stays under the cursor.
     Effect::new(move || {
         if is_unfinished.get() && editor.get() == Editor::Fields {
@@ -57,7 +56,7 @@ pub fn RecordForm() -> impl IntoView {
                 <div class="fields record-fields">
                     {FIELDS
                         .iter()
-                        .filter(|field| field.kind != Kind::Scenario)
+                        .filter(|field| field.kind != FieldKind::Scenario)
                         .map(|field| view! { <RecordField field /> })
                         .collect_view()}
                 </div>
@@ -74,17 +73,19 @@ pub fn RecordForm() -> impl IntoView {
 fn RecordField(field: &'static fields::Field) -> impl IntoView {
     let label = if field.unit.is_empty() { field.label.into() } else { format!("{}, {}", field.label, field.unit) };
     let control = move || match field.kind {
-        Kind::Text => view! { <TextArea rows=3 /> }.into_any(),
-        Kind::Date | Kind::Scenario => view! { <TextInput /> }.into_any(),
-        Kind::Positive | Kind::NotNegative | Kind::Version => view! { <TextInput numeric=true /> }.into_any(),
-        Kind::Basis => {
-            let named = Basis::NAMES.iter().map(|name| Choice::new(name, name));
-            view! { <SelectInput choices=Vec::from_iter([Choice::new("", "unknown")].into_iter().chain(named)) /> }
+        FieldKind::Text => view! { <TextArea rows=3 /> }.into_any(),
+        FieldKind::Date | FieldKind::Scenario => view! { <TextInput /> }.into_any(),
+        FieldKind::Positive | FieldKind::NotNegative | FieldKind::Version => {
+            view! { <TextInput numeric=true /> }.into_any()
+        }
+        FieldKind::Basis => {
+            let named = Basis::NAMES.iter().map(|name| SelectOption::new(name, name));
+            view! { <SelectInput choices=Vec::from_iter([SelectOption::new("", "unknown")].into_iter().chain(named)) /> }
                 .into_any()
         }
     };
     view! {
-        <Field input=RecordInput::Field(field).into() label help=field.help wide={field.kind == Kind::Text}>
+        <Field input=RecordInput::Field(field).into() label help=field.help wide={field.kind == FieldKind::Text}>
             {control()}
             {(field.key == VRAM).then(|| view! { <GpuSizes field /> })}
         </Field>

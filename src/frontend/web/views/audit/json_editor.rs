@@ -1,7 +1,7 @@
 use leptos::prelude::*;
 
 use crate::api::File;
-use crate::audit::record::{Kind, kind_of};
+use crate::audit::record::{DocumentKind, kind_of};
 use crate::common::json;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Field, Look, TextArea};
@@ -26,7 +26,7 @@ pub fn JsonEditor() -> impl IntoView {
         }
     };
     let is_no_record =
-        move || app.draft.with(|draft| draft.unfinished.is_none() && kind_of(draft.record()) != Kind::Record);
+        move || app.draft.with(|draft| draft.unfinished.is_none() && kind_of(draft.record()) != DocumentKind::Record);
     let explore = move || {
         let draft = app.draft.get_untracked();
         app.act(|workspace| workspace.import(vec![Ok(File::new(&draft.name, draft.document.text.as_str()))]));

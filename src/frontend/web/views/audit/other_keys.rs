@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use leptos::slice;
 use web_sys::SubmitEvent;
 
-use crate::audit::record::fields::{self, Kind};
+use crate::audit::record::fields::{self, FieldKind};
 use crate::common::json::Json;
 use crate::common::repair::Repair;
 use crate::common::spelling::alike;
@@ -21,7 +21,7 @@ const LONGEST_KEY: usize = 200;
 const LONGEST_VALUE: usize = 4000;
 
 fn is_other((key, value): &&(String, Json)) -> bool {
-    fields::find(key).is_none_or(|field| field.kind == Kind::Scenario && !value.is_object())
+    fields::find(key).is_none_or(|field| field.kind == FieldKind::Scenario && !value.is_object())
 }
 
 #[component]
@@ -98,7 +98,7 @@ fn NewKey() -> impl IntoView {
         }
         app.change_record(|draft| draft.set_field(&key, "".into()));
         set_text.set(String::new());
-        let own = fields::find(&key).filter(|field| field.kind != Kind::Scenario);
+        let own = fields::find(&key).filter(|field| field.kind != FieldKind::Scenario);
         app.focus.send(Focus::Input(own.map_or(RecordInput::Other(key), RecordInput::Field).into()));
     };
     view! {

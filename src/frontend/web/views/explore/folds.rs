@@ -9,7 +9,7 @@ use crate::common::quantity::Unit;
 use crate::common::words::shortened;
 use crate::estimator::scenario::Group;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Button, Choice, Field, Fold, Look, Select, TextInput, unique_id};
+use crate::frontend::web::components::{Button, Field, Fold, Look, Select, SelectOption, TextInput, unique_id};
 use crate::frontend::workspace::ItemKind;
 use crate::frontend::workspace::folds::{self, FOLDS};
 use crate::frontend::workspace::inputs::{Input, RunInput, config_of};
@@ -105,7 +105,7 @@ fn AutomaticLayout() -> impl IntoView {
 fn LimitAndUnit() -> impl IntoView {
     const UNITS: [Unit; 2] = [Unit::Gib, Unit::Gb];
     let (app, id) = (use_app(), unique_id());
-    let choices = UNITS.map(|unit| Choice::new(unit.name(), unit.name())).to_vec();
+    let choices = UNITS.map(|unit| SelectOption::new(unit.name(), unit.name())).to_vec();
     let choose = Callback::new(move |name: String| {
         app.workspace.write().showing.unit = UNITS.into_iter().find(|unit| unit.name() == name).unwrap_or_default()
     });

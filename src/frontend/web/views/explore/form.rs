@@ -9,7 +9,7 @@ use crate::common::quantity::print::{count, figure, short_tokens};
 use crate::estimator::scenario::{Domain, Group, Key, Mode, Policy, Trainer};
 use crate::estimator::{cost, gpu};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Choice, Field, Segmented, SelectInput, Source, TextInput};
+use crate::frontend::web::components::{Field, Segmented, SelectInput, SelectOption, Source, TextInput};
 use crate::frontend::workspace::inputs::{Input, Method, RunInput};
 
 const GPUS_HELP: &str = "The page finds the fastest layout in which the run fits on this many GPUs, and the Layout fold \
@@ -19,7 +19,10 @@ const GPUS_HELP: &str = "The page finds the fastest layout in which the run fits
 #[component]
 pub fn WhatRuns() -> impl IntoView {
     let app = use_app();
-    let modes = vec![Choice::new(Mode::Training.name(), "Train"), Choice::new(Mode::Prefill.name(), "Serve (prefill)")];
+    let modes = vec![
+        SelectOption::new(Mode::Training.name(), "Train"),
+        SelectOption::new(Mode::Prefill.name(), "Serve (prefill)"),
+    ];
     let length = Memo::new(move |_| app.explored.read().given.sequence_length);
     let typed = app.text_of(Input::from(Key::SequenceLength));
     // Whichever way the length is not written.
@@ -67,7 +70,7 @@ pub fn HowItRuns() -> impl IntoView {
     let is_training = Memo::new(move |_| app.explored.read().mode() == Mode::Training);
     let has_policy = move || is_training.get() || app.explored.read().is_set(Key::Policy);
     let launcher = Signal::derive(move || if is_training.get() { "Trainer" } else { "Engine" }.to_owned());
-    let methods = || Method::ALL.iter().map(|method| Choice::new(method.name(), method.title())).collect();
+    let methods = || Method::ALL.iter().map(|method| SelectOption::new(method.name(), method.title())).collect();
     view! {
         <div class="fields">
             <Show when=move || is_training.get()>
@@ -101,22 +104,22 @@ pub fn KeyField(key: Key, #[prop(optional)] wide: bool, children: Children) -> i
 #[component]
 pub fn KeyControl(key: Key) -> impl IntoView {
     let about = key.description();
-    let choices: Vec<Choice> = match about.domain {
+    let choices: Vec<SelectOption> = match about.domain {
         Domain::Model | Domain::Tokens => return view! { <TextInput /> }.into_any(),
         Domain::Number(..) if about.group == Group::Speed => return view! { <RateInput key /> }.into_any(),
         Domain::Whole(..) | Domain::Number(..) => return view! { <TextInput numeric=true /> }.into_any(),
-        Domain::Gpu => gpu::names().into_iter().map(|name| Choice::new(name, gpu::title(name))).collect(),
+        Domain::Gpu => gpu::names().into_iter().map(|name| SelectOption::new(name, gpu::title(name))).collect(),
         Domain::Policy => Policy::ALL
             .iter()
-            .map(|policy| Choice::new(policy.name(), &format!("{} ({policy})", policy.title())))
+            .map(|policy| SelectOption::new(policy.name(), &format!("{} ({policy})", policy.title())))
             .collect(),
-        Domain::Switch => vec![Choice::new("false", "No"), Choice::new("true", "Yes")],
+        Domain::Switch => vec![SelectOption::new("false", "No"), SelectOption::new("true", "Yes")],
         Domain::Choice(_) if key == Key::Trainer => {
-            Trainer::ALL.iter().map(|trainer| Choice::new(trainer.name(), trainer.title())).collect()
+            Trainer::ALL.iter().map(|trainer| SelectOption::new(trainer.name(), trainer.title())).collect()
         }
         Domain::Choice(names) => {
-            let blank = (about.default == Json::Null).then(|| Choice::new("", "–"));
-            blank.into_iter().chain(names.iter().map(|name| Choice::new(name, name))).collect()
+            let blank = (about.default == Json::Null).then(|| SelectOption::new("", "–"));
+            blank.into_iter().chain(names.iter().map(|name| SelectOption::new(name, name))).collect()
         }
     };
     view! { <SelectInput choices /> }.into_any()

@@ -3,7 +3,7 @@
 use crate::common::quantity::print::count;
 
 #[derive(Debug, Clone, PartialEq, derive_more::Display)]
-pub enum Refusal {
+pub enum Rejection {
     #[display("{trainer} needs a sequence_length that {multiple} divides.")]
     LengthNotDivided { trainer: &'static str, multiple: f64 },
     #[display("{trainer}'s schedule needs at least {} micro-batches. Raise gradient_accumulation.", count(*least))]
@@ -31,6 +31,6 @@ pub enum Refusal {
 }
 
 /// Those whose condition holds.
-pub(super) fn those_that_hold<const N: usize>(refusals: [(bool, Refusal); N]) -> Vec<Refusal> {
+pub(super) fn those_that_hold<const N: usize>(refusals: [(bool, Rejection); N]) -> Vec<Rejection> {
     refusals.into_iter().filter(|(holds, _)| *holds).map(|(_, refusal)| refusal).collect()
 }
