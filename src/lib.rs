@@ -42,4 +42,4 @@ pub use frontend::command::main as command_main;
 pub use frontend::web;
 #[cfg(not(target_arch = "wasm32"))]
 #[doc(hidden)]
-pub use frontend::{chart, explore, workspace};
+pub use frontend::{chart, explore, report, workspace};

@@ -7,6 +7,9 @@ use wasm_bindgen::prelude::*;
 use recompute_tax::typed::Refusal;
 use recompute_tax::{Answer, File, Run};
 
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 fn plain_object(answer: impl Into<Answer>) -> JsValue {
     answer.into().serialize(&Serializer::json_compatible()).unwrap_or_else(JsValue::from)
 }

@@ -3,6 +3,9 @@
 use recompute_tax::web;
 use wasm_bindgen::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+
 #[wasm_bindgen]
 pub fn mount(host: web::Host, root: web_sys::HtmlElement) {
     web::mount(host, root);

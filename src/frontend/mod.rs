@@ -2,7 +2,7 @@
 
 // Results as text, shapes and links.
 mod link;
-mod report;
+pub mod report;
 
 pub mod chart;
 

@@ -24,6 +24,8 @@ const TYPES = {
  */
 export async function serve({ root = DIST, gzip = false, headers = {} } = {}) {
   const requests = [];
+  // As a static host does, it compresses each file once.
+  const compressed = {};
   const server = createServer(async (request, response) => {
     const { pathname } = new URL(request.url, "http://127.0.0.1");
     const inside = pathname.startsWith(SUB_PATH);
@@ -36,7 +38,8 @@ export async function serve({ root = DIST, gzip = false, headers = {} } = {}) {
       ...(gzip && { "Content-Encoding": "gzip" }),
       ...headers,
     });
-    response.end(gzip ? gzipSync(body) : body);
+    if (gzip) compressed[name] ??= gzipSync(body);
+    response.end(compressed[name] ?? body);
   });
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   return {

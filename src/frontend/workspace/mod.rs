@@ -14,6 +14,7 @@ pub mod examples;
 mod explored;
 pub mod folds;
 pub mod inputs;
+pub mod options;
 
 // How they are saved and shared.
 mod item;

@@ -7,12 +7,13 @@ use leptos::html;
 use leptos::prelude::*;
 
 use super::source::{Asked, Source};
-use super::{ProblemList, Select, SelectOption, aria};
+use super::{ProblemList, Select, aria};
 use crate::common::problem::Problem;
 use crate::common::words::shortened;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::focus::{Focus, focus_target};
 use crate::frontend::workspace::inputs::Input;
+use crate::frontend::workspace::options::SelectOption;
 
 /// Ids tie labels and descriptions to their controls, and have no other use.
 pub fn unique_id() -> String {

@@ -22,7 +22,7 @@ pub use keyed::Keyed;
 pub use menu::{Menu, MenuHeading, MenuItem};
 pub use problems::{ProblemList, Repairs};
 pub use rewrite::RewriteView;
-pub use select::{Select, SelectOption};
+pub use select::Select;
 pub use source::Source;
 pub use tabs::Tabs;
 

@@ -1,17 +1,7 @@
 use leptos::html;
 use leptos::prelude::*;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct SelectOption {
-    pub value: String,
-    pub label: String,
-}
-
-impl SelectOption {
-    pub fn new(value: &str, label: &str) -> Self {
-        Self { value: value.into(), label: label.into() }
-    }
-}
+use crate::frontend::workspace::options::SelectOption;
 
 /// For a value that stays chosen. A list of things to do is a `Menu`, where the arrow keys do none of them.
 #[component]

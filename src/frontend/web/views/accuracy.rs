@@ -12,7 +12,8 @@ use crate::frontend::report::Block;
 use crate::frontend::report::accuracy::{self, Case};
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::browser::address;
-use crate::frontend::web::components::{Blocks, Button, ChartView, Select, SelectOption, chart_size, unique_id};
+use crate::frontend::web::components::{Blocks, Button, ChartView, Select, chart_size, unique_id};
+use crate::frontend::workspace::options::SelectOption;
 
 const FILES: [(&str, &str); 3] = [
     ("Download measure.py", "measure.py"),

@@ -8,12 +8,11 @@ use crate::audit::diff::Diff;
 use crate::common::quantity::Unit;
 use crate::frontend::report::compare::compare;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{
-    Blocks, Button, Look, Select, SelectOption, css_percent, tone_class, unique_id,
-};
+use crate::frontend::web::components::{Blocks, Button, Look, Select, css_percent, tone_class, unique_id};
 use crate::frontend::web::focus::{Focus, focus_target};
 use crate::frontend::workspace::Item;
 use crate::frontend::workspace::comparison::{Column, Line, Order};
+use crate::frontend::workspace::options::SelectOption;
 
 #[component]
 pub fn Compare() -> impl IntoView {

@@ -10,10 +10,11 @@ use crate::common::choice::Choice;
 use crate::frontend::explore::claim::ClaimRequest;
 use crate::frontend::report::{Block, markdown};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, Button, Look, PlainInput, Select, SelectOption, aria, unique_id};
+use crate::frontend::web::components::{Blocks, Button, Look, PlainInput, Select, aria, unique_id};
 use crate::frontend::web::focus::Focus;
 use crate::frontend::web::workers;
 use crate::frontend::workspace::Notice;
+use crate::frontend::workspace::options::SelectOption;
 
 #[component]
 pub fn ClaimForm() -> impl IntoView {

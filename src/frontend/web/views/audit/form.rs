@@ -10,11 +10,10 @@ use crate::common::json::Json;
 use crate::common::quantity::GB;
 use crate::estimator::gpu::{self, Gpu};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{
-    Field, Fold, Menu, MenuItem, SelectInput, SelectOption, Tabs, TextArea, TextInput,
-};
+use crate::frontend::web::components::{Field, Fold, Menu, MenuItem, SelectInput, Tabs, TextArea, TextInput};
 use crate::frontend::workspace::ItemKind;
 use crate::frontend::workspace::inputs::RecordInput;
+use crate::frontend::workspace::options::SelectOption;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Editor {

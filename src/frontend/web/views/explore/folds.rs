@@ -9,10 +9,11 @@ use crate::common::quantity::Unit;
 use crate::common::words::shortened;
 use crate::estimator::scenario::Group;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Button, Field, Fold, Look, Select, SelectOption, TextInput, unique_id};
+use crate::frontend::web::components::{Button, Field, Fold, Look, Select, TextInput, unique_id};
 use crate::frontend::workspace::ItemKind;
 use crate::frontend::workspace::folds::{self, FOLDS};
 use crate::frontend::workspace::inputs::{Input, RunInput, config_of};
+use crate::frontend::workspace::options::SelectOption;
 
 const RUNS_HELP: &str =
     "Give policies to runs of layers, from the first on, like this: full 24, mlp 4. The rest recompute nothing.";

@@ -6,11 +6,12 @@ use super::model_picker::ModelPicker;
 use crate::common::json::Json;
 use crate::common::quantity::parse_tokens;
 use crate::common::quantity::print::{count, figure, short_tokens};
-use crate::estimator::scenario::{Domain, Group, Key, Mode, Policy, Trainer};
-use crate::estimator::{cost, gpu};
+use crate::estimator::cost;
+use crate::estimator::scenario::{Domain, Group, Key, Mode};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Field, Segmented, SelectInput, SelectOption, Source, TextInput};
+use crate::frontend::web::components::{Field, Segmented, SelectInput, Source, TextInput};
 use crate::frontend::workspace::inputs::{Input, Method, RunInput};
+use crate::frontend::workspace::options::{self, SelectOption};
 
 const GPUS_HELP: &str = "The page finds the fastest layout in which the run fits on this many GPUs, and the Layout fold \
     shows it. A size that you set there stays. With a trainer's file, the layout is that file's.";
@@ -104,25 +105,13 @@ pub fn KeyField(key: Key, #[prop(optional)] wide: bool, children: Children) -> i
 #[component]
 pub fn KeyControl(key: Key) -> impl IntoView {
     let about = key.description();
-    let choices: Vec<SelectOption> = match about.domain {
-        Domain::Model | Domain::Tokens => return view! { <TextInput /> }.into_any(),
-        Domain::Number(..) if about.group == Group::Speed => return view! { <RateInput key /> }.into_any(),
-        Domain::Whole(..) | Domain::Number(..) => return view! { <TextInput numeric=true /> }.into_any(),
-        Domain::Gpu => gpu::names().into_iter().map(|name| SelectOption::new(name, gpu::title(name))).collect(),
-        Domain::Policy => Policy::ALL
-            .iter()
-            .map(|policy| SelectOption::new(policy.name(), &format!("{} ({policy})", policy.title())))
-            .collect(),
-        Domain::Switch => vec![SelectOption::new("false", "No"), SelectOption::new("true", "Yes")],
-        Domain::Choice(_) if key == Key::Trainer => {
-            Trainer::ALL.iter().map(|trainer| SelectOption::new(trainer.name(), trainer.title())).collect()
+    match (options::of_key(key), about.domain) {
+        (Some(choices), _) => view! { <SelectInput choices /> }.into_any(),
+        (None, Domain::Number(..)) if about.group == Group::Speed => view! { <RateInput key /> }.into_any(),
+        (None, domain) => {
+            view! { <TextInput numeric=matches!(domain, Domain::Whole(..) | Domain::Number(..)) /> }.into_any()
         }
-        Domain::Choice(names) => {
-            let blank = (about.default == Json::Null).then(|| SelectOption::new("", "–"));
-            blank.into_iter().chain(names.iter().map(|name| SelectOption::new(name, name))).collect()
-        }
-    };
-    view! { <SelectInput choices /> }.into_any()
+    }
 }
 
 /// While it is blank, it shows the rate that stands in.

@@ -9,18 +9,19 @@ use crate::estimator::model::presets;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{FieldIds, aria};
 use crate::frontend::web::focus::{Focus, focus_target};
+use crate::frontend::workspace::options::{self, SelectOption};
 
 /// A line of the list.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Item {
-    Preset(&'static str),
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Entry {
+    Preset(SelectOption),
     OpenConfig,
 }
 
-impl Item {
-    fn label(self) -> &'static str {
+impl Entry {
+    fn label(&self) -> &str {
         match self {
-            Self::Preset(name) => presets::title(name).unwrap_or(name),
+            Self::Preset(preset) => &preset.label,
             Self::OpenConfig => "Not listed? Open its config.json…",
         }
     }
@@ -35,8 +36,8 @@ pub fn ModelPicker() -> impl IntoView {
     let query = RwSignal::new(None::<String>);
     let (open, active) = (RwSignal::new(false), RwSignal::new(0));
     let items = Memo::new(move |_| {
-        let found = presets::search(query.get().unwrap_or_default().trim());
-        found.into_iter().map(Item::Preset).chain([Item::OpenConfig]).collect::<Vec<_>>()
+        let found = options::models(&query.get().unwrap_or_default());
+        found.into_iter().map(Entry::Preset).chain([Entry::OpenConfig]).collect::<Vec<_>>()
     });
     let show = move || {
         active
@@ -50,8 +51,8 @@ pub fn ModelPicker() -> impl IntoView {
     let choose = Callback::new(move |item| {
         close();
         match item {
-            Item::Preset(name) => app.choose(&input.get_value(), name),
-            Item::OpenConfig => app.choose_files(),
+            Entry::Preset(preset) => app.choose(&input.get_value(), &preset.value),
+            Entry::OpenConfig => app.choose_files(),
         }
     });
     let search = move |event| {
@@ -69,7 +70,7 @@ pub fn ModelPicker() -> impl IntoView {
             ("ArrowDown" | "ArrowUp", false) => show(),
             ("ArrowDown", true) => active.update(|index| *index = (*index + 1) % count),
             ("ArrowUp", true) => active.update(|index| *index = (*index + count - 1) % count),
-            ("Enter", true) => choose.run(items.get_untracked()[active.get_untracked()]),
+            ("Enter", true) => choose.run(items.get_untracked()[active.get_untracked()].clone()),
             ("Escape", true) => close(),
             _ => return,
         }
@@ -122,7 +123,7 @@ pub fn ModelPicker() -> impl IntoView {
                     id=list_id.get_value()
                     on:mousedown=keep_focus
                 >
-                    <For each=move || items.get().into_iter().enumerate() key=|entry| *entry children=line />
+                    <For each=move || items.get().into_iter().enumerate() key=|entry| entry.clone() children=line />
                 </div>
             </Show>
         </span>
@@ -130,7 +131,7 @@ pub fn ModelPicker() -> impl IntoView {
 }
 
 #[component]
-fn Line(item: Item, id: String, is_active: Memo<bool>, choose: Callback<Item>) -> impl IntoView {
+fn Line(item: Entry, id: String, is_active: Memo<bool>, choose: Callback<Entry>) -> impl IntoView {
     let node = NodeRef::<html::Div>::new();
     Effect::new(move || {
         if let Some(line) = node.get().filter(|_| is_active.get()) {
@@ -139,16 +140,17 @@ fn Line(item: Item, id: String, is_active: Memo<bool>, choose: Callback<Item>) -
             line.scroll_into_view_with_scroll_into_view_options(&options);
         }
     });
+    let (label, is_last_resort) = (item.label().to_owned(), item == Entry::OpenConfig);
     view! {
         <div
             role="option"
             id=id
-            class:last-resort={item == Item::OpenConfig}
+            class:last-resort=is_last_resort
             aria-selected=move || aria(is_active.get())
             node_ref=node
-            on:click=move |_| choose.run(item)
+            on:click=move |_| choose.run(item.clone())
         >
-            {item.label()}
+            {label}
         </div>
     }
 }

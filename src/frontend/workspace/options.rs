@@ -1,0 +1,47 @@
+//! What the form's menus offer.
+
+use crate::common::json::Json;
+use crate::estimator::gpu;
+use crate::estimator::model::presets;
+use crate::estimator::scenario::{Domain, Key, Policy, Trainer};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct SelectOption {
+    pub value: String,
+    pub label: String,
+}
+
+impl SelectOption {
+    pub fn new(value: &str, label: &str) -> Self {
+        Self { value: value.into(), label: label.into() }
+    }
+}
+
+/// None for a key whose value is typed.
+pub fn of_key(key: Key) -> Option<Vec<SelectOption>> {
+    let about = key.description();
+    Some(match about.domain {
+        Domain::Model | Domain::Tokens | Domain::Whole(..) | Domain::Number(..) => return None,
+        Domain::Gpu => gpu::names().into_iter().map(|name| SelectOption::new(name, gpu::title(name))).collect(),
+        Domain::Policy => Policy::ALL
+            .iter()
+            .map(|policy| SelectOption::new(policy.name(), &format!("{} ({policy})", policy.title())))
+            .collect(),
+        Domain::Switch => vec![SelectOption::new("false", "No"), SelectOption::new("true", "Yes")],
+        Domain::Choice(_) if key == Key::Trainer => {
+            Trainer::ALL.iter().map(|trainer| SelectOption::new(trainer.name(), trainer.title())).collect()
+        }
+        Domain::Choice(names) => {
+            let blank = (about.default == Json::Null).then(|| SelectOption::new("", "–"));
+            blank.into_iter().chain(names.iter().map(|name| SelectOption::new(name, name))).collect()
+        }
+    })
+}
+
+/// The presets that match some words.
+pub fn models(words: &str) -> Vec<SelectOption> {
+    presets::search(words.trim())
+        .into_iter()
+        .map(|name| SelectOption::new(name, presets::title(name).unwrap_or(name)))
+        .collect()
+}
