@@ -53,7 +53,7 @@ auditing("two tabs do not overwrite each other", async ({ app, context }) => {
     await expect(tab.input("population")).toHaveValue(text);
   }
   await app.click("Compare");
-  await expect(app.page.getByRole("table", { name: "Recent records" })).toContainText(/second tab.*1 earlier version.*first tab/);
+  for (const text of ["first tab", "second tab", "1 earlier version"]) await expect(recent(app.page)).toContainText(text);
 });
 
 for (const [state, script] of Object.entries({

@@ -85,6 +85,7 @@ test("a price gives a cost, and a rate shows its source and can be changed", asy
 });
 
 test("another GPU's row opens the run on that GPU, with the plan that fits there", async ({ app }) => {
+  await app.set({ data_parallel: 8 });
   await app.view("GPUs");
   await expect(app.row("T4")).toContainText("No plan fits");
   await expect(app.row("L40S")).toContainText("Fits with");

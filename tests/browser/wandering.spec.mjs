@@ -96,6 +96,7 @@ for (const storage of ["with room", "full"]) {
         if (rows.delete(name)) await app.click(`Remove ${name}`);
       },
       async (index) => {
+        await app.click("Explore");
         await app.explore({ model: "gpt2", sequence_length: index });
         await app.click("Pin to compare");
         rows.set(`Pin ${[...rows.keys()].filter((name) => name.startsWith("Pin")).length + 1}`, 0);

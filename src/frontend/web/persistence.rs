@@ -42,7 +42,9 @@ pub fn start(host: Host) -> App {
     // A link that was refused stays in the address, to be looked at, and the example needs none.
     let needs_no_link =
         app.workspace.with_untracked(|workspace| workspace.refused.is_some() || workspace.shows_opening_page());
-    if !needs_no_link {
+    if needs_no_link {
+        address::set_state(&saver.store());
+    } else {
         saver.save();
     }
 

@@ -55,11 +55,13 @@ impl Workspace {
         // The session's has the last keys too. Chromium also drops the history's if a reload starts just as it is written.
         let is_this_visit =
             |state: &TabState| of_history.as_ref().map_or(is_reload, |earlier| earlier.visit == state.visit);
+        let tab = of_history.as_ref().filter(|_| !is_reload).map(|state| state.showing.tab);
         let restored = of_session
             .filter(is_this_visit)
             .or(of_history)
             .and_then(|state| Self::restored(surroundings.clone(), state));
         let mut workspace = restored.unwrap_or_else(|| Self::afresh(surroundings, linked, is_reload));
+        tab.into_iter().for_each(|tab| workspace.show(tab));
         workspace.notice.take_if(|_| refusal.is_some());
         workspace.refused = refusal;
         workspace

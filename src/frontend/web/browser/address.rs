@@ -12,6 +12,11 @@ pub fn state() -> Option<String> {
     window().history().ok()?.state().ok()?.as_string()
 }
 
+/// Leaves the address as it is.
+pub fn set_state(state: &str) {
+    let _ = window().history().and_then(|history| history.replace_state(&state.into(), ""));
+}
+
 /// Whether the address took the fragment. If not, it is left with none, so that it never describes something else.
 /// With `is_step`, Back returns to the address before.
 pub fn set(fragment: &str, state: &str, is_step: bool) -> bool {

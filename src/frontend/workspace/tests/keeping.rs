@@ -92,3 +92,16 @@ fn a_first_visit_stores_nothing_and_the_next_opens_on_the_last_work() {
     page.paste(AXOLOTL);
     assert_eq!(page.other_tab().what_if(), page.what_if());
 }
+
+#[test]
+fn back_from_another_site_has_that_steps_view_and_the_latest_work() {
+    let mut page = Page::pasted(&[RECORD]);
+    let history_state = Some(page.tab_state());
+    page.set(&[(FORWARD, "777")]);
+    page.show(Tab::Report);
+    let back = Page::visit(
+        page.storage.clone(),
+        Visit { history_state, session_state: Some(page.tab_state()), ..Visit::default() },
+    );
+    assert_eq!((back.showing.tab, back.text(FORWARD).as_str()), (Tab::Audit, "777"));
+}
