@@ -7,7 +7,7 @@ use crate::estimator::scenario::{Group, Key, Mode, Scope};
 #[derive(Debug, Clone, PartialEq)]
 pub enum Occasion {
     Mode(Mode),
-    /// By its name.
+    /// The GPU of this name.
     Gpu(String),
     Adapters,
 }
@@ -31,7 +31,7 @@ impl Occasion {
         }
     }
 
-    /// As storage and links hold it.
+    /// The name under which storage and links hold the occasion's keys.
     fn name(&self) -> String {
         match self {
             Self::Mode(mode) => format!("mode {mode}"),

@@ -134,7 +134,7 @@ impl Run {
         self.aside.0.members().iter().any(|(_, keys)| keys.get(key.name()).is_some())
     }
 
-    /// With the keys of the mode that it is not in, which name that mode.
+    /// Puts aside the keys of the mode that the run is not in. `keys` must have `mode`.
     pub(crate) fn with_other_mode(mut self, keys: &Json) -> Self {
         if let Some(mode) = keys.get(Key::Mode.name()).and_then(Json::as_text).and_then(Mode::spelt) {
             self.aside.put(&Occasion::Mode(mode), &mut keys.clone());
@@ -162,7 +162,7 @@ impl Run {
         run
     }
 
-    /// Without its error, but still on the GPU that the error told of.
+    /// Removes the error. If the GPU came from the error, it becomes a key, so that the run stays on that GPU.
     pub(crate) fn without_error(&self) -> Self {
         let mut run = self.clone();
         run.files.retain(|file| !matches!(**file, RunFile::Error { .. }));

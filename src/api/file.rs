@@ -21,7 +21,7 @@ pub struct File {
 
 #[derive(Debug, Clone)]
 pub enum Content {
-    /// As it came, secrets and all, since a record is exported unchanged.
+    /// A record is not masked here, since it must be exported exactly as it came.
     Record(Document),
     Comparison(Document),
     Scenario(Json),

@@ -24,14 +24,14 @@ choices! {
 }
 
 pub struct Plans {
-    /// With `gpus`, the best layouts on so many.
+    /// The best layouts, if the run gives `gpus`.
     pub layouts: Vec<Ranked>,
     pub prospect: Prospect,
 }
 
 pub enum Prospect {
     Fits {
-        /// In training the cheapest recomputation that fits; in prefill the fastest setting that does.
+        /// The plan that fits with the least time, or with the fewest FLOPs if the run minimises those.
         best: Box<Assessment>,
         /// That plan, and those that are better by another measure.
         picks: Vec<Winner>,

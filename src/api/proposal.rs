@@ -16,9 +16,9 @@ const MOST_ROUNDS: usize = 3;
 
 #[derive(Debug, Clone)]
 pub struct Proposal {
-    /// For `Run::changed`. Empty for the run as it is.
+    /// The keys to pass to `Run::changed`. There are none if the proposal is the run as it is.
     pub keys: Changes,
-    /// All that those keys do to the run's own. Null removes a key.
+    /// Every difference that this makes to the run's keys, side effects included. Null removes a key.
     pub effect: Json,
     pub candidate: Candidate,
 }
@@ -65,7 +65,7 @@ impl Resolved {
         self.proposal_or(self.keys_for(target), target)
     }
 
-    /// The same as keys, which hold the layout even if the run has come to it by itself.
+    /// The keys that give `target`, with every open size set, even if that is the automatic layout already.
     pub fn keys_with_layout(&self, target: &Scenario) -> Json {
         let mut keys = self.propose_with_layout(target).effect;
         self.open_keys().into_iter().for_each(|key| keys.set(key.name(), target.value(key)));
@@ -102,7 +102,7 @@ impl Resolved {
         Some(self.proposal_of(others, &after))
     }
 
-    /// Those that are open now, or would be on more GPUs than one.
+    /// The layout keys that the search chooses now, or would choose if the run had more than one GPU.
     fn open_keys(&self) -> Vec<Key> {
         match self.reading.scenario.gpus {
             Some(1.0) if !self.chooses_layout() => {

@@ -29,9 +29,9 @@ pub struct Resolved {
     pub run: Run,
     pub found: Found,
     pub gathered: Gathered,
-    /// As it was given, with any sizes still open.
+    /// The run as it was given, before its open sizes are chosen.
     pub reading: Reading,
-    /// As it runs.
+    /// The run with its layout and its accumulation decided.
     pub scenario: Scenario,
 }
 
@@ -48,7 +48,7 @@ impl Run {
         Ok(self.completed(gathered, Found { length, layout }).expect("the search's layout divides the run"))
     }
 
-    /// With what was found for this run or for one like it. None if that does not suit this one.
+    /// Resolves the run with an earlier search's result. None if that layout does not suit this run.
     pub(crate) fn resolve_with(&self, found: &Found) -> Option<Resolved> {
         let run = found.length.map_or_else(|| self.clone(), |length| self.with(Key::SequenceLength, length.into()));
         self.completed(run.gather(), found.clone())
@@ -62,7 +62,7 @@ impl Run {
             .map_or_else(|_| self.lacks_only_length(gathered), |reading| !open_keys(reading).is_empty())
     }
 
-    /// Without a search: in the layout that was found last, if that suits the run, or else in the plainest.
+    /// Resolves the run with no search. It keeps the last layout if that suits the run, and else takes the plainest.
     pub(crate) fn stand_in(&self, gathered: &Gathered, last: &Found) -> Result<Resolved, Vec<Problem>> {
         let reading = gathered.reading.as_ref().map_err(Clone::clone)?;
         let in_layout = |layout| self.completed(gathered.clone(), Found { length: None, layout });
@@ -127,7 +127,7 @@ impl Resolved {
         self.assessment_of(self.candidate())
     }
 
-    /// For the run itself, or for a plan that was made from it.
+    /// Assesses the run itself, or a plan that was made from it.
     pub fn assessment_of(&self, candidate: Candidate) -> Assessment {
         let mut assessment = Assessment::of(&self.reading, candidate);
         if assessment.candidate.scenario == self.scenario {

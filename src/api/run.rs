@@ -172,7 +172,7 @@ impl Run {
         self.launch().gather()
     }
 
-    /// With this key as it is given, and no other touched.
+    /// Sets one key and touches no other, unlike `changed`.
     pub(crate) fn with(&self, key: Key, value: Json) -> Self {
         let mut run = self.clone();
         run.keys.set(key.name(), value);
@@ -185,7 +185,7 @@ impl Run {
         run
     }
 
-    /// As the trainer's file has it: without the keys that override that file, but with those that it cannot say.
+    /// The run that the trainer's file starts. Keys that override the file go; keys that no file can say stay.
     pub(crate) fn as_filed(&self) -> Self {
         if !self.files.iter().any(|file| file.is_trainers_own()) {
             return Self { aside: Aside::default(), ..self.clone() };
@@ -217,7 +217,8 @@ impl Run {
         self.error().is_some() && self.as_it_failed().keys == self.keys
     }
 
-    /// The same run with no file's text: what the files say is among its keys. An error's figures stay, if it is of this run.
+    /// The same run with no file's text: the files' settings become keys. An error's figures stay if this is the run
+    /// that failed.
     pub(crate) fn flattened(&self) -> Self {
         let is_error = |file: &&Arc<RunFile>| matches!(***file, RunFile::Error { .. });
         let files: Vec<_> = self.files.iter().filter(is_error).filter(|_| self.has_failed()).cloned().collect();
@@ -232,7 +233,7 @@ impl Run {
         Self { files, keys, aside: Aside::default() }
     }
 
-    /// For storage and for workers.
+    /// The form in which storage keeps a run, and workers get it.
     pub(crate) fn to_json(&self) -> Json {
         let files = Json::array(self.files.iter().map(|file| file.to_json()));
         Json::object([("keys", self.keys.masked()), ("files", files), ("aside", self.aside.0.masked())])

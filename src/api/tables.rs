@@ -15,7 +15,7 @@ pub struct Alternative<Label> {
     pub label: Label,
     pub proposal: Proposal,
     pub longest_context_tokens: Option<f64>,
-    /// Its policy is known to fail here, or the trainer has no setting for it.
+    /// Whether the policy is known to fail here, or the trainer has no setting for it.
     pub refused: bool,
 }
 
@@ -80,7 +80,7 @@ impl Resolved {
         ranked(&Space::freed(&self.reading), self.scenario.world_size(), SHOWN)
     }
 
-    /// Those on which it runs come first, and of them the fastest.
+    /// The run on each GPU. The GPUs on which it can run come first, the fastest at the top.
     pub fn on_each_gpu(&self) -> Vec<OnGpu> {
         let (own, faults) = (&self.scenario.gpu, KnownFaults::of(&self.scenario));
         let custom = gpu::presets().all(|gpu| gpu != own).then_some(own);

@@ -53,7 +53,7 @@ pub fn plan(run: &[u8]) -> Result<Plan, Refusal> {
 }
 
 impl Run {
-    /// With the scenario keys in a JSON object, which override the files as the command's flags do.
+    /// Adds the scenario keys in a JSON object. They override the files, as the command's flags do.
     pub fn with_keys(mut self, keys: &[u8]) -> Result<Self, Refusal> {
         let keys = Document::read(keys).map_err(|error| vec![error.into()])?.value.masked();
         if !keys.is_object() {

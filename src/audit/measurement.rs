@@ -58,7 +58,7 @@ impl Measurement {
     }
 }
 
-/// By halving, since the time falls as the utilisation rises.
+/// Finds the utilisation by bisection, since the time falls as the utilisation rises.
 fn utilisation_for(scenario: &Scenario, seconds: f64) -> Option<f64> {
     let is_too_slow = |thousandths: &u32| {
         let utilised = scenario.changed(|s| s.utilisation = Some(f64::from(*thousandths) / 1000.0));

@@ -17,7 +17,7 @@ pub enum Repair {
     Rename(String, String),
     /// Another key and value take the place of a key.
     Replace(String, String, Json),
-    /// Of a key that stands twice, here or further in, only this value stays.
+    /// Keeps only this value of a key that stands twice, at any depth.
     Keep(String, Json),
     /// A repair to the object under a key.
     Within(String, Box<Repair>),

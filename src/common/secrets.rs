@@ -150,7 +150,7 @@ fn values_of(text: &str, name: Range<usize>) -> Vec<Range<usize>> {
     values.into_iter().map(unquoted).filter(|value| could_be_secret(&text[value.clone()])).collect()
 }
 
-/// As in "the time for each token: about 3 ms".
+/// Whether the name is a word in a sentence, as in "the time for each token: about 3 ms".
 fn is_prose(text: &str, name: Range<usize>) -> bool {
     let before = text[..name.start].trim_end_matches(' ');
     let follows_a_word = before.len() < name.start && before.ends_with(char::is_lowercase);

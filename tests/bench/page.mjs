@@ -96,7 +96,10 @@ async function firstAnswers(browser, url, network) {
       const note = (name, selector) =>
         document.querySelector(selector) &&
         requestAnimationFrame(() => setTimeout(() => (window.seen[name] ??= performance.now())));
-      const look = () => [note("headline", '[aria-busy="false"] > .headline [data-figure="peak_bytes"]'), note("plans", ".plan")];
+      const look = () => [
+        note("headline", '[aria-busy="false"] > .headline [data-figure="peak_bytes"]'),
+        note("plans", ".plan"),
+      ];
       new MutationObserver(look).observe(document, { childList: true, subtree: true, attributeFilter: ["aria-busy"] });
     });
     await page.goto(url);
@@ -119,7 +122,12 @@ const DEEP_MODEL = {
   vocab_size: 32000,
 };
 const CASES = [
-  ["8B, automatic layout", { model: "llama-3.1-8b", trainer: "transformers", policy: "full", gpus: 8, sequence_length: 1024 }, "Policies", { values: lengths(100).map((length) => 8 * length) }],
+  [
+    "8B, automatic layout",
+    { model: "llama-3.1-8b", trainer: "transformers", policy: "full", gpus: 8, sequence_length: 1024 },
+    "Policies",
+    { values: lengths(100).map((length) => 8 * length) },
+  ],
   ["8B", SMALL, "Policies", { values: lengths(200) }],
   ["8B, with a chart", SMALL, "Peak by length", { values: lengths(100) }],
   ["8B, dragging", SMALL, "Policies", { values: lengths(200), pause: 10 }],

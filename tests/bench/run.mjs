@@ -56,7 +56,12 @@ console.log(`${cpus().length} × ${cpus()[0].model}`);
 sizes();
 console.log("\nNative, and WebAssembly in Node");
 const native = execFileSync("cargo", ["bench", "--quiet", "--bench", "estimates"], { encoding: "utf8" });
-await wasmSpeeds(native.trim().split("\n").map((text) => JSON.parse(text)));
+await wasmSpeeds(
+  native
+    .trim()
+    .split("\n")
+    .map((text) => JSON.parse(text)),
+);
 await checkMany(1000);
 await checkMany(10_000);
 console.log("\nThe page, in Chromium");

@@ -219,9 +219,7 @@ test("the headline does not wait for the plans, which are marked until they come
   await expect(app.card("Fastest").getByRole("button", { disabled: true })).toHaveText(["Pin", "Use"]);
   await page.evaluate(() => window.release());
   await app.settled();
-  const { best } = JSON.parse(
-    command(["plan", "-", "--json"], JSON.stringify({ ...FSDP, sequence_length: 65536 })),
-  );
+  const { best } = JSON.parse(command(["plan", "-", "--json"], JSON.stringify({ ...FSDP, sequence_length: 65536 })));
   await expect(app.card("Fastest")).toContainText(`tax ${best.estimate.flop_tax.toFixed(1)} %`);
 });
 

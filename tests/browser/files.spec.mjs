@@ -42,7 +42,10 @@ test("a config and its error give the tensor, and fixed files that the command f
       page.waitForEvent("download"),
       offer.getByRole("button", { name: /^Download/ }).click(),
     ]);
-    expect([download.suggestedFilename(), readFileSync(await download.path(), "utf8")]).toEqual(["axolotl.yaml", fixed]);
+    expect([download.suggestedFilename(), readFileSync(await download.path(), "utf8")]).toEqual([
+      "axolotl.yaml",
+      fixed,
+    ]);
   }
 });
 
@@ -104,7 +107,11 @@ test("text that cannot be read stays in the box, to be corrected", async ({ app,
   await expect(app.input("trainer")).toHaveValue("vllm");
 });
 
-test("files outlast a reload, and a link or storage has no token, and a link no text", async ({ app, page, browser }) => {
+test("files outlast a reload, and a link or storage has no token, and a link no text", async ({
+  app,
+  page,
+  browser,
+}) => {
   await app.paste(`${CONFIG}hub_token: hf_syntheticTOKEN0123456789\n`);
   await app.paste(ERROR);
   const link = await app.copied("Copy link");

@@ -51,7 +51,8 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
       const length = await app.value("longest_context_tokens");
       const scenario = { model: "qwen3-8b", gpu: "a100-80", lora_rank: 16, loss, policy };
       const fits = (sequence_length) =>
-        JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fit === "fits";
+        JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fit ===
+        "fits";
       expect([fits(length), fits(length + 1)]).toEqual([true, false]);
       longest[`${policy} ${loss}`] = length;
     }

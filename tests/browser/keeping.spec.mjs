@@ -53,7 +53,8 @@ auditing("two tabs do not overwrite each other", async ({ app, context }) => {
     await expect(tab.input("population")).toHaveValue(text);
   }
   await app.click("Compare");
-  for (const text of ["first tab", "second tab", "1 earlier version"]) await expect(recent(app.page)).toContainText(text);
+  for (const text of ["first tab", "second tab", "1 earlier version"])
+    await expect(recent(app.page)).toContainText(text);
 });
 
 for (const [state, script] of Object.entries({

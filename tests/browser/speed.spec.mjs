@@ -51,7 +51,9 @@ test("the layouts are the command's, and one that is chosen stays", async ({ app
   await expect(app.panel).toContainText(/The first layout is [\d.]+ % faster than the second, which loses most to/);
   expect(await app.panel.evaluate((panel) => panel.scrollWidth - panel.clientWidth)).toBe(0);
 
-  await expect(app.card(/fastest/i)).toContainText(`Peak ${(layouts[0].estimate.memory.peak_bytes / 2 ** 30).toFixed(1)}`);
+  await expect(app.card(/fastest/i)).toContainText(
+    `Peak ${(layouts[0].estimate.memory.peak_bytes / 2 ** 30).toFixed(1)}`,
+  );
 
   await rows.nth(2).getByRole("button").click();
   await expect(rows.nth(2)).toContainText("in use");

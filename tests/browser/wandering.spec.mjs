@@ -73,7 +73,10 @@ for (const storage of ["with room", "full"]) {
       const name = `${pick([1, 2, 3, 4])}.json`;
       await app.drop([name, record((index * 4.8).toFixed(1))]);
       const names = Array.from({ length: 60 }, (_, copy) => (copy ? `${name} (${copy + 1})` : name));
-      rows.set(names.find((free) => !rows.has(free)), index);
+      rows.set(
+        names.find((free) => !rows.has(free)),
+        index,
+      );
     };
     const anyRow = () => pick([...rows.keys()].filter((name) => name.includes(".json")));
     const edit = async (index) => {

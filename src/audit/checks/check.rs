@@ -23,7 +23,7 @@ pub struct Derived {
     pub field: &'static Field,
     pub claimed: Option<String>,
     pub derived: String,
-    /// In percent of the derived value, with its sign.
+    /// The signed difference, in percent of the derived value.
     pub difference: Option<String>,
     pub outcome: Outcome,
     pub slip: Option<String>,

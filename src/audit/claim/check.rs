@@ -35,7 +35,7 @@ pub const MEANINGS: [Meaning; 4] = [
     Meaning { memory: MemoryBase::Peak, flops: Base::ForwardPass },
 ];
 
-/// Those that the claim leaves open.
+/// The meanings that the claim does not rule out.
 pub(super) fn meanings(claim: Claim) -> impl Iterator<Item = Meaning> {
     MEANINGS.into_iter().filter(move |meaning| claim.flops_of.is_none_or(|base| base == meaning.flops))
 }
@@ -77,7 +77,7 @@ impl Trial {
         Self::new(scenario.mode, scenario.policies(), cost::estimate(scenario), baseline)
     }
 
-    /// As a claim would put it.
+    /// The trial's saving and cost in percent, under one meaning.
     pub fn figures(&self, meaning: Meaning) -> Claim {
         let (tradeoff, estimate) = (&self.tradeoff, &self.tradeoff.estimate);
         Claim {
@@ -93,7 +93,7 @@ impl Trial {
         }
     }
 
-    /// In tolerances, so 1 or less is a match.
+    /// How far the claim is from this trial, counted in tolerances. 1 or less is a match.
     pub(super) fn miss(&self, claim: Claim, meaning: Meaning) -> f64 {
         // Something always remains, however near to nothing.
         if claim.memory_percent >= 100.0 {

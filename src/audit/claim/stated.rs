@@ -39,7 +39,7 @@ impl Base {
 }
 
 impl Claim {
-    /// Each with or without its percent sign.
+    /// Reads the two figures, each with or without its percent sign.
     pub fn typed(memory: &str, flops: &str, flops_of: Option<Base>) -> Result<Self, Problem> {
         let percent = |text: &str, what: &str, most: f64| {
             let number = Json::typed(text.trim().trim_end_matches('%')).as_f64();

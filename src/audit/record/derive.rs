@@ -37,7 +37,7 @@ pub fn outline(today: &str, limit: Json) -> Json {
     record
 }
 
-/// Whether the record's population is one that we wrote, or none.
+/// Whether the record's population is absent, or is text that we wrote.
 fn has_our_population(record: &Json) -> bool {
     fields::get(record, POPULATION)
         .and_then(Json::as_text)

@@ -36,7 +36,7 @@ pub fn kind_of(json: &Json) -> DocumentKind {
     }
 }
 
-/// For a file that is meant for another command, in place of a problem for each field that it lacks.
+/// One problem for a file that is meant for another command. It replaces a problem for each missing field.
 pub(super) fn not_a_record(json: &Json) -> Option<Problem> {
     if is_comparison(json) {
         let message =

@@ -47,7 +47,7 @@ pub fn is_slip_for(key: &str, field: &Field) -> bool {
     says_the_same(&words(key), &words(field.key), &essential_words(field))
 }
 
-/// The same quantity, which would have to be converted.
+/// Whether the key names the field's quantity in another unit, so that renaming it would be wrong.
 pub fn is_other_unit_of(key: &str, field: &Field) -> bool {
     let unitless = |words: Vec<String>| Vec::from_iter(words.into_iter().filter(|word| unit(word).is_none()));
     let typed = unitless(words(&key.replace("iB", "ib")));

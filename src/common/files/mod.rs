@@ -104,7 +104,7 @@ impl ConfigFile {
         self.places.iter().rfind(|place| place.path == path)
     }
 
-    /// With the ends of lines that it came with.
+    /// The text with its original line endings.
     pub fn saved_text(&self) -> String {
         if self.has_crlf { self.text.replace('\n', "\r\n") } else { self.text.clone() }
     }

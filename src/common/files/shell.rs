@@ -28,7 +28,7 @@ const SHORT_FLAGS: [(&str, &str); 5] = [
     ("-q", "--quantization"),
 ];
 
-/// In its long form, with dashes. None for any other word.
+/// A flag's long name, spelt with dashes. None if the word is not a flag.
 fn flag(word: &str) -> Option<String> {
     let is_flag = word.starts_with('-') && word.trim_start_matches('-').starts_with(|c: char| c.is_ascii_alphabetic());
     let long = SHORT_FLAGS.iter().find(|(short, _)| *short == word).map_or(word, |(_, long)| long);
@@ -55,7 +55,7 @@ pub(super) fn parse(text: &str) -> Result<(Json, Vec<Place>), Problem> {
     Ok((Json::Object(flags.into_iter().map(|(flag, values)| (flag, Json::Array(values))).collect()), places(text)))
 }
 
-/// With spaces in their place, so that all else stays where it is.
+/// Replaces the other commands with spaces, so that the rest keeps its positions.
 fn without_other_commands(text: &str) -> String {
     static COMMAND: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r##"#.*|(?:"[^"]*"|'[^'\n]*'|\\[ \t]*\n|[^\n|&])+"##).expect("a valid pattern"));

@@ -52,9 +52,9 @@ struct Node {
 struct Loader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    /// Of each character, in bytes.
+    /// The byte offset of each character.
     offsets: Vec<usize>,
-    /// Each with its size.
+    /// Each anchor's node, with its size.
     anchors: BTreeMap<usize, (Node, usize)>,
     places: Vec<Place>,
     /// About the bytes of all values so far, with aliases expanded.
@@ -164,7 +164,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// With its closing bracket, if it has one. A block ends with its last value.
+    /// Extends a range to its closing bracket. A block has none, and ends with its last value.
     fn closed(&self, range: Range<usize>, end: Span) -> Range<usize> {
         let bracket = self.range(end).start;
         let is_flow = self.text[range.start..].starts_with(['[', '{']) && self.text[bracket..].starts_with([']', '}']);

@@ -72,7 +72,8 @@ impl Document {
         match parse(&decoded.text) {
             Ok((value, offsets)) => Ok(Self { text: decoded.text, value, encoding_note: decoded.note, offsets }),
             Err(fault) => {
-                // A message quotes a piece of the text, too short to tell a secret by. So it is of the masked text.
+                // A message quotes a piece of the text that is too short to recognise a secret in. So the masked text
+                // is parsed for it.
                 let text = masked(&decoded.text).into_owned();
                 let message = if text == decoded.text {
                     Some(fault.message)
@@ -89,7 +90,7 @@ impl Document {
         }
     }
 
-    /// As it may be stored or linked. Without a secret in it, it stays the same to the byte.
+    /// The document with its secrets masked, for storage and links. One with no secret keeps its exact bytes.
     pub fn masked(&self) -> Cow<'_, Self> {
         let value = self.value.masked();
         if value == self.value { Cow::Borrowed(self) } else { Cow::Owned(Self::of(value)) }
@@ -115,7 +116,7 @@ impl Document {
     }
 }
 
-/// Of a key that stands twice, the later.
+/// The deepest value on a path. Where a key stands twice, it follows the later one.
 fn deepest<'a>(value: &'a Value<'a>, path: &str) -> &'a Value<'a> {
     let (key, rest) = path.split_once('.').unwrap_or((path, ""));
     let members = value.as_object().map(|object| &object.properties[..]).unwrap_or_default();

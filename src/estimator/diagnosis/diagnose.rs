@@ -19,7 +19,7 @@ pub struct Diagnosis {
     pub cause: Cause,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
-    /// With the likeliest suspect's condition, and with its length where none was given.
+    /// The run as it probably ran: under the likeliest suspect's condition, and at its length if none was given.
     pub run: Option<Candidate>,
     pub length_is_solved: bool,
     /// The least slowdown first. They keep the task and the GPUs, unless no such change is enough.

@@ -38,12 +38,12 @@ pub struct OutOfMemory {
     pub requested: PrintedSize,
     pub capacity: Option<f64>,
     pub free: Option<f64>,
-    /// By tensors, and by PyTorch's allocator in all.
+    /// The bytes that tensors held, and the bytes that PyTorch's allocator held in all.
     pub allocated: Option<f64>,
     pub reserved: Option<f64>,
-    /// By this process, with its CUDA context.
+    /// The bytes that this process used, its CUDA context included.
     pub in_use: Option<f64>,
-    /// Its traceback passes through Trainer's evaluation.
+    /// Whether the traceback passes through Trainer's evaluation.
     pub in_evaluation: bool,
     /// How many such messages the log has. This is the first.
     pub count: usize,

@@ -8,7 +8,7 @@ use crate::common::quantity::Unit;
 use crate::common::quantity::print::count;
 
 impl Diagnosis {
-    /// Its cause, and what the run's estimate says of that.
+    /// Sentences on the cause, and on what the run's estimate says about it.
     pub fn findings(&self, unit: Unit) -> Vec<String> {
         let error = &self.error;
         let several = (error.count > 1)

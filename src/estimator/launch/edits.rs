@@ -60,7 +60,8 @@ impl Launch {
         Some(rewrite)
     }
 
-    /// With the target's model and GPUs, and without the answers that it changes, so that the files must say those.
+    /// This launch on the target's model and GPUs. Answers that the target changes are dropped, so the files must say
+    /// them.
     fn towards(&self, current: &Scenario, target: &Scenario, new: Option<&TrainerFile>) -> Self {
         let mut launch = self.clone();
         launch.files.extend(new.cloned());

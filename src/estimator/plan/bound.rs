@@ -42,7 +42,7 @@ impl Bound {
         Self(rents)
     }
 
-    /// For the layers from `position` on, when `held` bytes are held before them.
+    /// A lower bound on the price of the layers from `position` on, when the earlier layers hold `held` bytes.
     pub fn least_price(&self, position: usize, held: f64) -> f64 {
         let at = |rented: &Rented| Some(rented.least - rented.sums.get(position)? + rented.rent * held);
         self.0.iter().filter_map(at).fold(0.0, f64::max)

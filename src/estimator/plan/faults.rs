@@ -11,7 +11,7 @@ pub enum Fault {
     Omitted(Omission),
 }
 
-/// Those that a user's own choices bring. A plan or a suggestion may keep them, and may add no other.
+/// The faults that the user's own choices bring. A plan or a suggestion may keep these, but may not add another.
 pub struct KnownFaults(Vec<Fault>);
 
 impl KnownFaults {

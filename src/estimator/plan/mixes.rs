@@ -10,7 +10,7 @@ use super::bound::Bound;
 use crate::estimator::cost::{LayerCost, MaskSet, Stage};
 use crate::estimator::scenario::{Minimise, Policy};
 
-/// Of policies that cost and hold the same, the earlier one is taken.
+/// The tie-break between policies that cost and hold the same: the earlier one wins.
 const PREFERENCE: [Policy; Policy::ALL.len()] = {
     use Policy::*;
     [None, Full, KeepAttention, Mlp, Attention, KeepMatmuls, KeepAlternateMatmuls, CoreAttention]
@@ -24,7 +24,7 @@ struct PartialPlan {
     price: f64,
     moved_bytes: f64,
     held_bytes: f64,
-    /// With autocast's cached weights, which count only until the forward pass ends.
+    /// The held bytes plus autocast's cached weights, which are freed when the forward pass ends.
     forward_held_bytes: f64,
     masks: MaskSet,
     parent: u32,
@@ -60,7 +60,7 @@ pub fn cheapest(
         return Search { layers, head, budgets }.solve(most_price).map(|(_, policies)| policies);
     }
 
-    // In a running pipeline the largest need comes on top of all that is held, so try each as a limit on the others.
+    // In a running pipeline the largest need of any layer adds to all that is held. So each need is tried as the limit.
     let excess = |choice: &LayerCost| choice.forward_need_bytes.max(choice.backward_need_bytes) - choice.held_bytes;
     let limits = layers
         .iter()
@@ -133,7 +133,7 @@ fn make_sums_exact(layers: &mut [Vec<(Policy, LayerCost)>]) {
     layers.iter_mut().flatten().for_each(|(_, choice)| choice.price = (choice.price / unit).round() * unit);
 }
 
-/// For the layers from some point on, in terms of the bytes held before them.
+/// What the layers from some position on can still need and cost, given the bytes that earlier layers hold.
 #[derive(Clone, Copy)]
 struct Outlook {
     /// Above this, no choice of policies fits.
@@ -173,7 +173,8 @@ impl Search<'_> {
         outlooks
     }
 
-    /// Searches under a ceiling on the price that starts near its lower bound. A plan found under it is the least.
+    /// Searches under a price ceiling, which starts near the lower bound and rises. The first plan found is the
+    /// cheapest.
     fn solve(&self, most_price: f64) -> Option<((f64, f64), Vec<Policy>)> {
         let outlooks = self.outlooks();
         if outlooks[0].most < 0.0 {

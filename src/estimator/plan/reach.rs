@@ -25,7 +25,8 @@ pub fn longest_within_latency(scenario: &Scenario, estimate: &Estimate) -> Optio
 fn longest(scenario: &Scenario, slack_now: f64, slack: impl Fn(&Estimate) -> f64) -> Option<f64> {
     let unit = scenario.context_parallel * scenario.sequence_split();
     let mut probe = scenario.clone();
-    // In units: the longest length known to fit, the shortest known not to, and the latest with its slack.
+    // Counted in units: the longest length known to fit, the shortest known not to fit, and the last one tried with its
+    // slack.
     let (mut fits, mut fails) = (0.0, (f64::from(MAX_TOKENS) / unit).floor() + 1.0);
     let mut latest = (scenario.sequence_length / unit, slack_now);
     let mut guess = if slack_now >= 0.0 { 2.0 * latest.0 } else { (latest.0 / 2.0).floor() };

@@ -45,7 +45,7 @@ pub fn best_within(scenario: &Scenario, budget: f64) -> Option<Scenario> {
     }
 }
 
-/// Those that `best` may give a layer, in any layout.
+/// The policies that `best` may give a layer, in any layout.
 pub fn usable_policies(scenario: &Scenario) -> Vec<Policy> {
     let framework = scenario.trainer.framework();
     if framework.takes_code {
@@ -156,7 +156,7 @@ fn cheapest_mix(scenario: &Scenario, pipeline: &Pipeline, goal: &Cheapest, most_
     Some(policies)
 }
 
-/// The same policies on layers of the same kind, with the leanest first, if that fits too: a plan that can be read.
+/// Makes a plan easier to read: among layers of one kind, the leanest policies go first, provided that it still fits.
 fn in_runs(scenario: &Scenario, pipeline: &Pipeline, goal: &Cheapest, policies: Vec<Policy>) -> Vec<Policy> {
     let mut ordered = policies.clone();
     for stage in &pipeline.stages {
@@ -205,7 +205,7 @@ fn with_fp8_cache(scenario: &Scenario) -> Scenario {
     scenario.changed(|s| s.kv_dtype = Some(CacheType::Fp8))
 }
 
-/// Tiny chunks can keep almost any margin, at many times the wait. A margin is worth a tenth more.
+/// Tiny chunks can keep almost any margin, but take many times as long. A margin may cost at most a tenth more time.
 fn slows_much(plan: &Scenario, scenario: &Scenario, budget: f64) -> bool {
     let seconds = |plan: &Scenario| cost::estimate(plan).seconds().unwrap_or(0.0);
     let usable = scenario.usable_bytes();
@@ -225,7 +225,7 @@ fn fastest_prefill(scenario: &Scenario, budget: f64) -> Option<Scenario> {
     timed.reduce(|best, next| if next.0 < best.0 * SAME_TIME { next } else { best }).map(|(_, setting)| setting)
 }
 
-/// Among the settings that the planner may choose, about the one that needs the least memory.
+/// Roughly the plan that needs the least memory, among those that the planner may choose.
 pub fn leanest(scenario: &Scenario) -> Scenario {
     match scenario.mode {
         Mode::Training => {

@@ -85,7 +85,7 @@ pub fn frontier(scenario: &Scenario) -> Vec<(Vec<Policy>, Estimate)> {
     points
 }
 
-/// The same among the trainer's own settings.
+/// The frontier among the policies that the trainer has settings for.
 fn frontier_of_settings(scenario: &Scenario, pipeline: &Pipeline) -> Vec<(Vec<Policy>, Estimate)> {
     let settings = (scenario.trainer.framework().policy_settings)(scenario).into_iter().flatten();
     let points = settings.map(|policies| (pipeline.estimate(&policies), policies));

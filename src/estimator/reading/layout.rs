@@ -12,7 +12,7 @@ pub fn layout_divides(scenario: &Scenario) -> bool {
     problems(scenario).is_empty()
 }
 
-/// Those of `sizes` that `key` may have, beside the scenario's other sizes.
+/// The values among `sizes` that `key` may take while the scenario's other sizes stay.
 pub fn sizes_that_divide(scenario: &Scenario, key: Key, sizes: &[f64]) -> Vec<f64> {
     let rule = rules(scenario).into_iter().find(|rule| rule.key == key);
     sizes.iter().copied().filter(|&size| rule.as_ref().is_none_or(|rule| (rule.divides)(size))).collect()

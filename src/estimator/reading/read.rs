@@ -21,7 +21,7 @@ impl Reading {
         self.notes_on(&self.scenario)
     }
 
-    /// The same for a plan that is made from this input. A key that does nothing in the input may do something there.
+    /// The notes for a plan that is made from this input. A key with no effect in the input may have one in the plan.
     pub fn notes_on(&self, plan: &Scenario) -> Vec<String> {
         let defaults =
             [notes::checkpoint_weights(&self.given, plan), notes::defaults_taken(&self.given, &self.scenario, plan)];
@@ -72,7 +72,7 @@ pub fn read(json: &Json) -> Result<Reading, Vec<Problem>> {
     Ok(Reading { scenario, interpreted: notes::spellings(json, &given), given })
 }
 
-/// With every default filled in. None if a required key is absent. Its layout is not checked.
+/// The scenario with every default filled in, or None if a required key is absent. The layout is not checked.
 pub fn decided(given: Given) -> Option<Scenario> {
     with_effect(with_trainers_defaults(given)).with_defaults().map(as_it_runs)
 }
@@ -94,7 +94,7 @@ fn runs_too_long(given: &Given) -> Option<Problem> {
     (total > layers as f64).then(|| Problem::new(Code::OutOfRange, Key::Policy.name(), message))
 }
 
-/// Without the keys that have nothing to act on, so that they take their defaults. `notes` names each.
+/// Drops the keys that have nothing to act on, so that they take their defaults. `notes` names each one.
 fn with_effect(mut given: Given) -> Given {
     let mode = given.mode.unwrap_or(Mode::Training);
     let has_lora = given.lora_rank.flatten().is_some();

@@ -57,7 +57,7 @@ choices! {
 choices! {
     /// Which of attention's query-key pairs count as FLOPs.
     pub enum Counting {
-        /// Those that the mask leaves.
+        /// Only the pairs of tokens that the mask leaves.
         Causal = "causal",
         /// All of them, as PyTorch's counter has it.
         Dense = "dense",

@@ -151,7 +151,7 @@ macro_rules! keys {
                 }
             }
 
-            /// With the keys of `defaults` where these are absent.
+            /// Fills each absent key from `defaults`.
             pub fn or(self, defaults: Self) -> Self {
                 Self { $($name: self.$name.or(defaults.$name),)+ }
             }

@@ -49,7 +49,7 @@ impl Scenario {
         self.plan_with(describe_policies)
     }
 
-    /// The same for someone who does not know the policies' names.
+    /// The plan in words for someone who does not know the policies' names.
     pub fn explain_plan(&self) -> String {
         capitalised(&self.plan_with(explain_policies))
     }

@@ -6,7 +6,7 @@ use crate::common::quantity::{GIB, MAX_TOKENS};
 
 /// A run that leaves less than this share of the GPU free beside its reserve is tight.
 const LEAST_MARGIN: f64 = 0.075;
-/// So is training above this share of the capacity. Fujii et al. (arXiv 2411.06465) saw no run fail below it.
+/// Training above this share of the capacity is tight. Fujii et al. (arXiv 2411.06465) saw no run fail below it.
 const SAFE_TRAINING_SHARE: f64 = 0.8;
 
 impl Scenario {
@@ -75,7 +75,7 @@ impl Scenario {
         self.optimizer_offload || self.parameter_offload && self.uses_fsdp()
     }
 
-    /// In one forward pass.
+    /// The number of sequences in one forward pass.
     pub fn sequences(&self) -> f64 {
         self.micro_batch * if self.objective == Objective::Dpo { 2.0 } else { 1.0 }
     }

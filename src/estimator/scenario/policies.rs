@@ -12,7 +12,7 @@ use crate::common::words::shortened;
 pub enum Policies {
     /// For layers 0, n, 2n and so on, where n is `every_n_layers`.
     Named(Policy),
-    /// Each with its number of layers, from the first layer on. The rest get none.
+    /// Each policy with its number of layers, from the first layer on. The remaining layers recompute nothing.
     Runs(Vec<(Policy, f64)>),
 }
 

@@ -22,7 +22,7 @@ pub fn diagnose(matches: &ArgMatches) -> Exit {
 
 fn run(matches: &ArgMatches) -> Result<Run, Problem> {
     let log = files::file(matches.get_one::<PathBuf>("log").expect("it is required"))?;
-    // This file is meant to be the error, so what to say of any other is why it is none.
+    // This file was given as the error, so any other content is refused with the reason that it holds no error.
     OutOfMemory::read(&log.bytes)?;
     files::run(matches, vec![log])
 }

@@ -46,7 +46,7 @@ pub fn flags(matches: &ArgMatches) -> Result<Changes, Problem> {
     flags.map(|(key, text)| Ok((key, flag_value(key, text)?))).collect()
 }
 
-/// Where a file that is no record is a trainer's, that is what to say of it.
+/// If a file that is no record is a trainer's file, the message says so.
 pub fn record(path: &Path) -> Result<Document, Problem> {
     let bytes = bytes(path, MAX_BYTES)?;
     let document = Document::read(&bytes);

@@ -34,7 +34,7 @@ pub struct AlternativeRow {
     pub name: Option<String>,
     /// A line under the title.
     pub remark: Option<String>,
-    /// It cannot run: the trainer has no setting for it, or it is known to fail.
+    /// Whether it cannot run, because the trainer has no setting for it or it is known to fail.
     pub refused: bool,
     pub fits: bool,
     /// The bar's length. It is in any unit until the rows are scaled.

@@ -38,7 +38,7 @@ pub struct Card {
     pub cost: String,
     pub over_limit: bool,
     pub patch: Patch,
-    /// Of the trainer's files, if there are any and they can say it.
+    /// The change to the trainer's files. None without any, or if they cannot say this card's run.
     pub rewrite: Option<Rewrite>,
 }
 
@@ -53,7 +53,7 @@ pub fn answer(query: &RunQuery) -> Option<Cards> {
     Some(Cards { lead, cards, further, failure })
 }
 
-/// With its fixes, for as long as the run is the one that failed or one of them.
+/// Explains the run's error. The fixes come too while the run is the one that failed, or is one of the fixes.
 fn failure(run: &Resolved, query: &RunQuery) -> Option<(Failure, Vec<Card>)> {
     run.run.error()?;
     let diagnosed = run.run.as_it_failed().diagnosed().ok()?;

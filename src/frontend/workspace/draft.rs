@@ -53,7 +53,7 @@ impl Draft {
         self.came_edited || self.is_changed()
     }
 
-    /// Its name, for a reader who must know if it has been changed since.
+    /// The record's name, after "edited from" if it has been changed.
     pub fn source(&self) -> String {
         format!("{}{}", if self.is_edited() { "edited from " } else { "" }, shortened(&self.name, 60))
     }
@@ -94,7 +94,7 @@ impl Draft {
         });
     }
 
-    /// Once a figure is typed over, the record must not say that we estimated it. Whether it had said so.
+    /// Once a figure is typed over, the record must not say that we estimated it. Returns whether it had said so.
     pub fn disown_changed_figures(&mut self, before: &Self) -> bool {
         let is_changed = |key: &&str| fields::get(before.record(), key) != fields::get(self.record(), key);
         let mut was_ours = false;

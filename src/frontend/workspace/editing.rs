@@ -18,7 +18,7 @@ use crate::estimator::plan::layouts::layout_keys;
 use crate::estimator::scenario::{Changes, Key};
 
 impl Workspace {
-    /// For a menu, a radio button and the like. It is one step to undo.
+    /// Takes the value of a menu or a radio button, as one step to undo.
     pub fn choose(&mut self, input: &Input, value: &str) {
         self.write(input, value, None);
     }
@@ -69,7 +69,7 @@ impl Workspace {
         }
     }
 
-    /// For a card, a table's row and a chart's point.
+    /// Sets the keys of a card, a table's row or a chart's point.
     pub fn adopt(&mut self, patch: &Patch) {
         self.begin();
         let settled = self.explored.resolved().map_or(self.what_if().run.clone(), |resolved| resolved.settled_run());

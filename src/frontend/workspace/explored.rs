@@ -16,7 +16,7 @@ use crate::frontend::report::Tone;
 pub struct Explored {
     pub run: Run,
     pub gathered: Gathered,
-    /// Those of its keys that can be read, whether or not the others can.
+    /// The run's keys that can be read, even while others are refused.
     pub given: Given,
     pub estimated: Result<(Resolved, Candidate), Vec<Problem>>,
     /// Whether its layout or its length is still to be found. Any estimate is then only of a stand-in.
@@ -46,7 +46,7 @@ impl Explored {
         Self::new(run, gathered, resolved, awaits_search)
     }
 
-    /// With the search's answer. None says that it has found nothing.
+    /// The run once the search has answered. `found` is None if the search found nothing.
     pub fn searched(run: &Run, found: Option<&Found>) -> Self {
         let gathered = run.gather();
         let resolved = found.and_then(|found| run.resolve_with(found));
@@ -91,7 +91,7 @@ impl Explored {
         }
     }
 
-    /// All but what is merely missing, which `questions` asks for.
+    /// The run's problems. A key that is merely missing is not among them, since `questions` asks for it.
     pub fn problems(&self) -> Vec<Problem> {
         let is_asked =
             |problem: &&Problem| self.gathered.missing.iter().any(|question| question.key.name() == problem.field);
@@ -119,7 +119,7 @@ impl Explored {
         self.gathered.mode()
     }
 
-    /// As it is given, in its standard spelling where it can be read; or else as it is derived.
+    /// A key's given value, in its standard spelling if it can be read. A key that is not given has its derived value.
     pub fn value(&self, key: Key) -> Json {
         let is_spelt =
             matches!(key.description().domain, Domain::Tokens | Domain::Choice(_) | Domain::Switch | Domain::Policy);

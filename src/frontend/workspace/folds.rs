@@ -70,7 +70,7 @@ impl Explored {
         }
     }
 
-    /// With the keys that those words cover.
+    /// The layout in words, and the keys that those words cover.
     fn sharding_in_words(&self) -> (Vec<String>, Vec<Key>) {
         let Some(scenario) = self.scenario() else { return Default::default() };
         let told = vec![Key::DataParallel, Key::ZeroStage];

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 const MOST_STEPS: usize = 200;
-/// Of the steps' text. A parsed document takes several times as much.
+/// The most text that all steps may hold together. A parsed document takes several times as much memory.
 const MOST_BYTES: usize = 24 << 20;
 
 #[derive(Debug)]
 struct Moment<T> {
     item: Arc<T>,
-    /// The same for all the edits of one thing that was opened.
+    /// A number that all edits of one opened item share.
     opening: u32,
     bytes: usize,
 }
@@ -59,7 +59,7 @@ impl<T: PartialEq> History<T> {
         }
     }
 
-    /// As it was before `source` began its step, or as it is if it has begun none.
+    /// The item before the input `source` began its step. If it has begun none, the item as it is now.
     pub fn before(&self, source: &str) -> &T {
         &self.past.last().filter(|_| self.source.as_deref() == Some(source)).unwrap_or(&self.now).item
     }

@@ -36,7 +36,7 @@ pub struct Summary {
     pub about: String,
     /// Whether it holds anything that exists nowhere else.
     pub is_work: bool,
-    /// The same for all edits of one run or record.
+    /// An id that all edits of one run or record share.
     pub lineage: String,
 }
 

@@ -14,7 +14,7 @@ use crate::common::json::{Document, Json};
 use crate::frontend::link::{SEPARATOR, sha256};
 
 const ENTRY: &str = "recompute-tax:record:";
-/// Of what was only looked at.
+/// The most entries that are kept of files that were opened and not edited.
 const MOST_OPENED: usize = 20;
 
 /// What the workspace needs of the world outside it.
@@ -60,7 +60,7 @@ pub struct Claimed {
 #[derive(Clone)]
 pub struct Keeper {
     pub surroundings: Arc<dyn Surroundings>,
-    /// By the number of an opening.
+    /// The entry of each open item, by the number of its opening.
     pub claimed: HashMap<u32, Claimed>,
 }
 

@@ -9,7 +9,7 @@ use crate::common::json::Document;
 use crate::frontend::report::{self, Block};
 
 pub struct Exported {
-    /// Without its extension.
+    /// The file's name, without its extension.
     pub name: String,
     pub text: String,
 }
@@ -28,7 +28,7 @@ impl Workspace {
         links::fragment(&self.subject(), self.showing)
     }
 
-    /// For a saved page. Report is only where its button is, so it opens on the form.
+    /// The fragment for a saved page. Its button is on Report, but the page should open on the run or the record.
     pub fn fragment_of_form(&self) -> String {
         let tab = if self.showing.tab == Tab::Report { self.showing.form.tab() } else { self.showing.tab };
         links::fragment(&self.subject(), Showing { tab, ..self.showing })
@@ -60,7 +60,7 @@ impl Workspace {
         }
     }
 
-    /// Of the subject. A run's is the audit of its record.
+    /// The report on the subject. For a run, that is the audit of its record.
     pub fn report(&self) -> Vec<Block> {
         match self.subject() {
             Item::Run(what_if) => {

@@ -52,7 +52,7 @@ pub struct Showing {
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Unsent {
-    /// In the paste box.
+    /// The text in the paste box.
     pub text: String,
     pub new_key: String,
     pub claim_is_open: bool,

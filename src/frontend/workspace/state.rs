@@ -139,7 +139,7 @@ impl Workspace {
         }
     }
 
-    /// In the place of the one of its kind, which stays in storage. If storage will not have that, it says so.
+    /// Replaces the open item of the same kind. That one stays in storage, and a notice says so if it cannot.
     pub fn open(&mut self, item: Item) {
         self.begin();
         self.put(item);

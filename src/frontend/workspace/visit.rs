@@ -111,7 +111,7 @@ impl Workspace {
         Some(workspace)
     }
 
-    /// On the latest of each kind in storage, and on a link in the place of its kind.
+    /// Opens the latest stored run, record and comparison. A link's item replaces the stored one of its kind.
     fn afresh(surroundings: Arc<dyn Surroundings>, linked: Option<Linked>, is_reload: bool) -> Self {
         let all = Keeper::new(surroundings.clone()).all();
         let latest =

@@ -18,7 +18,7 @@ pub struct WhatIf {
     /// The keys that it was opened with.
     pub opened_with: Json,
     pub is_example: bool,
-    /// As it was typed. Null for none.
+    /// The tax limit as it was typed, or null for none.
     pub limit: Json,
     /// What the files of a link's sender left open, or had that the figures leave out.
     pub caveats: Vec<String>,
@@ -59,7 +59,7 @@ impl WhatIf {
         })
     }
 
-    /// The same with no file's text, as a link or a comparison may hold it.
+    /// This what-if with no file's text, which is the form that links and comparisons hold.
     pub fn flattened(&self) -> Self {
         let gathered = self.run.gather();
         let missing = gathered.missing.iter().filter(|_| self.run.has_trainers_file()).map(ToString::to_string);
@@ -102,7 +102,7 @@ impl WhatIf {
         }
     }
 
-    /// Those that have been set since it was opened.
+    /// The keys that have been set since the run was opened.
     fn own_keys(&self) -> Vec<&(String, Json)> {
         self.run.keys.members().iter().filter(|(name, value)| self.opened_with.member(name) != Some(value)).collect()
     }
@@ -127,7 +127,8 @@ impl WhatIf {
         })
     }
 
-    /// Without what only this browser needs, and without its keys, which stand beside it as a scenario.
+    /// The JSON for a link. It leaves out what only this browser needs, and the keys, which the link holds as a
+    /// scenario.
     pub fn to_shared_json(&self) -> Json {
         let is_shared = |(key, value): &&(String, Json)| {
             let is_empty = *value == Json::Null || *value == Json::Array(Vec::new()) || *value == Json::object([]);

@@ -15,7 +15,7 @@ fn halves(size: f64) -> impl Iterator<Item = f64> {
     std::iter::successors(Some(size), |size| (*size > 1.0).then(|| (size / 2.0).floor())).skip(1)
 }
 
-/// Those that keep the task and the GPUs, the mildest first.
+/// The ladders of changes that keep the task and the GPUs, the mildest ladder first.
 pub fn of_settings(scenario: &Scenario) -> Vec<Ladder> {
     use Change::*;
     let ladders = match scenario.mode {

@@ -50,7 +50,7 @@ enum Margin {
 }
 
 pub struct Search<'a> {
-    /// As the user gave it, which tells their choices from the defaults.
+    /// The run as the user gave it. It tells the user's choices from the defaults.
     reading: &'a Reading,
     scenario: &'a Scenario,
     /// What the run is known to need beyond our estimate, since it has failed.
@@ -91,7 +91,7 @@ impl<'a> Search<'a> {
         found
     }
 
-    /// For a run that fits: its largest micro-batch, and its longest context after the mildest change that gains any.
+    /// How far a run that fits could go: its largest micro-batch, and the mildest change that allows a longer context.
     pub fn further(&self) -> Vec<Suggestion> {
         // A longer prompt would miss the latency budget, which the largest batch already shows.
         let longer = self.scenario.latency_budget_ms.is_none().then(|| self.longer()).flatten();

@@ -51,12 +51,12 @@ impl Change {
 }
 
 impl Suggestion {
-    /// Its changes; or, if it has none, its recomputation.
+    /// Names the changes. A suggestion with no changes is named by its recomputation.
     pub fn title(&self, unit: Unit) -> String {
         if self.changes.is_empty() { self.described(unit) } else { self.sentence(self.steps(), unit) }
     }
 
-    /// Its changes and the recomputation that they need.
+    /// Names the changes, and the recomputation that they need.
     pub fn described(&self, unit: Unit) -> String {
         self.sentence([self.steps(), self.recomputation()].concat(), unit)
     }

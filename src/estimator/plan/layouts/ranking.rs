@@ -6,12 +6,12 @@ use crate::estimator::cost::TimePart;
 use crate::estimator::plan::candidate::Candidate;
 use crate::estimator::scenario::{Mode, Scenario};
 
-/// As many layouts as are worth a look.
+/// How many layouts a ranking lists.
 pub const SHOWN: usize = 5;
 
 /// A layout with its best recomputation.
 pub struct Ranked {
-    /// With the input's own recomputation.
+    /// The run in this layout, with the recomputation that the user gave.
     pub laid_out: Scenario,
     pub plan: Candidate,
     /// What costs it the most time against the winner. None for the winner, and where times are unknown.

@@ -17,7 +17,7 @@ use crate::estimator::scenario::{Minimise, Mode, Policy, Scenario};
 pub(super) enum Freedom {
     AsItIs,
     Planned,
-    /// The same, with no regard to the latency budget.
+    /// The best plan's time, ignoring the latency budget.
     Unhurried,
 }
 
@@ -77,11 +77,11 @@ struct Search<'a> {
     space: &'a Space,
     wanted: usize,
     freedom: Freedom,
-    /// Those that a plan may use.
+    /// The policies that a plan may use.
     policies: Vec<Policy>,
-    /// Those of one split stand together.
+    /// Layouts with the same split are next to each other.
     layouts: Vec<Layout>,
-    /// For each layout that has needed them: a bound for each variant, and the tokens in a step.
+    /// A cache of tighter bounds, by layout: one bound for each variant, and the tokens in a step.
     closer: Vec<Option<(Vec<StepBound>, f64)>>,
 }
 

@@ -49,7 +49,7 @@ impl Split {
         Self { sequence_parallel: other.sequence_parallel, ..self } == other
     }
 
-    /// Those of one data-parallel copy.
+    /// The number of GPUs in one data-parallel copy.
     pub fn gpus(&self) -> f64 {
         self.tensor * self.context * self.pipeline
     }
@@ -57,7 +57,7 @@ impl Split {
 
 pub struct Space {
     given: Given,
-    /// As it was read.
+    /// The run before any size is chosen.
     pub(super) scenario: Scenario,
     faults: KnownFaults,
 }
@@ -68,7 +68,7 @@ impl Space {
         Self { given: reading.given.clone(), faults: KnownFaults::of(&scenario.with_policy(Policy::Full)), scenario }
     }
 
-    /// As if the input gave no size.
+    /// The space in which every parallel size is open, even one that the user has given.
     pub fn freed(reading: &Reading) -> Self {
         let mut space = Self::of(reading);
         layout_keys(reading.scenario.global_batch_tokens.is_some()).into_iter().for_each(|key| space.given.remove(key));
@@ -100,7 +100,7 @@ impl Space {
         self.faults.cover(&scenario.with_policy(Policy::Full))
     }
 
-    /// Those whose sizes are all among `sizes`, and that take at most `most` GPUs.
+    /// The splits whose sizes are all among `sizes`, and that take at most `most` GPUs.
     pub(super) fn splits(&self, sizes: &[f64], most: f64) -> Vec<Split> {
         let (given, scenario) = (&self.given, &self.scenario);
         let held_experts = if scenario.layers().has_experts() { given.expert_parallel } else { Some(1.0) };
@@ -148,7 +148,7 @@ impl Space {
         }
     }
 
-    /// From the most sharded to the least.
+    /// The ZeRO stages to try, from the most sharded to the least.
     pub(super) fn zero_stages(&self, replicas: f64) -> Vec<Option<u32>> {
         let is_free = self.given.zero_stage.is_none() && self.scenario.mode == Mode::Training && replicas > 1.0;
         if is_free { (0..=3).rev().map(Some).collect() } else { vec![None] }
@@ -190,7 +190,7 @@ impl Space {
         all.into_iter().filter(|&size| given.is_none_or(|own| own == size)).collect()
     }
 
-    /// All that use exactly so many GPUs, whether or not the trainer runs them.
+    /// Every layout that uses exactly this many GPUs, whether or not the trainer can run it.
     pub(super) fn layouts(&self, gpus: f64) -> Vec<Layout> {
         let mut layouts = Vec::new();
         for split in self.splits(&divisors(gpus), gpus).into_iter().filter(|split| gpus % split.gpus() == 0.0) {
@@ -237,7 +237,7 @@ impl Space {
     }
 }
 
-/// From 1 up.
+/// The divisors in rising order.
 pub(super) fn divisors(number: f64) -> Vec<f64> {
     let small: Vec<f64> = (1..=number.sqrt() as u32).map(f64::from).filter(|size| number % size == 0.0).collect();
     let large = small.iter().rev().map(|size| number / size).filter(|size| size * size != number);

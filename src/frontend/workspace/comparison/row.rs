@@ -46,13 +46,13 @@ impl Judgement {
 
 #[derive(Debug, Clone, PartialEq)]
 enum Held {
-    /// With the record of our estimate.
+    /// A run, with the record of our estimate.
     Run(Box<WhatIf>, Arc<Document>),
     Record {
         document: Arc<Document>,
         is_edited: bool,
     },
-    /// With the reason.
+    /// A file that could not be read, with the reason.
     Unread(String),
 }
 
@@ -64,7 +64,7 @@ pub struct Row {
     /// Its population, its findings and what its estimate rests on; or why it could not be read.
     pub remarks: Vec<String>,
     pub run: Option<Candidate>,
-    /// As the record has them. The text of the tax never looks equal to a limit that it passes.
+    /// The record's own tax, as a number and as text. The text has enough digits to differ from the limit.
     pub tax: Option<(f64, String)>,
     pub saved_gb: Option<f64>,
     pub observed: Option<String>,

@@ -37,7 +37,7 @@ impl Comparison {
         Ok(Self { chosen: SIDES.map(|side| json.get(side).map(Json::plain)), ..Self::default().with(rows) })
     }
 
-    /// With these rows, in this order. It names the pair wherever the order would suggest another.
+    /// The file for these rows, in this order. It names the compared pair unless that is the first two rows.
     pub(super) fn document_of(&self, rows: &[Arc<Row>]) -> Document {
         let mut json = Json::object([
             (COMPARISON_VERSION, 1u32.into()),
@@ -90,7 +90,7 @@ impl Comparison {
         (1..).map(|number| format!("Pin {number}")).find(is_free).unwrap_or_default()
     }
 
-    /// Those that have fields to compare.
+    /// The rows that have fields to compare.
     pub fn readable_rows(&self) -> impl Iterator<Item = &Arc<Row>> {
         self.rows.iter().filter(|row| row.document().is_some())
     }

@@ -45,7 +45,7 @@ pub struct Line {
     pub bar: Option<[f64; 2]>,
 }
 
-/// Of a model or a GPU, to tell it from another of its name.
+/// The most figures that are listed to tell two models or two GPUs of one name apart.
 const MOST_FIGURES: usize = 6;
 
 const ESTIMATES: &str = "Peak, speed and cost are our estimates of each row's scenario. Saving and tax are the row's own figures. \
@@ -104,17 +104,18 @@ impl Column {
     }
 }
 
-/// In any letter case, and with `run2` before `run10`.
+/// A key that ignores letter case, and puts `run2` before `run10`.
 fn sort_key(text: &str) -> Vec<u8> {
+    let text = text.to_lowercase();
     let runs = text.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit());
     let padded = |run: &[u8]| {
         let zeros = if run[0].is_ascii_digit() { 20usize.saturating_sub(run.len()) } else { 0 };
-        [vec![b'0'; zeros], run.to_ascii_lowercase()].concat()
+        [vec![b'0'; zeros], run.to_vec()].concat()
     };
     runs.flat_map(padded).collect()
 }
 
-/// As people would say it. None where the key has its default, or only follows from another.
+/// A key's value in words. None where the key has its default, or only follows from another.
 fn setting(scenario: &Scenario, key: Key) -> Option<String> {
     let value = Some(scenario.value(key)).filter(|value| *value != Json::Null);
     Some(match key {
@@ -131,12 +132,12 @@ fn setting(scenario: &Scenario, key: Key) -> Option<String> {
 }
 
 impl Comparison {
-    /// As a file, whose rows are in the order on screen.
+    /// The comparison as a file, with its rows in the order on screen.
     pub fn exported(&self, order: Option<Order>) -> Document {
         self.document_of(&self.sorted(order))
     }
 
-    /// Those in which some row has a figure.
+    /// The columns in which some row has a figure.
     pub fn columns(&self) -> Vec<Column> {
         let is_used = |column: &Column| self.rows.iter().any(|row| column.known(row, Unit::Gib).is_some());
         Column::ALL.iter().copied().filter(is_used).collect()
