@@ -86,11 +86,7 @@ pub fn Field(
             <div class="field-notes" id=notes>
                 {key.map(|key| view! { <Asked key /> })}
                 <p class="help">{move || if asked.get() || is_awaited.get() { help } else { "" }}</p>
-                <ProblemList
-                    problems
-                    of_run=!of_record
-                    then=Callback::new(move |_| Focus::Input(input.clone()))
-                />
+                <ProblemList problems of_run=!of_record then=Callback::new(move |_| Focus::Input(input.clone())) />
             </div>
         </div>
     }

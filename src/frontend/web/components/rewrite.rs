@@ -27,7 +27,12 @@ pub fn RewriteView(
         let copied = Notice::new(&format!("The new {name} is copied."));
         let text = StoredValue::new(text);
         view! {
-            <Button look=Look::Small name=format!("Copy {what}: {purpose}") disabled on_press=move || app.copy(text.get_value(), copied.clone())>
+            <Button
+                look=Look::Small
+                name=format!("Copy {what}: {purpose}")
+                disabled
+                on_press=move || app.copy(text.get_value(), copied.clone())
+            >
                 {format!("Copy {what}")}
             </Button>
             <Button
@@ -43,14 +48,23 @@ pub fn RewriteView(
     let buttons = files.into_iter().map(buttons).collect_view();
     view! {
         <div class="rewrite">
-            <pre data-diff tabindex="0">{diff.split_inclusive('\n').map(line).collect_view()}</pre>
+            <pre data-diff tabindex="0">
+                {diff.split_inclusive('\n').map(line).collect_view()}
+            </pre>
             <div class="buttons">
                 {buttons}
-                <Button look=Look::Link name=format!("Copy the diff: {purpose}") disabled on_press=move || app.copy(diff.clone(), Notice::new("The diff is copied."))>
+                <Button
+                    look=Look::Link
+                    name=format!("Copy the diff: {purpose}")
+                    disabled
+                    on_press=move || app.copy(diff.clone(), Notice::new("The diff is copied."))
+                >
                     "Copy the diff"
                 </Button>
             </div>
-            <p class="help">{has_secret.then(|| format!("A token or a password is {MASK} in the new file, so put yours back."))}</p>
+            <p class="help">
+                {has_secret.then(|| format!("A token or a password is {MASK} in the new file, so put yours back."))}
+            </p>
         </div>
     }
     .into_any()

@@ -17,19 +17,29 @@ pub fn Source(key: Key) -> impl IntoView {
         app.focus.send(Focus::Input(key.into()));
     };
     let words = move |short: String, whole: String| {
-        view! { <span class="source" data-source=key.name() title=whole>{short}</span> }.into_any()
+        view! {
+            <span class="source" data-source=key.name() title=whole>
+                {short}
+            </span>
+        }
+        .into_any()
     };
     move || {
         Some(match provenance.get()? {
             Provenance::File { origin, is_trainers_own } => {
-                let short = origin.line.filter(|_| is_trainers_own).map_or(origin.file.clone(), |line| format!("line {line}"));
+                let short =
+                    origin.line.filter(|_| is_trainers_own).map_or(origin.file.clone(), |line| format!("line {line}"));
                 words(short, format!("From {origin}"))
             }
             Provenance::Error => words("from the error".into(), "The out-of-memory error tells it".into()),
             Provenance::Automatic => words("automatic".into(), "It is chosen for the run until you set it".into()),
             Provenance::Override => view! {
                 <span class="source" data-source=key.name()>
-                    <Button look=Look::Link name=format!("Revert to the file: {}", key.description().label) on_press=revert>
+                    <Button
+                        look=Look::Link
+                        name=format!("Revert to the file: {}", key.description().label)
+                        on_press=revert
+                    >
                         "revert"
                     </Button>
                 </span>
@@ -45,5 +55,13 @@ pub fn Asked(key: Key) -> impl IntoView {
     let text = Memo::new(move |_| {
         app.explored.read().questions().find(|question| question.key == key).map(|question| question.text.clone())
     });
-    move || text.get().map(|text| view! { <p class="question" data-question=key.name()>{text}</p> })
+    move || {
+        text.get().map(|text| {
+            view! {
+                <p class="question" data-question=key.name()>
+                    {text}
+                </p>
+            }
+        })
+    }
 }

@@ -27,7 +27,9 @@ pub fn Compare() -> impl IntoView {
                 <Blocks blocks=Signal::derive(move || app.comparison.read().notes()) />
                 <Ways />
                 <div class="buttons">
-                    <Button on_press=move || app.open(Item::Comparison(Default::default()))>"Start a new comparison"</Button>
+                    <Button on_press=move || {
+                        app.open(Item::Comparison(Default::default()))
+                    }>"Start a new comparison"</Button>
                 </div>
             </Show>
         </section>
@@ -93,9 +95,12 @@ fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
     let (opened, text) = (row.clone(), label.clone());
     let open = move || app.act(|workspace| workspace.open_row(&opened));
     let name = match row.document() {
-        Some(_) => {
-            view! { <Button look=Look::Link name=format!("Open {label}") on_press=open>{text}</Button> }.into_any()
+        Some(_) => view! {
+            <Button look=Look::Link name=format!("Open {label}") on_press=open>
+                {text}
+            </Button>
         }
+        .into_any(),
         None => label.clone().into_any(),
     };
     let cell = |&column: &Column| {
@@ -103,16 +108,16 @@ fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
         let bar = bar.filter(|_| column == Column::Peak).map(|[peak, usable]| {
             view! {
                 <div class="mini-bar" aria-hidden="true">
-                    <div class="filled" class:over={peak > usable} style:width=css_percent(peak)></div>
+                    <div class="filled" class:over=peak > usable style:width=css_percent(peak)></div>
                     <div class="mark" style:left=css_percent(usable)></div>
                 </div>
             }
         });
         view! {
-           <td class:number=holds_figures(column) data-label=column.title(unit)>
-               <span class=tone>{column.text(&row, unit)}</span>
-               {bar}
-           </td>
+            <td class:number=holds_figures(column) data-label=column.title(unit)>
+                <span class=tone>{column.text(&row, unit)}</span>
+                {bar}
+            </td>
         }
     };
     let cells = columns[1..].iter().map(cell).collect_view();

@@ -28,7 +28,12 @@ pub fn Header() -> impl IntoView {
                 <h1>"Recompute Tax"</h1>
                 <p class="help">"GPU memory against extra FLOPs"</p>
             </hgroup>
-            <Tabs label="Views" tabs=Vec::from_iter(Tab::ALL.iter().map(|&tab| (tab, tab.name()))) current=app.tab on_choose=Callback::new(move |tab| app.show(tab)) />
+            <Tabs
+                label="Views"
+                tabs=Vec::from_iter(Tab::ALL.iter().map(|&tab| (tab, tab.name())))
+                current=app.tab
+                on_choose=Callback::new(move |tab| app.show(tab))
+            />
             <div class="history buttons">
                 <Button name="Undo" repeats=true disabled=cannot_undo on_press=move || go(Way::Undo)>
                     "↶"

@@ -36,9 +36,24 @@ pub fn Page() -> impl IntoView {
     let view = move || match app.tab.get() {
         Tab::Explore => view! { <Explore /> }.into_any(),
         Tab::Audit => view! { <AuditView /> }.into_any(),
-        Tab::Report => view! { <OneColumn><Report /></OneColumn> }.into_any(),
-        Tab::Compare => view! { <OneColumn><Compare /></OneColumn> }.into_any(),
-        Tab::Accuracy => view! { <OneColumn><Accuracy /></OneColumn> }.into_any(),
+        Tab::Report => view! {
+            <OneColumn>
+                <Report />
+            </OneColumn>
+        }
+        .into_any(),
+        Tab::Compare => view! {
+            <OneColumn>
+                <Compare />
+            </OneColumn>
+        }
+        .into_any(),
+        Tab::Accuracy => view! {
+            <OneColumn>
+                <Accuracy />
+            </OneColumn>
+        }
+        .into_any(),
     };
     view! {
         <Header />

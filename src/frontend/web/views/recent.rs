@@ -22,9 +22,13 @@ pub fn RecentList() -> impl IntoView {
     view! {
         <section class="card recent">
             <h2>"Recent, in this browser"</h2>
-            <p class="help">"All your work is kept until you clear it, and beside it the twenty files that you last opened."</p>
+            <p class="help">
+                "All your work is kept until you clear it, and beside it the twenty files that you last opened."
+            </p>
             <table class="table" aria-label="Recent records">
-                <tbody>{move || recent.get().into_iter().map(|recent| view! { <Entry recent /> }).collect_view()}</tbody>
+                <tbody>
+                    {move || recent.get().into_iter().map(|recent| view! { <Entry recent /> }).collect_view()}
+                </tbody>
             </table>
             <div class="buttons">
                 <Button on_press=clear>"Clear recent records"</Button>
@@ -37,7 +41,13 @@ pub fn RecentList() -> impl IntoView {
 fn Entry(recent: Recent) -> impl IntoView {
     let Recent { latest, earlier } = recent;
     let (time, about) = (local_time(latest.at), latest.summary.about.clone());
-    let version = |stored: Stored| view! { <li><Opener label=format!("{}: {}", local_time(stored.at), stored.summary.about) stored /></li> };
+    let version = |stored: Stored| {
+        view! {
+            <li>
+                <Opener label=format!("{}: {}", local_time(stored.at), stored.summary.about) stored />
+            </li>
+        }
+    };
     let earlier = (!earlier.is_empty()).then(|| {
         view! {
             <Fold title=several(earlier.len(), "earlier version")>

@@ -58,7 +58,9 @@ fn Refusal(refused: Refused) -> impl IntoView {
             <p>{problem.located()}</p>
             <Blocks blocks=changes />
             <div class="buttons">{repair} {edit} <Button on_press=dismiss>"Back to my work"</Button></div>
-            <p class="help">{is_link.then_some("This is no verdict on what was sent. ")} "What you had open is unchanged."</p>
+            <p class="help">
+                {is_link.then_some("This is no verdict on what was sent. ")} "What you had open is unchanged."
+            </p>
         </section>
     }
 }

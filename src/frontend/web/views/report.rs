@@ -22,7 +22,9 @@ pub fn Report() -> impl IntoView {
         </Show>
         <Show when=move || !app.comparison.read().rows.is_empty()>
             <div class="origin">
-                <p>"This reports the one run or record that you last had in view. The rows in Compare have a report of their own."</p>
+                <p>
+                    "This reports the one run or record that you last had in view. The rows in Compare have a report of their own."
+                </p>
                 <Button look=Look::Small on_press=move || app.show(Tab::Compare)>
                     "Go to Compare"
                 </Button>

@@ -81,7 +81,7 @@ fn HowItWorks() -> impl IntoView {
 #[component]
 fn CheckList(checks: Memo<Vec<Check>>) -> impl IntoView {
     view! {
-        <Keyed items=checks key={|check: &Check| check.code.name()} let:check>
+        <Keyed items=checks key=|check: &Check| check.code.name() let:check>
             <CheckView check />
         </Keyed>
     }
@@ -103,7 +103,7 @@ fn CheckView(check: Memo<Check>) -> impl IntoView {
             <div>
                 <h3>{title}</h3>
                 <p class="formula">{move || check.read().formula.clone()}</p>
-                <p class:help={outcome != Outcome::Review}>{move || check.read().detail.clone()}</p>
+                <p class:help=outcome != Outcome::Review>{move || check.read().detail.clone()}</p>
                 {move || view! { <Repairs repairs=repairs.get() then=Focus::Answer /> }}
             </div>
         </div>

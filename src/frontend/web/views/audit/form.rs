@@ -84,7 +84,7 @@ fn RecordField(field: &'static fields::Field) -> impl IntoView {
         }
     };
     view! {
-        <Field input=RecordInput::Field(field).into() label help=field.help wide={field.kind == FieldKind::Text}>
+        <Field input=RecordInput::Field(field).into() label help=field.help wide=field.kind == FieldKind::Text>
             {control()}
             {(field.key == VRAM).then(|| view! { <GpuSizes field /> })}
         </Field>

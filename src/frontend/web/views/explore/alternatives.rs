@@ -17,7 +17,7 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
     let advice = Memo::new(move |_| alternatives.read().advice.clone());
     let head = move |column: usize| {
         view! {
-            <th scope="col" class:number={column >= FIRST_CELL}>
+            <th scope="col" class:number=column >= FIRST_CELL>
                 {move || columns.read().get(column).cloned()}
             </th>
         }
@@ -30,7 +30,7 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
                 </tr>
             </thead>
             <tbody>
-                <Keyed items=rows key={|row: &AlternativeRow| row.title.clone()} let:row>
+                <Keyed items=rows key=|row: &AlternativeRow| row.title.clone() let:row>
                     <RowView row columns usable on_adopt />
                 </Keyed>
             </tbody>
@@ -87,7 +87,11 @@ fn RowView(
                             class:over=move || !fits()
                             style:width=move || css_percent(row.read().share)
                         ></div>
-                        <div class="mark" hidden=move || usable.get().is_none() style:left=move || usable.get().map(css_percent)></div>
+                        <div
+                            class="mark"
+                            hidden=move || usable.get().is_none()
+                            style:left=move || usable.get().map(css_percent)
+                        ></div>
                     </div>
                 </Show>
             </td>

@@ -69,7 +69,7 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
                 <p class="help">{move || peak.read().note.clone()}</p>
             </div>
             <div class="stats">
-                <Keyed items=stats key={|stat: &Stat| stat.figure.key.clone()} let:stat>
+                <Keyed items=stats key=|stat: &Stat| stat.figure.key.clone() let:stat>
                     <StatView stat explained />
                 </Keyed>
                 <MaybeStale when=results.details_are_stale>
@@ -87,7 +87,11 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
         </For>
         <div class="lead">
             <Outlook fits />
-            <Button look=Look::Link disabled=results.awaits_search on_press=move || app.act(|workspace| workspace.pin(&Patch::default()))>
+            <Button
+                look=Look::Link
+                disabled=results.awaits_search
+                on_press=move || app.act(|workspace| workspace.pin(&Patch::default()))
+            >
                 "Pin to compare"
             </Button>
             <Button look=Look::Link disabled=results.awaits_search on_press=move || app.audit_run()>
@@ -112,7 +116,9 @@ fn WhatFailed() -> impl IntoView {
         <MaybeStale when=results.plans_are_stale>
             <div class="failure">
                 <Fold title=Signal::derive(sentence) lazy=true>
-                    <Blocks blocks=Signal::derive(move || failure.get().map(|failure| failure.findings).unwrap_or_default()) />
+                    <Blocks blocks=Signal::derive(move || {
+                        failure.get().map(|failure| failure.findings).unwrap_or_default()
+                    }) />
                 </Fold>
             </div>
         </MaybeStale>

@@ -72,7 +72,7 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
                 style:left=length(|bar| bar.usable)
                 style:width=length(|bar| bar.peak - bar.usable)
             ></div>
-            <div class="usable" class:early={move || bar.read().usable < 0.3} style:left=length(|bar| bar.usable)>
+            <div class="usable" class:early=move || bar.read().usable < 0.3 style:left=length(|bar| bar.usable)>
                 <span>"usable"</span>
             </div>
         </div>

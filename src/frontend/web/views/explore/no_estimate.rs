@@ -35,8 +35,7 @@ pub fn NoEstimate() -> impl IntoView {
     let ask = move |Question { key, text }| {
         view! {
             <li>
-                {text} " "
-                <Button look=Look::Link on_press=move || app.focus.send(Focus::Input(key.into()))>
+                {text} " " <Button look=Look::Link on_press=move || app.focus.send(Focus::Input(key.into()))>
                     {format!("Answer under {}", key.description().label)}
                 </Button>
             </li>

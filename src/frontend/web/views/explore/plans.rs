@@ -33,14 +33,14 @@ pub fn PlanCards() -> impl IntoView {
             <MaybeStale when=results.plans_are_stale labelled=true>
                 <div class="lead">
                     <p class="obstacle">{lead}</p>
-                    <Show when={move || all.read().len() > ONE_ROW}>
+                    <Show when=move || all.read().len() > ONE_ROW>
                         <Button look=Look::Link on_press=move || shows_all.update(|all| *all = !*all)>
                             {more}
                         </Button>
                     </Show>
                 </div>
                 <div class="cards" class:with-files=has_files>
-                    <Keyed items=cards key={|card: &Card| card.title.clone()} let:card>
+                    <Keyed items=cards key=|card: &Card| card.title.clone() let:card>
                         <PlanCard card has_files is_a_change=Signal::derive(move || lead.read().is_some()) />
                     </Keyed>
                 </div>
@@ -79,29 +79,31 @@ fn PlanCard(card: Memo<Card>, has_files: Memo<bool>, is_a_change: Signal<bool>) 
     };
     view! {
         <div class="card offer" class:in-use=is_in_use>
-        <div class="plan">
-            <h3>
-                {move || card.read().title.clone()} <Show when=move || card.read().needs_code>
-                    <span class="help">" · needs code"</span>
-                </Show> <Show when=move || is_in_use.get()>
-                    <span class="badge">"in use"</span>
-                </Show>
-            </h3>
-            <p>{move || card.read().plan.clone()}</p>
-            <p class="help">
-                {move || card.read().cost.clone()}
-                <Show when=move || card.read().over_limit>" " <span class="caution">"over your tax limit"</span></Show>
-            </p>
-            <div class="buttons">
-                <Button look=Look::Link name=pin_name disabled=results.plans_are_stale on_press=pin>
-                    "Pin"
-                </Button>
-                <Button look name disabled=results.plans_are_stale on_press=press>
-                    {label}
-                </Button>
+            <div class="plan">
+                <h3>
+                    {move || card.read().title.clone()} <Show when=move || card.read().needs_code>
+                        <span class="help">" · needs code"</span>
+                    </Show> <Show when=move || is_in_use.get()>
+                        <span class="badge">"in use"</span>
+                    </Show>
+                </h3>
+                <p>{move || card.read().plan.clone()}</p>
+                <p class="help">
+                    {move || card.read().cost.clone()}
+                    <Show when=move || {
+                        card.read().over_limit
+                    }>" " <span class="caution">"over your tax limit"</span></Show>
+                </p>
+                <div class="buttons">
+                    <Button look=Look::Link name=pin_name disabled=results.plans_are_stale on_press=pin>
+                        "Pin"
+                    </Button>
+                    <Button look name disabled=results.plans_are_stale on_press=press>
+                        {label}
+                    </Button>
+                </div>
             </div>
-        </div>
-        {files}
+            {files}
         </div>
     }
 }
