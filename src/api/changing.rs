@@ -36,7 +36,9 @@ impl Run {
     fn set(&mut self, key: Key, value: Json) {
         let of_files = || self.without(key).gather().json.get(key.name()).cloned();
         let is_said = if self.files.is_empty() { Json::Null } else { of_files().into() } == value;
-        if is_said { self.keys.remove(key.name()) } else { self.keys.set(key.name(), value) }
+        let is_its_mode =
+            key == Key::Mode && !self.files.is_empty() && value == self.without(key).gather().mode().name().into();
+        if is_said || is_its_mode { self.keys.remove(key.name()) } else { self.keys.set(key.name(), value) }
     }
 
     fn enter(&mut self, mode: Mode) {
@@ -110,7 +112,9 @@ impl Run {
         let stated: Vec<Key> = match &file {
             RunFile::Trainer(_) => {
                 let alone = Self { files: vec![Arc::new(file.clone())], ..Self::default() }.gather().settings;
+                let tells_gpus = alone.iter().any(|setting| setting.key == Key::DataParallel);
                 let stated = alone.into_iter().filter(|setting| setting.origin.is_some()).map(|setting| setting.key);
+                let stated = stated.chain(tells_gpus.then_some(Key::Gpus));
                 // Sizes that were set for the form's own layout would contradict the files'.
                 let sizes = layout_keys(false).into_iter().filter(|_| !self.has_trainers_file());
                 stated.chain(sizes).chain([Key::Trainer, Key::Stack, Key::Mode]).collect()

@@ -1,5 +1,9 @@
 //! A file is known by its content, whatever its name. Its secrets are masked here, before anything else reads it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::audit::record::{self, DocumentKind, fields};
 use crate::common::code::Code;
 use crate::common::json::{Document, Json, MAX_BYTES, decode};
@@ -11,6 +15,16 @@ use crate::estimator::scenario::Key;
 
 /// A log may be this large. Every other kind of file has a lower limit of its own.
 pub const MOST_FILE_BYTES: usize = MOST_LOG_BYTES;
+
+const NONE_OF_OURS: &str = "This is no config or command of a trainer that is read here, and no out-of-memory error.";
+
+/// Whole lines of a config among those of a log: keys at the margin, and under them comments, blank lines, list items
+/// and indented keys. No line of a traceback or a progress bar is one of those.
+static YAML_BLOCK: LazyLock<Regex> = LazyLock::new(|| {
+    let (key, comment) = (r"[a-z_][A-Za-z0-9_-]*:(?:[ \t].*)?", r"[ \t]*#.*");
+    let inner = r#"[ \t]*|[ \t]*-[ \t].*|[ \t]+(?:[A-Za-z_"'<][^ \t:]*:(?:[ \t].*)?|[\[\]{}].*)"#;
+    Regex::new(&format!(r"(?mR)^(?:{key}|{comment})$(?:\r?\n(?:{key}|{comment}|{inner})$)*")).expect("a valid pattern")
+});
 
 /// A file's bytes, with the name that answers call it by.
 #[derive(Debug, Clone, PartialEq)]
@@ -62,7 +76,12 @@ impl File {
             Ok(document) => Ok(self.content_of_json(name, document)),
             Err(error) => {
                 let is_like_json = error.text.as_deref().is_none_or(|text| text.trim_start().starts_with(['{', '[']));
-                self.content_of_text(name, is_like_json)?.ok_or_else(|| error.into())
+                let is_prose =
+                    error.code == Code::NotJson && error.text.as_deref().is_some_and(|text| !text.contains(['{', '[']));
+                let problem = Problem::from(error);
+                let unknown = || Problem { message: format!("{NONE_OF_OURS} {}", problem.message), ..problem.clone() };
+                self.content_of_text(name, is_like_json)?
+                    .ok_or_else(|| if is_prose { unknown() } else { problem.clone() })
             }
         }
     }
@@ -108,16 +127,13 @@ impl File {
         }
     }
 
-    /// A config that was pasted above or below its error.
+    /// A YAML config that was pasted above or below its error.
     fn trainer_file_beside_error(&self, name: &str) -> Option<TrainerFile> {
         let text = decode(self.bytes.get(..MAX_BYTES).unwrap_or(&self.bytes)).ok()?.text;
-        let error = OutOfMemory::lines_in(&text)?;
-        // Blank lines stand in for the error, so that the config's lines keep their numbers.
-        let after = "\n".repeat(text[..error.end].matches('\n').count()) + &text[error.end..];
-        let parts = [&text[..error.start], &after];
-        parts
-            .into_iter()
-            .find_map(|part| TrainerFile::recognise(name, part.as_bytes()).ok()?.filter(TrainerFile::is_yaml))
+        let block = YAML_BLOCK.find_iter(&text).max_by_key(|block| block.len())?;
+        // Blank lines stand in for what is above it, so that its lines keep their numbers.
+        let config = "\n".repeat(text[..block.start()].matches('\n').count()) + block.as_str().trim_end() + "\n";
+        TrainerFile::recognise(name, config.as_bytes()).ok()?.filter(TrainerFile::is_yaml)
     }
 }
 
@@ -169,6 +185,12 @@ impl RunFile {
     /// Whether it is the file that a trainer is started with, and not one that goes beside that.
     pub fn is_trainers_own(&self) -> bool {
         matches!(self, Self::Trainer(file) if file.format.trainer.is_some())
+    }
+
+    /// What a trainer's own file has under `deepspeed`: the name of that file, or its content.
+    pub fn deepspeed_setting(&self) -> Option<&Json> {
+        let Self::Trainer(own) = self else { return None };
+        own.file.all("deepspeed").last().copied()
     }
 
     /// A run has one file of each kind.

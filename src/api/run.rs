@@ -214,7 +214,11 @@ impl Run {
 
     /// Whether it has an error, and is still the run that the error is about.
     pub(crate) fn has_failed(&self) -> bool {
-        self.error().is_some() && self.as_it_failed().keys == self.keys
+        let scenario = |run: &Self| run.gather().reading.ok().map(|reading| reading.scenario);
+        let is_same = |failed: Self| {
+            failed.keys == self.keys || scenario(&failed).is_some_and(|failed| Some(failed) == scenario(self))
+        };
+        self.error().is_some() && is_same(self.as_it_failed())
     }
 
     /// The same run with no file's text: the files' settings become keys. An error's figures stay if this is the run

@@ -45,6 +45,7 @@ static FORMS: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r#"://([^ \t\r\n/"']+)@"#,
         r"(?-u:\b)((?:hf_|gh[pousr]_|AKIA)[A-Za-z0-9]{12,}|(?:sk-|github_pat_|glpat-|xox[abp]-)[A-Za-z0-9_-]{16,})",
+        r#"[?&](?:sig|(?:X-[A-Za-z]+-)?Signature)=([^&# \t\r\n"']+)"#,
         r"(?-u:\b)(eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_.-]{16,})",
         r"(?:Bearer|wandb login(?: --relogin)?) +([A-Za-z0-9._~+/=-]{16,})",
         r"PRIVATE KEY-----\s+([A-Za-z0-9+/=\s]*[A-Za-z0-9+/=])",
@@ -192,6 +193,7 @@ mod tests {
             "https://me:xyzzy@host/m",
             "https://me:a@xyzzy@host/m",
             "https://host/m?token=xyzzy&a=1",
+            "https://host/m?a=1&sig=xyzzy",
             "# hf_xyzzy0123456789",
             "Authorization: Bearer xyzzy",
             "-----BEGIN PRIVATE KEY-----\nxyzzy\nxyzzy\n-----END PRIVATE KEY-----",

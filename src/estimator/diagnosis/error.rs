@@ -1,6 +1,5 @@
 //! PyTorch's out-of-memory message, alone or in a log. Its wording is that of c10/cuda/CUDACachingAllocator.cpp.
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -101,14 +100,6 @@ impl OutOfMemory {
                 .iter()
                 .any(|sign| log.text.contains(sign))
         })
-    }
-
-    /// The lines of the first message, from the start of its traceback if it has one.
-    pub fn lines_in(log: &str) -> Option<Range<usize>> {
-        let message = STARTS.find(log)?;
-        let start = log[..message.start()].find("Traceback (most recent").unwrap_or(message.start());
-        let end = log[message.end()..].find('\n').map_or(log.len(), |length| message.end() + length);
-        Some(log[..start].rfind('\n').map_or(0, |line| line + 1)..end)
     }
 }
 

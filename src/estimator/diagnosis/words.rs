@@ -8,6 +8,10 @@ use crate::common::quantity::Unit;
 use crate::common::quantity::print::count;
 
 impl Diagnosis {
+    pub fn cause_in_words(&self, unit: Unit) -> String {
+        cause(&self.error, self.cause, unit)
+    }
+
     /// Sentences on the cause, and on what the run's estimate says about it.
     pub fn findings(&self, unit: Unit) -> Vec<String> {
         let error = &self.error;
@@ -22,14 +26,8 @@ impl Diagnosis {
         let evaluation = error.in_evaluation.then(|| {
         "The traceback is in evaluation, so first lower the batch or the length of that. What follows is about training.".into()
     });
-        let all = [
-            Some(cause(error, self.cause, unit)),
-            overhead,
-            several,
-            evaluation,
-            on_suspects(self),
-            on_run(self, unit),
-        ];
+        let all =
+            [Some(self.cause_in_words(unit)), overhead, several, evaluation, on_suspects(self), on_run(self, unit)];
         all.into_iter().flatten().collect()
     }
 }

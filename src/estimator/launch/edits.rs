@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gather::Launch;
 use crate::common::json::Json;
+use crate::common::quantity::print::several;
 use crate::estimator::cost;
 use crate::estimator::scenario::{Key, Scenario};
 use crate::estimator::trainers::StartedRun;
@@ -38,6 +39,15 @@ pub struct Rewrite {
     pub diff: String,
     /// Each file that changes or is new, with its name and its whole text.
     pub files: Vec<(String, String)>,
+    /// What the files say otherwise than the target, and no diff of ours changes.
+    pub by_hand: Vec<String>,
+}
+
+impl Rewrite {
+    /// Whether the files start the target as they are.
+    pub fn is_empty(&self) -> bool {
+        self.diff.is_empty() && self.by_hand.is_empty()
+    }
 }
 
 impl Launch {
@@ -51,11 +61,11 @@ impl Launch {
         let new_files = [None].into_iter().chain(after.iter().filter(is_new).map(Some));
         let changed =
             new_files.into_iter().find_map(|new| self.towards(current, target, new).fewest(edits.clone(), target))?;
-        let mut rewrite = Rewrite::default();
+        let mut rewrite = Rewrite { by_hand: changed.by_hand(target), ..Rewrite::default() };
         for (index, new) in changed.files.iter().enumerate().filter(|(index, new)| self.files.get(*index) != Some(new))
         {
             rewrite.diff += &new.file.diff_from(self.files.get(index).map(|own| &own.file));
-            rewrite.files.push((new.file.name.clone(), new.file.saved_text()));
+            rewrite.files.push((new.file.name.clone(), new.file.saved_text().trim_start_matches('\n').into()));
         }
         Some(rewrite)
     }
@@ -73,6 +83,23 @@ impl Launch {
         }
         launch.answers.set(Key::Gpus.name(), target.world_size().into());
         launch
+    }
+
+    fn by_hand(&self, target: &Scenario) -> Vec<String> {
+        let unanswered = |key: Key| {
+            let mut launch = self.clone();
+            launch.answers.remove(key.name());
+            let gathered = launch.gather();
+            let is_stated = gathered.questions.iter().all(|question| question.key != key);
+            gathered.reading.ok().filter(|_| is_stated).map(|reading| reading.scenario)
+        };
+        let model = unanswered(Key::Model).filter(|filed| !filed.model.has_sizes_of(&target.model));
+        let model = model.map(|filed| format!("The files name {}. Change the model there by hand.", filed.model.name));
+        let gpus = unanswered(Key::Gpus).filter(|filed| filed.world_size() != target.world_size()).map(|filed| {
+            let [filed, wanted] = [&filed, target].map(|run| several(run.world_size() as usize, "GPU"));
+            format!("The files start {filed}, and this run takes {wanted}. Change that there by hand.")
+        });
+        model.into_iter().chain(gpus).collect()
     }
 
     fn edits(&self, before: &[TrainerFile], after: &[TrainerFile]) -> Vec<Edit> {

@@ -8,7 +8,7 @@ use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::several;
 use crate::common::words::quoted;
-use crate::estimator::model::presets;
+use crate::estimator::model::{self, presets};
 use crate::estimator::reading::{self, Reading};
 use crate::estimator::scenario::{Key, Mode, Scenario, Stack, Trainer};
 use crate::estimator::trainers::formats::TrainerFile;
@@ -36,6 +36,8 @@ pub struct Gathered {
     pub named_model: Option<String>,
     /// Settings that affect memory and that the estimate leaves out.
     pub unmodelled: Vec<String>,
+    /// Where the files disagree, with the side that the figures take.
+    pub conflicts: Vec<String>,
     /// What no estimate can do without.
     pub missing: Vec<Question>,
     /// What the figures assume until it is answered.
@@ -51,14 +53,17 @@ impl Gathered {
         text(Key::Mode).and_then(Mode::spelt).or_else(of_trainer).unwrap_or(Mode::Training)
     }
 
-    /// A sentence for each setting that is not modelled.
-    pub fn left_out(&self) -> impl Iterator<Item = String> {
-        self.unmodelled.iter().map(|words| format!("The figures leave out {words}"))
+    /// Why the figures may not be those of the run that the files start.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.conflicts
+            .iter()
+            .cloned()
+            .chain(self.unmodelled.iter().map(|words| format!("The figures leave out {words}")))
     }
 
     /// What the figures leave out or assume.
     pub fn caveats(&self) -> Vec<String> {
-        self.left_out().chain(self.questions.iter().map(Question::to_string)).collect()
+        self.warnings().chain(self.questions.iter().map(Question::to_string)).collect()
     }
 }
 
@@ -72,6 +77,7 @@ impl Launch {
             .ok()
             .filter(|_| !self.files.is_empty())
             .map(|reading| self.questions(&found, &reading.scenario));
+        let conflicts = reading.as_ref().map(|reading| self.conflicts(&found, &reading.scenario)).unwrap_or_default();
         found.settings.retain(|setting| self.answers.member(setting.key.name()).is_none());
         Gathered {
             json,
@@ -79,6 +85,7 @@ impl Launch {
             settings: found.settings,
             named_model: found.model.map(|(name, _)| name),
             unmodelled: found.unmodelled,
+            conflicts,
             missing: found.missing,
             questions: questions.unwrap_or_default(),
             looked_at: found.looked_at,
@@ -164,7 +171,7 @@ impl Launch {
     }
 
     fn find_missing(&self, found: &mut Findings, trainer: Trainer) {
-        let reference = found.deepspeed_file.take().filter(|_| !self.files.iter().any(TrainerFile::is_deepspeeds));
+        let reference = found.deepspeed_file.clone().filter(|_| !self.files.iter().any(TrainerFile::is_deepspeeds));
         if let Some(reference) = &reference {
             found.put(Key::Deepspeed, true.into(), None);
             let text = format!("What is in DeepSpeed's file? {reference}. Without that file, its ZeRO stage will do.");
@@ -237,6 +244,28 @@ impl Launch {
         }
         json.set(Key::DataParallel.name(), (gpus / each).into());
         Ok(())
+    }
+
+    fn conflicts(&self, found: &Findings, scenario: &Scenario) -> Vec<String> {
+        let is_other =
+            |name: &str| model::read(&name.into(), None).is_ok_and(|named| !named.has_sizes_of(&scenario.model));
+        let has_config = self.answer(Key::Model).is_some_and(Json::is_object);
+        let of_model = found.model.as_ref().filter(|(name, _)| has_config && is_other(name)).map(|(name, origin)| {
+            format!("{origin} is {}, but these figures are for a config with other dimensions.", quoted(name))
+        });
+        let unnamed = match &self.files[..] {
+            [one, other] if found.deepspeed_file.is_none() => [(one, other), (other, one)]
+                .into_iter()
+                .find(|(own, beside)| own.format.trainer.is_some() && beside.is_deepspeeds()),
+            _ => None,
+        };
+        let of_deepspeed = unnamed.map(|(own, beside)| {
+            format!(
+                "{} names no DeepSpeed file, but these figures are for a run with {}.",
+                own.file.name, beside.file.name
+            )
+        });
+        of_model.into_iter().chain(of_deepspeed).collect()
     }
 
     fn questions(&self, found: &Findings, scenario: &Scenario) -> Vec<Question> {

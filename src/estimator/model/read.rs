@@ -32,6 +32,12 @@ pub struct Model {
 impl Eq for Model {}
 
 impl Model {
+    /// A fine-tune has its base's sizes, though it may have more words, a longer context or quantised weights.
+    pub fn has_sizes_of(&self, other: &Self) -> bool {
+        let sizes = |model: &Self| (model.architecture.hidden, model.architecture.layers.len());
+        sizes(self) == sizes(other)
+    }
+
     /// Its name. A config that gave none is known only by its type, and so is told apart by its size.
     pub fn described(&self) -> String {
         let is_preset =

@@ -49,13 +49,15 @@ impl Subject<'_> {
             Mode::Training => format!("tax {}", percent(estimate.tax_percent())),
             Mode::Prefill => format!("first token after {}", time_or_unknown(estimate.seconds())),
         };
-        let verdict = if estimate.fits() { "Fits" } else { "Does not fit" };
-        let (plan, length) = (setting.explain_plan(), count(setting.sequence_length));
-        let text =
-            format!("{plan}, at {length} tokens. {verdict}: peak {}, {cost}.", self.unit.bytes(estimate.peak_bytes()));
         let may_move = self.chooses_layout && setting != self.scenario;
-        let text =
-            text + if may_move { " That is in this layout; using the point chooses the layout again." } else { "" };
+        let verdict = match (estimate.fits(), may_move) {
+            (true, _) => "Fits",
+            (false, false) => "Does not fit",
+            (false, true) => "Too large for this layout, though another may do",
+        };
+        let (plan, length, peak) =
+            (setting.explain_plan(), count(setting.sequence_length), self.unit.bytes(estimate.peak_bytes()));
+        let text = format!("{plan}, at {length} tokens. {verdict}: peak {peak}, {cost}.");
         Readout { text, patch: Some(Patch::of(&setting.changes_from(self.scenario))) }
     }
 }

@@ -104,6 +104,8 @@ pub struct Details {
     pub in_the_way: Option<String>,
     pub tensors: Option<Block>,
     pub panel: Panel,
+    /// The automatic layout, which a chart keeps for all its points.
+    pub chart_layout: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -121,10 +123,11 @@ pub fn answer(request: &DetailsRequest) -> Option<Details> {
     let estimate = assessment.estimate();
     let inventory = cost::inventory(assessment.scenario(), estimate);
     Some(Details {
-        longest: headline::longest(&assessment.candidate, unit),
+        longest: headline::longest(&assessment.candidate, run.chooses_layout(), unit),
         in_the_way: (!estimate.fits()).then(|| outlook::in_the_way(estimate, &inventory, unit)),
         tensors: request.part.and_then(|part| report::estimate::tensors_at_peak(&inventory, part, unit)),
         panel: panel(&run, &assessment, request),
+        chart_layout: (run.chooses_layout() && request.view != View::Step).then(|| run.scenario.describe_layout()),
     })
 }
 

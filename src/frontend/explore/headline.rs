@@ -166,11 +166,13 @@ fn speed(candidate: &Candidate, figures: &FigureSheet) -> Stat {
 }
 
 /// It takes several estimates, so it comes with the details.
-pub(super) fn longest(candidate: &Candidate, unit: Unit) -> Stat {
+pub(super) fn longest(candidate: &Candidate, chooses_layout: bool, unit: Unit) -> Stat {
     let figure = FigureSheet::of(candidate, unit).longest();
     let value = figure.value.map_or("none".into(), tokens_rounded_down);
     let limit = candidate.scenario.model.architecture.max_length.filter(|&limit| figure.value > Some(limit));
-    let note = limit.map_or("with a margin".into(), |limit| format!("model: {} at most", tokens_rounded_down(limit)));
+    let note = limit.map_or(if chooses_layout { "in this layout" } else { "with a margin" }.into(), |limit| {
+        format!("model: {} at most", tokens_rounded_down(limit))
+    });
     let help = "With every other setting as it is, and in this layout, a sequence of this many tokens fits with the margin \
                 that plans keep. The model itself may be made for fewer.";
     Stat { value, ..Stat::new(figure, &note, help) }

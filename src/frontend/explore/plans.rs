@@ -8,6 +8,7 @@ use crate::api::{Offer, Patch, Proposal, Resolved};
 use crate::common::quantity::print::{percent, roughly};
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
+use crate::estimator::diagnosis::Cause;
 use crate::estimator::launch::Rewrite;
 use crate::estimator::scenario::Mode;
 use crate::frontend::report::{self, Block, layouts, outlook, tight_mark, time_or_unknown};
@@ -27,6 +28,8 @@ pub struct Cards {
 pub struct Failure {
     /// It names the tensor.
     pub sentence: String,
+    /// The cause and its cure, where it is not that the run is too large.
+    pub other_cause: Option<String>,
     pub findings: Vec<Block>,
 }
 
@@ -47,6 +50,9 @@ pub fn answer(query: &RunQuery) -> Option<Cards> {
     let (failure, fixes) = failure(&run, query).unzip();
     let further = cost::estimate(&run.scenario).fits().then(|| outlook::further(&run.further(), &run.scenario));
     let (lead, cards) = match fixes.filter(|fixes| !fixes.is_empty()) {
+        Some(fixes) if failure.as_ref().is_some_and(|failure| failure.other_cause.is_some()) => {
+            (Some("Rule out the cause above first. Failing that, each of these fixes takes less memory.".into()), fixes)
+        }
         Some(fixes) => (Some("Each of these fixes fits. The one that slows the run least comes first.".into()), fixes),
         None => plans(&run, query),
     };
@@ -58,6 +64,8 @@ fn failure(run: &Resolved, query: &RunQuery) -> Option<(Failure, Vec<Card>)> {
     run.run.error()?;
     let diagnosed = run.run.as_it_failed().diagnosed().ok()?;
     let mut findings = report::diagnosis::findings(&diagnosed.diagnosis, query.unit);
+    let is_elsewhere = matches!(diagnosed.diagnosis.cause, Cause::Fragmentation | Cause::AnotherProcess);
+    let other_cause = is_elsewhere.then(|| diagnosed.diagnosis.cause_in_words(query.unit));
     findings.extend(diagnosed.on_assumed_gpu().map(Block::Paragraph));
     let fix = |offer: Offer| {
         let slowdown = report::diagnosis::slowdown(diagnosed.slowdown_percent(&offer));
@@ -70,7 +78,7 @@ fn failure(run: &Resolved, query: &RunQuery) -> Option<(Failure, Vec<Card>)> {
     if !run.run.has_failed() && fixes.iter().all(|fix| !fix.patch.is_empty()) {
         fixes.clear();
     }
-    Some((Failure { sentence: report::diagnosis::what_failed(&diagnosed.diagnosis), findings }, fixes))
+    Some((Failure { sentence: report::diagnosis::what_failed(&diagnosed.diagnosis), other_cause, findings }, fixes))
 }
 
 fn plans(run: &Resolved, query: &RunQuery) -> (Option<String>, Vec<Card>) {

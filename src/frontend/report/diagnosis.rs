@@ -20,10 +20,13 @@ pub fn blocks(diagnosed: &Diagnosed, unit: Unit) -> Vec<Block> {
         match offer.rewrite {
             None if failed.run.has_trainers_file() => blocks.push(Block::Paragraph(CANNOT_BE_FILED.into())),
             None => {}
-            Some(rewrite) if rewrite.diff.is_empty() => {
+            Some(rewrite) if rewrite.is_empty() => {
                 blocks.push(Block::Paragraph("Your files need no change for this.".into()))
             }
-            Some(rewrite) => blocks.extend(launch::diff(&rewrite.diff)),
+            Some(rewrite) => {
+                blocks.extend(launch::diff(&rewrite.diff));
+                blocks.extend(rewrite.by_hand.into_iter().map(Block::Paragraph));
+            }
         }
     }
     blocks.extend(diagnosed.on_assumed_gpu().map(Block::Paragraph));

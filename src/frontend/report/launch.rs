@@ -25,7 +25,14 @@ pub fn blocks(Resolved { run, gathered: read, scenario, .. }: &Resolved) -> Vec<
     let limit = is_a_limit
         .then(|| Block::Paragraph("The figures are for batches in which every sequence has that full length.".into()));
     let unmodelled = section("These affect memory, and the figures leave them out", &read.unmodelled);
-    [vec![Block::Table(table)], Vec::from_iter(limit), unmodelled, section("Questions", &read.questions)].concat()
+    [
+        vec![Block::Table(table)],
+        Vec::from_iter(limit),
+        section("The files disagree", &read.conflicts),
+        unmodelled,
+        section("Questions", &read.questions),
+    ]
+    .concat()
 }
 
 /// A terminal must not obey what a comment holds.

@@ -11,11 +11,10 @@ use wasm_bindgen_futures::JsFuture;
 
 use super::app::use_app;
 use crate::common::choice::{Choice, choices};
-use crate::frontend::explore::claim::ClaimRequest;
+use crate::frontend::explore::claim::{ClaimAnswer, ClaimRequest};
 use crate::frontend::explore::details::{self, Details, DetailsRequest};
 use crate::frontend::explore::plans::{self, Cards};
 use crate::frontend::explore::{RunQuery, RunText, Searched};
-use crate::frontend::report::Block;
 use crate::frontend::workspace::{ItemKind, Notice};
 
 choices! {
@@ -55,7 +54,7 @@ pub fn latest_plans(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Cards> {
     latest(Job::Plans, ItemKind::Run, query)
 }
 
-pub fn latest_claim(request: Memo<Option<ClaimRequest>>) -> Latest<ClaimRequest, Vec<Block>> {
+pub fn latest_claim(request: Memo<Option<ClaimRequest>>) -> Latest<ClaimRequest, ClaimAnswer> {
     latest(Job::Claim, ItemKind::Record, request)
 }
 

@@ -62,7 +62,7 @@ impl Item {
         !self.is_work()
             && match self {
                 Self::Run(what_if) => **what_if == super::examples::SCENARIOS[0].what_if(),
-                Self::Record(draft) => draft.name == OPENING_RECORD,
+                Self::Record(draft) => draft.name == OPENING_RECORD && !draft.came_edited,
                 Self::Comparison(_) => true,
             }
     }

@@ -1,7 +1,5 @@
 //! The run that Explore has open, with its name and the tax limit that goes with it.
 
-use std::sync::Arc;
-
 use crate::api::{Resolved, Run, RunFile, is_of_the_site};
 use crate::audit::record::derive;
 use crate::audit::record::fields::{LIMIT, SCENARIO};
@@ -62,8 +60,9 @@ impl WhatIf {
     /// This what-if with no file's text, which is the form that links and comparisons hold.
     pub fn flattened(&self) -> Self {
         let gathered = self.run.gather();
-        let missing = gathered.missing.iter().filter(|_| self.run.has_trainers_file()).map(ToString::to_string);
-        let caveats = self.caveats.iter().cloned().chain(gathered.caveats()).chain(missing).collect();
+        let missing = gathered.missing.iter().filter(|_| self.run.has_trainers_file());
+        let questions = gathered.questions.iter().chain(missing).map(|question| question.text.clone());
+        let caveats = self.caveats.iter().cloned().chain(gathered.warnings()).chain(questions).collect();
         Self { limit: self.limit.masked(), caveats, ..Self::of(&self.name, self.run.flattened()) }
     }
 
@@ -83,12 +82,15 @@ impl WhatIf {
     /// The run that `file` starts. It keeps what the user has said of their hardware, and the files that still apply.
     pub fn replaced_by(&self, file: RunFile) -> Self {
         let mut run = self.run.clone();
-        let names_model =
-            |file: &Arc<RunFile>| Run { files: vec![file.clone()], ..Run::default() }.gather().named_model;
         if let Some(earlier) = self.run.files.iter().find(|known| known.is_trainers_own()) {
-            let is_revision = earlier.is_of_kind(&file) && names_model(earlier) == names_model(&Arc::new(file.clone()));
+            let [before, after] = [&**earlier, &file].map(|own| Run::default().with_file(own.clone()).gather());
+            let is_revision = earlier.is_of_kind(&file) && before.named_model == after.named_model;
+            let names_same_deepspeed = earlier.deepspeed_setting() == file.deepspeed_setting();
             run = run.without_error();
-            run.files.retain(|known| is_revision && !known.is_trainers_own());
+            run.files.retain(|known| match &**known {
+                RunFile::Trainer(beside) if beside.is_deepspeeds() => is_revision && names_same_deepspeed,
+                _ => is_revision && !known.is_trainers_own(),
+            });
         }
         let is_kept = |(name, value): &&(String, Json)| {
             Key::named(name).is_some_and(is_of_the_site)

@@ -59,7 +59,7 @@ fn TableView(table: Table) -> impl IntoView {
     let Table { title, columns, figures_from, rows } = table;
     let heads = columns.iter().enumerate().map(|(column, name)| {
         view! {
-            <th scope="col" class:number=column >= figures_from>
+            <th scope="col" class:number={column >= figures_from}>
                 {name.clone()}
             </th>
         }
@@ -68,7 +68,7 @@ fn TableView(table: Table) -> impl IntoView {
         let cell = |(column, text): (usize, String)| {
             let tone = tone.filter(|_| column + 1 == columns.len()).map(tone_class);
             view! {
-                <td class=tone class:number=column >= figures_from data-label=columns[column].clone()>
+                <td class=tone class:number={column >= figures_from} data-label=columns[column].clone()>
                     {text}
                 </td>
             }

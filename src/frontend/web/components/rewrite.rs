@@ -16,9 +16,13 @@ pub fn RewriteView(
     purpose: String,
     #[prop(into)] disabled: Signal<bool>,
 ) -> impl IntoView {
-    let (app, Rewrite { diff, files }) = (use_app(), rewrite);
-    if diff.is_empty() {
+    if rewrite.is_empty() {
         return view! { <p class="help">"Your files need no change for this."</p> }.into_any();
+    }
+    let (app, Rewrite { diff, files, by_hand }) = (use_app(), rewrite);
+    let by_hand = by_hand.into_iter().map(|words| view! { <p class="warning caution">{words}</p> }).collect_view();
+    if diff.is_empty() {
+        return view! { <div class="rewrite">{by_hand}</div> }.into_any();
     }
     let is_one = files.len() == 1;
     let has_secret = files.iter().any(|(_, text)| text.contains(MASK));
@@ -51,6 +55,7 @@ pub fn RewriteView(
             <pre data-diff tabindex="0">
                 {diff.split_inclusive('\n').map(line).collect_view()}
             </pre>
+            {by_hand}
             <div class="buttons">
                 {buttons}
                 <Button

@@ -108,7 +108,7 @@ fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
         let bar = bar.filter(|_| column == Column::Peak).map(|[peak, usable]| {
             view! {
                 <div class="mini-bar" aria-hidden="true">
-                    <div class="filled" class:over=peak > usable style:width=css_percent(peak)></div>
+                    <div class="filled" class:over={peak > usable} style:width=css_percent(peak)></div>
                     <div class="mark" style:left=css_percent(usable)></div>
                 </div>
             }

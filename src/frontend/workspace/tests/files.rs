@@ -6,6 +6,7 @@ use super::*;
 use crate::frontend::link;
 
 const DEEPSPEED: &str = include_str!("../../../../fixtures/trainers/deepspeed.json");
+const VLLM: &str = include_str!("../../../../fixtures/trainers/vllm.txt");
 
 fn names(page: &Page) -> Vec<&str> {
     page.what_if().run.files.iter().map(|file| file.name()).sorted().collect()
@@ -26,8 +27,76 @@ fn files_add_up_to_the_commands_run_in_any_order() {
 }
 
 #[test]
-fn a_config_and_its_error_can_come_in_one_paste() {
-    assert_eq!(Page::pasted(&[&format!("{AXOLOTL}\n{ERROR}")]).scenario(), Page::pasted(&[AXOLOTL, ERROR]).scenario());
+fn a_config_and_its_error_can_come_in_one_paste_among_lines_of_a_log() {
+    let apart = Page::pasted(&[AXOLOTL, ERROR]).cards();
+    let stamped = "[2026-10-08 10:00:01,123] [INFO] Starting: trainer\n";
+    for text in
+        [[AXOLOTL, ERROR, ""], [AXOLOTL, stamped, ERROR], [ERROR, "\n", AXOLOTL], ["My config:\n", AXOLOTL, ERROR]]
+    {
+        let together = Page::pasted(&[&text.concat()]).cards();
+        assert_eq!(together.failure, apart.failure);
+        assert_eq!(together.cards[0].rewrite.as_ref().unwrap().files, apart.cards[0].rewrite.as_ref().unwrap().files);
+    }
+}
+
+#[test]
+fn a_revised_config_keeps_its_deepspeed_file_only_while_it_names_that() {
+    let config = include_str!("../../../../fixtures/trainers/llama-factory.yaml");
+    for (old, new, files) in [
+        ("cutoff_len", "# more\ncutoff_len", 2),
+        ("deepspeed.json", "other.json", 1),
+        ("deepspeed:", "# deepspeed:", 1),
+    ] {
+        assert_eq!(names(&Page::pasted(&[config, DEEPSPEED, &config.replace(old, new)])).len(), files, "{new}");
+    }
+}
+
+#[test]
+fn files_that_disagree_say_so() {
+    let warnings = |texts: &[&str]| {
+        let mut page = Page::pasted(texts);
+        page.set(&[("gpus", "2")]);
+        page.explored().gathered.conflicts.concat()
+    };
+    assert!(
+        warnings(&[QWEN2, AXOLOTL])
+            .contains("\"Qwen/Qwen3-8B\", but these figures are for a config with other dimensions")
+    );
+    assert!(warnings(&[AXOLOTL, DEEPSPEED]).contains("names no DeepSpeed file"));
+    assert_eq!(warnings(&[&QWEN2.replace("2048", "4096"), AXOLOTL]), "");
+}
+
+#[test]
+fn a_diff_owns_up_to_the_model_and_the_gpus_that_it_leaves() {
+    let mut page = Page::pasted(&[VLLM]);
+    let by_hand = |page: &mut Page| {
+        let scenario = page.scenario();
+        page.explored().resolved().unwrap().rewrite(&scenario).unwrap().by_hand.concat()
+    };
+    assert_eq!(by_hand(&mut page), "");
+    page.set(&[("gpus", "2"), ("model", "qwen3-8b")]);
+    let said = by_hand(&mut page);
+    assert!(said.contains("Change the model") && said.contains("start 1 GPU, and this run takes 2 GPUs"), "{said}");
+    page.paste("vllm serve Qwen/Qwen3-8B --max-model-len 8192 --tensor-parallel-size 4");
+    assert_eq!(page.scenario().world_size(), 4.0);
+}
+
+#[test]
+fn a_setting_that_is_put_back_brings_the_fixes_back() {
+    let mut page = Page::pasted(&[AXOLOTL, ERROR]);
+    let before = page.cards();
+    page.set(&[("mode", "prefill"), ("mode", "training"), ("loss", "fused"), ("loss", "plain")]);
+    assert!(page.explored().run.has_failed());
+    assert_eq!(page.cards().lead, before.lead);
+}
+
+#[test]
+fn another_process_on_the_gpu_is_said_before_the_fixes() {
+    let crowded = ERROR.replace("26.87", "9.50").replace("25.52", "8.90");
+    let Cards { failure, lead, .. } = Page::pasted(&[AXOLOTL, &crowded]).cards();
+    assert!(
+        failure.unwrap().other_cause.unwrap().starts_with("Another process") && lead.unwrap().starts_with("Rule out")
+    );
 }
 
 #[test]

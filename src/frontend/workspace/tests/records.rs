@@ -52,7 +52,7 @@ fn exploring_leaves_the_record_as_it_is() {
 fn checked(page: &mut Page, memory: &str, flops: &str) -> String {
     (page.unsent.memory_percent, page.unsent.flops_percent) = (memory.into(), flops.into());
     page.check_claim().unwrap();
-    markdown::render(&ClaimRequest::of(page.draft().record()).unwrap().answer())
+    markdown::render(&ClaimRequest::of(page.draft().record()).unwrap().answer().comment)
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::common::choice::Choice;
 use crate::frontend::explore::claim::ClaimRequest;
 use crate::frontend::report::{Block, markdown};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, Button, Look, PlainInput, Select, aria, unique_id};
+use crate::frontend::web::components::{Blocks, Button, Look, PlainInput, Select, aria, tone_class, unique_id};
 use crate::frontend::web::focus::Focus;
 use crate::frontend::web::workers;
 use crate::frontend::workspace::Notice;
@@ -70,13 +70,14 @@ pub fn ClaimCard() -> impl IntoView {
     let app = use_app();
     let request = Memo::new(move |_| ClaimRequest::of(app.draft.read().record()));
     let latest = workers::latest_claim(request);
-    let comment = Memo::new(move |_| {
+    let answer = Memo::new(move |_| {
         let (request, last) = (request.get()?, latest.read());
         last.as_ref().filter(|last| last.request == request).map(|last| last.answer.clone())
     });
-    let is_awaited = Signal::derive(move || comment.read().is_none());
+    let is_awaited = Signal::derive(move || answer.read().is_none());
+    let blocks = Signal::derive(move || answer.get().map(|answer| answer.comment).unwrap_or_default());
     let copy = move || {
-        let mut blocks = comment.get_untracked().unwrap_or_default();
+        let mut blocks = blocks.get_untracked();
         if let Some(Block::Details(_, report)) = blocks.last_mut()
             && app.audit.read_untracked().status() != Status::Invalid
         {
@@ -84,13 +85,13 @@ pub fn ClaimCard() -> impl IntoView {
         }
         app.copy(markdown::render(&blocks), Notice::new("The comment is copied as Markdown."));
     };
-    let blocks =
-        Signal::derive(move || comment.get().unwrap_or_else(|| vec![Block::Paragraph("Trying each policy…".into())]));
     view! {
-        <Show when=move || request.read().is_some() && !blocks.read().is_empty()>
+        <Show when=move || request.read().is_some() && (is_awaited.get() || !blocks.read().is_empty())>
             <section class="card" aria-label="The claim" aria-busy=move || aria(is_awaited.get())>
                 <div class="lead">
-                    <h2>"The claim, in its own terms"</h2>
+                    <h2 class=move || {
+                        format!("answer {}", tone_class(answer.get().unwrap_or_default().tone))
+                    }>{move || answer.get().map_or("Trying each policy…".into(), |answer| answer.heading)}</h2>
                     <Button look=Look::Small disabled=is_awaited on_press=copy>
                         "Copy the review comment"
                     </Button>

@@ -17,7 +17,7 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
     let advice = Memo::new(move |_| alternatives.read().advice.clone());
     let head = move |column: usize| {
         view! {
-            <th scope="col" class:number=column >= FIRST_CELL>
+            <th scope="col" class:number={column >= FIRST_CELL}>
                 {move || columns.read().get(column).cloned()}
             </th>
         }

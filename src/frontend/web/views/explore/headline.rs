@@ -51,7 +51,7 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
         })
     };
     let warnings = Memo::new(move |_| {
-        let of_files = app.explored.read().gathered.left_out().collect();
+        let of_files = app.explored.read().gathered.warnings().collect();
         [of_files, app.what_if.read().caveats.clone(), headline.read().warnings.clone()].concat()
     });
     let verdict = Memo::new(move |_| app.explored.read().verdict());
@@ -115,6 +115,7 @@ fn WhatFailed() -> impl IntoView {
     view! {
         <MaybeStale when=results.plans_are_stale>
             <div class="failure">
+                {move || failure.get()?.other_cause.map(|cause| view! { <p class="warning caution">{cause}</p> })}
                 <Fold title=Signal::derive(sentence) lazy=true>
                     <Blocks blocks=Signal::derive(move || {
                         failure.get().map(|failure| failure.findings).unwrap_or_default()

@@ -30,7 +30,7 @@ pub fn PanelCard() -> impl IntoView {
         Memo::new(move |_| if let Some(Panel::Files(rewrite, _)) = panel.get() { Some(rewrite) } else { None });
     let files = move || {
         Some(match rewrite.get()? {
-            Some(rewrite) if rewrite.diff.is_empty() => {
+            Some(rewrite) if rewrite.is_empty() => {
                 view! { <p>"Your files start the run on screen as they are."</p> }.into_any()
             }
             Some(rewrite) => {
@@ -46,6 +46,10 @@ pub fn PanelCard() -> impl IntoView {
             results.adopt(&patch);
         }
     });
+    let in_layout = move || {
+        let layout = results.details.read().as_ref()?.answer.chart_layout.clone()?;
+        Some(format!("All points are in this layout: {layout}. A point that you use gets its own automatic layout."))
+    };
     let is_stale = Memo::new(move |_| results.details_are_stale.get() || panel.read().is_none());
     let has_nothing = move || results.details.read().is_none() && app.explored.read().estimated.is_err();
     view! {
@@ -62,6 +66,7 @@ pub fn PanelCard() -> impl IntoView {
                         <AlternativesTable alternatives on_adopt=adopt />
                     </Show>
                     <Show when=move || !chart.read().paths.is_empty()>
+                        <p class="help">{in_layout}</p>
                         <ChartView chart on_adopt=adopt />
                     </Show>
                     {files}

@@ -33,7 +33,7 @@ pub fn PlanCards() -> impl IntoView {
             <MaybeStale when=results.plans_are_stale labelled=true>
                 <div class="lead">
                     <p class="obstacle">{lead}</p>
-                    <Show when=move || all.read().len() > ONE_ROW>
+                    <Show when={move || all.read().len() > ONE_ROW}>
                         <Button look=Look::Link on_press=move || shows_all.update(|all| *all = !*all)>
                             {more}
                         </Button>
