@@ -64,16 +64,19 @@ impl Run {
 
     /// Resolves the run with no search. It keeps the last layout if that suits the run, and else takes the plainest.
     pub(crate) fn stand_in(&self, gathered: &Gathered, last: &Found) -> Result<Resolved, Vec<Problem>> {
-        let reading = gathered.reading.as_ref().map_err(Clone::clone)?;
-        let in_layout = |layout| self.completed(gathered.clone(), Found { length: None, layout });
-        let open = open_keys(reading);
+        let open = open_keys(gathered.reading.as_ref().map_err(Clone::clone)?);
         let kept = last.layout.changes().into_iter().filter(|(key, _)| open.contains(key)).collect();
-        if let Some(resolved) = in_layout(Patch::of(&kept)) {
-            return Ok(resolved);
-        }
+        let as_before = self.completed(gathered.clone(), Found { length: None, layout: Patch::of(&kept) });
+        as_before.map_or_else(|| self.in_plainest_layout(gathered), Ok)
+    }
+
+    /// It is refused exactly where the search finds no layout, and for the same reason.
+    pub(crate) fn in_plainest_layout(&self, gathered: &Gathered) -> Result<Resolved, Vec<Problem>> {
+        let reading = gathered.reading.as_ref().map_err(Clone::clone)?;
         let plainest =
             Space::of(reading).plainest(reading.scenario.gpus.unwrap_or(1.0)).map_err(|problem| vec![problem])?;
-        Ok(in_layout(sizes_of(&plainest, &open)).expect("the plainest layout divides the run"))
+        let found = Found { length: None, layout: sizes_of(&plainest, &open_keys(reading)) };
+        Ok(self.completed(gathered.clone(), found).expect("the plainest layout divides the run"))
     }
 
     fn completed(&self, gathered: Gathered, found: Found) -> Option<Resolved> {

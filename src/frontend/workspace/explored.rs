@@ -50,7 +50,7 @@ impl Explored {
     pub fn searched(run: &Run, found: Option<&Found>) -> Self {
         let gathered = run.gather();
         let resolved = found.and_then(|found| run.resolve_with(found));
-        let resolved = resolved.map_or_else(|| run.stand_in(&gathered, &Found::default()), Ok);
+        let resolved = resolved.map_or_else(|| run.in_plainest_layout(&gathered), Ok);
         Self::new(run, gathered, resolved, false)
     }
 

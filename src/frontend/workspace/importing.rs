@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::comparison::{Comparison, Row};
 use super::draft::{Draft, require_object};
-use super::item::{Item, ItemKind};
+use super::item::{Item, ItemKind, PASTED};
 use super::links::{self, Linked};
 use super::notice::{Followup, Notice, Refused};
 use super::showing::Tab;
@@ -17,8 +17,6 @@ use crate::common::problem::Problem;
 use crate::common::secrets::MASK;
 use crate::common::words::listed;
 use crate::estimator::scenario::Key;
-
-const PASTED: &str = "Pasted text";
 
 impl Workspace {
     /// Reads the text in the paste box, which keeps it unless it is taken. Whether it was.

@@ -13,6 +13,9 @@ use crate::common::secrets::masked;
 use crate::common::words::shortened;
 use crate::frontend::link::{SEPARATOR, sha256};
 
+/// The name of what was pasted. No file holds it, so it is kept as work.
+pub const PASTED: &str = "Pasted text";
+
 choices! {
     pub enum ItemKind {
         Run = "run",
@@ -51,7 +54,7 @@ impl Item {
 
     pub fn is_work(&self) -> bool {
         match self {
-            Self::Run(what_if) => what_if.is_changed(),
+            Self::Run(what_if) => what_if.is_changed() || what_if.name == PASTED,
             Self::Record(draft) => draft.is_changed() || draft.has_no_file,
             Self::Comparison(comparison) => !comparison.rows.is_empty(),
         }

@@ -100,6 +100,8 @@ impl WhatIf {
         let name = file.name().to_owned();
         Self {
             limit: self.limit.clone(),
+            // The keys that it keeps were typed, and are still the user's work.
+            opened_with: Json::object([]),
             ..Self::of(&name, Run { files: run.files, keys, ..Run::default() }.with_file(file))
         }
     }

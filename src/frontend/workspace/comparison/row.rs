@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::api::Resolved;
-use crate::audit::record::fields::{self, LIMIT, OBSERVED_AT, SAVED, SCENARIO};
+use crate::audit::record::fields::{self, FORWARD, LIMIT, OBSERVED_AT, SAVED, SCENARIO};
 use crate::audit::record::{Record, derive};
 use crate::audit::{Audit, Status};
 use crate::common::code::Code;
@@ -95,6 +95,7 @@ impl Row {
 
     fn new(name: &str, held: Held) -> Self {
         let audit = match &held {
+            Held::Run(_, document) if !has_estimate(document) => Audit::default(),
             Held::Run(_, document) | Held::Record { document, .. } => Audit::of(document),
             Held::Unread(_) => Audit::default(),
         };
@@ -210,13 +211,18 @@ impl Row {
     /// A what-if's figures are never taken from a file. The record's scenario has its layout, so this takes no search.
     fn estimated_afresh(what_if: WhatIf, pinned: &Draft) -> Self {
         let day = fields::get(pinned.record(), OBSERVED_AT).map(Json::plain).unwrap_or_default();
-        let record = match Record::read(&pinned.document).scenario() {
+        let record = match Record::read(&pinned.document).scenario().filter(|_| has_estimate(&pinned.document)) {
             Some(scenario) => derive::record(&Candidate::of(scenario.clone()), &day, what_if.limit.clone()),
             None => what_if.record(None, &day),
         };
         let what_if = WhatIf { opened_with: what_if.run.keys.clone(), ..what_if };
         Self::new(&pinned.name, Held::Run(what_if.into(), Document::of(record).into()))
     }
+}
+
+/// A run that is refused has a record too, with its keys and no figures.
+fn has_estimate(record: &Document) -> bool {
+    fields::get(&record.value, FORWARD).is_some()
 }
 
 fn remarks(held: &Held, audit: &Audit) -> Vec<String> {

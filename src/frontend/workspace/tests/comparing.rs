@@ -80,3 +80,12 @@ fn different_custom_gpus_and_edited_models_are_not_said_to_be_shared() {
     let about = page.comparison().lines(None)[1].about.concat();
     assert!(about.contains("vram_gib 91") && about.contains("vocab_size 1001"), "{about}");
 }
+
+#[test]
+fn a_row_whose_run_is_refused_is_invalid_and_says_why() {
+    let mut page = pinned(&[&[]]);
+    page.paste(r#"{"model": "gpt2", "sequence_length": 64, "gpus": 1, "context_parallel": 2}"#);
+    page.reload();
+    let row = &page.comparison().rows[1];
+    assert_eq!((row.judgement.look().0, row.remarks[0].contains("No layout")), ("invalid", true), "{:?}", row.remarks);
+}

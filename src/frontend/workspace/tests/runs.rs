@@ -136,6 +136,13 @@ fn the_global_batch_outlives_the_search() {
 }
 
 #[test]
+fn a_run_that_the_search_refuses_keeps_no_stand_in() {
+    let mut page = Page::typed(&[("gpus", "2"), ("context_parallel", "2"), ("global_batch_tokens", "8k")]);
+    assert_eq!(page.peak(), None);
+    assert_eq!(page.explored().problems(), page.what_if().run.resolve().unwrap_err());
+}
+
+#[test]
 fn the_adapters_leave_with_their_method_and_come_back_with_it() {
     let mut page =
         Page::typed(&[("method", "qlora"), ("lora_rank", "64"), ("lora_dropout", "0.1"), ("method", "full")]);

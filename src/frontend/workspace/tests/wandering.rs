@@ -1,10 +1,11 @@
-//! Random sequences of actions, reloads and a full storage. `PROPTEST_CASES` makes a longer run.
+//! Random sequences of actions, reloads and a full storage. `PROPTEST_CASES` makes a longer run, with other cases.
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::frontend::report::Tone;
@@ -98,7 +99,11 @@ fn perform(page: &mut Page, action: &Action, mark: &str, links: &[String]) {
         }
         Action::OpenEarlierLink(index) => pick(links, index).into_iter().for_each(|link| page.open_link(&link)),
         Action::ClearRecent => page.clear_recent(),
-        Action::Go(way) => page.go(*way),
+        Action::Go(way) => {
+            page.go(*way);
+            // A row that follows the run takes the step once the layout is found.
+            page.settle();
+        }
         Action::Reload => page.reload(),
         Action::CloseAndReturn => *page = page.other_tab(),
         Action::FillStorage(is_full) => page.storage.is_full.store(*is_full, Relaxed),
@@ -116,51 +121,72 @@ fn inputs(page: &Page) -> String {
     keys.chain(run.files.iter().map(|file| file.to_json().compact())).sorted().join("\n")
 }
 
+/// The marks that have been typed, and that the user has neither taken back nor been told the loss of.
+#[derive(Default)]
+struct Marks(Vec<String>);
+
+impl Marks {
+    /// Performs an action, and panics if that loses a mark in silence or a notice says what is not so.
+    fn watch(&mut self, page: &mut Page, action: &Action, mark: String, links: &[String]) {
+        let (was_stored, before) = (page.store(), open_text(page));
+        let typed_over = if let Action::Mark(name) = action { page.text(name) } else { String::new() };
+        page.notice = None;
+        perform(page, action, &mark, links);
+        let Notice { text: said, tone, followup, .. } = page.notice.clone().unwrap_or_default();
+        if let Some((_, Followup::Open(earlier))) = followup.filter(|_| said.contains("kept under Recent")) {
+            assert!(tone == Tone::Bad || page.storage.text().contains(&earlier.to_text()), "{said}");
+        }
+        page.store();
+        let (open, stored) = (open_text(page), page.storage.text());
+        match action {
+            Action::Mark(_) => {
+                self.0 = [&self.0[..], &[mark]].concat().into_iter().filter(|old| *old != typed_over).collect()
+            }
+            Action::Go(_) => self.0.retain(|mark| open.contains(mark) || !before.contains(mark)),
+            // The banner has warned of this.
+            Action::CloseAndReturn if !was_stored => self.0.retain(|mark| !before.contains(mark)),
+            Action::Reload => assert_eq!(open, before),
+            _ => {}
+        }
+        // After a notice, a mark may live on in something that was only opened, which is not kept for ever.
+        if tone == Tone::Bad || OWNING_UP.iter().any(|words| said.contains(words)) {
+            let work: String = page.items().iter().filter(|item| item.is_work()).map(Item::to_text).collect();
+            self.0.retain(|mark| work.contains(mark) || tone == Tone::Bad && stored.contains(mark));
+        }
+        for mark in &self.0 {
+            assert!(open.contains(mark) || stored.contains(mark), "{action:?} lost {mark}, and said {said:?}");
+        }
+    }
+}
+
+fn assert_one_answer(page: &mut Page, answers: &mut HashMap<String, Option<f64>>) {
+    let (peak, run) = (page.peak(), page.what_if().run.clone());
+    assert_eq!(peak, run.resolve().ok().map(|run| run.candidate().estimate().peak_bytes()), "the command's");
+    assert_eq!(peak, *answers.entry(inputs(page)).or_insert(peak), "an earlier step's");
+    let link = links::fragment(&page.item(ItemKind::Run), Showing::default());
+    assert!(peak.is_none() || peak == Page::of_link(&link).peak(), "the link's");
+}
+
+fn config() -> ProptestConfig {
+    let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
+    ProptestConfig { cases, failure_persistence: None, rng_seed: RngSeed::Fixed(cases.into()), ..Default::default() }
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: std::env::var("PROPTEST_CASES").map_or(40, |cases| cases.parse().unwrap()), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(config())]
 
     #[test]
-    fn the_same_inputs_give_the_same_answer_and_nothing_typed_is_lost_in_silence(actions in prop::collection::vec((action(), any::<bool>()), 10..40)) {
+    fn the_same_inputs_give_the_same_answer_and_nothing_typed_is_lost_in_silence(
+        actions in prop::collection::vec((action(), any::<bool>()), 1..50),
+    ) {
         let mut page = Page::pasted(&[SMALL_RUN]);
-        let (mut marks, mut links, mut answers) = (Vec::<String>::new(), Vec::new(), HashMap::new());
+        let (mut marks, mut links, mut answers) = (Marks::default(), Vec::new(), HashMap::new());
         for (step, (action, waits)) in actions.iter().enumerate() {
-            let is_stored = page.store();
-            // The user's own deletions, and what the banner has warned of.
-            let given_up = match action {
-                Action::Mark(name) => page.text(name),
-                Action::Go(_) => open_text(&page),
-                Action::CloseAndReturn if !is_stored => open_text(&page),
-                _ => String::new(),
-            };
-            let (mark, before) = (format!("7.{step:02}0707"), page.items());
-            page.notice = None;
-            perform(&mut page, action, &mark, &links);
-            let (said, is_failure) = (page.said(), page.notice.as_ref().is_some_and(|notice| notice.tone == Tone::Bad));
-            if let Some(Notice { followup: Some((_, Followup::Open(earlier))), .. }) = &page.notice && said.contains("kept under Recent") && !is_failure {
-                prop_assert!(page.storage.text().contains(&earlier.to_text()), "{said}");
-            }
-            if let Action::Reload = action {
-                prop_assert_eq!(page.items().iter().map(Item::to_text).collect_vec(), before.iter().map(Item::to_text).collect_vec());
-            }
-            if let Action::Mark(_) = action {
-                marks.push(mark);
-            }
-            if !page.store() {
-                // An older copy lingers in storage until there is room to write over it.
-                marks.retain(|mark| !given_up.contains(mark));
-            }
-            let (all, is_told) = (open_text(&page) + &page.storage.text(), is_failure || OWNING_UP.iter().any(|words| said.contains(words)));
-            for lost in marks.extract_if(.., |mark| !all.contains(mark.as_str())) {
-                prop_assert!(is_told || given_up.contains(&lost), "{lost} is lost at step {step}, with the notice {said:?}");
-            }
+            marks.watch(&mut page, action, format!("7.{step:02}0707"), &links);
             links.push(page.fragment());
             // Otherwise the next action comes before the worker's answer.
             if *waits {
-                let (peak, run) = (page.peak(), page.what_if().run.clone());
-                prop_assert_eq!(peak, run.resolve().ok().map(|resolved| resolved.candidate().estimate().peak_bytes()), "the command's");
-                prop_assert_eq!(peak, *answers.entry(inputs(&page)).or_insert(peak), "an earlier step's");
-                let link = links::fragment(&page.item(ItemKind::Run), Showing::default());
-                prop_assert!(peak.is_none() || peak == Page::of_link(&link).peak(), "the link's, at step {step}");
+                assert_one_answer(&mut page, &mut answers);
             }
         }
     }
