@@ -22,7 +22,7 @@ test("the arrow keys read a point, and Enter adopts it", async ({ app, page }) =
   await app.view("Trade-off");
   await expect(readout(page)).toContainText("Recompute every layer, at 32,768 tokens. Fits");
   await chart(page).press("ArrowLeft");
-  await expect(readout(page)).toContainText("all but attention, at 32,768 tokens. Does not fit");
+  await expect(readout(page)).toContainText("all but attention, at 32,768 tokens. Too large for this layout");
   await expect(app.input("policy")).toHaveValue("full");
   await chart(page).press("Enter");
   await expect(app.input("policy")).toHaveValue("keep-attention");

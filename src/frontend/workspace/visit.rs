@@ -55,7 +55,8 @@ impl Workspace {
         // The session's has the last keys too. Chromium also drops the history's if a reload starts just as it is written.
         let is_this_visit =
             |state: &TabState| of_history.as_ref().map_or(is_reload, |earlier| earlier.visit == state.visit);
-        let tab = of_history.as_ref().filter(|_| !is_reload).map(|state| state.showing.tab);
+        // Back may have been pressed while the page was loading, so the view is the history's.
+        let tab = of_history.as_ref().map(|state| state.showing.tab);
         let restored = of_session
             .filter(is_this_visit)
             .or(of_history)
