@@ -105,7 +105,7 @@ impl Resolved {
         let proposal = self.proposal_of(keys.clone(), &moved);
         let (standing, proposal) = match faults.first_new_in(&moved.scenario) {
             Some(fault) => (Standing::Refused(fault), proposal),
-            None if proposal.candidate.estimate().fits() => (Standing::AsItIs, proposal),
+            None if proposal.candidate.estimate().has_room() => (Standing::AsItIs, proposal),
             None => match unhurried(&moved.scenario, best) {
                 Some(plan) => {
                     let keys = [keys, moved.propose(&plan).keys].concat();

@@ -22,6 +22,8 @@ pub struct Kernels {
     pub residual: Kernel,
     pub loss: LossKernel,
     pub chunked_loss: ChunkedLoss,
+    /// Liger's loss is for training only, unless Trainer itself has applied it. Evaluation then builds all the logits.
+    pub fuses_loss_in_evaluation: bool,
     pub dequantising: Dequantising,
     pub gathering: Gathering,
     /// Under tensor parallel, every GPU makes the gradient of the whole embedding table.
@@ -72,14 +74,25 @@ pub enum Sharding {
 pub struct Fsdp {
     /// The embedding and the head are gathered only while they work. If not, they are the root's, and stay gathered.
     pub ends_are_units: bool,
-    /// A layer's weights are sharded again after its forward pass.
-    pub reshards: bool,
+    pub gathered: Gathered,
     pub reduces_in_fp32: bool,
+}
+
+/// How long FSDP holds a layer's weights whole.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Gathered {
+    WhileWorking,
+    /// From its forward pass to its backward pass.
+    UntilBackward,
+    /// Through all the micro-batches of a pipeline.
+    WholeStep,
+    /// The layers are one unit, so they arrive together and their gradients leave together.
+    AsOneUnit,
 }
 
 impl Fsdp {
     /// `fully_shard` on each layer and on the model.
-    pub const PLAIN: Self = Self { ends_are_units: false, reshards: true, reduces_in_fp32: false };
+    pub const PLAIN: Self = Self { ends_are_units: false, gathered: Gathered::WhileWorking, reduces_in_fp32: false };
 }
 
 /// What a trainer does to types, beyond what the precision says.
@@ -92,6 +105,8 @@ pub struct Casting {
     pub half_adapters: bool,
     /// The embedding, the norms and the head are fp32, and the other weights are not.
     pub fp32_ends: bool,
+    /// A table that trains beside the adapters is fp32, like them.
+    pub fp32_trained_tables: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -207,6 +222,7 @@ impl Kernels {
         residual: Kernel::Eager,
         loss: LossKernel::Eager,
         chunked_loss: ChunkedLoss::Checkpointed,
+        fuses_loss_in_evaluation: false,
         dequantising: Dequantising::BeforeProduct,
         gathering: Gathering::PerModule,
         whole_embedding_gradient: true,
@@ -220,7 +236,7 @@ impl Kernels {
         sharding: Sharding::Ideal,
         overlaps_replicas: true,
         reference: Reference::LikeTheModel,
-        casting: Casting { whole_model: false, autocast: false, half_adapters: false, fp32_ends: false },
+        casting: Casting { whole_model: false, autocast: false, half_adapters: false, fp32_ends: false, fp32_trained_tables: false },
     };
 
     const MEGATRON: Self = Self {

@@ -15,12 +15,12 @@ fn values(key: Key) -> &'static str {
     use Key::*;
     match key {
         // These choose the text or the model, or steer only the estimate or the planner.
-        Mode | Model | Trainer | Gpu | TreatAs | ReserveGib | Utilisation | AttentionFlops => "[]",
+        Mode | Model | Trainer | Gpu | TreatAs | NotCounted | ReserveGib | Utilisation | AttentionFlops => "[]",
         AllowOffload | AllowFusedLoss | LatencyBudgetMs | Minimise | MarginPercent | Gpus | GlobalBatchTokens => "[]",
         GpusPerNode | PricePerGpuHour | SustainedShare | ProductTflops | AttentionTflops | MemoryGbPerS => "[]",
         LinkGbPerS | NetworkGbPerS | HostGbPerS | HostUpdateGbPerS | LaunchUs | HopUs => "[]",
         Reentrant | Offload | KbitUpcast | DoubleQuant | QuantiseExperts | Deepspeed | SyncEachBatch => "[true, false]",
-        OptimizerOffload | ParameterOffload | SequenceParallel => "[true, false]",
+        OptimizerOffload | ParameterOffload | SequenceParallel | ReshardAfterForward | WrapLayers | ShardQuantised => "[true, false]",
         MicroBatch | EveryNLayers | MlpTiles | GradientAccumulation | LoraRank | DataParallel | TensorParallel => {
             "[2, 4]"
         }
@@ -41,14 +41,17 @@ fn values(key: Key) -> &'static str {
             r#"["adamw-foreach", "none", "adamw-8bit", "paged-adamw", "paged-adamw-8bit", "adafactor", "muon", "sgd"]"#
         }
         WeightDtype => r#"["fp8", "int8", "nf4", "int4", "mxfp4", "nvfp4", "unquantised"]"#,
-        MaxNumSeqs => "[16]",
+        MaxNumSeqs | EvaluationBatch => "[16]",
+        BucketValues => "[1e6]",
+        TrainedTables => r#"["embedding", "head", "both"]"#,
         KvDtype => r#"["fp8"]"#,
         Logits => r#"["all"]"#,
-        LoraTargets => r#"["all-linear", "attention"]"#,
+        LoraTargets => r#"["all-linear", "attention", ["q_proj", "v_proj"], ["o_proj", "down_proj"]]"#,
     }
 }
 
-const BASES: [&str; 8] = [
+const BASES: [&str; 9] = [
+    r#""model": "llama-3.2-1b", "lora_rank": 8, "weight_dtype": "nf4", "data_parallel": 2, "zero_stage": 3"#,
     r#""model": "qwen3-8b-fp8", "lora_rank": 8"#,
     r#""model": "gpt-oss-20b", "mode": "prefill""#,
     r#""model": "llama-3.2-1b""#,

@@ -12,6 +12,8 @@ const TITLES: Titles = Titles {
     unknown: "Whether the run fits was not estimated",
 };
 
+const TITLES_OF_A_PART: Titles = Titles { review: "The run may not fit the GPU", ..TITLES };
+
 pub fn check(facts: &Facts) -> Check {
     let check = Check::new(Code::ScenarioDoesNotFit, &TITLES);
     let (Some(tradeoff), StatedScenario::Read { names_gpu, .. }) = (facts.tradeoff, &facts.record.run) else {
@@ -31,6 +33,10 @@ pub fn check(facts: &Facts) -> Check {
         .map(|gb| gb.text(digits, Rounding::Nearest));
     let formula = |sign| format!("peak {peak} + reserve {reserve} = {sum} GB {sign} {whole} GB");
     let margin = gap(&needed, &capacity);
+    if let Some(not_counted) = estimate.not_counted.as_ref().filter(|_| estimate.has_room()) {
+        let detail = format!("That is all that is counted, and the run has more: {not_counted}.");
+        return Check::new(Code::ScenarioDoesNotFit, &TITLES_OF_A_PART).failed(SCENARIO, formula("≤"), detail, Vec::new());
+    }
     if estimate.fits() {
         let tight = if estimate.fit() == crate::estimator::cost::Fit::Tight {
             " It is tight: the peak is above 80 % of the capacity."

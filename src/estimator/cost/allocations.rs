@@ -5,6 +5,7 @@ use super::breakdown::MemoryPart;
 use super::graph::{Graph, Role, TokenSpan};
 use super::inventory::{Entry, entry};
 use super::prefill::pass::{Chunks, Pass};
+use super::training;
 use crate::estimator::scenario::{Mode, Scenario};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,10 +35,13 @@ pub fn allocations(scenario: &Scenario) -> Vec<Allocated> {
         }
     };
     let of_head = if scenario.mode == Mode::Training { "the loss" } else { "the head" };
+    let evaluation = training::Evaluation::of(scenario).filter(|_| scenario.mode == Mode::Training);
+    let evaluated = evaluation.iter().flat_map(|evaluation| [&evaluation.head].into_iter().chain(&evaluation.kinds));
     let blocks = [(&head, of_head)]
         .into_iter()
         .chain(layers.iter().map(|layer| (layer, "a layer")))
-        .chain([(&embedding, "the embedding")]);
+        .chain([(&embedding, "the embedding")])
+        .chain(evaluated.map(|block| (&block.graph, "evaluation")));
     blocks.flat_map(|(graph, place)| of_block(graph, place, scenario.mode)).collect()
 }
 

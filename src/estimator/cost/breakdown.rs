@@ -73,6 +73,7 @@ pub enum Moment {
     Backward(usize),
     EndOfBackward,
     Optimizer,
+    Evaluation,
 }
 
 impl Moment {
@@ -86,6 +87,7 @@ impl Moment {
             Self::Backward(layer) => format!("in the backward pass of layer {layer}"),
             Self::EndOfBackward => "at the end of the backward pass".into(),
             Self::Optimizer => "in the optimizer".into(),
+            Self::Evaluation => "in evaluation".into(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What the cost model says about a scenario.
 
+use std::sync::Arc;
+
 use super::breakdown::{MemoryBreakdown, Moment, first_highest};
 use super::graph::Weights;
 use super::time::Time;
@@ -19,6 +21,8 @@ pub struct Estimate {
     pub usable_bytes: f64,
     /// The largest peak that is not tight.
     pub safe_bytes: f64,
+    /// What the run has beside all that is counted.
+    pub not_counted: Option<Arc<str>>,
     /// FLOPs of one micro-batch on one GPU.
     pub forward: FlopsByPart,
     pub recompute: FlopsByPart,
@@ -66,6 +70,8 @@ choices! {
         /// It fits, with so little to spare that a real run may fail.
         Tight = "tight",
         DoesNotFit = "does not fit",
+        /// What is counted fits, and the run has more.
+        Unknown = "unknown",
     }
 }
 
@@ -78,6 +84,7 @@ impl Estimate {
             capacity_bytes: scenario.gpu.capacity(),
             usable_bytes: scenario.usable_bytes(),
             safe_bytes: scenario.safe_bytes(),
+            not_counted: scenario.not_counted.clone(),
             budget_seconds: scenario.latency_budget_ms.map(|budget| budget / 1000.0),
             ..Self::default()
         }
@@ -118,13 +125,19 @@ impl Estimate {
         self.stages.iter().map(|stage| stage.host_state_bytes).fold(0.0, f64::max)
     }
 
-    pub fn fits(&self) -> bool {
+    /// Whether all that is counted fits.
+    pub fn has_room(&self) -> bool {
         self.headroom_bytes() >= 0.0
     }
 
+    pub fn fits(&self) -> bool {
+        matches!(self.fit(), Fit::Fits | Fit::Tight)
+    }
+
     pub fn fit(&self) -> Fit {
-        match self.fits() {
+        match self.has_room() {
             false => Fit::DoesNotFit,
+            true if self.not_counted.is_some() => Fit::Unknown,
             true if self.peak_bytes() > self.safe_bytes => Fit::Tight,
             true => Fit::Fits,
         }

@@ -115,8 +115,7 @@ impl<'a> RepeatedBlock<'a> {
     /// The ends that a stage has. A tied table is the embedding's, unless only the head is here.
     pub fn ends(embedding: Option<&'a Graph>, head: Option<&'a Graph>, tied: bool) -> impl Iterator<Item = Self> {
         let head = head.map(|graph| {
-            let of_norm = graph.parameters.iter().take_while(|parameter| parameter.sides.is_none()).count();
-            let own = if tied && embedding.is_some() { of_norm } else { graph.parameters.len() };
+            let own = graph.parameters.len() - usize::from(tied && embedding.is_some());
             Self { parameters: &graph.parameters[..own], ..Self::of(graph, 1.0) }
         });
         embedding.map(|graph| Self::of(graph, 1.0)).into_iter().chain(head)

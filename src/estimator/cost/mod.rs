@@ -32,5 +32,5 @@ pub use breakdown::{MemoryPart, Moment};
 pub use estimate::{Estimate, Fit};
 pub use inventory::{Entry, Inventory};
 pub use time::{Time, TimePart};
-pub use tradeoff::{Tradeoff, estimate, inventory, rates};
+pub use tradeoff::{Tradeoff, estimate, has_adapters, inventory, rates};
 pub use training::{KeptTensor, LayerCost, MaskSet, OperatorBound, Pipeline, Schedule, Stage, Step, StepBound};

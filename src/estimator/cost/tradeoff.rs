@@ -1,5 +1,7 @@
 //! A scenario's estimate, alone or against the same run with no recomputation.
 
+use super::blocks;
+use super::graph::TokenSpan;
 use super::breakdown::MemoryPart;
 use super::estimate::Estimate;
 use super::inventory::Inventory;
@@ -14,6 +16,12 @@ pub fn estimate(scenario: &Scenario) -> Estimate {
         Mode::Training => Pipeline::new(&Step::new(scenario)).estimate(&scenario.policies()),
         Mode::Prefill => prefill::estimate(scenario),
     }
+}
+
+/// Whether any layer has a module that LoRA's targets name.
+pub fn has_adapters(scenario: &Scenario) -> bool {
+    let graph = |layer| blocks::layer(scenario, TokenSpan::whole(scenario), layer, true);
+    scenario.layers().kinds().iter().any(|layer| graph(layer).weights.adapter_parameters > 0.0)
 }
 
 /// None where times are unknown.

@@ -23,7 +23,8 @@ impl Diagnosis {
                 unit.bytes(bytes)
             )
         });
-        let evaluation = error.in_evaluation.then(|| {
+        let counts_it = self.run.as_ref().is_some_and(|run| run.scenario.evaluation_batch.is_some());
+        let evaluation = (error.in_evaluation && !counts_it).then(|| {
         "The traceback is in evaluation, so first lower the batch or the length of that. What follows is about training.".into()
     });
         let all =
@@ -54,7 +55,7 @@ fn cause(error: &OutOfMemory, cause: Cause, unit: Unit) -> String {
 fn on_run(diagnosis: &Diagnosis, unit: Unit) -> Option<String> {
     let run = diagnosis.run.as_ref()?;
     let (estimate, name) = (run.estimate(), run.scenario.describe_run());
-    let verdict = match (estimate.fits(), diagnosis.cause) {
+    let verdict = match (estimate.has_room(), diagnosis.cause) {
         (false, Cause::TooLarge | Cause::Unknown) => "so it does not fit",
         (false, _) => "so it would be too large all the same",
         (true, Cause::TooLarge | Cause::Unknown) => {

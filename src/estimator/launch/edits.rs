@@ -14,15 +14,27 @@ use crate::estimator::trainers::StartedRun;
 use crate::estimator::trainers::formats::{TrainerFile, printed};
 
 /// What we write, and what a user's file may have in its place.
-const RENAMED: [(&str, &str); 4] = [
+const RENAMED: [(&str, &str); 8] = [
     ("gradient_checkpointing", "activation_checkpointing"),
     ("gradient_checkpointing_kwargs", "activation_checkpointing_kwargs"),
     ("dtype", "torch_dtype"),
     ("max_length", "max_seq_length"),
+    ("eval_strategy", "evaluation_strategy"),
+    ("fsdp_config.reshard_after_forward", "fsdp_config.fsdp_reshard_after_forward"),
+    ("fsdp_config.auto_wrap_policy", "fsdp_config.fsdp_auto_wrap_policy"),
+    ("fsdp_config.offload_params", "fsdp_config.fsdp_offload_params"),
 ];
 
-/// We never write these, and a trainer may refuse them beside what we do write.
-const IN_THE_WAY: [&str; 2] = ["chunked_cross_entropy", "liger_cross_entropy"];
+/// A trainer may refuse these beside what we write, or let them overrule it.
+#[rustfmt::skip]
+const IN_THE_WAY: [&str; 11] = [
+    "chunked_cross_entropy", "liger_cross_entropy", "lora_target_linear", "--recompute-activations", "evals_per_epoch",
+    "test_datasets", "eval_on_start", "do_eval", "fsdp_config.fsdp_sharding_strategy",
+    "fsdp_config.sharding_strategy", "eval_steps",
+];
+
+/// We write these alike for both runs, and the user's file may say them in a way that only the first allows.
+const SAID_OTHERWISE: [&str; 4] = ["plugins", "lora_target_modules", "tiled_mlp_use_original_mlp", "adapter"];
 
 #[derive(Clone)]
 struct Edit {
@@ -54,13 +66,15 @@ impl Launch {
     /// None if these files cannot say all of `target`.
     pub fn rewritten(&self, current: &Scenario, target: &Scenario) -> Option<Rewrite> {
         // A file may hold more than our own text can say.
-        let (before, after) = (printed(&StartedRun::of(current, current.trainer).scenario)?, printed(target)?);
+        let as_printed = |run: &Scenario| printed(&StartedRun::of(run, run.trainer).scenario);
+        let (before, after) = (as_printed(current)?, as_printed(target)?);
         let edits = self.edits(&before, &after);
         let is_new =
             |file: &&TrainerFile| file.format.trainer.is_none() && !self.files.iter().any(|own| own.is(file.format));
         let new_files = [None].into_iter().chain(after.iter().filter(is_new).map(Some));
+        let conflicts = self.towards(current, target, None).gather().conflicts.len();
         let changed =
-            new_files.into_iter().find_map(|new| self.towards(current, target, new).fewest(edits.clone(), target))?;
+            new_files.into_iter().find_map(|new| self.towards(current, target, new).fewest(edits.clone(), target, conflicts))?;
         let mut rewrite = Rewrite { by_hand: changed.by_hand(target), ..Rewrite::default() };
         for (index, new) in changed.files.iter().enumerate().filter(|(index, new)| self.files.get(*index) != Some(new))
         {
@@ -108,21 +122,22 @@ impl Launch {
             let leaves =
                 |files| <[TrainerFile]>::iter(files).find(|file| file.is(own.format)).map(|file| file.file.leaves());
             let (old, Some(new)) = (leaves(before).unwrap_or_default(), leaves(after)) else { continue };
-            // A plugin that we would write either way may be missing from the user's list.
-            let changed = new.iter().filter(|leaf| !old.contains(leaf) || leaf.0 == "plugins");
+            let changed = new.iter().filter(|leaf| !old.contains(leaf) || SAID_OTHERWISE.contains(&&leaf.0[..]));
             let removed = old.iter().filter(|(path, _)| new.iter().all(|(other, _)| other != path));
             let all = changed
                 .map(|(path, value)| (path, Some((*value).clone())))
                 .chain(removed.map(|(path, _)| (path, None)));
             edits.extend(all.map(|(path, value)| Edit { file: index, path: in_own_words(own, path), value }));
-            edits.extend(IN_THE_WAY.map(|path| Edit { file: index, path: path.into(), value: None }));
+            let in_the_way = IN_THE_WAY.into_iter().filter(|path| new.iter().all(|(other, _)| other != path));
+            edits.extend(in_the_way.map(|path| Edit { file: index, path: path.into(), value: None }));
         }
         edits.retain(|edit| self.files[edit.file].file.all(&edit.path).last().copied() != edit.value.as_ref());
         edits
     }
 
     /// Drops each edit that the run does not need. One that no reader looks at stays, since the trainer may need it.
-    fn fewest(&self, mut edits: Vec<Edit>, target: &Scenario) -> Option<Self> {
+    /// The files have so many `conflicts` as they are.
+    fn fewest(&self, mut edits: Vec<Edit>, target: &Scenario, conflicts: usize) -> Option<Self> {
         let figures = |scenario: &Scenario| {
             let estimate = cost::estimate(scenario);
             (estimate.peak_bytes(), estimate.recompute.total(), estimate.seconds(), scenario.tokens_per_step())
@@ -131,10 +146,10 @@ impl Launch {
         let reaching = |edits: &[Edit]| {
             let launch = self.edited(edits)?;
             let gathered = launch.gather();
-            gathered
-                .reading
-                .is_ok_and(|reading| figures(&reading.scenario) == wanted)
-                .then_some((launch, gathered.looked_at))
+            // A new file counts only if the trainer's own names it.
+            let agree = gathered.conflicts.len() <= conflicts;
+            let is_reached = agree && gathered.reading.is_ok_and(|reading| figures(&reading.scenario) == wanted);
+            is_reached.then_some((launch, gathered.looked_at))
         };
         let (mut launch, looked_at) = reaching(&edits)?;
         for index in (0..edits.len()).rev() {
@@ -159,7 +174,7 @@ impl Launch {
 
 fn in_own_words(own: &TrainerFile, path: &str) -> String {
     let first = path.split('.').next().unwrap_or(path);
-    match RENAMED.iter().find(|(ours, theirs)| *ours == first && own.file.has(theirs)) {
+    match RENAMED.iter().find(|(ours, theirs)| (*ours == first || *ours == path) && own.file.has(theirs)) {
         Some((ours, theirs)) => path.replacen(ours, theirs, 1),
         None => path.into(),
     }

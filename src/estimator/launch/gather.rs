@@ -12,7 +12,7 @@ use crate::estimator::model::{self, presets};
 use crate::estimator::reading::{self, Reading};
 use crate::estimator::scenario::{Key, Mode, Scenario, Stack, Trainer};
 use crate::estimator::trainers::formats::TrainerFile;
-use crate::estimator::trainers::{Findings, Question, Reader, Setting};
+use crate::estimator::trainers::{Findings, Question, Reader, Setting, schema};
 
 /// It stands in while a reader has yet to find the length.
 const ANY_LENGTH: u32 = 1 << 20;
@@ -113,9 +113,11 @@ impl Launch {
         }
         match self.reading(&mut provisional, found) {
             Ok(so_far) => {
-                files
-                    .iter()
-                    .for_each(|one| (one.format.finish)(&mut Reader { file: &one.file, found }, &so_far.scenario));
+                for one in &files {
+                    let mut reader = Reader { file: &one.file, found };
+                    (one.format.finish)(&mut reader, &so_far.scenario);
+                    schema::check(&mut reader, one.format);
+                }
                 let mut json = self.json(found, trainer);
                 let reading = self.reading(&mut json, found);
                 (json, reading)
@@ -253,12 +255,8 @@ impl Launch {
         let of_model = found.model.as_ref().filter(|(name, _)| has_config && is_other(name)).map(|(name, origin)| {
             format!("{origin} is {}, but these figures are for a config with other dimensions.", quoted(name))
         });
-        let unnamed = match &self.files[..] {
-            [one, other] if found.deepspeed_file.is_none() => [(one, other), (other, one)]
-                .into_iter()
-                .find(|(own, beside)| own.format.trainer.is_some() && beside.is_deepspeeds()),
-            _ => None,
-        };
+        let own = self.files.iter().find(|file| file.format.trainer.is_some() && found.deepspeed_file.is_none());
+        let unnamed = own.zip(self.files.iter().find(|file| file.is_deepspeeds()));
         let of_deepspeed = unnamed.map(|(own, beside)| {
             format!(
                 "{} names no DeepSpeed file, but these figures are for a run with {}.",

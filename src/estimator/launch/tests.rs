@@ -23,18 +23,19 @@ const LEVERS: &str = r#"{
     "every_n_layers": [null, null, null, 2], "reentrant": [null, true, false], "offload": [false, false, true],
     "loss": [null, "fused"], "kernels": [null, "liger"], "mlp_tiles": [1, 1, 4], "sync_each_batch": [null, true],
     "optimizer": [null, "adamw-foreach", "adamw-8bit", "paged-adamw", "paged-adamw-8bit", "adafactor", "muon", "sgd"],
-    "chunk_tokens": [null, 512, 4096], "kv_dtype": [null, "fp8"], "max_num_seqs": [null, 16]
+    "chunk_tokens": [null, 512, 4096], "kv_dtype": [null, "fp8"], "max_num_seqs": [null, 16],
+    "reshard_after_forward": [true, true, false], "wrap_layers": [true, true, false], "shard_quantised": [true, false]
 }"#;
 const RUNS: &str = r#"{
     "model": ["llama-3.2-1b", "qwen3-30b-a3b", "gpt-oss-20b", "gemma-3-4b-it", "gpt2", "qwen3.5-0.8b", "Qwen/Qwen3-30B-A3B-FP8"],
     "sequence_length": [1024, 8000], "gpu": ["h100-sxm", "a100-40", "t4"], "objective": ["sft", "sft", "dpo"],
     "precision": [null, null, "bf16", "fp16", "fp32", "bf16-autocast", "bf16-master"], "lora_rank": [null, 16],
-    "lora_targets": [null, "attention"], "lora_dropout": [0, 0.1], "weight_dtype": [null, null, "nf4", "int8", "fp8"],
+    "lora_targets": [null, "attention", ["q_proj", "v_proj"]], "trained_tables": [null, null, "both", "head"], "lora_dropout": [0, 0.1], "weight_dtype": [null, null, "nf4", "int8", "fp8"],
     "double_quant": [null, false, true], "quantise_experts": [false, true], "gpu_memory_utilization": [1, 0.9],
     "data_parallel": [1, 4], "zero_stage": [0, 1, 2, 3, 3], "deepspeed": [null, true], "tensor_parallel": [1, 1, 2],
     "optimizer_offload": [false, false, true], "parameter_offload": [false, false, false, true],
     "sequence_parallel": [false, true], "context_parallel": [1, 1, 2], "pipeline_parallel": [1, 1, 2],
-    "virtual_stages": [1, 1, 1, 2], "expert_parallel": [1, 1, 2, 4]
+    "evaluation_batch": [null, 2], "bucket_values": [null, 1e6], "virtual_stages": [1, 1, 1, 2], "expert_parallel": [1, 1, 2, 4]
 }"#;
 
 fn one_of_each(choices: &str) -> impl Strategy<Value = Vec<(String, Json)>> + use<> {

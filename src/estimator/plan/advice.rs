@@ -11,6 +11,8 @@ use crate::estimator::cost::{self, Fit, MemoryPart, Moment};
 use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy, Scenario, Stack};
 
+const OLDER_VLLM_SHARE: f64 = 0.9;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Advice {
     WeightsDoNotFit {
@@ -56,6 +58,9 @@ pub enum Advice {
         bytes: f64,
     },
     PeakAfterActivations(Moment),
+    PeakInEvaluation,
+    /// It fits only if vLLM may take the whole GPU.
+    NeedsWholeGpu,
     LoraShortensBackward {
         extra_step_flops_percent: f64,
     },
@@ -97,6 +102,7 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
     let times = candidate.estimate().seconds().zip(candidate.estimate().budget_seconds);
     let late = times.filter(|_| candidate.estimate().is_late());
     advice.extend(late.map(|(seconds, budget_seconds)| Advice::Late { seconds, budget_seconds }));
+    advice.extend(on_vllms_release(candidate));
     if scenario.evicted_fraction > 0.0 {
         advice.push(Advice::EvictionDoesNotHelp);
     }
@@ -108,6 +114,14 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
             (bytes > 0.0 && sequences > scenario.micro_batch).then_some(Advice::SamplerSetsPeak { bytes, sequences }),
         );
     }
+}
+
+/// Releases of vLLM differ in the share of the GPU that they take unless they are told.
+pub fn on_vllms_release(candidate: &Candidate) -> Option<Advice> {
+    let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
+    let takes_all = scenario.stack == Stack::Vllm && scenario.gpu_memory_utilization == 1.0;
+    let is_needed = estimate.headroom_bytes() < (1.0 - OLDER_VLLM_SHARE) * estimate.capacity_bytes;
+    (takes_all && estimate.has_room() && is_needed).then_some(Advice::NeedsWholeGpu)
 }
 
 fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
@@ -122,6 +136,9 @@ fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
     }
     if scenario.defers_sharding_gradients() && scenario.stages() == 1 {
         advice.push(Advice::GradientsStayWhole { bytes: estimate.weights.full_gradient_bytes });
+    }
+    if memory.moment == Moment::Evaluation {
+        return advice.push(Advice::PeakInEvaluation);
     }
     let moving = [MemoryPart::Activations, MemoryPart::Working, MemoryPart::Gradients];
     if scenario.loss == Loss::Plain && moving.iter().all(|&part| peak[MemoryPart::Loss] > peak[part]) {
@@ -245,6 +262,13 @@ impl Advice {
             Self::PeakAfterActivations(moment) => format!(
                 "The peak falls {}, when the activations are gone, so holding less cannot lower it.",
                 moment.described()
+            ),
+            Self::PeakInEvaluation => {
+                "The peak falls in evaluation, which no policy changes. Evaluate fewer sequences at a time.".into()
+            }
+            Self::NeedsWholeGpu => format!(
+                "This depends on vLLM's release. It fits in 0.35, which takes the whole GPU. Older releases take \
+                 {OLDER_VLLM_SHARE} of it unless --gpu-memory-utilization says more, and then it does not fit."
             ),
             Self::LoraShortensBackward { extra_step_flops_percent } => format!(
                 "LoRA shrinks gradients and optimizer state, but its adapters keep more activations. With frozen weights \

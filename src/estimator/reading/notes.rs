@@ -69,6 +69,10 @@ fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
         Key::ZeroStage => (!scenario.uses_zero(), "there is one GPU to shard over"),
         Key::Deepspeed => (!scenario.uses_deepspeed(), "no ZeRO stage runs in transformers here"),
         Key::SyncEachBatch => (!scenario.accumulates_under_fsdp(), "it is for gradient accumulation under FSDP"),
+        Key::ReshardAfterForward | Key::WrapLayers => (!scenario.uses_fsdp(), "it is for FSDP"),
+        Key::ShardQuantised => (!scenario.has_4bit_under_fsdp(), "it is for bitsandbytes' nf4 weights under FSDP"),
+        Key::BucketValues => (!scenario.uses_deepspeed(), "it is for DeepSpeed"),
+        Key::TrainedTables => (scenario.lora_rank.is_none(), "without lora_rank every weight trains"),
         _ => (false, ""),
     };
     holds.then_some(reason)
@@ -126,7 +130,7 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
     note(
         training
             && scenario.lora_rank.is_none()
-            && (is_set(Key::LoraDropout) || given.lora_targets == Some(LoraTargets::Attention)),
+            && (is_set(Key::LoraDropout) || given.lora_targets.is_some_and(|targets| targets != LoraTargets::AllLinear)),
         "lora_targets and lora_dropout have no effect without lora_rank.",
     );
     note(

@@ -5,7 +5,8 @@ use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
 use crate::common::spelling::alike;
-use crate::estimator::scenario::{Given, Key, Mode, Policies, Scenario, Scope, Stack, Trainer};
+use crate::estimator::cost;
+use crate::estimator::scenario::{Given, Key, LoraTargets, Mode, Policies, Scenario, Scope, Stack, Trainer};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Reading {
@@ -65,7 +66,7 @@ pub fn read(json: &Json) -> Result<Reading, Vec<Problem>> {
     problems.extend(runs_too_long(&given));
     let Some(scenario) = decided(given.clone()).filter(|_| problems.is_empty()) else { return Err(problems) };
     problems.extend(layout::problems(&scenario));
-    problems.extend(wrong_mode(&scenario));
+    problems.extend(wrong_mode(&scenario).or_else(|| nothing_adapted(&scenario)));
     if !problems.is_empty() {
         return Err(problems);
     }
@@ -125,6 +126,16 @@ fn as_it_runs(scenario: Scenario) -> Scenario {
         scenario.precision = scenario.precision.plain();
     }
     scenario
+}
+
+/// PEFT refuses a list of modules of which the model has none.
+fn nothing_adapted(scenario: &Scenario) -> Option<Problem> {
+    let is_listed = scenario.lora_rank.is_some() && matches!(scenario.lora_targets, LoraTargets::Listed(_));
+    (is_listed && !cost::has_adapters(scenario)).then(|| {
+        let message = format!("lora_targets is {}, and this model has no such module.", scenario.lora_targets);
+        let problem = Problem::new(Code::UnknownValue, Key::LoraTargets.name(), message);
+        problem.or_set(LoraTargets::Attention.to_json()).or_set(LoraTargets::AllLinear.to_json())
+    })
 }
 
 fn wrong_mode(scenario: &Scenario) -> Option<Problem> {

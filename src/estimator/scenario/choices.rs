@@ -107,9 +107,22 @@ choices! {
 }
 
 choices! {
-    pub enum LoraTargets {
-        AllLinear = "all-linear" | "all",
-        Attention = "attention" | "attn",
+    /// The vocabulary's tables that train whole beside the adapters.
+    pub enum TrainedTables {
+        None = "none",
+        Embedding = "embedding" | "embed_tokens",
+        Head = "head" | "lm_head",
+        Both = "both",
+    }
+}
+
+impl TrainedTables {
+    pub fn has_embedding(self) -> bool {
+        matches!(self, Self::Embedding | Self::Both)
+    }
+
+    pub fn has_head(self) -> bool {
+        matches!(self, Self::Head | Self::Both)
     }
 }
 

@@ -7,6 +7,7 @@ use super::choices::*;
 use super::declare::{Description, Group, Scope, keys};
 use super::kinds::*;
 use super::policies::{NameOrRuns, Policies};
+use super::targets::{LoraTargets, NameOrModules};
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::estimator::gpu::Gpu;
@@ -17,6 +18,8 @@ pub const MOST_IN_A_BATCH: u32 = 1 << 20;
 /// A global batch that is no whole number of sequences is met within this share.
 pub const BATCH_TOLERANCE: f64 = 0.05;
 pub const LOSS_CHUNK_TOKENS: f64 = 1024.0;
+/// DeepSpeed's default, in values.
+pub const DEEPSPEED_BUCKET: f64 = 5e8;
 /// The two figures that are calibrated on whole runs: see docs/time.md.
 pub const SUSTAINED_SHARE: f64 = 0.87;
 pub const LAUNCH_US: f64 = 13.0;
@@ -107,6 +110,10 @@ keys! {
     GradientAccumulation gradient_accumulation: f64 = fixed(1.0), Whole(1, MOST_IN_A_BATCH),
         "Gradient accumulation", Training, Numerics;
 
+    /// Each GPU evaluates this many sequences at once, which can be the peak. If blank, the run never evaluates.
+    EvaluationBatch evaluation_batch: Option<f64> = fixed(None), Optional(Whole(1, MOST_IN_A_BATCH)),
+        "Evaluation batch", Training, Numerics;
+
     /// The layers' frozen or served weights are stored in this type. If blank, as the checkpoint loads in this stack.
     WeightDtype weight_dtype: Option<WeightType> = fixed(None), OrUnquantised, "Weight type", Always, Numerics;
 
@@ -116,8 +123,11 @@ keys! {
     /// Only fp32 adapters of this rank train. If blank, every weight trains.
     LoraRank lora_rank: Option<f64> = fixed(None), Optional(Whole(1, 1 << 16)), "LoRA rank", Training, Adapters;
 
-    /// These linear layers get adapters.
-    LoraTargets lora_targets: LoraTargets = fixed(LoraTargets::AllLinear), OneOf, "LoRA targets", Lora, Adapters;
+    /// These linear layers get adapters: all-linear, attention, or a list such as q_proj, v_proj.
+    LoraTargets lora_targets: LoraTargets = fixed(LoraTargets::AllLinear), NameOrModules, "LoRA targets", Lora, Adapters;
+
+    /// A copy of the embedding, of the head or of both trains whole beside the adapters (PEFT's modules_to_save).
+    TrainedTables trained_tables: TrainedTables = fixed(TrainedTables::None), OneOf, "Also train", Lora, Adapters;
 
     /// Above 0, each adapter keeps a mask.
     LoraDropout lora_dropout: f64 = fixed(0.0), Number(0.0, 0.99), "LoRA dropout", Lora, Adapters;
@@ -142,6 +152,18 @@ keys! {
 
     /// FSDP shards the gradients after every micro-batch. If not, they stay whole until the step.
     SyncEachBatch sync_each_batch: bool = fixed(true), Switch, "Sync each micro-batch", Training, Parallel;
+
+    /// FSDP frees a layer's weights after its forward pass. If not (SHARD_GRAD_OP), they stay until its backward pass.
+    ReshardAfterForward reshard_after_forward: bool = fixed(true), Switch, "Reshard after forward", Training, Parallel;
+
+    /// FSDP gathers each layer by itself. If not, as with no wrap policy, it gathers all the layers at once.
+    WrapLayers wrap_layers: bool = fixed(true), Switch, "Wrap each layer", Training, Parallel;
+
+    /// FSDP shards bitsandbytes' 4-bit weights. It does so only if they are stored as a floating type.
+    ShardQuantised shard_quantised: bool = fixed(true), Switch, "Shard the 4-bit weights", Lora, Adapters;
+
+    /// DeepSpeed's buckets hold this many values of gradients in all.
+    BucketValues bucket_values: f64 = fixed(DEEPSPEED_BUCKET), Number(1.0, 1e12), "DeepSpeed's buckets", Training, Parallel;
 
     /// The optimizer's state lives on the host.
     OptimizerOffload optimizer_offload: bool = fixed(false), Switch, "Offload the optimizer", Training, Parallel;
@@ -235,6 +257,9 @@ keys! {
 
     /// vLLM sets memory aside to sample this many sequences at once. If blank, it is vLLM's default for the GPU.
     MaxNumSeqs max_num_seqs: Option<f64> = fixed(None), Optional(Whole(1, 1 << 20)), "vLLM sequences at once", Prefill, Serving;
+
+    /// The run also has this, which may take more memory, so it is never said to fit. Type nothing to overrule a file.
+    NotCounted not_counted: Option<Arc<str>> = fixed(None), WordsOrNothing, "Not counted", Always, Assumptions;
 
     /// A model_type that is not supported is read as this family.
     TreatAs treat_as: Option<&'static str> = fixed(None), Optional(FamilyName),

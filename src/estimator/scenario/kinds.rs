@@ -10,6 +10,7 @@ use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
 use crate::common::quantity::{MAX_TOKENS, parse_switch, parse_tokens};
 use crate::common::spelling::alike;
+use crate::common::words::shortened;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::model::{self, FAMILY_NAMES, Model};
 
@@ -47,6 +48,8 @@ pub enum Domain {
     Model,
     Gpu,
     Policy,
+    Targets,
+    Text,
     Tokens,
     Whole(u32, u32),
     Number(f64, f64),
@@ -60,6 +63,8 @@ impl Domain {
             Self::Model => "a preset's name, or the object in a config.json".into(),
             Self::Gpu => "a preset's name, or an object with vram_gib, tflops and bandwidth_gb_per_s".into(),
             Self::Policy => format!("{}; or runs of layers", Policy::NAMES.join(", ")),
+            Self::Targets => "all-linear, attention, or a list of modules such as q_proj and v_proj".into(),
+            Self::Text => "a few words".into(),
             Self::Tokens => {
                 format!("a whole number of tokens from 1 to {} (2^27), or like 32k or 1M", count(MAX_TOKENS.into()))
             }
@@ -252,6 +257,26 @@ impl<T, K: ValueKind<T>> ValueKind<Option<T>> for Optional<K> {
 
     fn domain(&self) -> Domain {
         self.0.domain()
+    }
+}
+
+/// `nothing` is the same as leaving the key out, and so overrides what a file gives.
+pub struct WordsOrNothing;
+
+impl ValueKind<Option<Arc<str>>> for WordsOrNothing {
+    fn read(&self, entry: &GivenValue) -> Result<Option<Arc<str>>, Vec<Problem>> {
+        let refusal = || vec![Problem::wrong_type(entry.name, &self.domain().described(), entry.value)];
+        let words = entry.value.as_text().ok_or_else(refusal)?.trim();
+        let is_nothing = ["", "nothing", "none"].iter().any(|nothing| alike(nothing, words));
+        Ok((!is_nothing).then(|| shortened(words, 400).into()))
+    }
+
+    fn write(&self, words: &Option<Arc<str>>) -> Json {
+        words.as_deref().into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::Text
     }
 }
 

@@ -46,9 +46,12 @@ impl Scenario {
         self.zero_stage == 3 && self.uses_zero()
     }
 
-    /// Whether a ZeRO stage has something to do: GPUs to shard over, or state to move to the host.
+    /// Whether a ZeRO stage has something to do: GPUs to shard over, or state to move to the host. DeepSpeed, if it is
+    /// asked for, keeps its own state even on one GPU.
     pub fn uses_zero(&self) -> bool {
-        self.zero_stage > 0 && (self.replicas() > 1.0 || self.optimizer_offload || self.parameter_offload)
+        let is_deepspeeds = self.deepspeed && self.stack == Stack::Transformers && !self.splits_layers();
+        let offloads = self.optimizer_offload || self.parameter_offload;
+        self.zero_stage > 0 && (self.replicas() > 1.0 || offloads || is_deepspeeds)
     }
 
     /// FSDP has only stage 3, and cannot offload the optimizer alone.

@@ -7,18 +7,20 @@ mod keys;
 mod kinds;
 mod layout;
 mod policies;
+mod targets;
 mod variants;
 mod write;
 
 pub use choices::{
-    Attention, CacheType, Counting, KernelLibrary, Logits, LoraTargets, Loss, Minimise, Mode, Objective, Optimizer,
-    Policy, Precision, Stack, Trainer, WeightType,
+    Attention, CacheType, Counting, KernelLibrary, Logits, Loss, Minimise, Mode, Objective, Optimizer,
+    Policy, Precision, Stack, TrainedTables, Trainer, WeightType,
 };
 pub use declare::{Group, Scope};
 pub use describe::{describe_policies, explain_policies};
 pub use keys::{
-    BATCH_TOLERANCE, Given, Key, LAUNCH_US, LOSS_CHUNK_TOKENS, MOST_GPUS, MOST_IN_A_BATCH, SUSTAINED_SHARE, Scenario,
+    BATCH_TOLERANCE, DEEPSPEED_BUCKET, Given, Key, LAUNCH_US, LOSS_CHUNK_TOKENS, MOST_GPUS, MOST_IN_A_BATCH, SUSTAINED_SHARE, Scenario,
 };
 pub use kinds::Domain;
 pub use policies::Policies;
+pub use targets::{LoraTargets, Modules};
 pub use write::{Changes, changes_json};

@@ -1,8 +1,9 @@
 //! A scenario's layers and policies, and the scenarios next to it.
 
-use super::choices::{LoraTargets, Loss, Mode, Policy, Stack, Trainer, WeightType};
+use super::choices::{Loss, Mode, Policy, Stack, Trainer, WeightType};
 use super::keys::{Given, Key, LOSS_CHUNK_TOKENS, Scenario, default_max_num_seqs};
 use super::policies::Policies;
+use super::targets::LoraTargets;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::model::{Experts, Layer, Layers, Quantisation};
 
@@ -28,7 +29,7 @@ impl Scenario {
 
     /// The rank of the adapters on these experts and their router, if they have any.
     pub fn expert_lora_rank(&self, experts: &Experts) -> Option<f64> {
-        self.lora_rank.filter(|_| self.lora_targets == LoraTargets::AllLinear && experts.takes_adapters)
+        self.lora_rank.filter(|_| self.lora_targets.reach_mlps() && experts.takes_adapters)
     }
 
     /// Whether every linear layer trains or has an adapter.
@@ -64,6 +65,11 @@ impl Scenario {
         self.stack == Stack::Transformers
             && !is_anothers
             && matches!(self.weight_dtype, Some(WeightType::Nf4 | WeightType::Int8))
+    }
+
+    /// Whether FSDP has 4-bit weights of bitsandbytes' to deal with.
+    pub fn has_4bit_under_fsdp(&self) -> bool {
+        self.uses_fsdp() && self.uses_bitsandbytes() && self.weight_dtype == Some(WeightType::Nf4)
     }
 
     /// Whether any layer has an MLP that runs in tiles. Experts do not.

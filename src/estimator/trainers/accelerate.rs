@@ -1,30 +1,29 @@
 //! The file of `accelerate launch --config_file`.
 
+use super::schema;
 use super::reader::{Format, Reader};
 use super::text::Text;
-use super::{deepspeed, hugging_face};
+use super::deepspeed;
+use super::hugging_face::fsdp::{self, Wraps};
 use crate::common::code::Code;
 use crate::common::files::Syntax;
-use crate::estimator::scenario::{Key, Scenario};
+use crate::estimator::scenario::{DEEPSPEED_BUCKET, Key, Scenario};
 
 pub const FORMAT: Format = Format {
     title: "accelerate",
     trainer: None,
     syntax: Syntax::Yaml,
+    schema: &[schema::ACCELERATE],
     recognises: |file| file.has_any(&["distributed_type", "compute_environment"]),
     read,
-    finish: |_, _| {},
+    finish: fsdp::finish,
 };
 
 fn read(reader: &mut Reader) {
     reader.copy_size("num_processes", Key::Gpus);
     match reader.text("distributed_type").map(|kind| kind.to_uppercase()).as_deref() {
         None | Some("NO" | "FALSE" | "MULTI_GPU") => {}
-        Some("FSDP") => {
-            reader.set(Key::ZeroStage, 3u32, "distributed_type");
-            reader.set(Key::Deepspeed, false, "distributed_type");
-            hugging_face::reader::fsdp_config(reader);
-        }
+        Some("FSDP") => fsdp::read(reader, "distributed_type", Wraps::Nothing),
         Some("DEEPSPEED") => read_deepspeed(reader),
         Some(_) => reader.refuse(Code::UnknownValue, "distributed_type", "must be NO, MULTI_GPU, FSDP or DEEPSPEED."),
     }
@@ -55,8 +54,12 @@ fn read_deepspeed(reader: &mut Reader) {
     }
     reader.copy(STAGE, Key::ZeroStage);
     reader.default(Key::ZeroStage, 2u32);
-    deepspeed::reader::offloads(reader, "deepspeed_config.offload_optimizer_device", Key::OptimizerOffload);
-    deepspeed::reader::offloads(reader, "deepspeed_config.offload_param_device", Key::ParameterOffload);
+    deepspeed::reader::offloads(reader, ["optimizer", "param"].map(|part| format!("deepspeed_config.offload_{part}_device")));
+}
+
+/// Its own file has no key for the buckets.
+pub fn names_deepspeed_file(scenario: &Scenario) -> bool {
+    scenario.uses_deepspeed() && scenario.bucket_values != DEEPSPEED_BUCKET
 }
 
 pub fn text(scenario: &Scenario) -> String {
@@ -72,8 +75,9 @@ pub fn text(scenario: &Scenario) -> String {
         scenario.world_size()
     ));
     let device = |is_offloaded: bool| if is_offloaded { "cpu" } else { "none" };
+    out.line_if(names_deepspeed_file(scenario), &format!("deepspeed_config:\n  deepspeed_config_file: {}", deepspeed::FILE));
     out.line_if(
-        scenario.uses_deepspeed(),
+        scenario.uses_deepspeed() && !names_deepspeed_file(scenario),
         &format!(
             "deepspeed_config:\n  zero_stage: {}\n  offload_optimizer_device: {}\n  offload_param_device: {}",
             scenario.zero_stage,
@@ -84,8 +88,10 @@ pub fn text(scenario: &Scenario) -> String {
     out.line_if(
         scenario.uses_fsdp(),
         &format!(
-            "fsdp_config:\n  fsdp_version: 2\n  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP\n  \
-             fsdp_reshard_after_forward: true\n  fsdp_offload_params: {}",
+            "fsdp_config:\n  fsdp_version: 2\n  fsdp_auto_wrap_policy: {}\n  \
+             fsdp_reshard_after_forward: {}\n  fsdp_offload_params: {}",
+            fsdp::wrap_policy(scenario),
+            scenario.reshard_after_forward,
             scenario.parameter_offload
         ),
     );

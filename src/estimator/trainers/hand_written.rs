@@ -25,7 +25,7 @@ pub const FRAMEWORK: Framework = Framework {
 
 fn defaults(scenario: &Scenario) -> Given {
     let has_master_copy = scenario.mode == Mode::Training && scenario.uses_deepspeed();
-    Given { precision: has_master_copy.then_some(Precision::Bf16Master), ..Given::default() }
+    Given { precision: has_master_copy.then(|| hugging_face::half_precision(scenario).with_master_copy()), ..Given::default() }
 }
 
 fn restrict(run: &mut StartedRun) {
@@ -39,6 +39,9 @@ fn restrict(run: &mut StartedRun) {
         (s.zero_stage, s.deepspeed, s.optimizer_offload) = (3, false, s.parameter_offload)
     });
     run.lacks_quantised_experts();
+    run.lacks_evaluation();
+    run.lacks_partial_fsdp();
+    run.lacks_unsharded_4bit();
     if run.scenario.objective == Objective::Dpo {
         run.has_only_losses(&[Loss::Plain]);
     }

@@ -7,6 +7,7 @@
 mod reader;
 mod rejection;
 mod run;
+pub mod schema;
 mod text;
 
 // What several of them share.
@@ -37,9 +38,9 @@ pub use rejection::Rejection;
 pub use run::{Omission, StartedRun};
 pub use text::Text;
 
-use super::kernels::Kernels;
+use super::kernels::{Gathered, Kernels, Sharding};
 use super::model::Quantisation;
-use super::scenario::{Given, Loss, Mode, Policy, Scenario, Stack, Trainer};
+use super::scenario::{Attention, Given, Loss, Mode, Policy, Precision, Scenario, Stack, Trainer};
 
 pub struct Framework {
     pub version: &'static str,
@@ -113,7 +114,14 @@ pub fn defaults(given: &Given) -> Given {
     // A default may follow from another, as the precision does from the ZeRO stage, and attention from the precision.
     (0..3).fold(general.clone(), |so_far, _| match given.clone().or(so_far).with_defaults() {
         Some(scenario) => {
-            let loaded = Given { weight_dtype: checkpoint::loaded_type(&scenario).map(Some), ..general.clone() };
+            let lacks_flash = !scenario.gpu.runs_flash_attention() && scenario.stack == Stack::Transformers;
+            let unfused = if scenario.layers().alter_scores() { Attention::Eager } else { Attention::Sdpa };
+            let loaded = Given {
+                weight_dtype: checkpoint::loaded_type(&scenario).map(Some),
+                precision: (!scenario.gpu.bf16).then_some(Precision::Fp16),
+                attention: lacks_flash.then_some(unfused),
+                ..general.clone()
+            };
             (Trainer::of(&scenario).framework().defaults)(&scenario).or(loaded)
         }
         None => general.clone(),
@@ -125,6 +133,13 @@ pub fn kernels(scenario: &Scenario) -> Kernels {
     if scenario.mode == Mode::Training && scenario.stack == framework.stack {
         (framework.kernels)(scenario, &mut kernels);
         liger::kernels(scenario, &mut kernels);
+    }
+    if let Sharding::Fsdp(fsdp) = &mut kernels.sharding {
+        fsdp.gathered = match fsdp.gathered {
+            _ if !scenario.wrap_layers => Gathered::AsOneUnit,
+            Gathered::WhileWorking if !scenario.reshard_after_forward => Gathered::UntilBackward,
+            own => own,
+        };
     }
     kernels
 }

@@ -1,6 +1,7 @@
 //! PEFT's adapter_config.json.
 
-use super::hugging_face::reader::{self as common, DORA, ON_PARAMETERS, SOME_LAYERS, WHOLE_MODULES};
+use super::schema;
+use super::hugging_face::adapters;
 use super::reader::{Format, Reader};
 use crate::common::code::Code;
 use crate::common::files::Syntax;
@@ -10,9 +11,10 @@ pub const FORMAT: Format = Format {
     title: "PEFT",
     trainer: None,
     syntax: Syntax::Yaml,
+    schema: &[schema::PEFT],
     recognises: |file| file.has("peft_type"),
     read,
-    finish: |reader, scenario| common::lora_targets(reader, "target_modules", scenario, LoraTargets::AllLinear),
+    finish: |reader, scenario| adapters::read_targets(reader, "target_modules", scenario, LoraTargets::AllLinear),
 };
 
 fn read(reader: &mut Reader) {
@@ -22,10 +24,6 @@ fn read(reader: &mut Reader) {
     reader.model("base_model_name_or_path");
     reader.copy_size_or("r", Key::LoraRank, 8);
     reader.copy("lora_dropout", Key::LoraDropout);
-    reader.leaves_out_any(&[
-        (&["use_dora"], DORA),
-        (&["modules_to_save", "trainable_token_indices"], WHOLE_MODULES),
-        (&["layers_to_transform", "rank_pattern", "layer_replication", "exclude_modules"], SOME_LAYERS),
-        (&["target_parameters"], ON_PARAMETERS),
-    ]);
+    adapters::read_trained_tables(reader, "modules_to_save");
+    reader.leaves_out_any(&[(&["layers_to_transform", "exclude_modules"], "layers without adapters; all are counted alike")]);
 }

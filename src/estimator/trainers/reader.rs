@@ -7,7 +7,7 @@ use crate::common::files::{ConfigFile, Syntax};
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::parse_switch;
-use crate::common::words::{quoted, shortened};
+use crate::common::words::{listed, quoted, shortened};
 use crate::estimator::scenario::{Key, Scenario, Trainer};
 
 /// One kind of file, and how it is read.
@@ -17,6 +17,8 @@ pub struct Format {
     pub trainer: Option<Trainer>,
     pub(super) syntax: Syntax,
     pub(super) recognises: fn(&ConfigFile) -> bool,
+    /// The lists of its keys. A command line has none.
+    pub(super) schema: &'static [&'static str],
     pub read: fn(&mut Reader),
     /// The rest, which depends on the model and the layout that all the files give.
     pub finish: fn(&mut Reader, &Scenario),
@@ -70,6 +72,8 @@ pub struct Findings {
     pub settings: Vec<Setting>,
     /// Settings that affect memory and that the estimate leaves out, in words.
     pub unmodelled: Vec<String>,
+    /// Those of them that may take more memory than is counted.
+    not_counted: Vec<String>,
     pub problems: Vec<Problem>,
     /// What no estimate can do without.
     pub missing: Vec<Question>,
@@ -185,6 +189,11 @@ impl<'a> Reader<'a> {
         switch
     }
 
+    /// Whether it is a number above `most`.
+    pub(super) fn exceeds(&mut self, path: &str, most: f64) -> bool {
+        self.value(path).and_then(|value| unquoted(value).as_f64()) > Some(most)
+    }
+
     pub(super) fn is_on(&mut self, path: &str) -> bool {
         self.switch(path) == Some(true)
     }
@@ -259,14 +268,17 @@ impl<'a> Reader<'a> {
         self.found.model = self.found.model.take().or(named);
     }
 
+    /// For a setting under which the run takes no more than is counted.
     pub(super) fn leaves_out(&mut self, path: &str, words: &str) {
         self.found.unmodelled.push(format!("{}: {words}.", self.origin(path)));
     }
 
-    /// Only training is estimated, so a size for evaluation matters where it is larger than training's.
-    pub(super) fn leaves_out_evaluation(&mut self, path: &str, key: Key) {
-        if self.size(path) > self.found.get(key).and_then(|setting| setting.value.as_f64()) {
-            self.leaves_out(path, "evaluation, which at this size may take more than training");
+    /// For a setting under which it may take more. The run is then never said to fit.
+    pub(super) fn does_not_count(&mut self, path: &str, words: &str) {
+        self.leaves_out(path, words);
+        if !self.found.not_counted.iter().any(|other| other == words) {
+            self.found.not_counted.push(words.into());
+            self.overrule(Key::NotCounted, listed(&self.found.not_counted, "and"), path);
         }
     }
 
@@ -275,6 +287,14 @@ impl<'a> Reader<'a> {
         for (paths, words) in features {
             if let Some(path) = paths.iter().find(|path| self.is_set(path)) {
                 self.leaves_out(path, words);
+            }
+        }
+    }
+
+    pub(super) fn does_not_count_any(&mut self, features: &[(&[&str], &str)]) {
+        for (paths, words) in features {
+            if let Some(path) = paths.iter().find(|path| self.is_set(path)) {
+                self.does_not_count(path, words);
             }
         }
     }

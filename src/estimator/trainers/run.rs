@@ -1,7 +1,7 @@
 //! The run that a trainer's text starts: a scenario less what that text cannot say.
 
 use crate::estimator::scenario::{
-    KernelLibrary, Key, LoraTargets, Loss, Objective, Optimizer, Policy, Precision, Scenario, Trainer,
+    KernelLibrary, Key, LoraTargets, Loss, Objective, Optimizer, Policy, Precision, Scenario, TrainedTables, Trainer,
     describe_policies,
 };
 
@@ -129,15 +129,29 @@ impl StartedRun {
 
     pub(super) fn lacks_adapters_on_experts(&mut self) {
         self.lacks_if(
-            |s| s.lora_rank.is_some() && s.layers().has_experts(),
+            |s| s.lora_rank.is_some() && s.lora_targets.reach_mlps() && s.layers().has_experts(),
             "adapters on experts",
             |s| s.lora_targets = LoraTargets::Attention,
         );
         self.lacks_if(
-            |s| s.lora_rank.is_some() && s.layers().has_mamba(),
+            |s| s.lora_rank.is_some() && s.lora_targets == LoraTargets::AllLinear && s.layers().has_mamba(),
             "adapters on Mamba's layers",
             |s| s.lora_targets = LoraTargets::Attention,
         );
+    }
+
+    pub(super) fn lacks_evaluation(&mut self) {
+        self.lacks("evaluation", |s| s.evaluation_batch = None);
+    }
+
+    pub(super) fn lacks_partial_fsdp(&mut self) {
+        self.lacks_if(Scenario::uses_fsdp, "FSDP that keeps layers gathered", |s| {
+            (s.reshard_after_forward, s.wrap_layers) = (true, true)
+        });
+    }
+
+    pub(super) fn lacks_unsharded_4bit(&mut self) {
+        self.lacks_if(Scenario::has_4bit_under_fsdp, "4-bit weights that are not sharded", |s| s.shard_quantised = true);
     }
 
     pub(super) fn lacks_dpo(&mut self) {
@@ -150,8 +164,10 @@ impl StartedRun {
         self.lacks_activation_offload("offloading the inputs of recomputed layers");
         self.lacks_tiles();
         self.lacks_dpo();
+        self.lacks_evaluation();
+        self.lacks_partial_fsdp();
         self.lacks("Liger's kernels", |s| s.kernels = KernelLibrary::Torch);
         self.lacks("quantised weights", |s| (s.weight_dtype, s.kbit_upcast) = (None, false));
-        self.lacks("LoRA", |s| s.lora_rank = None);
+        self.lacks("LoRA", |s| (s.lora_rank, s.trained_tables) = (None, TrainedTables::None));
     }
 }

@@ -4,7 +4,7 @@ use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::{Text, torchrun};
 use super::{Checked, Framework, full_where, uniform};
-use crate::estimator::kernels::{Fsdp, Kernels, LossKernel, NormKernel, Sharding};
+use crate::estimator::kernels::{Fsdp, Gathered, Kernels, LossKernel, NormKernel, Sharding};
 use crate::estimator::scenario::{
     Attention, Given, Loss, Mode, Optimizer, Policies, Policy, Precision, Scenario, Stack,
 };
@@ -54,8 +54,8 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     kernels.loss = LossKernel::EagerSharded;
     if scenario.uses_fsdp() {
         kernels.casting.whole_model = scenario.precision.is_mixed();
-        kernels.sharding =
-            Sharding::Fsdp(Fsdp { ends_are_units: true, reshards: scenario.stages() == 1, reduces_in_fp32: true });
+        let gathered = if scenario.stages() == 1 { Gathered::WhileWorking } else { Gathered::WholeStep };
+        kernels.sharding = Sharding::Fsdp(Fsdp { ends_are_units: true, gathered, reduces_in_fp32: true });
     }
 }
 

@@ -30,6 +30,7 @@ fn loads_sharded(scenario: &Scenario) -> bool {
 
 pub(super) fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     hugging_face::kernels(scenario, kernels);
+    kernels.fuses_loss_in_evaluation = scenario.evaluation_batch.is_some() && has_liger_argument(scenario);
     if let Sharding::Fsdp(fsdp) = &mut kernels.sharding {
         fsdp.reduces_in_fp32 = loads_sharded(scenario) && scenario.precision.is_mixed();
     }
@@ -47,6 +48,9 @@ fn restrict(run: &mut StartedRun) {
 pub(super) fn restrict_trainer(run: &mut StartedRun) {
     run.lacks_quantised_experts();
     run.lacks_if(loads_sharded, "context parallel beside tensor or expert parallel", |s| s.context_parallel = 1.0);
+    if loads_sharded(&run.scenario) {
+        run.lacks_partial_fsdp();
+    }
     hugging_face::restrict(run);
     run.has_only_optimizers(hugging_face::OPTIMIZERS, "");
     let scenario = &run.scenario;
@@ -71,10 +75,17 @@ fn write(scenario: &Scenario, out: &mut Text) {
     load(scenario, out);
     python::policies::write(scenario, out);
     python::loss::write(scenario, out);
-    out.train = "trainer = transformers.Trainer(model, arguments, train_dataset=dataset)\ntrainer.train()\n".into();
+    out.train = format!("trainer = transformers.Trainer(model, arguments, {})\ntrainer.train()\n", datasets(scenario));
     let provided =
         format!("dataset, whose rows have input_ids and labels of {} tokens", count(scenario.sequence_length));
     python::finish(scenario, &provided, out);
+}
+
+pub(super) fn datasets(scenario: &Scenario) -> &'static str {
+    match scenario.evaluation_batch {
+        Some(_) => "train_dataset=dataset, eval_dataset=held_out",
+        None => "train_dataset=dataset",
+    }
 }
 
 /// Trainer applies Liger late, and that would undo a wrapper on an MLP.
@@ -115,12 +126,17 @@ pub(super) fn arguments(scenario: &Scenario, out: &mut Text) -> Vec<String> {
         format!("bf16={}, fp16={}", boolean(bf16), boolean(fp16)),
         format!("optim=\"{}\"", hugging_face::optimizer_name(scenario)),
     ];
+    if let Some(batch) = scenario.evaluation_batch {
+        arguments.push(format!("eval_strategy=\"epoch\", per_device_eval_batch_size={batch}"));
+    }
     if scenario.uses_deepspeed() {
         arguments.push(format!("deepspeed=\"{}\"", deepspeed::FILE));
         deepspeed::write(scenario, out);
     } else if scenario.uses_fsdp() && !loads_sharded(scenario) {
         let offload = if scenario.parameter_offload { ", \"cpu_offload\": True" } else { "" };
-        arguments.push(format!("fsdp=True, fsdp_config={{\"version\": 2, \"reshard_after_forward\": True{offload}}}"));
+        let unit = if scenario.wrap_layers { "" } else { ", \"auto_wrap_policy\": \"NO_WRAP\"" };
+        let reshards = boolean(scenario.reshard_after_forward);
+        arguments.push(format!("fsdp=True, fsdp_config={{\"version\": 2, \"reshard_after_forward\": {reshards}{unit}{offload}}}"));
     } else if scenario.data_parallel > 1.0 && !scenario.uses_zero() {
         arguments.push("ddp_find_unused_parameters=False".into());
     }

@@ -16,7 +16,7 @@ pub use timeline::through_a_step;
 use crate::api::Patch;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, percent};
-use crate::estimator::cost::Estimate;
+use crate::estimator::cost::{Estimate, Fit};
 use crate::estimator::scenario::{Mode, Scenario};
 use crate::frontend::report::time_or_unknown;
 use shapes::Readout;
@@ -50,10 +50,11 @@ impl Subject<'_> {
             Mode::Prefill => format!("first token after {}", time_or_unknown(estimate.seconds())),
         };
         let may_move = self.chooses_layout && setting != self.scenario;
-        let verdict = match (estimate.fits(), may_move) {
-            (true, _) => "Fits",
-            (false, false) => "Does not fit",
-            (false, true) => "Too large for this layout, though another may do",
+        let verdict = match (estimate.fit(), may_move) {
+            (Fit::Fits | Fit::Tight, _) => "Fits",
+            (Fit::Unknown, _) => "What is counted fits",
+            (Fit::DoesNotFit, false) => "Does not fit",
+            (Fit::DoesNotFit, true) => "Too large for this layout, though another may do",
         };
         let (plan, length, peak) =
             (setting.explain_plan(), count(setting.sequence_length), self.unit.bytes(estimate.peak_bytes()));

@@ -27,6 +27,7 @@ pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
         (middle_of(|moment| matches!(moment, Moment::Head | Moment::Reference | Moment::LossBackward)), "loss"),
         (middle_of(|moment| matches!(moment, Moment::Backward(_))), "backward"),
         (middle_of(|moment| *moment == Moment::Optimizer), "update"),
+        (middle_of(|moment| *moment == Moment::Evaluation), "eval"),
     ];
     let ticks: Vec<_> = ticks.into_iter().filter_map(|(at, name)| Some((at?, name))).collect();
     let x = Axis::named("One training step", edges[moments.len()], &ticks);

@@ -16,6 +16,7 @@ use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::common::quantity::Unit;
 use crate::common::words::printable;
+use crate::estimator::cost::Fit;
 use crate::estimator::cost::{self, MemoryPart};
 use crate::estimator::plan::Assessment;
 use crate::estimator::plan::layouts::SHOWN;
@@ -48,13 +49,19 @@ pub fn estimate(matches: &ArgMatches) -> Exit {
     let assessment = run.assessment();
     let (current, unit) = (&assessment.candidate, unit(matches));
     let figures = report::figures::figures(&assessment, unit).into_iter();
+    let verdict = match (current.estimate().fit(), &current.scenario.not_counted) {
+        (Fit::Unknown, Some(words)) => {
+            format!("unknown. At least {}; not counted: {words}", unit.bytes(current.estimate().peak_bytes()))
+        }
+        (fit, _) => fit.to_string(),
+    };
     let mut blocks = vec![
-        Block::Heading(format!("Estimate for {}: {}", current.scenario.describe_run(), current.estimate().fit())),
+        Block::Heading(format!("Estimate for {}: {verdict}", current.scenario.describe_run())),
         Block::Paragraph(report::estimate::model_line(current)),
         Block::List(figures.map(|figure| format!("{}: {} = {}", figure.label, figure.text, figure.formula)).collect()),
     ];
     let inventory = cost::inventory(&current.scenario, current.estimate());
-    blocks.push(Block::Paragraph(match current.estimate().fits() {
+    blocks.push(Block::Paragraph(match current.estimate().has_room() {
         true => report::outlook::further(&run.further(), &current.scenario),
         false => report::outlook::in_the_way(current.estimate(), &inventory, unit),
     }));

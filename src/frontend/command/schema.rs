@@ -6,7 +6,7 @@ use crate::common::json::Json;
 use crate::common::quantity::MAX_TOKENS;
 use crate::estimator::gpu;
 use crate::estimator::model::presets;
-use crate::estimator::scenario::{Domain, Key, Policy};
+use crate::estimator::scenario::{LoraTargets, Modules, Domain, Key, Policy};
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 
@@ -105,6 +105,11 @@ fn key_schema(domain: Domain) -> Json {
                 of_type("array", vec![("items", closed_object(&["policy", "layers"], run))]),
             ])
         }
+        Domain::Targets => {
+            let modules = of_type("array", vec![("items", one_of(&Modules::known().collect::<Vec<_>>()))]);
+            any_of(vec![one_of(LoraTargets::NAMES), modules])
+        }
+        Domain::Text => of_type("string", vec![]),
         Domain::Tokens => {
             let typed = of_type("string", vec![("pattern", r"^[\d,_.]+ ?[kKmM]?$".into())]);
             any_of(vec![range("integer", 1.0, MAX_TOKENS.into()), typed])

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::estimator::cost::Fit;
 use super::query::{RunQuery, is_over};
 use crate::api::tables::{Alternative, OnGpu};
 use crate::api::{Patch, Proposal, Resolved};
@@ -138,12 +139,16 @@ impl Alternatives {
 
 impl AlternativeRow {
     fn of(proposal: &Proposal) -> Self {
-        Self { fits: proposal.candidate.estimate().fits(), patch: Patch::of(&proposal.keys), ..Self::default() }
+        Self { fits: proposal.candidate.estimate().has_room(), patch: Patch::of(&proposal.keys), ..Self::default() }
     }
 }
 
 fn peak(candidate: &Candidate, query: &RunQuery) -> Cell {
-    let tone = if candidate.estimate().fits() { Tone::Good } else { Tone::Bad };
+    let tone = match candidate.estimate().fit() {
+        Fit::Fits | Fit::Tight => Tone::Good,
+        Fit::Unknown => Tone::Caution,
+        Fit::DoesNotFit => Tone::Bad,
+    };
     Cell { text: query.unit.number(candidate.estimate().peak_bytes()), tone }
 }
 

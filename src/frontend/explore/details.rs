@@ -124,7 +124,7 @@ pub fn answer(request: &DetailsRequest) -> Option<Details> {
     let inventory = cost::inventory(assessment.scenario(), estimate);
     Some(Details {
         longest: headline::longest(&assessment.candidate, run.chooses_layout(), unit),
-        in_the_way: (!estimate.fits()).then(|| outlook::in_the_way(estimate, &inventory, unit)),
+        in_the_way: (!estimate.has_room()).then(|| outlook::in_the_way(estimate, &inventory, unit)),
         tensors: request.part.and_then(|part| report::estimate::tensors_at_peak(&inventory, part, unit)),
         panel: panel(&run, &assessment, request),
         chart_layout: (run.chooses_layout() && request.view != View::Step).then(|| run.scenario.describe_layout()),

@@ -6,7 +6,7 @@ use super::query::is_over;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{percent, roughly, tokens_rounded_down};
 use crate::estimator::cost::{Fit, MemoryPart};
-use crate::estimator::plan::{Candidate, what_tight_risks};
+use crate::estimator::plan::{Candidate, on_vllms_release, what_tight_risks};
 use crate::estimator::reading::warnings;
 use crate::estimator::scenario::Mode;
 use crate::frontend::report::figures::{Figure, FigureSheet};
@@ -74,12 +74,12 @@ impl Headline {
             (&candidate.scenario, candidate.estimate(), FigureSheet::of(candidate, unit));
         let warnings = warnings(scenario).into_iter().map(|warning| warning.to_string());
         Self {
-            fits: estimate.fits(),
+            fits: estimate.has_room(),
             peak: peak(candidate, &figures, unit),
             usable: unit.bytes(estimate.usable_bytes),
             stats: vec![tax(candidate, &figures, limit), saved(scenario.mode, &figures), speed(candidate, &figures)],
             bar: Bar::of(candidate, unit),
-            warnings: warnings.chain(scenario.model.notes.clone()).collect(),
+            warnings: warnings.chain(on_vllms_release(candidate).map(|advice| advice.described(unit))).chain(scenario.model.notes.clone()).collect(),
         }
     }
 }
@@ -91,6 +91,7 @@ fn peak(candidate: &Candidate, figures: &FigureSheet, unit: Unit) -> Stat {
         Fit::Fits => format!("{margin} to spare"),
         Fit::Tight => format!("{margin} to spare: tight"),
         Fit::DoesNotFit => format!("{margin} too much"),
+        Fit::Unknown => format!("Not counted: {}", estimate.not_counted.as_deref().unwrap_or_default()),
     };
     let whose = if candidate.scenario.world_size() > 1.0 { ", per GPU" } else { "" };
     let risk = match (estimate.fit(), candidate.scenario.mode) {

@@ -11,7 +11,7 @@ use crate::estimator::cost;
 use crate::estimator::diagnosis::Cause;
 use crate::estimator::launch::Rewrite;
 use crate::estimator::scenario::Mode;
-use crate::frontend::report::{self, Block, layouts, outlook, tight_mark, time_or_unknown};
+use crate::frontend::report::{self, Block, layouts, outlook, peak_mark, time_or_unknown};
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Cards {
@@ -48,7 +48,7 @@ pub struct Card {
 pub fn answer(query: &RunQuery) -> Option<Cards> {
     let run = query.resolved()?;
     let (failure, fixes) = failure(&run, query).unzip();
-    let further = cost::estimate(&run.scenario).fits().then(|| outlook::further(&run.further(), &run.scenario));
+    let further = cost::estimate(&run.scenario).has_room().then(|| outlook::further(&run.further(), &run.scenario));
     let (lead, cards) = match fixes.filter(|fixes| !fixes.is_empty()) {
         Some(fixes) if failure.as_ref().is_some_and(|failure| failure.other_cause.is_some()) => {
             (Some("Rule out the cause above first. Failing that, each of these fixes takes less memory.".into()), fixes)
@@ -122,7 +122,7 @@ fn title(merits: &[Merit]) -> String {
 fn card(title: String, proposal: &Proposal, rewrite: Option<Rewrite>, run: &Resolved, query: &RunQuery) -> Card {
     let candidate = &proposal.candidate;
     let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
-    let mut costs = vec![format!("Peak {}{}", query.unit.bytes(estimate.peak_bytes()), tight_mark(estimate))];
+    let mut costs = vec![format!("Peak {}{}", query.unit.bytes(estimate.peak_bytes()), peak_mark(estimate))];
     match scenario.mode {
         Mode::Training => {
             costs.push(format!("tax {}", percent(estimate.tax_percent())));

@@ -53,6 +53,7 @@ pub fn lines(check: &ClaimCheck, unit: Unit) -> [String; 5] {
                 Fit::Fits => "fits",
                 Fit::Tight => "fits, but is tight",
                 Fit::DoesNotFit => "does not fit",
+                Fit::Unknown => "may fit, though the run has more than is counted",
             }
         ),
         "These are Recompute Tax's estimates, against the same run with no recomputation and the plain loss. A match is \

@@ -1,6 +1,6 @@
 //! An out-of-memory error in words: its cause, the tensor that failed, and the fixes.
 
-use super::{Block, Table, launch, tight_mark};
+use super::{Block, Table, launch, peak_mark};
 use crate::api::Offer;
 use crate::api::diagnose::Diagnosed;
 use crate::common::quantity::Unit;
@@ -67,7 +67,7 @@ pub fn slowdown(percent_more: Option<f64>) -> String {
 
 fn cost(offer: &Offer, slowdown_percent: Option<f64>, unit: Unit) -> String {
     let (run, estimate) = (&offer.proposal.candidate.scenario, offer.proposal.candidate.estimate());
-    let (peak, tight, speed) = (unit.bytes(estimate.peak_bytes()), tight_mark(estimate), slowdown(slowdown_percent));
+    let (peak, tight, speed) = (unit.bytes(estimate.peak_bytes()), peak_mark(estimate), slowdown(slowdown_percent));
     format!("It then peaks at {peak}{tight}, on {} × {}. {speed}", count(run.world_size()), run.gpu.name)
 }
 

@@ -77,7 +77,11 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
                 .into(),
         );
     } else if kernels.sharding == Sharding::DeepSpeed {
-        lines.push("DeepSpeed keeps an fp32 master copy and a bucket of 500 million gradients, and updates from an fp32 copy of its gradients.".into());
+        lines.push(format!(
+            "DeepSpeed keeps an fp32 master copy and buckets for {} values of gradients, and updates from an fp32 copy of \
+             its gradients.",
+            count(scenario.bucket_values)
+        ));
     }
     lines
 }
@@ -86,8 +90,8 @@ fn training_assumptions(scenario: &Scenario) -> String {
     let Scenario { optimizer, loss, gradient_accumulation, .. } = scenario;
     let reentrant = scenario.reentrant || trainers::kernels(scenario).checkpoint == Reentrance::AlwaysReentrant;
     let targets = match scenario.lora_targets {
-        LoraTargets::AllLinear => "every linear layer",
-        LoraTargets::Attention => "attention",
+        LoraTargets::AllLinear => "every linear layer".into(),
+        targets => targets.to_string(),
     };
     let lora = scenario.lora_rank.map_or(String::new(), |rank| format!(", LoRA of rank {rank} on {targets}"));
     let not = if reentrant { "" } else { "not " };

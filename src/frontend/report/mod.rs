@@ -104,6 +104,10 @@ pub fn tokens_per_second(candidate: &Candidate) -> String {
 }
 
 /// What follows the peak in a sentence.
-pub fn tight_mark(estimate: &Estimate) -> &'static str {
-    if estimate.fit() == Fit::Tight { " (tight)" } else { "" }
+pub fn peak_mark(estimate: &Estimate) -> &'static str {
+    match estimate.fit() {
+        Fit::Tight => " (tight)",
+        Fit::Unknown => " (and more that is not counted)",
+        Fit::Fits | Fit::DoesNotFit => "",
+    }
 }

@@ -1,6 +1,6 @@
 //! The planner's answer, and the alternatives side by side.
 
-use super::{Block, Table, TableRow, layouts, percent_or_unknown, tight_mark, time_or_unknown, tokens_per_second};
+use super::{Block, Table, TableRow, layouts, percent_or_unknown, peak_mark, time_or_unknown, tokens_per_second};
 use crate::api::plan::{Merit, Plans, Prospect};
 use crate::api::tables::Alternative;
 use crate::api::{Offer, Resolved};
@@ -25,7 +25,7 @@ pub fn answer(plans: &Plans, current: &Scenario, unit: Unit) -> String {
         Prospect::NothingFits { leanest, .. } => return nothing_fits(leanest, unit),
     };
     let (scenario, estimate) = (best.scenario(), best.estimate());
-    let tight = tight_mark(estimate);
+    let tight = peak_mark(estimate);
     let (settings, peak, usable) =
         (scenario.describe_plan(), unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes));
     let cost = best.candidate.throughput().and_then(|speed| speed.cost_per_billion_tokens);
@@ -66,7 +66,7 @@ pub fn suggestion(offer: &Offer, unit: Unit) -> String {
         "{}. It then peaks at {}{}.",
         offer.suggestion.described(unit),
         unit.bytes(estimate.peak_bytes()),
-        tight_mark(estimate)
+        peak_mark(estimate)
     )
 }
 

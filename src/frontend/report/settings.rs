@@ -1,5 +1,6 @@
 //! What to type. Whatever is wrong with it comes first.
 
+use crate::estimator::cost::Fit;
 use super::Block;
 use crate::common::quantity::Unit;
 use crate::common::words::listed;
@@ -34,7 +35,7 @@ pub fn what_to_type(settings: &Settings, asked: Trainer, unit: Unit) -> Vec<Bloc
 /// None if the text starts the very run that was asked for, and that fits.
 fn caveat(settings: &Settings, asked: Trainer, unit: Unit) -> Option<String> {
     let Settings { run, estimate, asked_peak_bytes, .. } = settings;
-    if run.missing.is_empty() && estimate.fits() && asked_peak_bytes.is_none() {
+    if run.missing.is_empty() && estimate.has_room() && asked_peak_bytes.is_none() {
         return None;
     }
     let missing = match &run.missing[..] {
@@ -42,7 +43,11 @@ fn caveat(settings: &Settings, asked: Trainer, unit: Unit) -> Option<String> {
         missing => format!("The text below leaves out {}. ", listed(missing, "and")),
     };
     let instead = asked_peak_bytes.map_or(String::new(), |asked| format!(", not {}", unit.bytes(asked)));
-    let verdict = if estimate.fits() { "fits" } else { "does not fit" };
+    let verdict = match estimate.fit() {
+        Fit::Fits | Fit::Tight => "fits",
+        Fit::Unknown => "may fit",
+        Fit::DoesNotFit => "does not fit",
+    };
     let (peak, usable) = (unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes));
     let hint = match settings.trainer() {
         own if own == asked || own == Trainer::Loop => String::new(),

@@ -1,5 +1,6 @@
 //! What follows from the run: its keys' values, its problems and its estimate. An edit works this out once.
 
+use crate::estimator::cost::Fit;
 use crate::api::{Found, Resolved, Run, RunFile};
 use crate::common::code::Code;
 use crate::common::json::Json;
@@ -83,11 +84,12 @@ impl Explored {
 
     /// The words before the peak. A stand-in that does not fit is no verdict, since another layout may.
     pub fn verdict(&self) -> (&'static str, Tone) {
-        match self.candidate().is_some_and(|candidate| candidate.estimate().fits()) {
-            false if self.awaits_search => ("Trying layouts:", Tone::Neutral),
-            false => ("Does not fit:", Tone::Bad),
-            true if self.run.has_failed() => ("It failed, though we estimate", Tone::Caution),
-            true => ("Fits:", Tone::Good),
+        match self.candidate().map_or(Fit::DoesNotFit, |candidate| candidate.estimate().fit()) {
+            Fit::DoesNotFit if self.awaits_search => ("Trying layouts:", Tone::Neutral),
+            Fit::DoesNotFit => ("Does not fit:", Tone::Bad),
+            _ if self.run.has_failed() => ("It failed, though we estimate", Tone::Caution),
+            Fit::Unknown => ("Unknown: at least", Tone::Caution),
+            Fit::Fits | Fit::Tight => ("Fits:", Tone::Good),
         }
     }
 

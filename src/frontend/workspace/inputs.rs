@@ -1,5 +1,7 @@
 //! Between a form's text and the values of a run or a record, in both directions.
 
+use itertools::Itertools;
+
 use super::draft::Draft;
 use super::explored::Explored;
 use crate::api::Run;
@@ -228,6 +230,7 @@ fn scenario_text(key: Key, value: &Json) -> String {
         (_, Json::Null) => String::new(),
         (Domain::Gpu, Json::Object(_)) => value.get("name").map_or("custom GPU".into(), Json::plain),
         (Domain::Policy, Json::Array(_)) => MIXED.into(),
+        (Domain::Targets, Json::Array(modules)) => modules.iter().map(Json::plain).join(", "),
         _ => value.plain(),
     }
 }

@@ -9,7 +9,7 @@ pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
     let mut builder = Builder::new(scenario, span);
     let Embedding { positions, scaled, dropout, per_layer } = builder.model.embedding;
     builder.module = "embedding";
-    let table = builder.vocabulary_table(None);
+    let table = builder.embedding_table();
     let (shape, dtype) = (builder.stream_shape(), builder.numerics.stream);
     let mut x = builder.op(OpKind::Elementwise, &[table]).output("embeddings", shape, dtype);
     builder.sums_result(builder.bytes(x) * scenario.sequence_split());

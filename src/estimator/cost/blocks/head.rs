@@ -17,11 +17,11 @@ pub fn head(scenario: &Scenario, span: TokenSpan) -> Graph {
     );
     let x = if builder.model.streams > 1.0 { builder.merge_streams(x) } else { x };
     let normed = builder.norm("final norm", x, builder.model.head.norm, builder.model.hidden);
-    builder.graph.weights_before_table = builder.graph.weights;
     (builder.place, builder.module) = (Place::Head, "loss");
     let normed = builder.gathered(normed);
     let output = match scenario.loss {
         _ if !builder.training => builder.served_logits(normed),
+        Loss::Fused if span.evaluates && !builder.kernels.fuses_loss_in_evaluation => builder.plain_loss(normed),
         Loss::Plain => builder.plain_loss(normed),
         Loss::Chunked if builder.kernels.chunked_loss == ChunkedLoss::Tiled => builder.tiled_loss(normed),
         Loss::Chunked => builder.chunked_loss(normed),

@@ -48,7 +48,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn plain_loss(&mut self, x: TensorId) -> TensorId {
-        let weight = self.vocabulary_table(self.model.head.bits);
+        let weight = self.head_table();
         let logits = self.logits(x, weight, self.tokens());
         let logits = self.scaled(logits);
         let loss = self.cross_entropy(logits);
@@ -83,7 +83,7 @@ impl Builder<'_> {
         let here = self.shape(x)[1] / self.rows();
         let rows = |tokens: f64| [1.0, (tokens * here).ceil(), hidden];
         let [first, others] = self.split(x, [("first chunk", rows(chunk)), ("other chunks", rows(tokens - chunk))]);
-        let weight = self.vocabulary_table(self.model.head.bits);
+        let weight = self.head_table();
         self.place = Place::LossChunk;
         let weight = self.cast("16-bit copy of a weight", weight, self.numerics.compute);
         let logits = self.logits(first, weight, chunk);
@@ -112,7 +112,7 @@ impl Builder<'_> {
 
     /// TRL's. Going back it makes each tile's logits again, and sums both gradients in fp32.
     pub(super) fn tiled_loss(&mut self, x: TensorId) -> TensorId {
-        let weight = self.vocabulary_table(self.model.head.bits);
+        let weight = self.head_table();
         let labelled = self.map("hidden states of the labelled tokens", x);
         let (hidden, vocabulary, compute) = (self.model.hidden, self.model.vocabulary, self.numerics.compute);
         let [rows, columns] = [self.tokens().min(TRL_TILE[0]), TRL_TILE[1]];
@@ -130,7 +130,7 @@ impl Builder<'_> {
 
     /// Liger's. It makes each chunk's logits, turns them into gradients in place, and keeps the gradients.
     pub(super) fn fused_loss(&mut self, x: TensorId) -> TensorId {
-        let weight = self.vocabulary_table(self.model.head.bits);
+        let weight = self.head_table();
         let (tokens, compute) = (self.tokens(), self.numerics.compute);
         // Its own chunk's logits are about as large as the hidden states.
         let own = (tokens / (self.model.vocabulary / self.model.hidden).ceil()).ceil().log2().ceil().exp2();

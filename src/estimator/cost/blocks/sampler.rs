@@ -11,7 +11,7 @@ impl Builder<'_> {
         let samples = self.kernels.loss == LossKernel::Sampler;
         // vLLM measures its peak at start-up, on a full batch of sequences, and keeps that much free ever after.
         let sampled = if samples { self.scenario.sampled_sequences() } else { 0.0 };
-        let weight = self.vocabulary_table(self.model.head.bits);
+        let weight = self.head_table();
         let logits = self.logits(x, weight, tokens.max(sampled));
         let gpus = if self.scenario.logits == Logits::All { self.scenario.context_parallel } else { 1.0 };
         self.last().flops = self.head_flops(tokens * gpus);

@@ -11,31 +11,33 @@ impl Describe for Mlp {
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
         let Self { width, activation, gate, bias } = *self;
-        let down = Linear::new("down projection", builder.model.hidden, MatrixSplit::Rows, bias);
+        let down = Linear::new("down projection", builder.model.hidden, MatrixSplit::Rows, bias).known_as(&["down_proj"]);
+        let to_gate = builder.column_parallel("gate projection", width, bias).known_as(&["gate_proj"]);
+        let to_up = builder.column_parallel("up projection", width, bias).known_as(&["up_proj"]);
         let as_published = builder.kernels.packing == Packing::AsPublished;
         let result = match gate {
             None => {
-                let up = builder.linear(x, builder.column_parallel("up projection", width, bias));
+                let up = builder.linear(x, to_up);
                 let active = builder.activation(up, activation);
                 builder.keep_alive(&[up]);
                 builder.linear(active, down)
             }
             Some(Gate::Separate) if as_published && builder.kernels.gate == Kernel::Fused => {
-                let gate = builder.linear(x, builder.column_parallel("gate projection", width, bias));
-                let up = builder.linear(x, builder.column_parallel("up projection", width, bias));
+                let gate = builder.linear(x, to_gate);
+                let up = builder.linear(x, to_up);
                 let gated = builder.gate_in_place(gate, up);
                 builder.linear(gated, down)
             }
             Some(Gate::Separate) if as_published => {
-                let gate = builder.linear(x, builder.column_parallel("gate projection", width, bias));
+                let gate = builder.linear(x, to_gate);
                 let active = builder.activation(gate, activation);
-                let up = builder.linear(x, builder.column_parallel("up projection", width, bias));
+                let up = builder.linear(x, to_up);
                 let gated = builder.multiply("gated product", active, up);
                 builder.linear(gated, down)
             }
             Some(Gate::Limited) if as_published => {
-                let [gate, up] = ["gate projection", "up projection"].map(|name| {
-                    let projected = builder.linear(x, builder.column_parallel(name, width, bias));
+                let [gate, up] = [to_gate, to_up].map(|linear| {
+                    let projected = builder.linear(x, linear);
                     builder.map_keeping_input("clamped projection", projected)
                 });
                 let active = builder.activation(gate, activation);
@@ -45,7 +47,9 @@ impl Describe for Mlp {
                 result
             }
             Some(gate) => {
-                let both = builder.linear(x, builder.column_parallel("gate and up projections", 2.0 * width, bias));
+                let modules: &[&str] = if as_published { &["gate_up_proj"] } else { &["gate_proj", "up_proj"] };
+                let to_both = builder.column_parallel("gate and up projections", 2.0 * width, bias);
+                let both = builder.linear(x, to_both.known_as(modules));
                 let gated = if gate == Gate::Clamped {
                     builder.clamped_gate(both)
                 } else {

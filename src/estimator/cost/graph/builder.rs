@@ -18,11 +18,14 @@ pub struct TokenSpan {
     /// Tokens that earlier chunks have read, and the length of the last of those chunks.
     pub past: f64,
     pub previous_chunk: f64,
+    /// The pass is a training run's evaluation, with no gradients and no dropout.
+    pub evaluates: bool,
 }
 
 impl TokenSpan {
     pub fn whole(scenario: &Scenario) -> Self {
-        Self { sequences: scenario.sequences(), queries: scenario.sequence_length, past: 0.0, previous_chunk: 0.0 }
+        let (sequences, queries) = (scenario.sequences(), scenario.sequence_length);
+        Self { sequences, queries, past: 0.0, previous_chunk: 0.0, evaluates: false }
     }
 }
 
@@ -58,7 +61,7 @@ impl<'a> Builder<'a> {
             module: "",
             matrices: None,
             stored_bits: StoredBits::default(),
-            no_grad: false,
+            no_grad: span.evaluates,
             graph: Graph { visited_share: 1.0, ..Graph::default() },
         }
     }

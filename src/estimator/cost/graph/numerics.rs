@@ -10,6 +10,8 @@ pub struct Numerics {
     pub stream: Dtype,
     pub linear: Dtype,
     pub adapter: Dtype,
+    /// A table that trains beside the adapters.
+    pub trained_table: Dtype,
     /// Matrix products.
     pub compute: Dtype,
     pub autocast: bool,
@@ -30,7 +32,7 @@ pub struct Shards {
 
 impl Numerics {
     pub fn of(scenario: &Scenario, kernels: &Kernels) -> Self {
-        let (precision, Casting { whole_model, autocast, half_adapters, fp32_ends }) =
+        let (precision, Casting { whole_model, autocast, half_adapters, fp32_ends, fp32_trained_tables }) =
             (scenario.precision, kernels.casting);
         let compute = if precision == Precision::Fp32 { Dtype::Fp32 } else { Dtype::Half };
         let fp32_if = |wide: bool| if wide { Dtype::Fp32 } else { compute };
@@ -45,6 +47,7 @@ impl Numerics {
             stream: fp32_if(!whole_model && (loaded_in_fp32 || fp32_ends)),
             linear: fp32_if(!whole_model && loaded_in_fp32),
             adapter: fp32_if(!whole_model && !half_adapters),
+            trained_table: fp32_if(!whole_model && (loaded_in_fp32 || fp32_ends || fp32_trained_tables)),
             compute,
             autocast: !whole_model && compute == Dtype::Half && (loaded_in_fp32 || autocast),
             shards,

@@ -70,6 +70,10 @@ pub enum WeightKind {
     Plain,
     Linear,
     Adapter,
+    /// PEFT's copy of the embedding or the head, which trains beside the adapters.
+    TrainedTable,
+    /// The table that it was copied from, which stays on the GPU unused.
+    ReplacedTable,
     /// All of a multimodal model's towers, which never run or train.
     Towers,
 }
@@ -94,14 +98,20 @@ impl Weight<'_> {
         let is_adapted = scenario.lora_rank.is_some();
         scenario.mode == Mode::Training
             && self.kind != WeightKind::Towers
-            && (self.kind == WeightKind::Adapter || !is_adapted)
+            && (self.is_added() || !is_adapted)
+    }
+
+    /// Whether PEFT has added it to the model's own.
+    fn is_added(&self) -> bool {
+        matches!(self.kind, WeightKind::Adapter | WeightKind::TrainedTable)
     }
 
     /// As the model's code sees it.
     pub fn dtype(&self, numerics: &Numerics) -> Dtype {
         match self.kind {
             WeightKind::Plain | WeightKind::Towers => numerics.stream,
-            WeightKind::Linear => numerics.linear,
+            WeightKind::Linear | WeightKind::ReplacedTable => numerics.linear,
+            WeightKind::TrainedTable => numerics.trained_table,
             WeightKind::Adapter => numerics.adapter,
         }
     }
@@ -120,6 +130,14 @@ impl Weight<'_> {
         self.bits.map_or(dtype.bytes(), |bits| bits / 8.0)
     }
 
+    /// The bytes that stay whole on every GPU, and the rest of the weight. bitsandbytes' scales are no parameter, and
+    /// FSDP passes over 4-bit values too unless they are stored as a floating type.
+    fn less_what_fsdp_ignores(self, scenario: &Scenario) -> (f64, Self) {
+        let Some(bits) = self.bits.filter(|_| scenario.has_4bit_under_fsdp()) else { return (0.0, self) };
+        let sharded_bits = if scenario.shard_quantised { bits.min(4.0) } else { 0.0 };
+        ((self.local * (bits - sharded_bits) / 8.0).ceil(), Self { bits: Some(sharded_bits), ..self })
+    }
+
     /// The values left here by ZeRO, which shards the optimizer's state from stage 1, the gradients from 2, and the
     /// weights from 3.
     fn shard_from_stage(&self, scenario: &Scenario, stage: u32) -> f64 {
@@ -131,7 +149,7 @@ impl Weight<'_> {
 impl Weights {
     pub fn add(&mut self, scenario: &Scenario, kernels: &Kernels, numerics: &Numerics, weight: Weight) {
         let Weight { kind, whole, experts, .. } = weight;
-        if kind == WeightKind::Adapter {
+        if weight.is_added() {
             self.adapter_parameters += whole;
         } else if kind != WeightKind::Towers {
             self.parameters += whole;
@@ -145,10 +163,12 @@ impl Weights {
     }
 
     fn add_values(&mut self, scenario: &Scenario, kernels: &Kernels, numerics: &Numerics, weight: Weight) {
+        let (unsharded_bytes, weight) = weight.less_what_fsdp_ignores(scenario);
+        self.stored_bytes += unsharded_bytes;
         let stored = weight.shard_from_stage(scenario, 3);
         let copy = |trains: bool| stored * weight.bytes_per_value(weight.stored_dtype(numerics, trains));
         let own = copy(weight.trains(scenario));
-        let copies_adapter = weight.kind == WeightKind::Adapter && kernels.reference == Reference::OneUnit;
+        let copies_adapter = weight.is_added() && kernels.reference == Reference::OneUnit;
         let has_reference = scenario.objective == Objective::Dpo && (scenario.lora_rank.is_none() || copies_adapter);
         let bytes = (own + if has_reference { copy(false) } else { 0.0 }).ceil();
         if scenario.parameter_offload {
@@ -212,7 +232,7 @@ impl Weights {
             values,
             dtype: if has_master { Dtype::Fp32 } else { stored },
             sides: weight.sides,
-            is_hidden_matrix: weight.kind != WeightKind::Plain && weight.experts.is_none(),
+            is_hidden_matrix: matches!(weight.kind, WeightKind::Linear | WeightKind::Adapter) && weight.experts.is_none(),
         };
         let state = optimizer::state(scenario.optimizer, updated);
         let bytes = (state.bytes + if has_master { values * Dtype::Fp32.bytes() } else { 0.0 }).ceil();

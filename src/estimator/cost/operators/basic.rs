@@ -77,7 +77,7 @@ impl Builder<'_> {
 
     /// Keeps a one-byte mask, as on CUDA.
     pub fn dropout(&mut self, active: bool, x: TensorId) -> TensorId {
-        if !(active && self.training) {
+        if !(active && self.training) || self.span.evaluates {
             return x;
         }
         let y = self.map("after dropout", x);

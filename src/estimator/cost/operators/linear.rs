@@ -23,11 +23,17 @@ pub struct Linear {
     pub width: f64,
     pub split: MatrixSplit,
     pub bias: bool,
+    /// The names by which a list of LoRA's targets finds it.
+    pub modules: &'static [&'static str],
 }
 
 impl Linear {
     pub fn new(name: &'static str, width: f64, split: MatrixSplit, bias: bool) -> Self {
-        Self { name, width, split, bias }
+        Self { name, width, split, bias, modules: &[] }
+    }
+
+    pub fn known_as(self, modules: &'static [&'static str]) -> Self {
+        Self { modules, ..self }
     }
 }
 
@@ -61,12 +67,25 @@ impl Builder<'_> {
         Linear::new(name, width, MatrixSplit::Columns(self.shard(width)), bias)
     }
 
-    /// The embedding's or the head's weight, with its bits if the checkpoint has quantised it.
-    pub fn vocabulary_table(&mut self, bits: Option<f64>) -> TensorId {
+    pub fn embedding_table(&mut self) -> TensorId {
+        self.vocabulary_table(None, self.scenario.trained_tables.has_embedding())
+    }
+
+    pub fn head_table(&mut self) -> TensorId {
+        self.vocabulary_table(self.model.head.bits, self.scenario.trained_tables.has_head())
+    }
+
+    /// It has `bits` if the checkpoint has quantised it. The model's own table is the graph's last weight so far.
+    fn vocabulary_table(&mut self, bits: Option<f64>, trains_a_copy: bool) -> TensorId {
         let (vocabulary, hidden) = (self.model.vocabulary, self.model.hidden);
         let (rows, bits) = (self.shard(vocabulary), bits.filter(|_| self.scenario.follows_checkpoint()));
         let (whole, local, sides) = (vocabulary * hidden, rows * hidden, Some([rows, hidden]));
-        self.add_weight(Weight { kind: WeightKind::Plain, whole, local, sides, experts: None, bits })
+        let table = Weight { kind: WeightKind::Plain, whole, local, sides, experts: None, bits };
+        let copy = (trains_a_copy && self.scenario.lora_rank.is_some())
+            .then(|| self.add_weight(Weight { kind: WeightKind::TrainedTable, bits: None, ..table }));
+        self.graph.weights_before_table = self.graph.weights;
+        let own = self.add_weight(Weight { kind: copy.map_or(table.kind, |_| WeightKind::ReplacedTable), ..table });
+        copy.unwrap_or(own)
     }
 
     /// A module's input under sequence parallel.
@@ -101,7 +120,11 @@ impl Builder<'_> {
             // Its layer returns the type that it was given, even under autocast.
             base = self.cast(linear.name, base, self.dtype(x));
         }
-        let is_target = in_attention || self.scenario.lora_targets == LoraTargets::AllLinear;
+        let is_target = match self.scenario.lora_targets {
+            LoraTargets::AllLinear => true,
+            LoraTargets::Attention => in_attention,
+            LoraTargets::Listed(modules) => modules.has_any(linear.modules),
+        };
         match self.scenario.lora_rank.filter(|_| is_target) {
             None => base,
             Some(rank) if in_4bit => self.adapted_in_4bit(x, base, linear, rank),

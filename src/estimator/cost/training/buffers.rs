@@ -2,11 +2,10 @@
 
 use super::step::Step;
 use crate::estimator::cost::graph::{Dtype, Weights};
-use crate::estimator::kernels::{Reference, Sharding};
+use crate::estimator::kernels::{Fsdp, Gathered, Reference, Sharding};
 use crate::estimator::scenario::Precision;
 
-/// DeepSpeed's defaults, in values: `reduce_bucket_size`, `stage3_max_live_parameters` and `sub_group_size`.
-const DEEPSPEED_BUCKET: f64 = 5e8;
+/// DeepSpeed's defaults, in values: `stage3_max_live_parameters` and `sub_group_size`.
 const DEEPSPEED_LIVE: f64 = 1e9;
 const DEEPSPEED_SUB_GROUP: f64 = 1e9;
 
@@ -25,8 +24,14 @@ pub struct StageWeights {
 pub struct Buffers {
     /// At every moment, the optimizer's included.
     pub always: f64,
+    /// Before the first layer works.
+    pub at_start: f64,
     /// In a layer's forward pass, or its backward pass.
     pub at_layer: f64,
+    /// Beside that, each layer stays gathered from its forward pass to its backward pass.
+    pub layers_stay_gathered: bool,
+    /// The layers' gradients stay whole until the backward pass ends.
+    pub layer_gradients_wait: bool,
     pub at_head: f64,
     /// In the embedding's backward pass.
     pub at_embedding: f64,
@@ -63,7 +68,15 @@ impl Buffers {
         let own_ends = [0.0, weights.head.gathered_bytes, weights.embedding.gathered_bytes];
         (buffers.at_layer, buffers.at_head, buffers.at_embedding) = match step.kernels.sharding {
             Sharding::Ideal => gathered([weights.ends.gathered_bytes; 3], layer),
-            Sharding::Fsdp(fsdp) if !fsdp.reshards => gathered([weights.all.gathered_bytes; 3], 0.0),
+            Sharding::Fsdp(Fsdp { gathered: Gathered::WholeStep, .. }) => gathered([weights.all.gathered_bytes; 3], 0.0),
+            Sharding::Fsdp(Fsdp { gathered: Gathered::AsOneUnit, .. }) => {
+                let all = &weights.all;
+                // The weights arrive in one buffer and are copied out of it, and the gradients leave in another.
+                (buffers.at_start, buffers.layer_in_transit) = (2.0 * all.gathered_bytes, 0.0);
+                buffers.embedding_in_transit = all.full_gradient_bytes + all.stored_gradient_bytes;
+                (buffers.layer_gradients_wait, buffers.head_gradient_waits) = (!gradients.whole, true);
+                gathered([all.gathered_bytes; 3], 0.0)
+            }
             Sharding::Fsdp(fsdp) if fsdp.ends_are_units && !gradients.tied => {
                 buffers.head_in_transit = weights.head.full_gradient_bytes;
                 buffers.embedding_in_transit = weights.embedding.full_gradient_bytes;
@@ -80,10 +93,14 @@ impl Buffers {
                 // It keeps what it will soon use again, which at the turn of the passes is the last layers.
                 let live = (DEEPSPEED_LIVE * value_bytes).min(weights.all.gathered_bytes);
                 let (at_layer, at_head, at_embedding) = gathered(own_ends, layer);
-                let bucket = DEEPSPEED_BUCKET * value_bytes;
+                let bucket = scenario.bucket_values * value_bytes;
                 (bucket + at_layer.max(live), bucket + at_head.max(live), bucket + at_embedding)
             }
         };
+        if step.kernels.fsdp().is_some_and(|fsdp| fsdp.gathered == Gathered::UntilBackward) {
+            buffers.layers_stay_gathered = true;
+            buffers.at_head += weights.all.gathered_bytes - weights.ends.gathered_bytes;
+        }
         buffers
     }
 }

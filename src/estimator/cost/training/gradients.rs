@@ -1,12 +1,11 @@
 //! When the weights' gradients exist, and at what size.
 
 use crate::estimator::kernels::{GradientStorage, Kernels, Sharding};
-use crate::estimator::scenario::Scenario;
+use crate::estimator::scenario::{Scenario, TrainedTables};
 
 #[derive(Clone, Copy)]
 pub struct Gradients {
-    /// They are there from the start: after an earlier micro-batch, or in the stack's own buffers.
-    pub resident: bool,
+    pub arrival: Arrival,
     /// Each block's wait at full size until the block is done, and are then sharded or sent to the host.
     pub sharded: bool,
     /// They stay whole from one micro-batch to the next.
@@ -17,23 +16,47 @@ pub struct Gradients {
     pub tied: bool,
 }
 
+/// When the storage for them comes to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arrival {
+    /// They are in the stack's own buffers, which are never freed.
+    Permanent,
+    /// An earlier micro-batch has left them.
+    Accumulated,
+    /// DeepSpeed's ZeRO 2 makes its whole shard when the first of them is reduced.
+    AfterHead,
+    BlockByBlock,
+}
+
 impl Gradients {
     pub fn of(scenario: &Scenario, kernels: &Kernels) -> Self {
         let preallocated = kernels.gradients == GradientStorage::Preallocated;
         let (deepspeed, partitioned) =
             (kernels.sharding == Sharding::DeepSpeed, scenario.zero_stage >= 2 && scenario.uses_zero());
+        let arrival = match () {
+            () if preallocated || deepspeed && scenario.zero_stage == 3 => Arrival::Permanent,
+            () if scenario.gradient_accumulation > 1.0 => Arrival::Accumulated,
+            () if deepspeed && partitioned => Arrival::AfterHead,
+            () => Arrival::BlockByBlock,
+        };
+        let trains_copies = scenario.lora_rank.is_some() && scenario.trained_tables != TrainedTables::None;
         Self {
-            resident: preallocated || scenario.gradient_accumulation > 1.0 || deepspeed && partitioned,
+            arrival,
             // DeepSpeed moves each gradient into its bucket at once.
             sharded: partitioned && !deepspeed,
             whole: scenario.defers_sharding_gradients(),
             bucketed: !preallocated && !partitioned && !deepspeed && scenario.data_parallel > 1.0,
-            tied: scenario.model.architecture.head.tied && scenario.stages() == 1,
+            tied: scenario.model.architecture.head.tied && scenario.stages() == 1 && !trains_copies,
         }
+    }
+
+    /// Whether they are there from the start of a micro-batch.
+    pub fn are_resident(self) -> bool {
+        matches!(self.arrival, Arrival::Permanent | Arrival::Accumulated)
     }
 
     /// Whether a new gradient outlives its operator.
     pub fn stay(self) -> bool {
-        !self.resident || self.sharded && !self.whole
+        self.arrival == Arrival::BlockByBlock || self.sharded && !self.whole
     }
 }

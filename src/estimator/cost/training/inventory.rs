@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::gradients::Arrival;
 use super::stage::Stage;
 use super::step::Step;
 use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Gradients, Loss, Working};
@@ -74,8 +75,9 @@ impl<'a> Lister<'a> {
     fn gradients(&mut self) {
         let gradients = self.step.gradients;
         let blocks: Vec<RepeatedBlock> = match self.moment {
-            _ if gradients.resident => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
-            Moment::Optimizer => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
+            Moment::Evaluation if gradients.arrival != Arrival::Permanent => Vec::new(),
+            _ if gradients.are_resident() => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
+            Moment::Optimizer | Moment::Evaluation => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
             Moment::EndOfBackward => self.layers(|_| true).into_iter().chain(self.ends(false)).collect(),
             Moment::Backward(now) => self.layers(|layer| layer > now).into_iter().chain(self.ends(false)).collect(),
             Moment::Start | Moment::Forward(_) | Moment::Head | Moment::Reference | Moment::LossBackward => Vec::new(),
@@ -98,7 +100,7 @@ impl<'a> Lister<'a> {
             Moment::Head | Moment::Reference | Moment::LossBackward => {
                 self.alike(|_| true).into_iter().map(|(layer, count)| (layer, count * in_flight)).collect()
             }
-            Moment::Start | Moment::EndOfBackward | Moment::Optimizer => Vec::new(),
+            Moment::Start | Moment::EndOfBackward | Moment::Optimizer | Moment::Evaluation => Vec::new(),
         };
         for (layer, count) in counts {
             let (graph, region) = self.graph(layer);
@@ -124,6 +126,10 @@ impl<'a> Lister<'a> {
             Moment::LossBackward => self.list(head, &of_end(head).backward, Loss, Loss),
             Moment::EndOfBackward if self.stage.has_embedding => {
                 self.list(embedding, &of_end(embedding).backward, Working, Working);
+            }
+            Moment::Evaluation => {
+                let head = step.evaluation.as_ref().map(|evaluation| &evaluation.head.graph);
+                head.into_iter().for_each(|head| self.list(head, &of_end(head).forward, Loss, Loss));
             }
             Moment::Start | Moment::Reference | Moment::EndOfBackward | Moment::Optimizer => {}
         }

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod buffers;
+mod evaluation;
 mod gradients;
 mod inventory;
 mod pipeline;
@@ -11,6 +12,7 @@ mod step;
 mod timing;
 
 pub use bounds::{OperatorBound, StepBound};
+pub use evaluation::Evaluation;
 pub use inventory::inventory;
 pub use pipeline::Pipeline;
 pub use schedule::Schedule;

@@ -4,6 +4,7 @@
 //! The planner relies on that separation.
 
 use super::buffers::{self, StageWeights};
+use super::gradients::Arrival;
 use super::schedule::Schedule;
 use super::step::{MaskSet, Step};
 use super::timing::StageTime;
@@ -30,6 +31,8 @@ pub struct Stage<'a> {
     /// The bytes of gradients that exist when the backward pass reaches each position, and when it has passed them all.
     gradients_before: Vec<f64>,
     gradients_after: f64,
+    /// The weights of the layers before each position that FSDP has left gathered.
+    gathered_before: Vec<f64>,
     /// What the replays of the layers after each position leave behind.
     left_by_replays: Vec<f64>,
     /// Its time without the layers.
@@ -82,9 +85,20 @@ impl<'a> Stage<'a> {
         let [embedding, head] = [embedding, head].map(|end| end.map(|graph| graph.weights).unwrap_or_default());
         let buffers = buffers::Buffers::of(step, &StageWeights { all, layers: of_layers, ends, embedding, head });
 
-        let appearing = |weights: &Weights| if gradients.resident { 0.0 } else { weights.stored_gradient_bytes };
+        let appearing = |weights: &Weights| match gradients.arrival {
+            _ if buffers.layer_gradients_wait => weights.full_gradient_bytes,
+            Arrival::BlockByBlock => weights.stored_gradient_bytes,
+            Arrival::Permanent | Arrival::Accumulated | Arrival::AfterHead => 0.0,
+        };
         let mut so_far =
             if has_head && buffers.head_gradient_waits { step.head.profile.gradient_bytes } else { appearing(&head) };
+        if gradients.arrival == Arrival::AfterHead {
+            so_far += all.stored_gradient_bytes;
+        }
+        let gathered_before = layers.iter().scan(0.0, |sum, &layer| {
+            let own = if buffers.layers_stay_gathered { step.weights(layer).gathered_bytes } else { 0.0 };
+            Some(std::mem::replace(sum, *sum + own))
+        });
         let (mut gradients_before, mut left_by_replays, mut left) =
             (vec![0.0; layers.len()], vec![0.0; layers.len()], 0.0);
         for (position, &layer) in layers.iter().enumerate().rev() {
@@ -92,13 +106,11 @@ impl<'a> Stage<'a> {
             left += step.left_by_replay(layer);
             so_far += appearing(step.weights(layer));
         }
+        let kept_gradient_bytes = if gradients.whole { all.full_gradient_bytes } else { all.stored_gradient_bytes };
         let resident = MemoryBreakdown::default()
             .with(MemoryPart::Weights, all.stored_bytes)
             .with(MemoryPart::Optimizer, all.optimizer_bytes)
-            .with(
-                Gradients,
-                if gradients.whole { all.full_gradient_bytes } else { all.stored_gradient_bytes - appearing(&all) },
-            )
+            .with(Gradients, if gradients.are_resident() { kept_gradient_bytes } else { 0.0 })
             .with(Buffers, buffers.always);
 
         Self {
@@ -108,6 +120,7 @@ impl<'a> Stage<'a> {
             has_head,
             resident,
             all,
+            gathered_before: gathered_before.collect(),
             buffers,
             gradients_before,
             gradients_after: so_far,
@@ -126,8 +139,8 @@ impl<'a> Stage<'a> {
         self.step.shared_bytes(masks) + if self.has_embedding { self.step.embedding.profile.held_bytes } else { 0.0 }
     }
 
-    fn forward_need(&self, profile: &Profile) -> MemoryBreakdown {
-        self.resident.with(Buffers, self.buffers.at_layer).with(Working, profile.forward_peak_bytes)
+    fn forward_need(&self, position: usize, profile: &Profile) -> MemoryBreakdown {
+        self.resident.with(Buffers, self.buffers.at_layer + self.gathered_before[position]).with(Working, profile.forward_peak_bytes)
     }
 
     /// The gradients of the block before are leaving meanwhile.
@@ -135,7 +148,7 @@ impl<'a> Stage<'a> {
         let (peak, buffers) = (self.step.profile(self.layers[position], policy).backward_peak, &self.buffers);
         let leaving = if position + 1 < self.layers.len() { buffers.layer_in_transit } else { buffers.head_in_transit };
         self.resident
-            .with(Buffers, buffers.at_layer + leaving)
+            .with(Buffers, buffers.at_layer + self.gathered_before[position] + leaving)
             .with(Gradients, self.gradients_before[position] + peak.gradients)
             .with(Activations, peak.kept)
             .with(Working, peak.working + self.left_by_replays(position, policy))
@@ -167,9 +180,9 @@ impl<'a> Stage<'a> {
             return None;
         }
         // A checkpointed layer's forward pass keeps nothing either.
-        let layers = self.layers.iter().map(|&layer| {
+        let layers = self.layers.iter().enumerate().map(|(position, &layer)| {
             let for_gradients: f64 = self.step.kept_before(layer, Policy::Full).iter().map(|tensor| tensor.bytes).sum();
-            self.forward_need(self.step.profile(layer, Policy::Full)).with(Working, -for_gradients)
+            self.forward_need(position, self.step.profile(layer, Policy::Full)).with(Working, -for_gradients)
         });
         // Under the plain loss, the trained model's fp32 logits stay beside their log-softmax.
         let tokens = scenario.sequences() * scenario.sequence_length / scenario.context_parallel;
@@ -186,8 +199,25 @@ impl<'a> Stage<'a> {
         Some(highest(needs.map(|need| (Moment::Reference, need.with(Buffers, self.buffers.at_reference)))))
     }
 
+    fn start(&self) -> (Moment, MemoryBreakdown) {
+        (Moment::Start, self.resident.with(Buffers, self.buffers.at_start))
+    }
+
+    /// It follows an update, which has freed the gradients.
+    fn evaluation_need(&self) -> Option<(Moment, MemoryBreakdown)> {
+        let (evaluation, layers) = (self.step.evaluation.as_ref()?, self.step.scenario.layers());
+        let freed = if self.step.gradients.arrival == Arrival::Permanent { 0.0 } else { self.resident[Gradients] };
+        let state = self.resident.with(Gradients, -freed);
+        let at_layers = self.layers.iter().zip(&self.gathered_before).map(|(&layer, gathered)| {
+            let own = evaluation.kinds[layers.kind_of(layer)].profile.forward_peak_bytes;
+            state.with(Buffers, self.buffers.at_layer + gathered).with(Working, own + evaluation.shared_bytes)
+        });
+        let at_head = state.with(Buffers, self.buffers.at_head).with(Loss, evaluation.head.profile.forward_peak_bytes);
+        Some(highest(at_layers.chain(self.has_head.then_some(at_head)).map(|need| (Moment::Evaluation, need))))
+    }
+
     /// The moments that no policy changes, after the last layer's backward pass.
-    fn closing(&self) -> [(Moment, MemoryBreakdown); 2] {
+    fn closing(&self) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
         let (embedding, buffers) =
             (if self.has_embedding { self.step.embedding.profile } else { Profile::default() }, &self.buffers);
         let done = self.resident.with(Gradients, self.gradients_after);
@@ -204,7 +234,8 @@ impl<'a> Stage<'a> {
             .resident
             .with(Gradients, self.all.stored_gradient_bytes - self.resident[Gradients] + buffers.update_gradients)
             .with(Working, self.all.optimizer_scratch_bytes + self.all.largest_scratch.0);
-        [highest([summed, made, reducing].map(|need| (Moment::EndOfBackward, need))), (Moment::Optimizer, update)]
+        let end = highest([summed, made, reducing].map(|need| (Moment::EndOfBackward, need)));
+        [end, (Moment::Optimizer, update)].into_iter().chain(self.evaluation_need())
     }
 
     pub fn layer_cost(&self, position: usize, policy: Policy, minimise: Minimise) -> LayerCost {
@@ -214,7 +245,7 @@ impl<'a> Stage<'a> {
             held_bytes: profile.held_bytes,
             cached_bytes: profile.cached_bytes,
             masks: self.step.masks_kept_by(layer, profile),
-            forward_need_bytes: self.forward_need(profile).total(),
+            forward_need_bytes: self.forward_need(position, profile).total(),
             backward_need_bytes: self.backward_need(position, policy).total(),
             price: match minimise {
                 Minimise::Flops => profile.recompute.total(),
@@ -242,7 +273,7 @@ impl<'a> Stage<'a> {
 
     /// The peak that no policy can lower.
     pub fn floor_bytes(&self) -> f64 {
-        self.closing().iter().map(|(_, live)| live.total()).fold(0.0, f64::max)
+        self.closing().chain([self.start()]).map(|(_, live)| live.total()).fold(0.0, f64::max)
     }
 
     /// What the layers before each position have kept, and last what they all have.
@@ -275,11 +306,11 @@ impl<'a> Stage<'a> {
         let layers = || self.layers.iter().map(|&layer| (layer, self.step.profile(layer, policies[layer]))).enumerate();
 
         let mut moments = Vec::with_capacity(2 * self.layers.len() + 5);
-        moments.push((Moment::Start, self.resident));
+        moments.push(self.start());
         let (mut cached, shared) = (0.0, self.shared_bytes(self.all_masks()));
         for (position, (layer, profile)) in layers() {
             let kept = steady(profile.held_bytes).unwrap_or(before[position].bytes + cached + shared);
-            moments.push((Moment::Forward(layer), self.forward_need(profile).with(Activations, kept)));
+            moments.push((Moment::Forward(layer), self.forward_need(position, profile).with(Activations, kept)));
             cached += profile.cached_bytes;
         }
         if let Some([(moment, forward), (_, backward)]) = self.head_needs() {

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use super::evaluation::Evaluation;
 use super::gradients::Gradients;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::graph::{Graph, Shape, Tensor, TokenSpan, Weights};
@@ -22,9 +23,10 @@ pub struct Step<'a> {
     pub(super) rates: Option<Rates>,
     pub(super) embedding: Walked,
     pub(super) head: Walked,
+    pub(super) evaluation: Option<Evaluation>,
     /// One for each kind of layer.
     kinds: Vec<LayerGraph>,
-    /// Under LoRA nothing before the first layer trains, so its input needs no gradient.
+    /// Where nothing before the first layer trains, its input needs no gradient.
     frozen_first: Option<LayerGraph>,
     masks: Vec<(Mask, f64)>,
     position_table_bytes: f64,
@@ -53,6 +55,7 @@ impl<'a> Step<'a> {
             profiles: Default::default(),
             times: Default::default(),
         };
+        let has_frozen_input = scenario.lora_rank.is_some() && !scenario.trained_tables.has_embedding();
         Self {
             scenario,
             kernels,
@@ -61,7 +64,8 @@ impl<'a> Step<'a> {
             embedding: Walked::new(blocks::embedding(scenario, span, false), true, rates.as_ref()),
             head: Walked::new(blocks::head(scenario, span), gradients.stay() || gradients.tied, rates.as_ref()),
             kinds: layers.kinds().iter().map(|layer| describe(layer, true)).collect(),
-            frozen_first: scenario.lora_rank.map(|_| describe(&layers[0], false)),
+            evaluation: Evaluation::of(scenario),
+            frozen_first: has_frozen_input.then(|| describe(&layers[0], false)),
             masks: blocks::masks(scenario, span),
             position_table_bytes: blocks::position_table_bytes(scenario, span),
         }

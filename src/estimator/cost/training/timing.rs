@@ -6,6 +6,7 @@ use super::step::Step;
 use crate::estimator::cost::graph::{Synced, Weights};
 use crate::estimator::cost::time::{Arithmetic, Collective, ProcessGroup, Rates, Time, TimePart};
 use crate::estimator::cost::walk::Profile;
+use crate::estimator::kernels::Gathered;
 use crate::estimator::scenario::Objective;
 
 /// One GPU's part of a step.
@@ -50,9 +51,10 @@ impl Step<'_> {
                 + with(backward, transfer)
                 + offloading(2.0 * profile.offloaded_bytes)
         };
-        let reshards = self.kernels.fsdp().is_none_or(|fsdp| fsdp.reshards);
+        let gathered = self.kernels.fsdp().map_or(Gathered::WhileWorking, |fsdp| fsdp.gathered);
+        let reshards = gathered == Gathered::WhileWorking;
         let always_reduces = scenario.zero_stage >= 2 && !self.gradients.whole;
-        micro_batch([reshards, reshards, always_reduces]) * (scenario.gradient_accumulation - 1.0)
+        micro_batch([gathered != Gathered::WholeStep, reshards, always_reduces]) * (scenario.gradient_accumulation - 1.0)
             + micro_batch([true, reshards, true])
     }
 

@@ -2,7 +2,7 @@
 
 use crate::estimator::gpu::Gpu;
 use crate::estimator::scenario::{
-    Attention, CacheType, KernelLibrary, Logits, Loss, Optimizer, Precision, Scenario, Stack, Trainer, WeightType,
+    Attention, CacheType, KernelLibrary, Logits, Loss, Optimizer, Precision, Scenario, Stack, TrainedTables, Trainer, WeightType,
 };
 
 /// The rank that most trainers' examples start from.
@@ -26,6 +26,11 @@ pub enum Change {
     Lora,
     Weights(WeightType),
     QuantiseExperts,
+    EvaluationBatch(f64),
+    NoEvaluation,
+    /// FSDP gathers one layer at a time, frees it again, and shards 4-bit weights too.
+    ShardFully,
+    FrozenTables,
     LastLogits,
     /// None reads the prompt at once.
     PromptChunks(Option<f64>),
@@ -72,11 +77,18 @@ impl Change {
             Self::OffloadOptimizer => offload_optimizer(s),
             Self::OffloadState => {
                 (s.parameter_offload, s.optimizer_offload, s.zero_stage) = (true, true, 3);
+                // Axolotl starts FSDP only on several GPUs.
+                s.deepspeed |= s.trainer == Trainer::Axolotl && s.world_size() == 1.0;
                 take_deepspeeds_precision(s);
             }
             Self::Lora => s.lora_rank = s.lora_rank.or(Some(LORA_RANK)),
             Self::Weights(weight_type) => quantise(s, *weight_type),
             Self::QuantiseExperts => quantise_experts(s),
+            Self::EvaluationBatch(size) => s.evaluation_batch = Some(*size),
+            Self::NoEvaluation => s.evaluation_batch = None,
+            Self::ShardFully if s.uses_fsdp() => (s.reshard_after_forward, s.wrap_layers, s.shard_quantised) = (true, true, true),
+            Self::ShardFully => {}
+            Self::FrozenTables => s.trained_tables = TrainedTables::None,
             Self::LastLogits => s.logits = Logits::Last,
             Self::PromptChunks(tokens) => *s = tokens.map_or_else(|| s.unchunked(), |tokens| s.with_chunk(tokens)),
             Self::Cache(cache_type) => s.kv_dtype = *cache_type,

@@ -21,6 +21,7 @@ pub fn of_settings(scenario: &Scenario) -> Vec<Ladder> {
     let ladders = match scenario.mode {
         Mode::Training => {
             let single = [
+                ShardFully,
                 OffloadInputs,
                 FusedLoss,
                 FlashAttention,
@@ -34,8 +35,9 @@ pub fn of_settings(scenario: &Scenario) -> Vec<Ladder> {
                 QuantiseExperts,
                 OffloadOptimizer,
                 OffloadState,
+                FrozenTables,
             ];
-            let mut ladders = vec![micro_batches(scenario)];
+            let mut ladders = vec![evaluation_batches(scenario), micro_batches(scenario)];
             ladders.extend(single.map(|change| vec![change]));
             ladders.push(loss_chunks(scenario));
             ladders
@@ -61,6 +63,11 @@ fn micro_batches(scenario: &Scenario) -> Ladder {
         Mode::Prefill => Some(Change::MicroBatch { size, accumulation: 1.0 }),
     };
     halves(scenario.micro_batch).filter_map(change).collect()
+}
+
+fn evaluation_batches(scenario: &Scenario) -> Ladder {
+    let smaller = scenario.evaluation_batch.into_iter().flat_map(halves).map(Change::EvaluationBatch);
+    smaller.chain([Change::NoEvaluation]).collect()
 }
 
 fn loss_chunks(scenario: &Scenario) -> Ladder {

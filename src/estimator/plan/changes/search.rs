@@ -82,7 +82,7 @@ impl<'a> Search<'a> {
             Mode::Prefill => self.climbing(&ladders::of_tensor_parallel(self.scenario)),
         };
         let lacks_only_time =
-            cost::estimate(&roomiest(self.scenario)).fits() && self.scenario.latency_budget_ms.is_some();
+            cost::estimate(&roomiest(self.scenario)).has_room() && self.scenario.latency_budget_ms.is_some();
         let measure: fn(&Gpu) -> f64 =
             if lacks_only_time { |gpu| gpu.tflops.unwrap_or(0.0) } else { |gpu| gpu.vram_gib };
         found.extend(self.climbing(&ladders::of_gpus(self.scenario, measure)));

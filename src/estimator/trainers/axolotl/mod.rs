@@ -1,15 +1,16 @@
 //! Axolotl's YAML file.
 
 pub(super) mod reader;
+mod refusals;
 
-use super::hugging_face::{self, MULTIMODAL_NOTE};
+use super::hugging_face::{self, MULTIMODAL_NOTE, adapters, fsdp};
 use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, checkpoint, deepspeed, liger, uniform};
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
 use crate::estimator::scenario::{
-    Attention, Given, LoraTargets, Loss, Mode, Objective, Optimizer, Policy, Precision, Scenario, Stack, WeightType,
+    Attention, Given, Loss, Mode, Objective, Optimizer, Policy, Precision, Scenario, Stack, WeightType,
 };
 
 pub const FRAMEWORK: Framework = Framework {
@@ -60,6 +61,8 @@ fn restrict(run: &mut StartedRun) {
     run.lacks_if(|s| s.tensor_parallel > 1.0, "expert with tensor parallel", |s| s.expert_parallel = 1.0);
     run.lacks("the k-bit upcast, which it undoes", |s| s.kbit_upcast = false);
     run.lacks_adapters_on_experts();
+    run.lacks_unsharded_4bit();
+    run.lacks_if(|s| s.uses_fsdp() && s.world_size() == 1.0, "FSDP on one GPU (it takes DeepSpeed)", |s| s.deepspeed = true);
     hugging_face::restrict(run);
     run.has_only_optimizers(&[hugging_face::OPTIMIZERS, &[Optimizer::Muon]].concat(), "");
     run.lacks_if(
@@ -97,6 +100,10 @@ fn write(scenario: &Scenario, out: &mut Text) {
     out.line(&format!("bf16: {}\nfp16: {}", precision.is_bf16(), precision.plain() == Precision::Fp16));
     out.line(&format!("optimizer: {}", hugging_face::optimizer_name(scenario)));
     out.line(&format!("attn_implementation: {}", hugging_face::attention_name(scenario)));
+    out.line(&match scenario.evaluation_batch {
+        Some(batch) => format!("val_set_size: 0.05\neval_batch_size: {batch}"),
+        None => "val_set_size: 0".into(),
+    });
     checkpointing(scenario, out);
     plugins(scenario, out);
     weights(scenario, out);
@@ -161,13 +168,14 @@ fn weights(scenario: &Scenario, out: &mut Text) {
         scenario.quantise_experts && scenario.uses_bitsandbytes() && scenario.layers().has_experts();
     out.line_if(quantises_experts, "quantize_moe_experts: true");
     out.line(&format!("lora_r: {rank}\nlora_alpha: {rank}\nlora_dropout: {}", scenario.lora_dropout));
-    out.line(&match scenario.lora_targets {
-        LoraTargets::Attention => {
-            format!("lora_target_modules: [{}]", hugging_face::attention_projections(scenario).join(", "))
-        }
+    if let Some(tables) = adapters::trained_table_names(scenario) {
+        out.line(&format!("lora_modules_to_save: [{}]", tables.join(", ")));
+    }
+    out.line(&match adapters::target_names(scenario) {
+        Some(names) => format!("lora_target_modules: [{}]", names.join(", ")),
         // Its own search finds no linear layer in GPT-2, and PEFT's does.
-        LoraTargets::AllLinear if scenario.model.is_one_of(&["gpt2"]) => "lora_target_modules: all-linear".into(),
-        LoraTargets::AllLinear => "lora_target_linear: true".into(),
+        None if scenario.model.is_one_of(&["gpt2"]) => "lora_target_modules: all-linear".into(),
+        None => "lora_target_linear: true".into(),
     });
     out.line("lora_mlp_kernel: false\nlora_qkv_kernel: false\nlora_o_kernel: false");
     out.note("The lora_…_kernel lines turn off Axolotl's own fused kernels, which the estimate does not describe.");
@@ -178,9 +186,8 @@ fn layout(scenario: &Scenario, out: &mut Text) {
         out.line(&format!("deepspeed: {}", deepspeed::FILE));
         deepspeed::write(scenario, out);
     } else if scenario.uses_fsdp() {
-        out.line(
-            "fsdp_version: 2\nfsdp_config:\n  auto_wrap_policy: TRANSFORMER_BASED_WRAP\n  reshard_after_forward: true",
-        );
+        let (policy, reshards) = (fsdp::wrap_policy(scenario), scenario.reshard_after_forward);
+        out.line(&format!("fsdp_version: 2\nfsdp_config:\n  auto_wrap_policy: {policy}\n  reshard_after_forward: {reshards}"));
         out.line_if(scenario.parameter_offload, "  offload_params: true");
         out.line_if(scenario.expert_parallel > 1.0, "  state_dict_type: FULL_STATE_DICT");
         let syncs = scenario.accumulates_under_fsdp() && scenario.sync_each_batch;

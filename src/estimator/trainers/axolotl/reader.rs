@@ -1,16 +1,16 @@
-use crate::common::code::Code;
+use crate::estimator::trainers::schema;
+use super::refusals;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, Precision, Scenario, Trainer};
-use crate::estimator::trainers::hugging_face::linear_modules;
-use crate::estimator::trainers::hugging_face::reader::{
-    self as common, DORA, ON_PARAMETERS, SOME_LAYERS, WHOLE_MODULES,
-};
+use crate::estimator::trainers::hugging_face::fsdp::{self, Wraps};
+use crate::estimator::trainers::hugging_face::{adapters, linear_modules, reader as common};
 use crate::estimator::trainers::reader::{Format, Question, Reader};
 
 pub const FORMAT: Format = Format {
     title: "Axolotl",
     trainer: Some(Trainer::Axolotl),
     syntax: Syntax::Yaml,
+    schema: &[schema::AXOLOTL],
     recognises: |file| file.has_any(&["base_model", "sequence_len"]),
     read,
     finish,
@@ -18,6 +18,8 @@ pub const FORMAT: Format = Format {
 
 /// Without `tiled_mlp_num_shards`.
 const TOKENS_IN_A_TILE: f64 = 32768.0;
+const HARMLESS_PLUGINS: [&str; 7] =
+    ["CutCrossEntropy", "Liger", "ExpertParallel", "LMEval", "Kernels", "Spectrum", "SwanLab"];
 const LORA_KERNELS: [&str; 4] = ["lora_mlp_kernel", "lora_qkv_kernel", "lora_o_kernel", "lora_embedding_kernel"];
 
 #[rustfmt::skip]
@@ -26,18 +28,14 @@ const UNMODELLED: &[(&[&str], &str)] = &[
         "Unsloth's kernels, which take less"),
     (&["use_kernels", "fused_attn_kernel", "flash_attn_fuse_mlp", "use_scattermoe", "use_sonicmoe"], "other kernels, which usually take less"),
     (&["chunked_cross_entropy", "flash_attn_cross_entropy", "liger_cross_entropy"], "a leaner cross-entropy over full logits"),
-    (&["fp8", "qat"], "training in a narrower type"),
-    (&["gptq", "model_config", "overrides_of_model_config"], "a model that differs from the one that is named; give its config.json"),
+    (&["fp8"], "training in a narrower type"),
+    (&["gptq"], "a quantised checkpoint; give its config.json"),
     (&["unfrozen_parameters", "lisa_n_layers"], "frozen parameters; all are counted as training"),
     (&["layer_offloading", "ple_cpu_offload", "lora_on_cpu"], "weights that wait on the host"),
-    (&["selective_checkpointing.save_modules", "selective_checkpointing.offload"], "these options of selective checkpointing"),
+    (&["selective_checkpointing.offload"], "this option of selective checkpointing"),
     (&["precompute_ref_log_probs"], "a reference model that need not stay on the GPU"),
-    (&["batch_size"], "a global batch; give gradient_accumulation_steps"),
     (&["device_map", "max_memory", "gpu_memory_limit"], "a model that is spread by device_map"),
-    (&["peft_use_dora"], DORA),
-    (&["lora_modules_to_save", "peft_trainable_token_indices"], WHOLE_MODULES),
-    (&["peft_layers_to_transform", "lora_rank_pattern", "peft_layer_replication"], SOME_LAYERS),
-    (&["lora_target_parameters"], ON_PARAMETERS),
+    (&["peft_layers_to_transform"], "layers without adapters; all are counted alike"),
 ];
 
 fn read(reader: &mut Reader) {
@@ -53,14 +51,13 @@ fn read(reader: &mut Reader) {
     if let Some(path) = ["reward_model", "process_reward_model"].into_iter().find(|path| reader.is_on(path)) {
         common::refuse_objective(reader, path);
     }
-    reader.leaves_out_evaluation("eval_batch_size", Key::MicroBatch);
-    reader.leaves_out_evaluation("eval_sequence_len", Key::SequenceLength);
     common::optimizer(reader, "optimizer");
     attention(reader);
     checkpointing(reader);
     plugins(reader);
-    adapters(reader);
+    adapter(reader);
     layout(reader);
+    refusals::check(reader);
     common::arguments(reader);
     reader.leaves_out_any(UNMODELLED);
 }
@@ -91,19 +88,7 @@ fn checkpointing(reader: &mut Reader) {
     };
     reader.set(Key::Policy, policy, if policy == "keep-attention" { "selective_checkpointing" } else { PATH });
     reader.copy_switch("gradient_checkpointing_kwargs.use_reentrant", Key::Reentrant);
-    let is_selective = reader.is_set("selective_checkpointing");
     let offloading = reader.is_set(OFFLOADING).then(|| reader.text(OFFLOADING)).flatten();
-    // Axolotl refuses these, so no diff may lead to them.
-    if policy == "none" && (is_selective || offloading.is_some()) {
-        reader.refuse(
-            Code::MissingKey,
-            PATH,
-            "is off, and Axolotl needs it for activation_offloading and selective_checkpointing.",
-        );
-    }
-    if is_selective && reader.is_on("gradient_checkpointing_kwargs.use_reentrant") {
-        reader.refuse(Code::UnknownValue, "selective_checkpointing", "needs use_reentrant: false.");
-    }
     if offloading.as_deref().is_some_and(|way| way != "hidden_states") && reader.is_set("adapter") {
         let words = "offloading all activations in place of recomputing them, as it does with adapters; recomputation is counted";
         reader.leaves_out(OFFLOADING, words);
@@ -114,14 +99,9 @@ fn checkpointing(reader: &mut Reader) {
 }
 
 fn plugins(reader: &mut Reader) {
-    let losses =
-        ["cut_cross_entropy", "chunked_cross_entropy", "liger_cross_entropy", "liger_fused_linear_cross_entropy"];
-    if let [first, second, ..] = Vec::from_iter(losses.into_iter().filter(|path| reader.is_on(path)))[..] {
-        reader.refuse(Code::DuplicateKey, second, &format!("is on, and so is {first}. Axolotl takes only one."));
-    }
     let plugins = reader.names("plugins");
     let has = |name: &str| plugins.iter().any(|plugin| plugin.ends_with(name));
-    if has("CutCrossEntropyPlugin") && reader.switch("cut_cross_entropy") != Some(false) {
+    if has_cut_cross_entropy(reader) {
         reader.overrule(Key::Loss, "fused", "plugins");
         reader
             .leaves_out("plugins", "Cut Cross Entropy, which is counted as Liger's fused loss and takes a little less");
@@ -138,13 +118,13 @@ fn plugins(reader: &mut Reader) {
         }
     }
     if !plugins.iter().all(|plugin| {
-        ["CutCrossEntropy", "Liger", "ExpertParallel", "LMEval"].iter().any(|known| plugin.contains(known))
+        HARMLESS_PLUGINS.iter().any(|known| plugin.contains(known))
     }) {
-        reader.leaves_out("plugins", "a plugin that is unknown here");
+        reader.does_not_count("plugins", "a plugin that is unknown here");
     }
 }
 
-fn adapters(reader: &mut Reader) {
+fn adapter(reader: &mut Reader) {
     if reader.is_on("model_quantization_config_kwargs.dequantize")
         && !reader.is_on("load_in_4bit")
         && !reader.is_on("load_in_8bit")
@@ -154,7 +134,7 @@ fn adapters(reader: &mut Reader) {
     match reader.text("adapter").as_deref() {
         None | Some("false") => return,
         Some("lora" | "qlora") => {}
-        Some(_) => reader.leaves_out("adapter", "this kind of adapter, which is counted as LoRA"),
+        Some(_) => reader.does_not_count("adapter", "another kind of adapter than LoRA"),
     }
     reader.copy_size("lora_r", Key::LoraRank);
     if reader.found.get(Key::LoraRank).is_none() {
@@ -162,7 +142,10 @@ fn adapters(reader: &mut Reader) {
         reader.found.missing.push(Question::new(Key::LoraRank, &text));
     }
     reader.copy("lora_dropout", Key::LoraDropout);
-    common::bitsandbytes(reader);
+    adapters::read_trained_tables(reader, "lora_modules_to_save");
+    if !is_wrongly_quantised(reader) {
+        common::bitsandbytes(reader);
+    }
     reader.copy_switch("bnb_config_kwargs.bnb_4bit_use_double_quant", Key::DoubleQuant);
     reader.copy_switch("quantize_moe_experts", Key::QuantiseExperts);
     let switches = LORA_KERNELS.map(|path| reader.switch(path));
@@ -178,15 +161,11 @@ fn adapters(reader: &mut Reader) {
 
 fn layout(reader: &mut Reader) {
     if let Some(path) = ["fsdp_config", "fsdp"].into_iter().find(|path| reader.is_set(path)) {
-        reader.set(Key::ZeroStage, 3u32, path);
-        common::fsdp_config(reader);
+        fsdp::read(reader, path, Wraps::EachLayer);
     }
     reader.copy_size("tensor_parallel_size", Key::TensorParallel);
     reader.copy_size(reader.either(&["context_parallel_size", "sequence_parallel_degree"]), Key::ContextParallel);
     reader.copy_size("expert_parallel_size", Key::ExpertParallel);
-    if reader.size("expert_parallel_size") > Some(1.0) && !reader.names("plugins").concat().contains("ExpertParallel") {
-        reader.refuse(Code::MissingKey, "expert_parallel_size", "needs ExpertParallelPlugin among the plugins.");
-    }
     if let Some(shards) = reader.size("dp_shard_size") {
         // The experts' GPUs are a dimension of their own there.
         let copies = shards * reader.size("expert_parallel_size").unwrap_or(1.0);
@@ -197,10 +176,52 @@ fn layout(reader: &mut Reader) {
     }
 }
 
+/// Only `qlora` quantises to 4 bits. `lora` takes the flag, and then only upcasts the weights to fp32.
+fn is_wrongly_quantised(reader: &mut Reader) -> bool {
+    reader.text("adapter").as_deref() == Some("lora") && reader.is_on("load_in_4bit")
+}
+
+/// With data held out, it evaluates unless it is told not to.
+fn evaluation(reader: &mut Reader, scenario: &Scenario) {
+    let strategy = reader.either(&["eval_strategy", "evaluation_strategy"]);
+    let is_off = reader.value(strategy).is_some() && !reader.is_set(strategy);
+    let held_out = ["val_set_size", "test_datasets"].map(|path| reader.is_set(path));
+    // These only say when.
+    ["eval_steps", "evals_per_epoch", "eval_on_start"].into_iter().for_each(|path| _ = reader.value(path));
+    if is_off || !held_out.contains(&true) {
+        return;
+    }
+    let batch = reader.size("eval_batch_size").unwrap_or(scenario.micro_batch);
+    if reader.size("eval_sequence_len") > Some(scenario.sequence_length) {
+        reader.does_not_count("eval_sequence_len", "evaluation on longer sequences");
+    }
+    // Cut Cross Entropy evaluates without the logits, unlike the fused loss that it is counted as.
+    if !has_cut_cross_entropy(reader) {
+        reader.set(Key::EvaluationBatch, batch, reader.either(&["eval_batch_size", "val_set_size", "test_datasets"]));
+    } else if batch > scenario.micro_batch {
+        reader.does_not_count("eval_batch_size", "evaluation on larger batches");
+    }
+}
+
+fn has_cut_cross_entropy(reader: &mut Reader) -> bool {
+    let has_plugin = reader.names("plugins").iter().any(|plugin| plugin.ends_with("CutCrossEntropyPlugin"));
+    has_plugin && reader.switch("cut_cross_entropy") != Some(false)
+}
+
 fn finish(reader: &mut Reader, scenario: &Scenario) {
+    common::finish(reader, scenario);
+    evaluation(reader, scenario);
+    if scenario.uses_fsdp() && scenario.world_size() == 1.0 {
+        // On one GPU it never starts FSDP.
+        reader.overrule(Key::ParameterOffload, false, "fsdp_config");
+    }
     let is_fp32 = reader.switch("bf16") == Some(false) && !reader.is_on("fp16") || reader.is_on("float32");
     let (half, path) = common::half_or_default(reader, scenario);
-    let precision = if scenario.uses_deepspeed() { half.with_master_copy() } else { half };
+    let (precision, path) = match () {
+        () if scenario.uses_deepspeed() => (half.with_master_copy(), path),
+        () if is_wrongly_quantised(reader) && !scenario.uses_fsdp() => (half.with_autocast(), "load_in_4bit"),
+        () => (half, path),
+    };
     reader.set(Key::Precision, if is_fp32 { Precision::Fp32 } else { precision }.name(), path);
     if reader.is_on("tiled_mlp") {
         let tiles = (scenario.sequence_length / scenario.context_parallel / TOKENS_IN_A_TILE).ceil();
@@ -209,8 +230,8 @@ fn finish(reader: &mut Reader, scenario: &Scenario) {
     match scenario.lora_rank {
         None => {}
         Some(_) if reader.is_on("lora_target_linear") => {
-            reader.set(Key::LoraTargets, linear_modules(scenario).name(), "lora_target_linear")
+            reader.set(Key::LoraTargets, linear_modules(scenario).to_json(), "lora_target_linear")
         }
-        Some(_) => common::lora_targets(reader, "lora_target_modules", scenario, linear_modules(scenario)),
+        Some(_) => adapters::read_targets(reader, "lora_target_modules", scenario, linear_modules(scenario)),
     }
 }

@@ -34,6 +34,7 @@ pub fn write(scenario: &Scenario, out: &mut Text) {
     let host = || Json::object([("device", "cpu".into()), ("pin_memory", true.into())]);
     // Overlapping would take a second bucket.
     let mut zero = Json::object([("stage", scenario.zero_stage.into()), ("overlap_comm", false.into())]);
+    zero.set("reduce_bucket_size", scenario.bucket_values.into());
     if scenario.optimizer_offload {
         zero.set("offload_optimizer", host());
     }

@@ -1,5 +1,7 @@
 //! What the trainers share that run transformers' models, most of them through its Trainer and accelerate.
 
+pub(super) mod adapters;
+pub(super) mod fsdp;
 pub(super) mod reader;
 
 use itertools::Itertools;

@@ -1,11 +1,11 @@
 //! The settings that several trainers pass on to transformers and PEFT under the same names.
 
-use super::{attention_projections, half_precision};
+use super::{fsdp, half_precision};
 use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::words::quoted;
-use crate::estimator::scenario::{Attention, Key, LoraTargets, Optimizer, Precision, Scenario, WeightType};
+use crate::estimator::scenario::{Attention, Key, Optimizer, Precision, Scenario, WeightType};
 use crate::estimator::trainers::deepspeed;
 use crate::estimator::trainers::reader::Reader;
 
@@ -15,7 +15,14 @@ const MICRO_BATCH: u32 = 8;
 pub fn batch(reader: &mut Reader) {
     reader.copy_size_or("per_device_train_batch_size", Key::MicroBatch, MICRO_BATCH);
     reader.copy_size_or("gradient_accumulation_steps", Key::GradientAccumulation, 1);
-    reader.leaves_out_evaluation("per_device_eval_batch_size", Key::MicroBatch);
+}
+
+/// Trainer's, for a run that has data to evaluate on. It evaluates during training, or with `do_eval` at the end.
+pub fn evaluation(reader: &mut Reader) {
+    let strategy = reader.either(&["eval_strategy", "evaluation_strategy"]);
+    if [strategy, "eval_on_start", "do_eval"].map(|path| reader.is_set(path)).contains(&true) {
+        reader.copy_size_or("per_device_eval_batch_size", Key::EvaluationBatch, MICRO_BATCH);
+    }
 }
 
 /// Trainer's arguments that have one meaning wherever they stand.
@@ -28,45 +35,10 @@ pub fn arguments(reader: &mut Reader) {
     ]);
 }
 
-/// Trainer's `fsdp` argument.
-pub fn fsdp(reader: &mut Reader) {
-    if !reader.is_set("fsdp") {
-        return;
-    }
-    let options = reader.names("fsdp").join(" ");
-    if !options.contains("no_shard") {
-        reader.set(Key::ZeroStage, 3u32, "fsdp");
-        reader.set(Key::Deepspeed, false, "fsdp");
-    }
-    if options.contains("offload") {
-        reader.set(Key::ParameterOffload, true, "fsdp");
-    }
-    if options.contains("shard_grad_op") || options.contains("hybrid") {
-        reader.leaves_out("fsdp", "this way of sharding, which takes more than the full sharding that is counted");
-    }
-    fsdp_config(reader);
-}
-
-/// Its keys come with and without `fsdp_` before them.
-pub fn fsdp_config(reader: &mut Reader) {
-    if reader.value("fsdp_config").is_some_and(|value| !value.is_object()) {
-        return reader
-            .leaves_out("fsdp_config", "a file of FSDP's settings, so full sharding with no offloading is counted");
-    }
-    let path = |reader: &Reader, names: &[&str]| {
-        let paths: Vec<String> =
-            names.iter().flat_map(|name| ["", "fsdp_"].map(|own| format!("fsdp_config.{own}{name}"))).collect();
-        reader.either(&paths.iter().map(String::as_str).collect::<Vec<_>>()).to_owned()
-    };
-    reader.copy_switch(&path(reader, &["offload_params", "cpu_offload"]), Key::ParameterOffload);
-    let checkpointing = path(reader, &["activation_checkpointing"]);
-    if reader.is_on(&checkpointing) {
-        reader.overrule(Key::Policy, "full", &checkpointing);
-    }
-    let resharding = path(reader, &["reshard_after_forward", "sharding_strategy"]);
-    if reader.text(&resharding).is_some_and(|way| !["true", "full_shard", "1"].contains(&&way.to_lowercase()[..])) {
-        reader.leaves_out(&resharding, "this way of sharding, which takes more than the full sharding that is counted");
-    }
+/// What those arguments say once the model and the layout are known.
+pub fn finish(reader: &mut Reader, scenario: &Scenario) {
+    fsdp::finish(reader, scenario);
+    deepspeed::reader::finish(reader, scenario, "deepspeed.");
 }
 
 pub fn optimizer(reader: &mut Reader, path: &str) {
@@ -80,7 +52,12 @@ pub fn optimizer(reader: &mut Reader, path: &str) {
     };
     let known = Optimizer::spelt(&name).filter(|&known| known != Optimizer::None);
     if known.is_none() {
-        reader.leaves_out(path, &format!("this optimizer, which is counted as {nearest}"));
+        // These keep more than AdamW's two moments.
+        if ["shampoo", "soap", "ademamix", "adan", "grok", "came", "anyprecision"].iter().any(|kind| name.contains(kind)) {
+            reader.does_not_count(path, "an optimizer with more state than AdamW");
+        } else {
+            reader.leaves_out(path, &format!("this optimizer, which is counted as {nearest}"));
+        }
     }
     reader.set(Key::Optimizer, known.unwrap_or(nearest).name(), path);
 }
@@ -121,32 +98,3 @@ pub fn refuse_objective(reader: &mut Reader, path: &str) {
     reader.refuse(Code::UnknownValue, path, &reason);
 }
 
-/// The nearer of the two sets of targets that can be estimated. `all` is what this trainer makes of all linear layers.
-pub fn lora_targets(reader: &mut Reader, path: &str, scenario: &Scenario, all: LoraTargets) {
-    const MLPS: [&[&str]; 4] = [
-        &["gate_proj", "up_proj", "down_proj"],
-        &["gate_up_proj", "down_proj"],
-        &["c_fc"],
-        &["dense_h_to_4h", "dense_4h_to_h"],
-    ];
-    let names = reader.names(path);
-    let has = |wanted: &&str| names.iter().any(|name| name == wanted || name.ends_with(&format!(".{wanted}")));
-    let projections = attention_projections(scenario);
-    let (targets, is_exact) = match () {
-        () if ["all", "all-linear"].iter().any(has) => (all, true),
-        () if names.iter().any(|name| name.contains("mlp")) || MLPS.concat().iter().any(has) => {
-            (all, projections.iter().all(has) && MLPS.iter().any(|mlp| mlp.iter().all(has)))
-        }
-        () => (LoraTargets::Attention, projections.iter().all(has) && names.len() == projections.len()),
-    };
-    if !is_exact {
-        let what = if names.is_empty() { "PEFT's default targets" } else { "just these targets" };
-        reader.leaves_out(path, &format!("{what}, which are counted as {targets}"));
-    }
-    reader.set(Key::LoraTargets, targets.name(), path);
-}
-
-pub const DORA: &str = "DoRA, which keeps more for each adapter";
-pub const WHOLE_MODULES: &str = "modules that train whole, with their gradients and optimizer state";
-pub const SOME_LAYERS: &str = "adapters that differ between layers; all layers are counted alike";
-pub const ON_PARAMETERS: &str = "adapters on named parameters";

@@ -2,12 +2,13 @@
 
 pub(super) mod reader;
 
-use super::hugging_face::{self, MULTIMODAL_NOTE};
+use super::hugging_face::{self, MULTIMODAL_NOTE, adapters};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, deepspeed, liger, uniform};
+use crate::estimator::kernels::Kernels;
 use crate::estimator::scenario::{
-    Attention, Given, KernelLibrary, LoraTargets, Loss, Mode, Objective, Optimizer, Policies, Policy, Precision,
+    Attention, Given, KernelLibrary, Loss, Mode, Objective, Optimizer, Policies, Policy, Precision,
     Scenario, Stack, WeightType,
 };
 
@@ -17,7 +18,7 @@ pub const FRAMEWORK: Framework = Framework {
     stack: Stack::Transformers,
     modes: &[Mode::Training],
     defaults,
-    kernels: hugging_face::kernels,
+    kernels,
     restrict,
     refusals: |_| Vec::new(),
     policy_settings: |scenario| uniform(scenario, &[Policy::None, Policy::Full]),
@@ -56,6 +57,13 @@ fn defaults(scenario: &Scenario) -> Given {
         loss_chunk_tokens: fuses_loss.then_some(None),
         ..common
     }
+}
+
+/// It turns every weight that trains to fp32, and an fp32 embedding makes the residual stream fp32 too.
+fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
+    hugging_face::kernels(scenario, kernels);
+    kernels.casting.fp32_trained_tables = true;
+    kernels.casting.fp32_ends = scenario.lora_rank.is_some() && scenario.trained_tables.has_embedding();
 }
 
 fn restrict(run: &mut StartedRun) {
@@ -109,6 +117,10 @@ fn write(scenario: &Scenario, out: &mut Text) {
         "stage: {objective}\ndo_train: true\ncutoff_len: {sequence_length}\nper_device_train_batch_size: {micro_batch}\n\
          gradient_accumulation_steps: {gradient_accumulation}"
     ));
+    match scenario.evaluation_batch {
+        Some(batch) => out.line(&format!("val_size: 0.05\neval_strategy: epoch\nper_device_eval_batch_size: {batch}")),
+        None => out.line("eval_strategy: 'no'"),
+    }
     match scenario.precision {
         Precision::Fp32 => {}
         Precision::Bf16 if scenario.lora_rank.is_none() => out.line("pure_bf16: true"),
@@ -129,7 +141,7 @@ fn write(scenario: &Scenario, out: &mut Text) {
     out.line_if(checkpoints, &format!("use_reentrant_gc: {}", scenario.reentrant));
     out.line_if(scenario.offloads(), "use_unsloth_gc: true");
     out.line_if(scenario.loss == Loss::Fused, "enable_liger_kernel: true");
-    adapters(scenario, out);
+    adapter(scenario, out);
     if scenario.uses_deepspeed() {
         out.line(&format!("deepspeed: {}", deepspeed::FILE));
         deepspeed::write(scenario, out);
@@ -140,18 +152,21 @@ fn write(scenario: &Scenario, out: &mut Text) {
     out.note_if(scenario.model.checkpoint.multimodal, MULTIMODAL_NOTE);
 }
 
-fn adapters(scenario: &Scenario, out: &mut Text) {
+fn adapter(scenario: &Scenario, out: &mut Text) {
     let Some(rank) = scenario.lora_rank else { return out.line("finetuning_type: full") };
-    let targets = match scenario.lora_targets {
-        LoraTargets::Attention => hugging_face::attention_projections(scenario).join(","),
+    let targets = match adapters::target_names(scenario) {
+        Some(names) => names.join(","),
         // Its own search finds no linear layer in GPT-2.
-        LoraTargets::AllLinear if scenario.model.is_one_of(&["gpt2"]) => "c_attn,c_proj,c_fc".into(),
-        LoraTargets::AllLinear => "all".into(),
+        None if scenario.model.is_one_of(&["gpt2"]) => "c_attn,c_proj,c_fc".into(),
+        None => "all".into(),
     };
     out.line(&format!(
         "finetuning_type: lora\nlora_rank: {rank}\nlora_dropout: {}\nlora_target: {targets}",
         scenario.lora_dropout
     ));
+    if let Some(tables) = adapters::trained_table_names(scenario) {
+        out.line(&format!("additional_target: {}", tables.join(",")));
+    }
     let in_4bit = format!("quantization_bit: 4\ndouble_quantization: {}", scenario.double_quant);
     out.line_if(scenario.weight_dtype == Some(WeightType::Nf4), &in_4bit);
     out.line_if(scenario.weight_dtype == Some(WeightType::Int8) && scenario.uses_bitsandbytes(), "quantization_bit: 8");

@@ -1,9 +1,9 @@
+use crate::estimator::trainers::schema;
 use super::WITHOUT_LIGER;
 use crate::common::code::Code;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, Objective, Precision, Scenario, Trainer};
-use crate::estimator::trainers::hugging_face::linear_modules;
-use crate::estimator::trainers::hugging_face::reader::{self as common, DORA, WHOLE_MODULES};
+use crate::estimator::trainers::hugging_face::{adapters, fsdp, linear_modules, reader as common};
 use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::{hugging_face, liger};
 
@@ -11,6 +11,7 @@ pub const FORMAT: Format = Format {
     title: "LLaMA-Factory",
     trainer: Some(Trainer::LlamaFactory),
     syntax: Syntax::Yaml,
+    schema: &[schema::LLAMA_FACTORY, schema::TRAINER],
     recognises: |file| {
         file.has_any(&["finetuning_type", "cutoff_len"])
             || file.has("model_name_or_path") && file.has_any(&["stage", "template"])
@@ -24,18 +25,15 @@ const UNMODELLED: &[(&[&str], &str)] = &[
     (&["use_unsloth"], "Unsloth's kernels, which take less"),
     (&["use_galore", "use_apollo", "use_badam", "use_adam_mini"], "an optimizer with less state than the one that is counted"),
     (&["use_v1_kernels", "use_kt", "shift_attn", "mixture_of_depths", "fp8"], "other kernels"),
-    (&["use_mca", "use_hyper_parallel"], "another engine; the estimate is for transformers' code"),
-    (&["upcast_layernorm", "upcast_lmhead_output"], "these fp32 copies, which take more"),
     (&["use_llama_pro", "freeze_language_model"], "frozen layers; all are counted alike"),
-    (&["ref_model", "ref_model_quantization_bit", "use_asft_loss"], "a reference model of its own"),
-    (&["use_dora"], DORA),
-    (&["additional_target"], WHOLE_MODULES),
+    (&["ref_model_quantization_bit"], "a quantised reference model, which takes less"),
 ];
 
 fn read(reader: &mut Reader) {
     reader.model("model_name_or_path");
     reader.copy_size_or("cutoff_len", Key::SequenceLength, 2048);
     common::batch(reader);
+    common::evaluation(reader);
     match reader.text("stage").as_deref() {
         None | Some("sft" | "pt") => reader.set(Key::Objective, "sft", "stage"),
         Some("dpo") => reader.set(Key::Objective, "dpo", "stage"),
@@ -57,27 +55,28 @@ fn read(reader: &mut Reader) {
     reader.set(Key::Policy, policy, "disable_gradient_checkpointing");
     reader.copy_switch("use_reentrant_gc", Key::Reentrant);
     reader.copy_switch("use_unsloth_gc", Key::Offload);
-    adapters(reader);
-    common::fsdp(reader);
+    adapter(reader);
+    fsdp::argument(reader);
     common::arguments(reader);
     reader.leaves_out_any(UNMODELLED);
     for path in ["freeze_vision_tower", "freeze_multi_modal_projector"] {
         if reader.switch(path) == Some(false) {
-            reader.leaves_out(path, "a tower that trains; it is counted as frozen");
+            reader.does_not_count(path, "a tower that trains");
         }
     }
 }
 
-fn adapters(reader: &mut Reader) {
+fn adapter(reader: &mut Reader) {
     match reader.text("finetuning_type").as_deref() {
         Some("full") => return,
         Some("freeze") => return reader.leaves_out("finetuning_type", "frozen layers; all are counted as training"),
-        Some("oft") => reader.leaves_out("finetuning_type", "this kind of adapter, which is counted as LoRA"),
+        Some("oft") => reader.does_not_count("finetuning_type", "another kind of adapter than LoRA"),
         None | Some("lora") => {}
         Some(_) => reader.refuse(Code::UnknownValue, "finetuning_type", "must be lora, oft, freeze or full."),
     }
     reader.copy_size_or("lora_rank", Key::LoraRank, 8);
     reader.copy("lora_dropout", Key::LoraDropout);
+    adapters::read_trained_tables(reader, "additional_target");
     reader.copy_switch("double_quantization", Key::DoubleQuant);
     let Some(bits) = reader.size("quantization_bit") else { return };
     reader.set(Key::WeightDtype, if bits > 4.0 { "int8" } else { "nf4" }, "quantization_bit");
@@ -88,6 +87,7 @@ fn adapters(reader: &mut Reader) {
 }
 
 fn finish(reader: &mut Reader, scenario: &Scenario) {
+    common::finish(reader, scenario);
     let (has_lora, half) = (scenario.lora_rank.is_some(), common::half(reader));
     let (precision, path) = match half {
         _ if reader.is_on("pure_bf16") => (Precision::Bf16, "pure_bf16"),
@@ -103,6 +103,6 @@ fn finish(reader: &mut Reader, scenario: &Scenario) {
         reader.set(Key::Loss, if fuses { "fused" } else { "plain" }, "enable_liger_kernel");
     }
     if has_lora && reader.is_set("lora_target") {
-        common::lora_targets(reader, "lora_target", scenario, linear_modules(scenario));
+        adapters::read_targets(reader, "lora_target", scenario, linear_modules(scenario));
     }
 }

@@ -2,6 +2,7 @@
 
 pub(super) mod reader;
 
+use super::hugging_face::half_precision;
 use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
@@ -15,7 +16,7 @@ pub const FRAMEWORK: Framework = Framework {
     stack: Stack::Megatron,
     modes: &[Mode::Training],
     // Its --bf16 comes with fp32 master weights and fp32 gradients.
-    defaults: |_| Given { precision: Some(Precision::Bf16Master), ..Given::default() },
+    defaults: |scenario| Given { precision: Some(half_precision(scenario).with_master_copy()), ..Given::default() },
     kernels: |_, _| {},
     restrict,
     refusals,

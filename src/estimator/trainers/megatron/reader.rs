@@ -10,6 +10,7 @@ pub const FORMAT: Format = Format {
     title: "Megatron-LM",
     trainer: Some(Trainer::Megatron),
     syntax: Syntax::Shell,
+    schema: &[],
     recognises: |file| {
         let is_swifts = file.text.contains("megatron sft");
         !is_swifts
@@ -26,20 +27,25 @@ pub const FORMAT: Format = Format {
 
 #[rustfmt::skip]
 const UNMODELLED: &[(&[&str], &str)] = &[
-    (&[UNKNOWN_FLAGS], "flags that the text takes from elsewhere"),
     (&["--fp8-format", "--fp4-format"], "training in a narrower type"),
     (&["--distribute-saved-activations", "--cpu-offloading-num-layers", "--fine-grained-activation-offloading"],
         "activations that are kept elsewhere, which takes less"),
-    (&["--cross-entropy-loss-fusion", "--fp32-residual-connection", "--use-legacy-models"], "other activations than those that are counted"),
+    (&["--cross-entropy-loss-fusion"], "a fused loss, which takes less"),
     (&["--tp-comm-overlap"], "the buffers that overlapping takes"),
     (&["--grad-reduce-in-bf16", "--main-grads-dtype", "--exp-avg-dtype", "--exp-avg-sq-dtype", "--main-params-dtype"],
         "gradients or optimizer state in a narrower type"),
+];
+
+#[rustfmt::skip]
+const NOT_COUNTED: &[(&[&str], &str)] = &[
+    (&[UNKNOWN_FLAGS], "flags that the text takes from elsewhere"),
+    (&["--fp32-residual-connection", "--use-legacy-models"], "other activations than Megatron-LM's usual ones"),
     (&["--decoder-first-pipeline-num-layers", "--decoder-last-pipeline-num-layers", "--pipeline-model-parallel-layout", "--account-for-loss-in-pipeline-split"],
         "stages of unequal size"),
     (&["--expert-tensor-parallel-size", "--moe-expert-capacity-factor"], "this layout of the experts"),
-    (&["--mtp-num-layers"], "multi-token prediction, which takes more"),
+    (&["--mtp-num-layers"], "multi-token prediction"),
     (&["--num-distributed-optimizer-instances"], "further copies of the optimizer's state"),
-    (&["--enable-cuda-graph", "--cuda-graph-impl"], "CUDA graphs, which take more"),
+    (&["--enable-cuda-graph", "--cuda-graph-impl"], "CUDA graphs"),
 ];
 
 /// With these, the flags below do not give the model.
@@ -73,10 +79,15 @@ fn read(reader: &mut Reader) {
         reader.leaves_out("--optimizer", "this optimizer, which is counted as adamw");
     }
     if reader.text("--transformer-impl").as_deref() == Some("local") {
-        reader.leaves_out("--transformer-impl", "layers without Transformer Engine's fused kernels, which take more");
+        reader.does_not_count("--transformer-impl", "layers without Transformer Engine's fused kernels");
     }
     layout(reader);
     reader.leaves_out_any(UNMODELLED);
+    reader.does_not_count_any(NOT_COUNTED);
+    let fraction = "--optimizer-offload-fraction";
+    if reader.is_on("--optimizer-cpu-offload") && reader.is_set(fraction) && !reader.exceeds(fraction, 0.999) {
+        reader.does_not_count(fraction, "the share of the optimizer that stays on the GPU");
+    }
 }
 
 /// As the config of the family that has the same layers.
@@ -199,7 +210,8 @@ fn finish(reader: &mut Reader, scenario: &Scenario) {
 
 fn recomputation(reader: &mut Reader, scenario: &Scenario) {
     const FLAG: &str = "--recompute-granularity";
-    let granularity = reader.text(FLAG).or(reader.is_on("--recompute-activations").then(|| "selective".into()));
+    // The older flag overrules the newer one.
+    let granularity = reader.is_on("--recompute-activations").then(|| "selective".into()).or(reader.text(FLAG));
     match granularity.as_deref() {
         None => reader.default(Key::Policy, "none"),
         Some("selective") => {
@@ -212,7 +224,7 @@ fn recomputation(reader: &mut Reader, scenario: &Scenario) {
                     &format!("this list of modules, which is counted as {}", counted[0]),
                 );
             }
-            reader.set(Key::Policy, counted[0], reader.either(&[FLAG, "--recompute-activations"]));
+            reader.set(Key::Policy, counted[0], reader.either(&["--recompute-activations", FLAG]));
         }
         Some("full") => match (reader.text("--recompute-method").as_deref(), reader.size("--recompute-num-layers")) {
             (Some("uniform"), Some(layers)) => {

@@ -1,8 +1,8 @@
 //! Loads the model, quantises it and gives it its adapters.
 
 use super::{boolean, call};
-use crate::estimator::scenario::{Attention, LoraTargets, Precision, Scenario, WeightType};
-use crate::estimator::trainers::hugging_face::{self, MULTIMODAL_NOTE};
+use crate::estimator::scenario::{Attention, Precision, Scenario, WeightType};
+use crate::estimator::trainers::hugging_face::{self, MULTIMODAL_NOTE, adapters};
 use crate::estimator::trainers::text::Text;
 use crate::estimator::trainers::{checkpoint, liger};
 
@@ -41,7 +41,7 @@ fn quantisation(scenario: &Scenario, loaded_dtype: &str) -> Option<String> {
         Some(WeightType::Nf4) => {
             let (compute, double) = (compute_dtype(scenario.precision), boolean(scenario.double_quant));
             // FSDP shards only tensors of a floating type.
-            let storage = if scenario.uses_fsdp() {
+            let storage = if scenario.uses_fsdp() && scenario.shard_quantised {
                 format!(", bnb_4bit_quant_storage=\"{loaded_dtype}\"")
             } else {
                 String::new()
@@ -83,12 +83,10 @@ pub fn prepare(scenario: &Scenario, applies_liger: bool, out: &mut Text) {
         out.launch += "model = peft.prepare_model_for_kbit_training(model, use_gradient_checkpointing=False)\n";
     }
     let Some(rank) = scenario.lora_rank else { return };
-    let targets = match scenario.lora_targets {
-        LoraTargets::AllLinear => "\"all-linear\"".into(),
-        LoraTargets::Attention => format!("{:?}", hugging_face::attention_projections(scenario)),
-    };
+    let targets = adapters::target_names(scenario).map_or("\"all-linear\"".into(), |names| format!("{names:?}"));
     let mut arguments =
         vec![format!("r={rank}, lora_dropout={}", scenario.lora_dropout), format!("target_modules={targets}")];
+    arguments.extend(adapters::trained_table_names(scenario).map(|names| format!("modules_to_save={names:?}")));
     arguments.extend(hugging_face::without_adapters(scenario).map(|modules| format!("exclude_modules=\"{modules}\"")));
     out.launch += &call("adapters = peft.LoraConfig", &arguments);
     out.launch += "model = peft.get_peft_model(model, adapters)\n";

@@ -75,7 +75,7 @@ fn write(scenario: &Scenario, out: &mut Text) {
             "DPOTrainer(model, reference"
         }
     };
-    out.train = format!("trainer = trl.{trainer}, args=arguments, train_dataset=dataset)\ntrainer.train()\n");
+    out.train = format!("trainer = trl.{trainer}, args=arguments, {})\ntrainer.train()\n", transformers::datasets(scenario));
     python::finish(scenario, "dataset, in one of TRL's formats", out);
 }
 

@@ -1,29 +1,38 @@
 //! The YAML file of `trl sft --config` and `trl dpo --config`.
 
+use crate::estimator::trainers::schema;
 use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{
     Key, LoraTargets, Objective, Policies, Policy, Precision, Scenario, Trainer, WeightType,
 };
-use crate::estimator::trainers::hugging_face::reader::{self as common, DORA, ON_PARAMETERS, WHOLE_MODULES};
+use crate::estimator::trainers::hugging_face::{adapters, fsdp, reader as common};
 use crate::estimator::trainers::python::loader::compute_dtype;
 use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::text::Text;
-use crate::estimator::trainers::{accelerate, hugging_face, liger};
+use crate::estimator::trainers::{accelerate, deepspeed, hugging_face, liger};
 
 pub const FORMAT: Format = Format {
     title: "TRL",
     trainer: Some(Trainer::Trl),
     syntax: Syntax::Yaml,
+    schema: &[schema::TRL, schema::TRAINER],
     recognises: |file| file.has("model_name_or_path") || file.has("per_device_train_batch_size") && !file.has("model"),
     read,
     finish,
 };
 
+const OLDER_LENGTH: &str = "max_seq_length";
+
 /// Its files do not name their trainer, so keys that only one has must tell.
 const OF_DPO: [&str; 5] =
     ["beta", "max_prompt_length", "precompute_ref_log_probs", "f_divergence_type", "sync_ref_model"];
+#[rustfmt::skip]
+const DPO_LOSSES: [&str; 16] = [
+    "sigmoid", "sigmoid_norm", "hinge", "ipo", "exo_pair", "nca_pair", "robust", "bco_pair", "sppo_hard", "aot", "aot_pair",
+    "aot_unpaired", "apo_zero", "apo_down", "discopop", "kto_pair",
+];
 const OF_OTHER_TRAINERS: [&str; 6] = [
     "num_generations",
     "reward_funcs",
@@ -35,22 +44,19 @@ const OF_OTHER_TRAINERS: [&str; 6] = [
 
 const UNMODELLED: &[(&[&str], &str)] = &[
     (&["precompute_ref_log_probs"], "a reference model that need not stay on the GPU"),
-    (&["model_init_kwargs", "kernel_config", "use_kernels"], "these options of loading the model"),
-    (&["parallelism_config"], "a layout in this file; give it in accelerate's"),
-    (&["use_dora"], DORA),
-    (&["lora_modules_to_save"], WHOLE_MODULES),
-    (&["lora_target_parameters"], ON_PARAMETERS),
+    (&["kernel_config", "use_kernels"], "other kernels, which usually take less"),
 ];
 
 fn read(reader: &mut Reader) {
     reader.model("model_name_or_path");
-    let length = reader.either(&["max_length", "max_seq_length"]);
+    let length = reader.either(&["max_length", OLDER_LENGTH]);
     reader.copy_size(length, Key::SequenceLength);
     // With null it cuts no sequence, and the length stays a question.
     if !reader.file.has(length) {
         reader.default(Key::SequenceLength, 1024u32);
     }
     common::batch(reader);
+    common::evaluation(reader);
     if let Some(path) = OF_OTHER_TRAINERS.into_iter().find(|path| reader.file.has(path)) {
         reader.refuse(
             Code::UnsupportedFile,
@@ -58,24 +64,36 @@ fn read(reader: &mut Reader) {
             "belongs to a trainer of TRL's other than SFT and DPO, which alone are estimated.",
         );
     }
-    match OF_DPO.into_iter().find(|path| reader.file.has(path)) {
+    let has_dpo_loss = reader.names("loss_type").iter().any(|loss| DPO_LOSSES.contains(&&loss[..]));
+    match OF_DPO.into_iter().find(|path| reader.file.has(path)).or(has_dpo_loss.then_some("loss_type")) {
         Some(path) => reader.set(Key::Objective, "dpo", path),
         None => reader.default(Key::Objective, "sft"),
     }
     common::optimizer(reader, "optim");
     common::attention(reader, "attn_implementation");
     checkpointing(reader);
-    if reader.is_on("use_liger_kernel") {
-        reader.set(Key::Kernels, "liger", "use_liger_kernel");
+    let liger = reader.either(&["use_liger_kernel", "use_liger"]);
+    if reader.is_on(liger) {
+        reader.set(Key::Kernels, "liger", liger);
+    }
+    if is_older(reader) {
+        let (loss, path) = if reader.is_on(liger) { ("fused", liger) } else { ("plain", OLDER_LENGTH) };
+        reader.set(Key::Loss, loss, path);
     }
     if reader.is_on("use_peft") {
         reader.copy_size_or("lora_r", Key::LoraRank, 16);
         common::bitsandbytes(reader);
         reader.copy_switch("use_bnb_nested_quant", Key::DoubleQuant);
+        adapters::read_trained_tables(reader, "lora_modules_to_save");
     }
-    common::fsdp(reader);
+    fsdp::argument(reader);
     common::arguments(reader);
     reader.leaves_out_any(UNMODELLED);
+}
+
+/// Releases up to 0.19 build all the logits, and neither checkpoint nor turn bf16 on unless they are told to.
+fn is_older(reader: &Reader) -> bool {
+    reader.file.has(OLDER_LENGTH)
 }
 
 fn checkpointing(reader: &mut Reader) {
@@ -84,6 +102,7 @@ fn checkpointing(reader: &mut Reader) {
     let option = |name: &str| format!("{options}.{name}");
     match (reader.switch(switch), reader.is_on(&option("selective"))) {
         (Some(false), _) => reader.set(Key::Policy, "none", switch),
+        (None, _) if is_older(reader) => reader.set(Key::Policy, "none", OLDER_LENGTH),
         (_, true) => reader.set(Key::Policy, "keep-attention", &option("selective")),
         (_, false) => reader.set(Key::Policy, "full", switch),
     }
@@ -95,6 +114,11 @@ fn checkpointing(reader: &mut Reader) {
 }
 
 fn finish(reader: &mut Reader, scenario: &Scenario) {
+    common::finish(reader, scenario);
+    if scenario.has_4bit_under_fsdp() {
+        let is_floating = reader.text("bnb_4bit_quant_storage").is_some_and(|storage| storage.contains("float"));
+        reader.set(Key::ShardQuantised, is_floating, "bnb_4bit_quant_storage");
+    }
     let path = reader.either(&["dtype", "torch_dtype"]);
     let loaded = match reader.text(path) {
         Some(name) => Precision::spelt(&name),
@@ -105,7 +129,7 @@ fn finish(reader: &mut Reader, scenario: &Scenario) {
     let Some(loaded) = loaded else {
         return reader.refuse(Code::UnknownValue, path, "must be auto, bfloat16, float16 or float32.");
     };
-    let is_mixed = reader.switch("bf16") != Some(false) || reader.is_on("fp16");
+    let is_mixed = reader.switch("bf16").unwrap_or(!is_older(reader)) || reader.is_on("fp16");
     let (half, switch) = common::half_or_default(reader, scenario);
     let precision = match loaded {
         _ if !is_mixed => loaded,
@@ -115,7 +139,7 @@ fn finish(reader: &mut Reader, scenario: &Scenario) {
     };
     reader.set(Key::Precision, precision.name(), reader.either(&[path, switch]));
     if reader.is_on("use_peft") {
-        common::lora_targets(reader, "lora_target_modules", scenario, LoraTargets::AllLinear);
+        adapters::read_targets(reader, "lora_target_modules", scenario, LoraTargets::AllLinear);
         if scenario.objective == Objective::Dpo && reader.switch("disable_dropout") != Some(false) {
             return reader.set(Key::LoraDropout, 0u32, "disable_dropout");
         }
@@ -139,7 +163,12 @@ pub fn files(scenario: &Scenario) -> Option<Vec<(&'static str, String)>> {
          gradient_accumulation_steps: {gradient_accumulation}"
     ));
     out.line_if(scenario.objective == Objective::Dpo, "beta: 0.1\ndisable_dropout: false");
-    out.line(&format!("dtype: {}", if precision.is_autocast() { "float32" } else { compute_dtype(precision) }));
+    match scenario.evaluation_batch {
+        Some(batch) => out.line(&format!("eval_strategy: epoch\nper_device_eval_batch_size: {batch}")),
+        None => out.line("eval_strategy: 'no'"),
+    }
+    let dtype = if precision.is_autocast() { "float32" } else { compute_dtype(precision) };
+    out.line(&format!("dtype: {dtype}"));
     out.line(&format!("bf16: {}\nfp16: {}", is_mixed && precision.is_bf16(), is_mixed && !precision.is_bf16()));
     out.line(&format!("optim: {}", hugging_face::optimizer_name(scenario)));
     out.line(&format!("attn_implementation: {}", hugging_face::attention_name(scenario)));
@@ -154,11 +183,16 @@ pub fn files(scenario: &Scenario) -> Option<Vec<(&'static str, String)>> {
     out.line_if(liger::has_layer_kernels(scenario), "use_liger_kernel: true");
     let syncs = scenario.accumulates_under_fsdp() && scenario.sync_each_batch;
     out.line_if(syncs, "accelerator_config:\n  gradient_accumulation_kwargs:\n    sync_each_batch: true");
+    if accelerate::names_deepspeed_file(scenario) {
+        deepspeed::write(scenario, &mut out);
+    }
     if let Some(rank) = scenario.lora_rank {
-        let targets = match scenario.lora_targets {
-            LoraTargets::Attention => format!("[{}]", hugging_face::attention_projections(scenario).join(", ")),
-            LoraTargets::AllLinear => "all-linear".into(),
-        };
+        let list = |names: Vec<&str>| format!("[{}]", names.join(", "));
+        let targets = adapters::target_names(scenario).map_or("all-linear".into(), list);
+        if let Some(tables) = adapters::trained_table_names(scenario) {
+            out.line(&format!("lora_modules_to_save: {}", list(tables)));
+        }
+        out.line_if(scenario.has_4bit_under_fsdp() && scenario.shard_quantised, &format!("bnb_4bit_quant_storage: {dtype}"));
         out.line(&format!(
             "use_peft: true\nlora_r: {rank}\nlora_dropout: {}\nlora_target_modules: {targets}",
             scenario.lora_dropout
@@ -170,5 +204,6 @@ pub fn files(scenario: &Scenario) -> Option<Vec<(&'static str, String)>> {
             "load_in_8bit: true",
         );
     }
-    Some(vec![("config.yaml", out.code), ("accelerate.yaml", accelerate::text(scenario))])
+    let launcher = ("accelerate.yaml", accelerate::text(scenario));
+    Some([("config.yaml", out.code), launcher].into_iter().chain(out.files).collect())
 }

@@ -9,6 +9,7 @@ pub const FORMAT: Format = Format {
     title: "vLLM",
     trainer: Some(Trainer::Vllm),
     syntax: Syntax::Shell,
+    schema: &[],
     recognises: |file| {
         let is_named =
             ["vllm serve", "vllm.entrypoints.openai", "vllm/vllm-openai"].iter().any(|sign| file.text.contains(sign));
@@ -20,13 +21,17 @@ pub const FORMAT: Format = Format {
 
 #[rustfmt::skip]
 const UNMODELLED: &[(&[&str], &str)] = &[
-    (&[UNKNOWN_FLAGS], "flags that the text takes from elsewhere"),
-    (&["--config"], "the settings in this file"),
     (&["--cpu-offload-gb", "--offload-group-size"], "weights that wait on the host"),
-    (&["--speculative-config", "-sc", "--spec-model", "--spec-method"], "a draft model, which takes more"),
-    (&["--enable-lora"], "adapters, which take more"),
     (&["--language-model-only", "--limit-mm-per-prompt"], "a choice of towers; all are counted"),
     (&["--decode-context-parallel-size", "-dcp", "--prefill-context-parallel-size", "-pcp"], "a cache that is split along the sequence"),
+];
+
+#[rustfmt::skip]
+const NOT_COUNTED: &[(&[&str], &str)] = &[
+    (&[UNKNOWN_FLAGS], "flags that the text takes from elsewhere"),
+    (&["--config"], "settings in another file"),
+    (&["--speculative-config", "-sc", "--spec-model", "--spec-method"], "a draft model"),
+    (&["--enable-lora"], "adapters"),
     (&["--kv-cache-memory-bytes", "--num-gpu-blocks-override"], "a set size of the cache"),
     (&["--disable-sliding-window", "--disable-hybrid-kv-cache-manager", "--mamba-cache-dtype", "--mamba-ssm-cache-dtype", "--kv-cache-dtype-skip-layers"],
         "another layout of the cache"),
@@ -41,7 +46,9 @@ fn read(reader: &mut Reader) {
     }
     tokens(reader, "--max-num-batched-tokens", Key::ChunkTokens);
     reader.copy_size("--max-num-seqs", Key::MaxNumSeqs);
-    reader.copy("--gpu-memory-utilization", Key::GpuMemoryUtilization);
+    for flag in ["--gpu-memory-utilization", "--device-memory-utilization"] {
+        reader.copy(flag, Key::GpuMemoryUtilization);
+    }
     reader.copy("--dtype", Key::Precision);
     reader.copy_size("--tensor-parallel-size", Key::TensorParallel);
     reader.copy_size("--pipeline-parallel-size", Key::PipelineParallel);
@@ -55,13 +62,14 @@ fn read(reader: &mut Reader) {
         }
     }
     reader.leaves_out_any(UNMODELLED);
+    reader.does_not_count_any(NOT_COUNTED);
 }
 
 /// Its parser takes any start of a flag that is unique, and which are depends on its release. Call this once every flag
 /// has been looked for.
 fn refuse_abbreviations(reader: &mut Reader) {
     let read = reader.found.looked_at.iter().map(|(_, flag)| flag.clone());
-    let unmodelled = UNMODELLED.iter().flat_map(|(flags, _)| *flags).map(|flag| flag.to_string());
+    let unmodelled = UNMODELLED.iter().chain(NOT_COUNTED).flat_map(|(flags, _)| *flags).map(|flag| flag.to_string());
     let known: Vec<String> = read.chain(unmodelled).collect();
     for (flag, _) in reader.file.value.members().iter().filter(|(flag, _)| flag.len() > 6 && !known.contains(flag)) {
         if let Some(whole) = known.iter().find(|whole| whole.starts_with(flag)) {

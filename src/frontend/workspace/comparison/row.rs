@@ -26,6 +26,7 @@ pub enum Judgement {
     Pass,
     Fits,
     Tight,
+    Unknown,
     Review,
     DoesNotFit,
     Invalid,
@@ -37,6 +38,7 @@ impl Judgement {
             Self::Pass => ("pass", Tone::Good),
             Self::Fits => ("fits", Tone::Good),
             Self::Tight => ("fits, tight", Tone::Caution),
+            Self::Unknown => ("unknown", Tone::Caution),
             Self::Review => ("review", Tone::Caution),
             Self::DoesNotFit => ("does not fit", Tone::Bad),
             Self::Invalid => ("invalid", Tone::Bad),
@@ -104,6 +106,7 @@ impl Row {
         let judgement = match (&held, run.as_ref().map(|run| run.estimate().fit()), audit.status()) {
             (Held::Run(..), Some(Fit::Fits), _) => Judgement::Fits,
             (Held::Run(..), Some(Fit::Tight), _) => Judgement::Tight,
+            (Held::Run(..), Some(Fit::Unknown), _) => Judgement::Unknown,
             (Held::Run(..), Some(Fit::DoesNotFit), _) => Judgement::DoesNotFit,
             (Held::Record { .. }, _, Status::Review) => Judgement::Review,
             (Held::Record { .. }, _, Status::Pass) => Judgement::Pass,
