@@ -12,6 +12,9 @@ mod blocks;
 mod bodies;
 mod operators;
 
+// What the tensors need beside their own bytes.
+mod allocator;
+
 // The results.
 mod breakdown;
 mod estimate;
@@ -26,6 +29,7 @@ mod training;
 #[cfg(test)]
 mod tests;
 
+pub use training::trace as trace_tmp;
 pub use allocations::{Allocated, allocations};
 pub use bodies::{SplitSize, changes_product_in_place, split_sizes};
 pub use breakdown::{MemoryPart, Moment};

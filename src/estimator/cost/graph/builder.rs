@@ -189,6 +189,7 @@ impl<'a> Builder<'a> {
             gradient: Gradient::New,
             scratch_bytes: 0.0,
             backward_scratch_bytes: 0.0,
+            temporary_bytes: f64::INFINITY,
             flops: 0.0,
             backward_flops: 0.0,
             flops_scale: FlopsScale::Queries,
@@ -259,6 +260,12 @@ impl<'a> Builder<'a> {
         self
     }
 
+    /// The latest operator's temporaries are several tensors of this size.
+    pub fn each_of(&mut self, bytes: f64) -> &mut Self {
+        self.last().temporary_bytes = bytes;
+        self
+    }
+
     /// A product of two factors costs as much again for each factor that needs a gradient.
     pub fn product_flops(&mut self, flops: f64, left: TensorId, right: TensorId) -> &mut Self {
         let gradients = [left, right].iter().filter(|&&factor| self.needs_gradient(factor)).count();
@@ -323,7 +330,9 @@ impl<'a> Builder<'a> {
             stored_bytes,
             stored_gradient_bytes,
             full_gradient_bytes,
+            gathered_bytes: own.gathered_bytes,
             optimizer_bytes,
+            optimizer_scratch_bytes: own.optimizer_scratch_bytes,
         });
         tensor
     }

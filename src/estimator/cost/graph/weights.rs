@@ -263,5 +263,7 @@ pub struct Parameter {
     pub stored_bytes: f64,
     pub stored_gradient_bytes: f64,
     pub full_gradient_bytes: f64,
+    pub gathered_bytes: f64,
     pub optimizer_bytes: f64,
+    pub optimizer_scratch_bytes: f64,
 }

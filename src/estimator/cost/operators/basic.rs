@@ -54,7 +54,7 @@ impl Builder<'_> {
         let product = self.op(OpKind::Elementwise, &[x, y]).saves_factors(x, y).output(name, shape, dtype);
         let full = self.bytes(product);
         let reduced = [x, y].iter().filter(|&&factor| self.needs_gradient(factor) && self.bytes(factor) < full).count();
-        self.scratch(0.0, full * reduced as f64).launches(1.0, 2.0 + reduced as f64);
+        self.scratch(0.0, full * reduced as f64).each_of(full).launches(1.0, 2.0 + reduced as f64);
         product
     }
 

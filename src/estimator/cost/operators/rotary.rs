@@ -21,7 +21,7 @@ impl Builder<'_> {
                 (self.numerics.stream, 2.0 * turned * self.numerics.stream.bytes())
             }
         };
-        self.op(OpKind::Elementwise, &[x]).scratch(scratch, scratch);
+        self.op(OpKind::Elementwise, &[x]).scratch(scratch, scratch).each_of(scratch / 2.0);
         if self.kernels.rotary == RotaryKernel::Eager {
             // The halves are also swapped, and going back each half's gradient is padded to the whole.
             let bytes = turned * dtype.bytes();

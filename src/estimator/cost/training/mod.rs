@@ -10,6 +10,8 @@ mod schedule;
 mod stage;
 mod step;
 mod timing;
+mod trace;
+mod tracer;
 
 pub use bounds::{OperatorBound, StepBound};
 pub use evaluation::Evaluation;
@@ -18,3 +20,4 @@ pub use pipeline::Pipeline;
 pub use schedule::Schedule;
 pub use stage::{LayerCost, Stage};
 pub use step::{KeptTensor, MaskSet, Step};
+pub use trace::trace;

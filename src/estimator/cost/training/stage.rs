@@ -26,8 +26,8 @@ pub struct Stage<'a> {
     pub(super) has_embedding: bool,
     pub(super) has_head: bool,
     resident: MemoryBreakdown,
-    all: Weights,
-    buffers: buffers::Buffers,
+    pub(super) all: Weights,
+    pub(super) buffers: buffers::Buffers,
     /// The bytes of gradients that exist when the backward pass reaches each position, and when it has passed them all.
     gradients_before: Vec<f64>,
     gradients_after: f64,

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::memory::{Allocation, Category, Holding, Ledger, Storage};
+use super::memory::{Allocation, Category, Event, Holding, Ledger, Storage};
 use super::profile::Profile;
 use super::region::Region;
 use super::stopwatch::{Dispatch, Stopwatch};
@@ -51,6 +51,42 @@ pub fn peaks(graph: &Graph, region: &Region, gradients_stay: bool) -> Peaks {
     let forward = walk.memory.at_peak.replace(Vec::new()).unwrap_or_default();
     walk.backward(gradients_stay);
     Peaks { forward, backward: walk.memory.at_peak.unwrap_or_default() }
+}
+
+/// Every allocation and free of one block's passes.
+#[derive(Default)]
+pub struct BlockTrace {
+    /// By storage.
+    pub allocations: Vec<Allocation>,
+    pub forward: PassTrace,
+    /// Autocast frees its cached weights only when the whole model's forward pass ends.
+    pub uncaching: PassTrace,
+    pub backward: PassTrace,
+}
+
+#[derive(Default)]
+pub struct PassTrace {
+    pub events: Vec<Event>,
+    /// The storage that the block before has made, and the one that the next takes over.
+    pub taken: Option<Storage>,
+    pub handed_on: Option<Storage>,
+}
+
+pub fn trace(graph: &Graph, region: &Region, gradients_stay: bool) -> BlockTrace {
+    let mut walk = Walk::new(graph, region, None);
+    let input = graph.given.first().copied();
+    walk.memory.events = Some(Vec::new());
+    let cached = walk.run_forward();
+    let taken = input.map(|id| walk.slots[id].storage);
+    let forward = walk.recorded(taken, Some(walk.slots[graph.output].storage));
+    walk.end_forward(cached);
+    let uncaching = walk.recorded(None, None);
+    walk.backward(gradients_stay);
+    let mut backward = walk.recorded(None, input.and_then(|id| walk.slots[id].gradient));
+    if let Some(&Event::Allocate(incoming)) = backward.events.first() {
+        backward.taken = Some(incoming);
+    }
+    BlockTrace { allocations: walk.memory.into_allocations(), forward, uncaching, backward }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -103,7 +139,14 @@ impl<'a> Walk<'a> {
     }
 
     fn mark(&mut self, op: &Op, scratch_bytes: f64) {
-        self.memory.mark(op.outputs.first().copied().unwrap_or(self.graph.output), scratch_bytes);
+        let output = op.outputs.first().copied().unwrap_or(self.graph.output);
+        self.memory.mark(output, scratch_bytes);
+        self.memory.record_temporaries(output, scratch_bytes, op.temporary_bytes);
+    }
+
+    /// The events since this was last called.
+    fn recorded(&mut self, taken: Option<Storage>, handed_on: Option<Storage>) -> PassTrace {
+        PassTrace { events: self.memory.events.replace(Vec::new()).unwrap_or_default(), taken, handed_on }
     }
 
     fn leave_scope(&mut self, id: TensorId) {
@@ -138,6 +181,12 @@ impl<'a> Walk<'a> {
     }
 
     fn forward(&mut self) {
+        let cached = self.run_forward();
+        self.end_forward(cached);
+    }
+
+    /// Gives autocast's cached weights.
+    fn run_forward(&mut self) -> Vec<Storage> {
         let (graph, region) = (self.graph, self.region);
         graph.given.iter().for_each(|&id| self.create(id, None));
         let first_inside = graph.ops.get(region.ops.start).and_then(|op| op.outputs.first()).copied().unwrap_or(0);
@@ -174,6 +223,11 @@ impl<'a> Walk<'a> {
         }
         self.profile.forward_time = self.stopwatch.finish_pass();
         self.leave_scope(graph.output);
+        cached
+    }
+
+    fn end_forward(&mut self, cached: Vec<Storage>) {
+        let graph = self.graph;
         let with_cache = self.memory.live.total();
         self.memory.release_all(cached);
         self.profile.forward_peak_bytes = self.memory.take_peak().total();

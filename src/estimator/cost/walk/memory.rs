@@ -53,6 +53,12 @@ pub struct Allocation {
     pub category: Category,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub enum Event {
+    Allocate(Storage),
+    Free(Storage),
+}
+
 struct Entry {
     allocation: Allocation,
     references: u16,
@@ -66,13 +72,36 @@ pub struct Ledger {
     peak_total: f64,
     /// What was alive at the peak. It is listed only if this is `Some`.
     pub at_peak: Option<Vec<Allocation>>,
+    /// Likewise all that has happened, but to storages of no size.
+    pub events: Option<Vec<Event>>,
 }
 
 impl Ledger {
     pub fn allocate(&mut self, tensor: TensorId, content: Holding, bytes: f64, category: Category) -> Storage {
         self.entries.push(Entry { allocation: Allocation { tensor, content, bytes, category }, references: 1 });
         *self.live.part(category) += bytes;
+        self.record(Event::Allocate(self.entries.len() - 1), bytes);
         self.entries.len() - 1
+    }
+
+    fn record(&mut self, event: Event, bytes: f64) {
+        if let Some(events) = self.events.as_mut().filter(|_| bytes > 0.0) {
+            events.push(event);
+        }
+    }
+
+    /// Puts an operator's temporaries among the events, as tensors of at most `each` bytes.
+    pub fn record_temporaries(&mut self, output: TensorId, bytes: f64, each: f64) {
+        if self.events.is_some() && bytes > 0.0 {
+            let count = (bytes / each).ceil().max(1.0);
+            let one = |_| self.allocate(output, Holding::Temporaries, bytes / count, Category::Working);
+            let temporaries: Vec<Storage> = (0..count as usize).map(one).collect();
+            self.release_all(temporaries);
+        }
+    }
+
+    pub fn into_allocations(self) -> Vec<Allocation> {
+        self.entries.into_iter().map(|entry| entry.allocation).collect()
     }
 
     pub fn retain(&mut self, storage: Storage) -> Storage {
@@ -84,7 +113,9 @@ impl Ledger {
         let entry = &mut self.entries[storage];
         entry.references -= 1;
         if entry.references == 0 {
-            *self.live.part(entry.allocation.category) -= entry.allocation.bytes;
+            let Allocation { category, bytes, .. } = entry.allocation;
+            *self.live.part(category) -= bytes;
+            self.record(Event::Free(storage), bytes);
         }
     }
 

@@ -6,8 +6,8 @@ mod profile;
 mod region;
 mod stopwatch;
 
-pub use autograd::{Walked, kept_tensors, peaks, profile};
-pub use memory::{Allocation, Category, Holding};
+pub use autograd::{BlockTrace, PassTrace, Walked, kept_tensors, peaks, profile, trace};
+pub use memory::{Allocation, Category, Event, Holding};
 pub use profile::{FlopsByPart, Profile};
 pub use region::Region;
 pub use stopwatch::forward_work;

@@ -1,0 +1,40 @@
+//! What a sequence of allocations and frees needs of a GPU.
+
+mod blocks;
+
+use self::blocks::CachingAllocator;
+
+/// Requests are numbered in their order.
+pub type RequestId = u32;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Event {
+    Allocate { bytes: u64, stream: u8 },
+    Free(RequestId),
+}
+
+#[derive(Debug, Default)]
+pub struct Trace {
+    pub events: Vec<Event>,
+    /// The most bytes that were alive at once.
+    pub peak_bytes: u64,
+}
+
+impl Trace {
+    /// The capacity that it ends with, if each request that fails is given just what it lacks.
+    pub fn capacity_grown_from(&self, mut capacity: u64) -> u64 {
+        let (mut allocator, mut blocks) = (CachingAllocator::default(), Vec::with_capacity(self.events.len() / 2));
+        for &event in &self.events {
+            match event {
+                Event::Allocate { bytes, stream } => loop {
+                    match allocator.allocate(bytes, stream, capacity) {
+                        Ok(block) => break blocks.push(block),
+                        Err(needed) => capacity = needed,
+                    }
+                },
+                Event::Free(request) => allocator.free(blocks[request as usize]),
+            }
+        }
+        capacity
+    }
+}
