@@ -43,12 +43,3 @@ pub use frontend::web;
 #[cfg(not(target_arch = "wasm32"))]
 #[doc(hidden)]
 pub use frontend::{chart, explore, report, workspace};
-
-#[doc(hidden)]
-pub fn dump_tmp(json: &str) -> String {
-    let json = common::json::Document::read(json.as_bytes()).unwrap().value;
-    let scenario = estimator::reading::read(&json).unwrap().scenario;
-    let estimate = estimator::cost::estimate(&scenario);
-    let trace = estimator::cost::trace_tmp(&scenario, estimate.fullest);
-    format!("{} {} {:?}", estimate.peak_bytes(), trace.peak_bytes, trace.events)
-}

@@ -119,7 +119,8 @@ const EVIDENCE: [Evidence; 13] = [
         title: "Published runs with QLoRA or Liger",
         method: "Peaks of Mistral-7B on A100s from the benchmarks of fms-acceleration, held to 10 %.",
         misses: "Their layer kernels are IBM's, not Liger's, and take about 0.25 GiB more for each sequence. Of five \
-            more runs there that ran out of memory, we say that three do not fit, and that two fit but are tight.",
+            more runs there that ran out of memory, we say that four do not fit. We call the fifth tight, and do not know \
+            why it failed.",
     },
     Evidence {
         file: "published",

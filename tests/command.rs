@@ -145,7 +145,7 @@ fn a_record_has_the_contracts_figures_and_spells_out_its_scenario() {
 
     let scenario = &record["scenario"];
     assert_eq!([&scenario["model"]["hidden_size"], &scenario["micro_batch"]], [2048, 1]);
-    assert_eq!([&scenario["gpu"]["vram_gib"], &scenario["reserve_gib"]], [79.18, 4.1672]);
+    assert!(scenario["gpu"]["vram_gib"] == 79.18 && scenario["allocator"] == "native");
     assert_eq!([&scenario["precision"], &scenario["attention"], &scenario["loss"]], ["bf16", "flash", "plain"]);
     assert_eq!(estimate(&output.stdout)["memory"], full["memory"]);
 }

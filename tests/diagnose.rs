@@ -137,7 +137,7 @@ fn a_shorter_length_keeps_a_margin_and_a_larger_gpu_is_planned_with_its_own_rese
     let answer = ask(&format!("{run} --weight-dtype nf4"), &[&error]);
     let shorter = &has(&answer, "sequence_length").unwrap()["estimate"];
     assert_eq!(shorter["fit"], "fits");
-    assert_near(peak(shorter) / GIB, 0.8 * 23.65, 5.0);
+    assert_near(peak(shorter) / GIB, 0.96 * 23.65 - 1.0, 2.0);
     assert_eq!(has(&ask(run, &[&error]), "gpu").unwrap()["estimate"]["fits"], true);
 }
 

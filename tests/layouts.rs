@@ -188,7 +188,10 @@ fn each_gpu_types_row_is_the_estimate_of_its_changes() {
     let (running, others): (Vec<_>, Vec<_>) = items(&answer["gpus"]).iter().partition(|row| row["runs"] == true);
     assert!(running.is_sorted_by_key(|row| figure(row, "estimate/rough_time/step_ms")));
     assert!(running.iter().any(|row| row["changes"].get("policy").is_some()));
-    assert!(others.iter().any(|row| row["gpu"] == "t4" && row["refusal"].is_string()));
+    assert!(others.iter().any(|row| row["gpu"] == "t4"));
+    let in_bf16 = with(&scenario, json!({"precision": "bf16"})).to_string();
+    let refusing = parsed(&run(&["compare-gpus", "-", "--json"], in_bf16).stdout);
+    assert!(items(&refusing["gpus"]).iter().any(|row| row["gpu"] == "t4" && row["refusal"].is_string()));
     for row in running {
         let priced = with(&row["changes"], json!({"price_per_gpu_hour": row["equal_cost_price"]}));
         let there = estimate(&with(&scenario, priced));

@@ -155,8 +155,9 @@ proptest! {
     #![proptest_config(seeded(30))]
 
     #[test]
-    fn the_longest_context_keeps_the_margin_and_the_next_does_not(scenario in scenarios()) {
-        let scenario = with(&scenario, json!({"minimise": "flops"}));
+    fn the_longest_context_keeps_the_margin_and_the_next_does_not(scenario in scenarios(), is_native: bool) {
+        let allocator = if is_native { "native" } else { "expandable" };
+        let scenario = with(&scenario, json!({"minimise": "flops", "allocator": allocator}));
         let answer = plan(&scenario);
         let size = |key: &str| scenario[key].as_f64().unwrap_or(1.0);
         let splits_tokens = scenario["sequence_parallel"] == true && scenario["mode"] != "prefill";
@@ -168,7 +169,9 @@ proptest! {
             };
             let longest = row["longest_context_tokens"].as_f64().unwrap_or(0.0);
             prop_assert!(longest == 0.0 || fits(longest), "{}", row["policy"]);
-            prop_assert!(longest == LONGEST as f64 || !fits(longest + step), "{}", row["policy"]);
+            // The native allocator's loss jumps about from length to length, so there a longer one may fit too.
+            let is_replayed = scenario["mode"] != "prefill" && scenario["allocator"] == "native";
+            prop_assert!(is_replayed || longest == LONGEST as f64 || !fits(longest + step), "{}", row["policy"]);
         }
         // In training, the plan is at least as cheap as each named policy that keeps the margin.
         for row in items(&answer["policies"]).iter().filter(|row| row["fit"] == "fits" && scenario["mode"] != "prefill") {
@@ -269,8 +272,8 @@ fn what_a_real_run_might_reject_is_computed_with_a_warning() {
     let rows = [
         (json!({"sequence_length": 131_073}), "past the model's own limit of 131,072"),
         (json!({"precision": "fp32"}), "do not take fp32"),
-        (json!({"gpu": "t4", "attention": "sdpa"}), "has no bf16"),
-        (json!({"gpu": "v100-32", "precision": "fp16"}), "too old for FlashAttention 2"),
+        (json!({"gpu": "t4", "precision": "bf16"}), "has no bf16"),
+        (json!({"gpu": "v100-32", "attention": "flash"}), "too old for FlashAttention 2"),
         (json!({"model": "gemma-2-9b", "attention": "sdpa"}), "refuses sdpa"),
         (json!({"model": "gpt-oss-20b", "attention": "sdpa"}), "refuses sdpa"),
         (json!({"attention": "eager", "policy": "keep-attention"}), "equals full"),

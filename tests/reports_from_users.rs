@@ -107,13 +107,21 @@ fn no_default_is_hidden() {
     let answer = estimate(&run("llama-2-7b", 4096, json!({})));
     let output = Command::new(env!("CARGO_BIN_EXE_recompute-tax")).args(["schema", "scenario"]).output().unwrap();
     let schema: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let of_lora = ["lora_targets", "lora_dropout", "kbit_upcast", "double_quant", "quantise_experts"];
+    let of_lora = [
+        "lora_targets",
+        "lora_dropout",
+        "kbit_upcast",
+        "double_quant",
+        "quantise_experts",
+        "trained_tables",
+        "shard_quantised",
+    ];
     let of_other_runs = [&["evicted_fraction", "logits", "gpu_memory_utilization"][..], &of_lora].concat();
     for (key, property) in schema["properties"].as_object().unwrap() {
         let has_default = property.get("default").is_some() && !of_other_runs.contains(&key.as_str());
         assert!(!has_default || !answer["scenario"][key].is_null(), "{key}");
     }
-    assert_near(figure(&answer, "scenario/reserve_gib"), 1.0 + 0.04 * 79.18, 1e-9);
+    assert_near(figure(&answer, "memory/reserve_bytes") - figure(&answer, "memory/allocator_bytes"), 0.75 * GIB, 1e-6);
 }
 
 // jranaraki/vllm-fit/issues/31, alvarobartt/hf-mem/pull/26, alvarobartt/hf-mem/pull/38

@@ -105,8 +105,7 @@ fn a_run_fits_up_to_the_last_byte() {
 
 #[test]
 fn a_scenario_with_no_gpu_takes_the_records_vram_as_its_capacity() {
-    // The reserve is 1 GiB and 4 % of the capacity.
-    let least = (memory(&[], "peak_bytes") + GIB) / 0.96 / 1e9;
+    let least = (memory(&[], "peak_bytes") + memory(&[], "reserve_bytes")) / 1e9;
     let with = |vram| audit(&[("gpu", "")], &[(VRAM, vram)]);
     assert_eq!(outcome(&with(least + 0.001), NO_FIT), "pass");
     let too_small = with(least - 0.001);

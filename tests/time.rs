@@ -7,7 +7,7 @@ mod scenarios;
 #[path = "support/times.rs"]
 mod times;
 
-use scenarios::{GIB, assert_near, estimate, figure, items, peak, plan, says, with};
+use scenarios::{assert_near, estimate, figure, items, plan, with};
 use serde_json::{Value, json};
 use times::{Timed, median_error, on_h100, ranked_pairs, timed};
 
@@ -51,16 +51,6 @@ fn the_known_misses_are_as_large_as_we_say() {
     ];
     assert_eq!(misses(&timed("reported-times"), 15.0), known);
     assert_eq!([misses(&on_h100().1, 40.0), misses(&timed("h200"), 40.0)].concat(), [""; 0]);
-}
-
-#[test]
-fn a_tight_fit_names_what_published_runs_reserved() {
-    let runs: Vec<Timed> = ["published-times", "reported-times"].into_iter().flat_map(timed).collect();
-    let above = || runs.iter().filter_map(Timed::reserved_above_gib);
-    let range = format!("took {:.0} to {:.0} GiB", above().fold(f64::MAX, f64::min), above().fold(0.0, f64::max));
-    let gpu = json!({"vram_gib": peak(&estimate(&llama(json!({})))) / GIB + 0.5});
-    let tight = estimate(&llama(json!({"gpu": gpu, "reserve_gib": 0})));
-    assert!(says(&tight, "advice", &range), "{range} in {}", tight["advice"]);
 }
 
 fn llama(keys: Value) -> Value {

@@ -28,7 +28,7 @@ fn each_kind_of_file_gives_its_run() {
     assert_reads_as("estimate", &[&trainer("axolotl.yaml")], qlora);
     let zero2 = json!({
         "trainer": "llama-factory", "model": "qwen2.5-7b", "sequence_length": 16384, "micro_batch": 2,
-        "data_parallel": 4, "zero_stage": 2,
+        "data_parallel": 4, "zero_stage": 2, "bucket_values": 3584 * 3584,
     });
     assert_reads_as("estimate --gpus 4", &[&trainer("deepspeed.json"), &trainer("llama-factory.yaml")], zero2);
     let dpo = json!({
@@ -222,7 +222,7 @@ fn nothing_that_we_know_to_matter_is_dropped_in_silence() {
     for (file, words) in [
         (serve("$EXTRA_ARGS"), "flags that the text takes from elsewhere"),
         (serve("--speculative-config.method eagle3 --speculative-config.model x"), "a draft model"),
-        (trainer("axolotl.yaml") + "eval_batch_size: 32", "evaluation"),
+        (trainer("axolotl.yaml") + "val_set_size: 0.1\neval_sequence_len: 8192", "evaluation on longer"),
         (trainer("axolotl.yaml") + "activation_offloading: true", "in place of recomputing"),
     ] {
         assert!(says(&ask("estimate", &[&file]), "notes", words), "{words}");

@@ -204,7 +204,7 @@ fn a_plan_keeps_the_fused_loss_and_a_suggestion_says_what_it_changes() {
     assert_eq!(plan(&fused)["best"]["scenario"]["loss"], "fused");
     let qlora = json!({"trainer": "axolotl", "lora_rank": 8, "weight_dtype": "nf4", "gpu": "rtx-4090"});
     for (scenario, words) in [
-        (run("gpt-oss-20b", 4096, qlora), "quantise the experts too"),
+        (run("gpt-oss-20b", 4096, qlora), "uantise the experts too"),
         (run("llama-3.1-70b", 8192, json!({"trainer": "trl", "gpu": "rtx-4090"})), "GiB of host memory"),
         (run("llama-3.1-8b", 131_072, json!({"trainer": "torchtitan", "data_parallel": 8})), "se a length of"),
     ] {

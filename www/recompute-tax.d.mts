@@ -193,7 +193,15 @@ kv_cache_bytes: number,
 /**
  * Against the same scenario with no recomputation.
  */
-saved_bytes: number, capacity_bytes: number, reserve_bytes: number,
+saved_bytes: number, capacity_bytes: number,
+/**
+ * What the run needs beyond its tensors.
+ */
+reserve_bytes: number,
+/**
+ * The part of that which the allocator cannot reuse. It is 0 where the reserve is not derived.
+ */
+allocator_bytes: number,
 /**
  * The capacity less the reserve and the peak.
  */
@@ -407,7 +415,7 @@ export type Basis = "measured" | "traced" | "estimated" | "synthetic";
  */
 export type Code = "unreadable" | "bad-encoding" | "not-json" | "bad-syntax" | "unsupported-file" | "too-large" | "too-deep" | "number-too-large" | "damaged-link" | "unsupported-version" | "bad-usage" | "not-an-object" | "missing-key" | "unknown-key" | "duplicate-key" | "wrong-type" | "unknown-value" | "out-of-range" | "blank" | "negative" | "not-positive" | "bad-date" | "bad-model" | "unsupported-model" | "bad-layout" | "wrong-mode" | "flop-tax-over-limit" | "recompute-exceeds-forward" | "saving-exceeds-vram" | "flop-tax-mismatch" | "scenario-mismatch" | "scenario-does-not-fit";
 
-export type Fit = "fits" | "tight" | "does not fit";
+export type Fit = "fits" | "tight" | "does not fit" | "unknown";
 
 export type MemoryPart = "weights" | "optimizer" | "gradients" | "buffers" | "cache" | "activations" | "working" | "loss";
 

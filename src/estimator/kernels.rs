@@ -76,6 +76,8 @@ pub struct Fsdp {
     pub ends_are_units: bool,
     pub gathered: Gathered,
     pub reduces_in_fp32: bool,
+    /// bitsandbytes quantises on the GPU, so each has the whole model until all of it is sharded.
+    pub loads_4bit_whole: bool,
 }
 
 /// How long FSDP holds a layer's weights whole.
@@ -92,7 +94,12 @@ pub enum Gathered {
 
 impl Fsdp {
     /// `fully_shard` on each layer and on the model.
-    pub const PLAIN: Self = Self { ends_are_units: false, gathered: Gathered::WhileWorking, reduces_in_fp32: false };
+    pub const PLAIN: Self = Self {
+        ends_are_units: false,
+        gathered: Gathered::WhileWorking,
+        reduces_in_fp32: false,
+        loads_4bit_whole: true,
+    };
 }
 
 /// What a trainer does to types, beyond what the precision says.
@@ -105,6 +112,8 @@ pub struct Casting {
     pub half_adapters: bool,
     /// The embedding, the norms and the head are fp32, and the other weights are not.
     pub fp32_ends: bool,
+    /// They are 16-bit, though the other weights are fp32.
+    pub half_ends: bool,
     /// A table that trains beside the adapters is fp32, like them.
     pub fp32_trained_tables: bool,
 }
@@ -236,7 +245,14 @@ impl Kernels {
         sharding: Sharding::Ideal,
         overlaps_replicas: true,
         reference: Reference::LikeTheModel,
-        casting: Casting { whole_model: false, autocast: false, half_adapters: false, fp32_ends: false, fp32_trained_tables: false },
+        casting: Casting {
+            whole_model: false,
+            autocast: false,
+            half_adapters: false,
+            fp32_ends: false,
+            half_ends: false,
+            fp32_trained_tables: false,
+        },
     };
 
     const MEGATRON: Self = Self {

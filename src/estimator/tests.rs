@@ -15,12 +15,16 @@ fn values(key: Key) -> &'static str {
     use Key::*;
     match key {
         // These choose the text or the model, or steer only the estimate or the planner.
-        Mode | Model | Trainer | Gpu | TreatAs | NotCounted | ReserveGib | Utilisation | AttentionFlops => "[]",
+        Mode | Model | Trainer | Gpu | TreatAs | NotCounted | Allocator | ReserveGib | Utilisation | AttentionFlops => {
+            "[]"
+        }
         AllowOffload | AllowFusedLoss | LatencyBudgetMs | Minimise | MarginPercent | Gpus | GlobalBatchTokens => "[]",
         GpusPerNode | PricePerGpuHour | SustainedShare | ProductTflops | AttentionTflops | MemoryGbPerS => "[]",
         LinkGbPerS | NetworkGbPerS | HostGbPerS | HostUpdateGbPerS | LaunchUs | HopUs => "[]",
         Reentrant | Offload | KbitUpcast | DoubleQuant | QuantiseExperts | Deepspeed | SyncEachBatch => "[true, false]",
-        OptimizerOffload | ParameterOffload | SequenceParallel | ReshardAfterForward | WrapLayers | ShardQuantised => "[true, false]",
+        OptimizerOffload | ParameterOffload | SequenceParallel | ReshardAfterForward | WrapLayers | ShardQuantised => {
+            "[true, false]"
+        }
         MicroBatch | EveryNLayers | MlpTiles | GradientAccumulation | LoraRank | DataParallel | TensorParallel => {
             "[2, 4]"
         }
@@ -65,7 +69,7 @@ const BASES: [&str; 9] = [
 fn figures(scenario: &Scenario) -> [f64; 6] {
     let estimate = cost::estimate(scenario);
     let (held, flops) = (estimate.memory().held_bytes, estimate.recompute.total());
-    [estimate.peak_bytes(), held, flops, estimate.forward.total(), estimate.host_bytes(), estimate.usable_bytes]
+    [estimate.peak_bytes(), held, flops, estimate.forward.total(), estimate.host_bytes(), scenario.room_bytes()]
 }
 
 #[test]

@@ -17,7 +17,16 @@ RUNNABLE = {
 }
 # These steer the estimator or the planner, or need several GPUs to matter.
 PASSED_THROUGH = (
-    *("gpu", "reserve_gib", "attention_flops", "sequence_parallel", "zero_stage", "utilisation", "allow_offload"),
+    *(
+        "gpu",
+        "reserve_gib",
+        "allocator",
+        "attention_flops",
+        "sequence_parallel",
+        "zero_stage",
+        "utilisation",
+        "allow_offload",
+    ),
     *("allow_fused_loss", "latency_budget_ms", "gpu_memory_utilization", "max_num_seqs", "sync_each_batch"),
     *("minimise", "margin_percent", "gpus", "global_batch_tokens", "gpus_per_node", "price_per_gpu_hour"),
     *("sustained_share", "product_tflops", "attention_tflops", "memory_gb_per_s", "link_gb_per_s"),

@@ -95,7 +95,10 @@ pub struct Memory {
     /// Against the same scenario with no recomputation.
     pub saved_bytes: f64,
     pub capacity_bytes: f64,
+    /// What the run needs beyond its tensors.
     pub reserve_bytes: f64,
+    /// The part of that which the allocator cannot reuse. It is 0 where the reserve is not derived.
+    pub allocator_bytes: f64,
     /// The capacity less the reserve and the peak.
     pub headroom_bytes: f64,
     /// Written again by recomputation, for one micro-batch.
@@ -259,6 +262,7 @@ impl Memory {
             saved_bytes: candidate.tradeoff.saved_bytes().round(),
             capacity_bytes: estimate.capacity_bytes.round(),
             reserve_bytes: estimate.reserve_bytes().round(),
+            allocator_bytes: estimate.allocator_bytes().round(),
             headroom_bytes: estimate.headroom_bytes().round(),
             rebuilt_bytes: estimate.rebuilt_bytes.round(),
             offloaded_bytes: estimate.offloaded_bytes.round(),

@@ -35,11 +35,16 @@ pub fn check(facts: &Facts) -> Check {
     let margin = gap(&needed, &capacity);
     if let Some(not_counted) = estimate.not_counted.as_ref().filter(|_| estimate.has_room()) {
         let detail = format!("That is all that is counted, and the run has more: {not_counted}.");
-        return Check::new(Code::ScenarioDoesNotFit, &TITLES_OF_A_PART).failed(SCENARIO, formula("≤"), detail, Vec::new());
+        return Check::new(Code::ScenarioDoesNotFit, &TITLES_OF_A_PART).failed(
+            SCENARIO,
+            formula("≤"),
+            detail,
+            Vec::new(),
+        );
     }
     if estimate.fits() {
         let tight = if estimate.fit() == crate::estimator::cost::Fit::Tight {
-            " It is tight: the peak is above 80 % of the capacity."
+            " It is tight: that is less than our estimates have been off."
         } else {
             ""
         };

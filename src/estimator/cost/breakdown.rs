@@ -64,6 +64,7 @@ pub(super) fn first_highest<T>(items: impl IntoIterator<Item = T>, bytes: impl F
 
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub enum Moment {
+    Loading,
     #[default]
     Start,
     Forward(usize),
@@ -79,6 +80,7 @@ pub enum Moment {
 impl Moment {
     pub fn described(self) -> String {
         match self {
+            Self::Loading => "while the model loads".into(),
             Self::Start => "at the start of the step".into(),
             Self::Forward(layer) => format!("in the forward pass of layer {layer}"),
             Self::Head => "at the logits".into(),

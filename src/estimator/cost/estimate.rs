@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::allocator::Loss;
 use super::breakdown::{MemoryBreakdown, Moment, first_highest};
 use super::graph::Weights;
 use super::time::Time;
@@ -17,10 +18,13 @@ pub struct Estimate {
     /// The stage with the highest peak, which the memory figures describe.
     pub fullest: usize,
     pub capacity_bytes: f64,
-    /// The capacity less the reserve.
-    pub usable_bytes: f64,
-    /// The largest peak that is not tight.
-    pub safe_bytes: f64,
+    /// What is left of that for the tensors and the allocator's loss.
+    room_bytes: f64,
+    pub(super) allocator_loss: Loss,
+    /// What the best allocator would lose, as a share of the peak.
+    least_loss: f64,
+    /// With less than this to spare it is tight.
+    pub tight_bytes: f64,
     /// What the run has beside all that is counted.
     pub not_counted: Option<Arc<str>>,
     /// FLOPs of one micro-batch on one GPU.
@@ -67,7 +71,7 @@ pub struct Serving {
 choices! {
     pub enum Fit {
         Fits = "fits",
-        /// It fits, with so little to spare that a real run may fail.
+        /// It fits by less than our error.
         Tight = "tight",
         DoesNotFit = "does not fit",
         /// What is counted fits, and the run has more.
@@ -82,8 +86,10 @@ impl Estimate {
             fullest: first_highest(0..stages.len(), |&rank| stages[rank].peak.total()).unwrap_or(0),
             stages,
             capacity_bytes: scenario.gpu.capacity(),
-            usable_bytes: scenario.usable_bytes(),
-            safe_bytes: scenario.safe_bytes(),
+            room_bytes: scenario.room_bytes(),
+            allocator_loss: Loss::Known(scenario.least_loss()),
+            least_loss: scenario.least_loss(),
+            tight_bytes: scenario.tight_bytes(),
             not_counted: scenario.not_counted.clone(),
             budget_seconds: scenario.latency_budget_ms.map(|budget| budget / 1000.0),
             ..Self::default()
@@ -98,12 +104,63 @@ impl Estimate {
         self.memory().peak.total()
     }
 
+    /// The share of the peak that the allocator needs beside it.
+    pub fn allocator_loss(&self) -> f64 {
+        self.allocator_loss.share()
+    }
+
+    /// For one who has had the replay made elsewhere.
+    pub fn with_allocator_loss(&self, share: f64) -> Self {
+        Self { allocator_loss: Loss::Known(share), ..self.clone() }
+    }
+
+    /// Of a run that is too large, only the part that the GPU could hold counts.
+    pub fn allocator_bytes(&self) -> f64 {
+        self.lost_bytes(self.allocator_loss())
+    }
+
+    fn lost_bytes(&self, share: f64) -> f64 {
+        share * self.peak_bytes().min(self.room_bytes / (1.0 + share)).max(0.0)
+    }
+
+    /// The capacity less the reserve.
+    pub fn usable_bytes(&self) -> f64 {
+        self.room_bytes - self.allocator_bytes()
+    }
+
     pub fn reserve_bytes(&self) -> f64 {
-        self.capacity_bytes - self.usable_bytes
+        self.capacity_bytes - self.usable_bytes()
+    }
+
+    /// The peak that would need as much with the best allocator, which is what a planner's budget limits.
+    pub fn budgeted_bytes(&self) -> f64 {
+        self.budgeted_at(self.allocator_loss())
+    }
+
+    fn budgeted_at(&self, share: f64) -> f64 {
+        self.peak_bytes() * ((1.0 + share) / (1.0 + self.least_loss))
+    }
+
+    pub fn is_within(&self, budget: f64) -> bool {
+        self.decide(|share| self.budgeted_at(share) <= budget)
+    }
+
+    /// Replays the run only if the allocator's loss decides the question.
+    fn decide<T: PartialEq>(&self, question: impl Fn(f64) -> T) -> T {
+        self.without_replay(&question).unwrap_or_else(|| question(self.allocator_loss()))
+    }
+
+    fn without_replay<T: PartialEq>(&self, question: impl Fn(f64) -> T) -> Option<T> {
+        let [at_best, at_worst] = self.allocator_loss.bounds().map(question);
+        (at_best == at_worst).then_some(at_best)
+    }
+
+    fn spare_bytes(&self, share: f64) -> f64 {
+        self.room_bytes - self.lost_bytes(share) - self.peak_bytes()
     }
 
     pub fn headroom_bytes(&self) -> f64 {
-        self.usable_bytes - self.peak_bytes()
+        self.spare_bytes(self.allocator_loss())
     }
 
     /// Written again or sent to the host. These cost time even where they cost no FLOPs.
@@ -127,7 +184,7 @@ impl Estimate {
 
     /// Whether all that is counted fits.
     pub fn has_room(&self) -> bool {
-        self.headroom_bytes() >= 0.0
+        self.decide(|share| self.spare_bytes(share) >= 0.0)
     }
 
     pub fn fits(&self) -> bool {
@@ -135,11 +192,20 @@ impl Estimate {
     }
 
     pub fn fit(&self) -> Fit {
-        match self.has_room() {
-            false => Fit::DoesNotFit,
-            true if self.not_counted.is_some() => Fit::Unknown,
-            true if self.peak_bytes() > self.safe_bytes => Fit::Tight,
-            true => Fit::Fits,
+        self.decide(|share| self.fit_at(share))
+    }
+
+    /// The verdict, if no replay could change it.
+    pub fn certain_fit(&self) -> Option<Fit> {
+        self.without_replay(|share| self.fit_at(share))
+    }
+
+    fn fit_at(&self, share: f64) -> Fit {
+        match self.spare_bytes(share) {
+            ..0.0 => Fit::DoesNotFit,
+            _ if self.not_counted.is_some() => Fit::Unknown,
+            spare if spare < self.tight_bytes => Fit::Tight,
+            _ => Fit::Fits,
         }
     }
 

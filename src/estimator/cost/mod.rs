@@ -29,7 +29,6 @@ mod training;
 #[cfg(test)]
 mod tests;
 
-pub use training::trace as trace_tmp;
 pub use allocations::{Allocated, allocations};
 pub use bodies::{SplitSize, changes_product_in_place, split_sizes};
 pub use breakdown::{MemoryPart, Moment};

@@ -1,9 +1,9 @@
 //! A scenario's estimate, alone or against the same run with no recomputation.
 
 use super::blocks;
-use super::graph::TokenSpan;
 use super::breakdown::MemoryPart;
 use super::estimate::Estimate;
+use super::graph::TokenSpan;
 use super::inventory::Inventory;
 use super::prefill;
 use super::time::{Rates, Time};

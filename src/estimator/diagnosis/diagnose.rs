@@ -5,7 +5,6 @@ use ordered_float::OrderedFloat;
 use super::cause::Cause;
 use super::error::OutOfMemory;
 use super::suspects::{Suspect, suspects, variants};
-use crate::common::quantity::GIB;
 use crate::estimator::cost;
 use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::{Search, Suggestion};
@@ -58,12 +57,16 @@ impl Diagnosis {
         let condition = suspects.first().and_then(|suspect| suspect.condition);
         let as_it_ran = variants.iter().find(|(_, own)| *own == condition).map_or(scenario, |(run, _)| run);
         let scenario = as_it_ran.changed(|s| s.sequence_length = length);
-        let search = Search::new(reading, &scenario, unexplained_bytes(&error, &scenario));
+        let unexplained_bytes = unexplained_bytes(&error, &scenario);
+        let search = Search::new(reading, &scenario, unexplained_bytes);
         let mut fixes = search.on_these_gpus();
         if fixes.is_empty() {
             fixes = search.at_a_price();
             fixes.sort_by_cached_key(|fix| OrderedFloat(fix.cost()));
         }
+        // Gaps between tensors are just what the other allocator does away with.
+        let must_free = if error.cause() == Cause::Fragmentation { 0.0 } else { unexplained_bytes };
+        put_allocator_first(&mut fixes, &scenario, scenario.usable_bytes() - must_free);
         fixes.truncate(MOST_FIXES);
         Self {
             suspects,
@@ -75,10 +78,20 @@ impl Diagnosis {
     }
 }
 
-/// The run did fail. So where the estimate says that it fits, a fix must still free what was lacking, and a reserve more.
+/// It costs nothing, so it comes first wherever it is enough.
+fn put_allocator_first(fixes: &mut Vec<Suggestion>, scenario: &Scenario, budget: f64) {
+    let plan = scenario.with_best_allocator();
+    if plan != *scenario && cost::estimate(&plan).is_within(budget) {
+        fixes.retain(|fix| fix.plan != plan);
+        fixes.insert(0, Suggestion { changes: Vec::new(), changed: scenario.clone(), plan, has_fewest_gpus: false });
+    }
+}
+
+/// The run did fail. So where the estimate says that it fits, a fix must still free what was lacking, and a margin more.
 fn unexplained_bytes(error: &OutOfMemory, scenario: &Scenario) -> f64 {
     let smaller_by = error.capacity.map_or(0.0, |capacity| (scenario.gpu.capacity() - capacity).max(0.0));
-    let lacking = (error.requested.bytes - error.free.unwrap_or(0.0)).max(0.0) + scenario.reserve_gib * GIB;
-    let (usable, peak) = (scenario.usable_bytes(), cost::estimate(scenario).peak_bytes());
-    if peak > usable - smaller_by { smaller_by } else { usable - (peak - lacking.min(peak / 2.0)) }
+    let lacking = (error.requested.bytes - error.free.unwrap_or(0.0)).max(0.0) + scenario.tight_bytes();
+    let (usable, estimate) = (scenario.usable_bytes(), cost::estimate(scenario));
+    let peak = estimate.peak_bytes();
+    if !estimate.is_within(usable - smaller_by) { smaller_by } else { usable - (peak - lacking.min(peak / 2.0)) }
 }

@@ -70,7 +70,7 @@ fn on_run(diagnosis: &Diagnosis, unit: Unit) -> Option<String> {
     let is_other = !diagnosis.error.could_be_on(&run.scenario.gpu);
     let other = if is_other { " The error is from a GPU of another capacity than that one." } else { "" };
     let none = if diagnosis.fixes.is_empty() { " No change that was tried is enough." } else { "" };
-    let [peak, usable] = [estimate.peak_bytes(), estimate.usable_bytes].map(|bytes| unit.bytes(bytes));
+    let [peak, usable] = [estimate.peak_bytes(), estimate.usable_bytes()].map(|bytes| unit.bytes(bytes));
     Some(format!("{start} estimate for {name} peaks at {peak} of a usable {usable}, {verdict}.{solved}{other}{none}"))
 }
 

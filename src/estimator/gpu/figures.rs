@@ -19,9 +19,9 @@ pub struct Gpu {
 pub const KEYS: [&str; 5] = ["vram_gib", "tflops", "bandwidth_gb_per_s", "name", "bf16"];
 
 impl Gpu {
-    /// For the CUDA context and allocator slack: 1 GiB and 4 % of the capacity, rounded so that it can be typed in
+    /// For the CUDA context, CUDA graphs and the allocator: 1 GiB and 4 % of the capacity, rounded so that it can be typed in
     /// full.
-    pub fn default_reserve_gib(&self) -> f64 {
+    pub fn prefill_reserve_gib(&self) -> f64 {
         (1e6 + 4e4 * self.vram_gib).round() / 1e6
     }
 

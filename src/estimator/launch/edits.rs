@@ -9,7 +9,7 @@ use super::gather::Launch;
 use crate::common::json::Json;
 use crate::common::quantity::print::several;
 use crate::estimator::cost;
-use crate::estimator::scenario::{Key, Scenario};
+use crate::estimator::scenario::{Allocator, EXPANDABLE_SETTING, Key, Scenario};
 use crate::estimator::trainers::StartedRun;
 use crate::estimator::trainers::formats::{TrainerFile, printed};
 
@@ -73,8 +73,9 @@ impl Launch {
             |file: &&TrainerFile| file.format.trainer.is_none() && !self.files.iter().any(|own| own.is(file.format));
         let new_files = [None].into_iter().chain(after.iter().filter(is_new).map(Some));
         let conflicts = self.towards(current, target, None).gather().conflicts.len();
-        let changed =
-            new_files.into_iter().find_map(|new| self.towards(current, target, new).fewest(edits.clone(), target, conflicts))?;
+        let changed = new_files
+            .into_iter()
+            .find_map(|new| self.towards(current, target, new).fewest(edits.clone(), target, conflicts))?;
         let mut rewrite = Rewrite { by_hand: changed.by_hand(target), ..Rewrite::default() };
         for (index, new) in changed.files.iter().enumerate().filter(|(index, new)| self.files.get(*index) != Some(new))
         {
@@ -113,7 +114,9 @@ impl Launch {
             let [filed, wanted] = [&filed, target].map(|run| several(run.world_size() as usize, "GPU"));
             format!("The files start {filed}, and this run takes {wanted}. Change that there by hand.")
         });
-        model.into_iter().chain(gpus).collect()
+        let sets_allocator = |run: &Scenario| run.allocator == Allocator::Expandable;
+        let allocator = unanswered(Key::Allocator).filter(|filed| sets_allocator(target) && !sets_allocator(filed));
+        model.into_iter().chain(gpus).chain(allocator.map(|_| format!("Start it with {EXPANDABLE_SETTING}."))).collect()
     }
 
     fn edits(&self, before: &[TrainerFile], after: &[TrainerFile]) -> Vec<Edit> {

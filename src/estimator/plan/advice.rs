@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use super::candidate::Candidate;
 use super::variants::variants;
+use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, duration, percent};
-use crate::common::quantity::{GIB, Unit};
 use crate::common::words::listed;
 use crate::estimator::cost::{self, Fit, MemoryPart, Moment};
 use crate::estimator::reading::runs_on_every_layer;
-use crate::estimator::scenario::{Attention, Logits, Loss, Mode, Policy, Scenario, Stack};
+use crate::estimator::scenario::{Attention, EXPANDABLE_SETTING, Logits, Loss, Mode, Policy, Scenario, Stack};
 
 const OLDER_VLLM_SHARE: f64 = 0.9;
 
@@ -26,8 +26,11 @@ pub enum Advice {
     GradientsStayWhole {
         bytes: f64,
     },
-    Tight {
-        spare_bytes: f64,
+    Tight,
+    /// The native allocator loses so much, and that changes the verdict.
+    Fragments {
+        bytes: f64,
+        fit_without: Fit,
     },
     Late {
         seconds: f64,
@@ -67,7 +70,7 @@ pub enum Advice {
 }
 
 pub fn advice(candidate: &Candidate) -> Vec<Advice> {
-    let (usable, peak) = (candidate.estimate().usable_bytes, candidate.estimate().memory().peak);
+    let (usable, peak) = (candidate.scenario.usable_bytes(), candidate.estimate().memory().peak);
     let (weights, state) = (peak[MemoryPart::Weights], peak[MemoryPart::Weights] + peak[MemoryPart::Optimizer]);
     let mut advice = Vec::new();
     if weights > usable {
@@ -127,9 +130,7 @@ pub fn on_vllms_release(candidate: &Candidate) -> Option<Advice> {
 fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
     let (scenario, estimate, memory) = (&candidate.scenario, candidate.estimate(), candidate.estimate().memory());
     let peak = memory.peak;
-    if estimate.fit() == Fit::Tight {
-        advice.push(Advice::Tight { spare_bytes: estimate.capacity_bytes - peak.total() });
-    }
+    advice.extend(on_allocator(candidate).or((estimate.fit() == Fit::Tight).then_some(Advice::Tight)));
     advice.extend(on_core_attention(candidate));
     if estimate.tax_percent() > 1.0 && candidate.tradeoff.time_tax_percent().is_some_and(|tax| tax.abs() < 0.01) {
         advice.push(Advice::RecomputationIsHidden);
@@ -165,6 +166,12 @@ fn on_training(candidate: &Candidate, advice: &mut Vec<Advice>) {
     }
 }
 
+pub fn on_allocator(candidate: &Candidate) -> Option<Advice> {
+    let estimate = candidate.estimate();
+    let fit_without = estimate.with_allocator_loss(candidate.scenario.least_loss()).fit();
+    (fit_without != estimate.fit()).then(|| Advice::Fragments { bytes: estimate.allocator_bytes(), fit_without })
+}
+
 fn on_core_attention(candidate: &Candidate) -> Option<Advice> {
     let (scenario, estimate, policies) = (&candidate.scenario, candidate.estimate(), candidate.scenario.policies());
     if scenario.attention == Attention::Eager || !policies.contains(&Policy::CoreAttention) {
@@ -180,21 +187,6 @@ fn on_core_attention(candidate: &Candidate) -> Option<Advice> {
         tax_percent: estimate.tax_percent() - without.tax_percent(),
         instead: [Policy::KeepMatmuls, Policy::Mlp, Policy::KeepAttention].into_iter().filter(runs).collect(),
     })
-}
-
-/// What PyTorch's allocator reserved beyond the estimated peak in the published runs of docs/accuracy.md.
-const RESERVED_ABOVE_GIB: [f64; 2] = [4.0, 20.0];
-
-/// `spare_bytes` is the GPU's capacity less the peak.
-pub fn what_tight_risks(spare_bytes: f64, unit: Unit) -> String {
-    let [least, most] = RESERVED_ABOVE_GIB.map(|gib| count(gib * GIB / unit.size()));
-    format!(
-        "What is to spare and the reserve come to {}. Published runs on large GPUs took {least} to {most} {} more than \
-         their tensors. With less room, a run may slow down to free cached blocks, or fail. Setting \
-         PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True lowers that risk.",
-        unit.bytes(spare_bytes),
-        unit.name()
-    )
 }
 
 impl Advice {
@@ -216,7 +208,18 @@ impl Advice {
                 "While it accumulates, FSDP holds every gradient whole, {}. With sync_each_batch it shards them each time.",
                 unit.bytes(*bytes)
             ),
-            Self::Tight { spare_bytes } => format!("This is tight. {}", what_tight_risks(*spare_bytes, unit)),
+            Self::Tight => {
+                "This is tight: it fits by less than our estimates have been off, so a real run may fail.".into()
+            }
+            Self::Fragments { bytes, fit_without } => format!(
+                "PyTorch's allocator leaves about {} unused between this run's tensors. With {EXPANDABLE_SETTING} it {}.",
+                unit.bytes(*bytes),
+                match fit_without {
+                    Fit::Fits => "fits with room to spare",
+                    Fit::Tight => "just fits",
+                    Fit::Unknown | Fit::DoesNotFit => "may fit",
+                }
+            ),
             Self::Late { seconds, budget_seconds } => format!(
                 "The first token takes roughly {}, which misses the budget of {}. The plans say what would meet it.",
                 duration(*seconds),

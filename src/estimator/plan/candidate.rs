@@ -14,6 +14,12 @@ impl Candidate {
         Self { tradeoff: Tradeoff::of(&scenario), scenario }
     }
 
+    /// With a loss that was found elsewhere, or that stands in, in place of a replay.
+    pub fn with_allocator_loss(&self, share: f64) -> Self {
+        let tradeoff = Tradeoff { estimate: self.estimate().with_allocator_loss(share), ..self.tradeoff.clone() };
+        Self { scenario: self.scenario.clone(), tradeoff }
+    }
+
     pub fn estimate(&self) -> &Estimate {
         &self.tradeoff.estimate
     }

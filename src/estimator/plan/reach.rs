@@ -4,14 +4,27 @@ use crate::common::quantity::MAX_TOKENS;
 use crate::estimator::cost::{self, Estimate};
 use crate::estimator::scenario::{MOST_IN_A_BATCH, Scenario};
 
+/// Each try lowers the peak by at least this share.
+const LEAST_STEP: f64 = 0.002;
+
 /// The longest sequence that keeps the margin. `estimate` is the scenario's.
 pub fn longest_context(scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
     longest_within(scenario, estimate, scenario.roomy_bytes())
 }
 
-/// The longest sequence whose peak is at most `budget`.
+/// The longest sequence that is within a planner's `budget`.
+///
+/// The native allocator's loss jumps about from length to length. So each try leaves room for the last one's loss, until a
+/// length's own replay stays within the budget.
 pub fn longest_within(scenario: &Scenario, estimate: &Estimate, budget: f64) -> Option<f64> {
-    longest(scenario, budget - estimate.peak_bytes(), |estimate| budget - estimate.peak_bytes())
+    let mut most_peak = budget;
+    loop {
+        let length =
+            longest(scenario, most_peak - estimate.peak_bytes(), |estimate| most_peak - estimate.peak_bytes())?;
+        let there = scenario.needs_replay().then(|| cost::estimate(&scenario.changed(|s| s.sequence_length = length)));
+        let Some(there) = there.filter(|there| !there.is_within(budget)) else { return Some(length) };
+        most_peak = there.peak_bytes() * (budget / there.budgeted_bytes() - LEAST_STEP);
+    }
 }
 
 /// The longest prompt whose first token comes within the latency budget, whether or not it fits.

@@ -10,10 +10,16 @@ use crate::estimator::reading::is_refused;
 use crate::estimator::scenario::{CacheType, Loss, Minimise, Mode, Policy, Scenario, Trainer};
 use crate::estimator::trainers::StartedRun;
 
-/// The peaks that a plan may reach, in the order to try them: with the whole margin, with half of it, and with none.
-pub fn budgets(scenario: &Scenario) -> Vec<f64> {
-    let (roomy, usable) = (scenario.roomy_bytes(), scenario.usable_bytes());
-    [roomy, roomy.midpoint(usable), usable].into_iter().dedup().collect()
+/// The shares of the margin that a plan may keep, in the order to try them.
+pub const MARGINS: [f64; 3] = [1.0, 0.5, 0.0];
+
+/// The peak that a plan may reach with that share. It depends on the layout, since NCCL's buffers do.
+pub fn budget_with(scenario: &Scenario, margin: f64) -> f64 {
+    margin * scenario.roomy_bytes() + (1.0 - margin) * scenario.usable_bytes()
+}
+
+fn budgets(scenario: &Scenario) -> Vec<f64> {
+    MARGINS.into_iter().map(|margin| budget_with(scenario, margin)).dedup().collect()
 }
 
 /// Without the GPU's rates there is no time to minimise.
@@ -25,9 +31,15 @@ pub fn minimised(scenario: &Scenario) -> Minimise {
 pub fn best(scenario: &Scenario) -> Option<Scenario> {
     // An fp8 cache changes the model's results, so it is taken only if the user has it or nothing else fits.
     let last_resort = (scenario.mode == Mode::Prefill).then(|| with_fp8_cache(scenario));
-    let within_any =
-        |scenario: &Scenario| budgets(scenario).into_iter().find_map(|budget| best_within(scenario, budget));
+    let within_any = |scenario: &Scenario| {
+        budgets(scenario).into_iter().find_map(|budget| Some(kept_within(best_within(scenario, budget)?, budget)))
+    };
     within_any(scenario).or_else(|| within_any(&last_resort?))
+}
+
+/// Plans are made for the best allocator. One keeps the native allocator only if that leaves it within its budget.
+pub fn kept_within(plan: Scenario, budget: f64) -> Scenario {
+    if plan.needs_replay() && !cost::estimate(&plan).is_within(budget) { plan.with_best_allocator() } else { plan }
 }
 
 /// What `search` finds when it may miss the latency budget.
@@ -179,7 +191,7 @@ fn in_runs(scenario: &Scenario, pipeline: &Pipeline, goal: &Cheapest, policies: 
 
 /// The cheapest plan that `trainer` can run with settings alone, and no code.
 pub fn simplest(scenario: &Scenario, trainer: Trainer) -> Option<Scenario> {
-    budgets(scenario).into_iter().find_map(|budget| best_setting(scenario, trainer, budget))
+    budgets(scenario).into_iter().find_map(|budget| Some(kept_within(best_setting(scenario, trainer, budget)?, budget)))
 }
 
 fn best_setting(scenario: &Scenario, trainer: Trainer, budget: f64) -> Option<Scenario> {
@@ -229,7 +241,7 @@ fn fastest_prefill(scenario: &Scenario, budget: f64) -> Option<Scenario> {
 pub fn leanest(scenario: &Scenario) -> Scenario {
     match scenario.mode {
         Mode::Training => {
-            let mut all = variants(scenario);
+            let mut all = variants(&scenario.with_best_allocator());
             // The last has offload and sync_each_batch if any has. Which loss is the leanest depends on the length.
             let last = all.last().cloned().unwrap_or_else(|| scenario.clone());
             all.retain(|one| (one.offload, one.sync_each_batch) == (last.offload, last.sync_each_batch));
@@ -265,12 +277,13 @@ pub fn has_plan_within(scenario: &Scenario, budget: f64) -> bool {
 /// The scenario as it is, if that will do; or else with the best recomputation that settings give, or the leanest.
 pub fn mildest_plan(scenario: &Scenario, budget: f64) -> Option<Scenario> {
     let estimate = cost::estimate(scenario);
-    match scenario.mode {
+    let plan = match scenario.mode {
         _ if estimate.peak_bytes() <= budget && !estimate.is_late() => Some(scenario.clone()),
         Mode::Training => best_setting(scenario, Trainer::of(scenario), budget)
             .or_else(|| Some(roomiest(scenario)).filter(|plan| cost::estimate(plan).peak_bytes() <= budget)),
         Mode::Prefill => {
             fastest_prefill(scenario, budget).or_else(|| fastest_prefill(&with_fp8_cache(scenario), budget))
         }
-    }
+    };
+    plan.map(|plan| kept_within(plan, budget))
 }

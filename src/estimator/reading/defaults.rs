@@ -5,10 +5,10 @@ use crate::estimator::scenario::{Given, Key};
 use crate::estimator::trainers;
 
 #[rustfmt::skip]
-pub const FOLLOWING_KEYS: [Key; 16] = [
+pub const FOLLOWING_KEYS: [Key; 17] = [
     Key::Mode, Key::Stack, Key::Policy, Key::Loss, Key::Attention, Key::Reentrant, Key::LossChunkTokens, Key::Kernels,
     Key::Precision, Key::LoraTargets, Key::DoubleQuant, Key::ZeroStage, Key::Deepspeed, Key::SyncEachBatch,
-    Key::SequenceParallel, Key::WeightDtype,
+    Key::SequenceParallel, Key::WeightDtype, Key::Allocator,
 ];
 
 pub fn with_trainers_defaults(given: Given) -> Given {

@@ -71,6 +71,7 @@ fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
         Key::SyncEachBatch => (!scenario.accumulates_under_fsdp(), "it is for gradient accumulation under FSDP"),
         Key::ReshardAfterForward | Key::WrapLayers => (!scenario.uses_fsdp(), "it is for FSDP"),
         Key::ShardQuantised => (!scenario.has_4bit_under_fsdp(), "it is for bitsandbytes' nf4 weights under FSDP"),
+        Key::Allocator => (scenario.reserve_gib.is_some(), "reserve_gib stands for what the allocator loses"),
         Key::BucketValues => (!scenario.uses_deepspeed(), "it is for DeepSpeed"),
         Key::TrainedTables => (scenario.lora_rank.is_none(), "without lora_rank every weight trains"),
         _ => (false, ""),
@@ -130,7 +131,8 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
     note(
         training
             && scenario.lora_rank.is_none()
-            && (is_set(Key::LoraDropout) || given.lora_targets.is_some_and(|targets| targets != LoraTargets::AllLinear)),
+            && (is_set(Key::LoraDropout)
+                || given.lora_targets.is_some_and(|targets| targets != LoraTargets::AllLinear)),
         "lora_targets and lora_dropout have no effect without lora_rank.",
     );
     note(

@@ -107,6 +107,13 @@ choices! {
 }
 
 choices! {
+    pub enum Allocator {
+        Native = "native",
+        Expandable = "expandable" | "expandable_segments" | "expandable_segments:True",
+    }
+}
+
+choices! {
     /// The vocabulary's tables that train whole beside the adapters.
     pub enum TrainedTables {
         None = "none",

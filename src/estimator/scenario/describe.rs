@@ -1,6 +1,6 @@
 //! A scenario in words.
 
-use super::choices::{KernelLibrary, Loss, Mode, Objective, Policy, Trainer, WeightType};
+use super::choices::{Allocator, KernelLibrary, Loss, Mode, Objective, Policy, Trainer, WeightType};
 use super::keys::Scenario;
 use crate::common::quantity::print::{count, several};
 use crate::common::words::{capitalised, listed};
@@ -67,6 +67,8 @@ impl Scenario {
             (self.kernels == KernelLibrary::Liger).then(|| "Liger's kernels".into()),
             self.tiles_mlp().then(|| format!("{} MLP tiles", count(self.mlp_tiles))),
             self.offloads().then(|| "offload".into()),
+            (self.allocator == Allocator::Expandable && !self.launcher_sets_allocator())
+                .then(|| "expandable segments".into()),
         ];
         let extras: Vec<String> = loss.into_iter().chain(others.into_iter().flatten()).collect();
         let policies = policies_in_words(&self.policies());

@@ -192,9 +192,12 @@ keys! {
     /// With causal, pairs of tokens that the mask hides cost no FLOPs. With dense they do, as in PyTorch's counter.
     AttentionFlops attention_flops: Counting = fixed(Counting::Causal), OneOf, "Attention FLOPs", Always, Assumptions;
 
-    /// This much is set aside for the CUDA context and allocator slack. If blank, it is 1 plus 4 % of the capacity.
-    ReserveGib reserve_gib: f64 = derived(gpu.default_reserve_gib()), Number(0.0, 1e9),
-        "Reserve, GiB", Always, Assumptions;
+    /// The run needs this much beyond its tensors. If blank, it is derived in training, and in prefill 1 plus 4 % of the capacity.
+    ReserveGib reserve_gib: Option<f64> = derived((mode == Mode::Prefill).then(|| gpu.prefill_reserve_gib())),
+        Optional(Number(0.0, 1e9)), "Reserve, GiB", Always, Assumptions;
+
+    /// PyTorch's native allocator can lose a fifth of the memory in gaps. With expandable_segments:True it loses about 1 %.
+    Allocator allocator: Allocator = fixed(Allocator::Native), OneOf, "Allocator", Training, Kernels;
 
     /// Plans have the shortest step, or the fewest recomputed FLOPs.
     Minimise minimise: Minimise = fixed(Minimise::Time), OneOf, "Plans minimise", Training, Assumptions;

@@ -1,13 +1,8 @@
-//! How a run is spread over GPUs, and what each may use.
+//! How a run is spread over GPUs.
 
-use super::choices::{Mode, Objective, Stack};
+use super::choices::{Objective, Stack};
 use super::keys::Scenario;
-use crate::common::quantity::{GIB, MAX_TOKENS};
-
-/// A run that leaves less than this share of the GPU free beside its reserve is tight.
-const LEAST_MARGIN: f64 = 0.075;
-/// Training above this share of the capacity is tight. Fujii et al. (arXiv 2411.06465) saw no run fail below it.
-const SAFE_TRAINING_SHARE: f64 = 0.8;
+use crate::common::quantity::MAX_TOKENS;
 
 impl Scenario {
     /// What tells two layouts apart: the parallel sizes, and the sharding where there is anything to shard over.
@@ -112,30 +107,5 @@ impl Scenario {
     pub fn layers_on_stage(&self, rank: usize) -> Vec<usize> {
         let (layers, chunk) = (self.model.architecture.layers.len(), self.layers_per_chunk());
         (rank * chunk..layers).step_by(self.stages() * chunk).flat_map(|start| start..start + chunk).collect()
-    }
-
-    /// What no tensor may use: the reserve, and any share of the GPU that vLLM is told to leave alone.
-    pub fn reserve_bytes(&self) -> f64 {
-        self.reserve_gib * GIB + (1.0 - self.gpu_memory_utilization) * self.gpu.capacity()
-    }
-
-    /// The largest peak that fits.
-    pub fn usable_bytes(&self) -> f64 {
-        self.gpu.capacity() - self.reserve_bytes()
-    }
-
-    /// The largest peak that is not tight.
-    pub fn safe_bytes(&self) -> f64 {
-        let with_margin = self.usable_bytes() - LEAST_MARGIN * self.gpu.capacity();
-        match self.mode {
-            Mode::Training => with_margin.min(SAFE_TRAINING_SHARE * self.gpu.capacity()),
-            Mode::Prefill => with_margin,
-        }
-    }
-
-    /// The largest peak that keeps the margin of plans.
-    pub fn roomy_bytes(&self) -> f64 {
-        self.margin_percent
-            .map_or(self.safe_bytes(), |percent| self.usable_bytes() - self.gpu.capacity() * percent / 100.0)
     }
 }

@@ -7,20 +7,23 @@ mod keys;
 mod kinds;
 mod layout;
 mod policies;
+mod reserve;
 mod targets;
 mod variants;
 mod write;
 
 pub use choices::{
-    Attention, CacheType, Counting, KernelLibrary, Logits, Loss, Minimise, Mode, Objective, Optimizer,
+    Allocator, Attention, CacheType, Counting, KernelLibrary, Logits, Loss, Minimise, Mode, Objective, Optimizer,
     Policy, Precision, Stack, TrainedTables, Trainer, WeightType,
 };
 pub use declare::{Group, Scope};
 pub use describe::{describe_policies, explain_policies};
 pub use keys::{
-    BATCH_TOLERANCE, DEEPSPEED_BUCKET, Given, Key, LAUNCH_US, LOSS_CHUNK_TOKENS, MOST_GPUS, MOST_IN_A_BATCH, SUSTAINED_SHARE, Scenario,
+    BATCH_TOLERANCE, DEEPSPEED_BUCKET, Given, Key, LAUNCH_US, LOSS_CHUNK_TOKENS, MOST_GPUS, MOST_IN_A_BATCH,
+    SUSTAINED_SHARE, Scenario,
 };
 pub use kinds::Domain;
 pub use policies::Policies;
+pub use reserve::{EXPANDABLE_LOSS, EXPANDABLE_SETTING};
 pub use targets::{LoraTargets, Modules};
 pub use write::{Changes, changes_json};

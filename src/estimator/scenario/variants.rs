@@ -124,7 +124,7 @@ impl Scenario {
         if *gpu == self.gpu {
             return self.clone();
         }
-        let is_default = self.reserve_gib == self.gpu.default_reserve_gib();
+        let is_default = self.has_default_reserve();
         let mut given = Given { gpu: Some(gpu.clone()), ..self.to_given() };
         Key::OF_ONE_GPU.into_iter().chain(is_default.then_some(Key::ReserveGib)).for_each(|key| given.remove(key));
         given.with_defaults().expect("a scenario has the required keys")

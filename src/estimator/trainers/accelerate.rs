@@ -1,13 +1,13 @@
 //! The file of `accelerate launch --config_file`.
 
-use super::schema;
-use super::reader::{Format, Reader};
-use super::text::Text;
 use super::deepspeed;
 use super::hugging_face::fsdp::{self, Wraps};
+use super::reader::{Format, Reader};
+use super::schema;
+use super::text::Text;
 use crate::common::code::Code;
 use crate::common::files::Syntax;
-use crate::estimator::scenario::{DEEPSPEED_BUCKET, Key, Scenario};
+use crate::estimator::scenario::{Allocator, DEEPSPEED_BUCKET, Key, Scenario};
 
 pub const FORMAT: Format = Format {
     title: "accelerate",
@@ -16,7 +16,7 @@ pub const FORMAT: Format = Format {
     schema: &[schema::ACCELERATE],
     recognises: |file| file.has_any(&["distributed_type", "compute_environment"]),
     read,
-    finish: fsdp::finish,
+    finish,
 };
 
 fn read(reader: &mut Reader) {
@@ -46,6 +46,14 @@ fn read(reader: &mut Reader) {
     )]);
 }
 
+fn finish(reader: &mut Reader, scenario: &Scenario) {
+    fsdp::finish(reader, scenario);
+    // The trainer's own command, which would choose the allocator, is then not what starts the run.
+    if scenario.launcher_sets_allocator() {
+        reader.set(Key::Allocator, Allocator::Native.name(), "distributed_type");
+    }
+}
+
 fn read_deepspeed(reader: &mut Reader) {
     const STAGE: &str = "deepspeed_config.zero_stage";
     reader.set(Key::Deepspeed, true, "distributed_type");
@@ -54,7 +62,10 @@ fn read_deepspeed(reader: &mut Reader) {
     }
     reader.copy(STAGE, Key::ZeroStage);
     reader.default(Key::ZeroStage, 2u32);
-    deepspeed::reader::offloads(reader, ["optimizer", "param"].map(|part| format!("deepspeed_config.offload_{part}_device")));
+    deepspeed::reader::offloads(
+        reader,
+        ["optimizer", "param"].map(|part| format!("deepspeed_config.offload_{part}_device")),
+    );
 }
 
 /// Its own file has no key for the buckets.
@@ -75,7 +86,10 @@ pub fn text(scenario: &Scenario) -> String {
         scenario.world_size()
     ));
     let device = |is_offloaded: bool| if is_offloaded { "cpu" } else { "none" };
-    out.line_if(names_deepspeed_file(scenario), &format!("deepspeed_config:\n  deepspeed_config_file: {}", deepspeed::FILE));
+    out.line_if(
+        names_deepspeed_file(scenario),
+        &format!("deepspeed_config:\n  deepspeed_config_file: {}", deepspeed::FILE),
+    );
     out.line_if(
         scenario.uses_deepspeed() && !names_deepspeed_file(scenario),
         &format!(

@@ -112,10 +112,10 @@ fn without_fence(text: &str) -> String {
 pub fn printed(scenario: &Scenario) -> Option<Vec<TrainerFile>> {
     let run = Some(StartedRun::of(scenario, scenario.trainer)).filter(|run| run.missing.is_empty())?;
     let text = super::text(&run);
-    let own = match scenario.trainer {
+    let all = match scenario.trainer {
         Trainer::Trl => trl::reader::files(scenario)?,
-        _ => vec![("config.yaml", text.code)],
+        _ => [("config.yaml", text.code)].into_iter().chain(text.files).collect(),
     };
     let file = |(name, text): (&str, String)| TrainerFile::recognise(name, text.as_bytes()).ok()?;
-    own.into_iter().chain(text.files).map(file).collect()
+    all.into_iter().map(file).collect()
 }

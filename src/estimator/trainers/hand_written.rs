@@ -25,7 +25,10 @@ pub const FRAMEWORK: Framework = Framework {
 
 fn defaults(scenario: &Scenario) -> Given {
     let has_master_copy = scenario.mode == Mode::Training && scenario.uses_deepspeed();
-    Given { precision: has_master_copy.then(|| hugging_face::half_precision(scenario).with_master_copy()), ..Given::default() }
+    Given {
+        precision: has_master_copy.then(|| hugging_face::half_precision(scenario).with_master_copy()),
+        ..Given::default()
+    }
 }
 
 fn restrict(run: &mut StartedRun) {

@@ -40,7 +40,9 @@ pub use text::Text;
 
 use super::kernels::{Gathered, Kernels, Sharding};
 use super::model::Quantisation;
-use super::scenario::{Attention, Given, Loss, Mode, Policy, Precision, Scenario, Stack, Trainer};
+use super::scenario::{
+    Allocator, Attention, EXPANDABLE_SETTING, Given, Loss, Mode, Policy, Precision, Scenario, Stack, Trainer,
+};
 
 pub struct Framework {
     pub version: &'static str,
@@ -119,6 +121,7 @@ pub fn defaults(given: &Given) -> Given {
             let loaded = Given {
                 weight_dtype: checkpoint::loaded_type(&scenario).map(Some),
                 precision: (!scenario.gpu.bf16).then_some(Precision::Fp16),
+                allocator: scenario.launcher_sets_allocator().then_some(Allocator::Expandable),
                 attention: lacks_flash.then_some(unfused),
                 ..general.clone()
             };
@@ -156,6 +159,9 @@ pub fn text(run: &StartedRun) -> Text {
     // vLLM has its own copy of all these kernels.
     if scenario.stack == Stack::Vllm {
         return text;
+    }
+    if scenario.mode == Mode::Training && !scenario.launcher_sets_allocator() {
+        text.needs_variable(EXPANDABLE_SETTING, "The estimate is for that allocator.");
     }
     if scenario.layers().has_linear_attention() {
         text.needs_packages(&["flash-linear-attention"], &[], "The estimate is for its linear-attention kernels.");

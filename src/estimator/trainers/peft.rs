@@ -1,8 +1,8 @@
 //! PEFT's adapter_config.json.
 
-use super::schema;
 use super::hugging_face::adapters;
 use super::reader::{Format, Reader};
+use super::schema;
 use crate::common::code::Code;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, LoraTargets};
@@ -25,5 +25,8 @@ fn read(reader: &mut Reader) {
     reader.copy_size_or("r", Key::LoraRank, 8);
     reader.copy("lora_dropout", Key::LoraDropout);
     adapters::read_trained_tables(reader, "modules_to_save");
-    reader.leaves_out_any(&[(&["layers_to_transform", "exclude_modules"], "layers without adapters; all are counted alike")]);
+    reader.leaves_out_any(&[(
+        &["layers_to_transform", "exclude_modules"],
+        "layers without adapters; all are counted alike",
+    )]);
 }

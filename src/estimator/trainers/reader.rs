@@ -201,7 +201,8 @@ impl<'a> Reader<'a> {
     /// Whether it has any value but an empty one, zero or false.
     pub(super) fn is_set(&mut self, path: &str) -> bool {
         let is_off = |value: &Json| {
-            parse_switch(&value.plain()) == Some(false) || matches!(&value.plain()[..], "[]" | "{}" | "none" | "0.0")
+            let is_empty = matches!(&value.plain()[..], "[]" | "{}" | "none");
+            is_empty || parse_switch(&value.plain()) == Some(false) || unquoted(value).as_f64() == Some(0.0)
         };
         match self.file.syntax {
             Syntax::Shell => self.file.has(path),

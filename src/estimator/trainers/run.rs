@@ -29,7 +29,8 @@ impl PartialEq for Omission {
 impl StartedRun {
     pub fn of(asked: &Scenario, trainer: Trainer) -> Self {
         let framework = trainer.framework();
-        let mut run = Self { scenario: asked.changed(|s| s.trainer = trainer), missing: Vec::new() };
+        let mut run =
+            Self { scenario: asked.with_best_allocator().changed(|s| s.trainer = trainer), missing: Vec::new() };
         run.lacks(&format!("the {} stack", asked.stack), |s| s.stack = framework.stack);
         (framework.restrict)(&mut run);
         run
@@ -151,7 +152,9 @@ impl StartedRun {
     }
 
     pub(super) fn lacks_unsharded_4bit(&mut self) {
-        self.lacks_if(Scenario::has_4bit_under_fsdp, "4-bit weights that are not sharded", |s| s.shard_quantised = true);
+        self.lacks_if(Scenario::has_4bit_under_fsdp, "4-bit weights that are not sharded", |s| {
+            s.shard_quantised = true
+        });
     }
 
     pub(super) fn lacks_dpo(&mut self) {
@@ -165,7 +168,6 @@ impl StartedRun {
         self.lacks_tiles();
         self.lacks_dpo();
         self.lacks_evaluation();
-        self.lacks_partial_fsdp();
         self.lacks("Liger's kernels", |s| s.kernels = KernelLibrary::Torch);
         self.lacks("quantised weights", |s| (s.weight_dtype, s.kbit_upcast) = (None, false));
         self.lacks("LoRA", |s| (s.lora_rank, s.trained_tables) = (None, TrainedTables::None));

@@ -62,6 +62,14 @@ impl Text {
         }
     }
 
+    /// Sets an environment variable for the command, or without a command says to.
+    pub(super) fn needs_variable(&mut self, setting: &str, reason: &str) {
+        match self.command.is_empty() {
+            true => self.note(&format!("Start it with {setting}. {reason}")),
+            false => self.command.insert_str(0, &format!("{setting} ")),
+        }
+    }
+
     /// Installs packages before the command, or without a command says to. `options` are pip's.
     pub(super) fn needs_packages(&mut self, packages: &[&str], options: &[&str], reason: &str) {
         if !self.command.is_empty() {

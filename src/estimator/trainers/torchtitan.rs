@@ -55,7 +55,8 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     if scenario.uses_fsdp() {
         kernels.casting.whole_model = scenario.precision.is_mixed();
         let gathered = if scenario.stages() == 1 { Gathered::WhileWorking } else { Gathered::WholeStep };
-        kernels.sharding = Sharding::Fsdp(Fsdp { ends_are_units: true, gathered, reduces_in_fp32: true });
+        kernels.sharding =
+            Sharding::Fsdp(Fsdp { ends_are_units: true, gathered, reduces_in_fp32: true, ..Fsdp::PLAIN });
     }
 }
 
@@ -77,6 +78,7 @@ fn restrict(run: &mut StartedRun) {
         |s: &Scenario| s.uses_zero() || s.context_parallel * s.expert_parallel > 1.0 || s.parameter_offload;
     let stage = format!("ZeRO {} as it is set (it takes FSDP)", run.scenario.zero_stage);
     run.lacks_if(needs_fsdp, &stage, |s| (s.zero_stage, s.deepspeed) = (3, false));
+    run.lacks_partial_fsdp();
     run.lacks_if(
         |s| s.tensor_parallel > 1.0,
         "tensor parallel without sequence parallel",

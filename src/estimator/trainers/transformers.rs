@@ -136,7 +136,9 @@ pub(super) fn arguments(scenario: &Scenario, out: &mut Text) -> Vec<String> {
         let offload = if scenario.parameter_offload { ", \"cpu_offload\": True" } else { "" };
         let unit = if scenario.wrap_layers { "" } else { ", \"auto_wrap_policy\": \"NO_WRAP\"" };
         let reshards = boolean(scenario.reshard_after_forward);
-        arguments.push(format!("fsdp=True, fsdp_config={{\"version\": 2, \"reshard_after_forward\": {reshards}{unit}{offload}}}"));
+        arguments.push(format!(
+            "fsdp=True, fsdp_config={{\"version\": 2, \"reshard_after_forward\": {reshards}{unit}{offload}}}"
+        ));
     } else if scenario.data_parallel > 1.0 && !scenario.uses_zero() {
         arguments.push("ddp_find_unused_parameters=False".into());
     }

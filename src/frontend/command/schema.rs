@@ -6,7 +6,7 @@ use crate::common::json::Json;
 use crate::common::quantity::MAX_TOKENS;
 use crate::estimator::gpu;
 use crate::estimator::model::presets;
-use crate::estimator::scenario::{LoraTargets, Modules, Domain, Key, Policy};
+use crate::estimator::scenario::{Domain, Key, LoraTargets, Modules, Policy};
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 

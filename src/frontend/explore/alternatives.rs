@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::estimator::cost::Fit;
 use super::query::{RunQuery, is_over};
 use crate::api::tables::{Alternative, OnGpu};
 use crate::api::{Patch, Proposal, Resolved};
 use crate::common::quantity::print::{count, percent, tokens_rounded_down};
 use crate::common::words::capitalised;
+use crate::estimator::cost::Fit;
 use crate::estimator::gpu;
 use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::Change;

@@ -6,7 +6,7 @@ use super::query::is_over;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{percent, roughly, tokens_rounded_down};
 use crate::estimator::cost::{Fit, MemoryPart};
-use crate::estimator::plan::{Candidate, on_vllms_release, what_tight_risks};
+use crate::estimator::plan::{Candidate, on_allocator, on_vllms_release};
 use crate::estimator::reading::warnings;
 use crate::estimator::scenario::Mode;
 use crate::frontend::report::figures::{Figure, FigureSheet};
@@ -42,6 +42,9 @@ pub struct Stat {
 pub struct Bar {
     pub segments: Vec<Segment>,
     pub usable: f64,
+    /// What the allocator loses, which lies just past the usable memory, and its size without the unit.
+    pub allocator: f64,
+    pub allocator_size: Option<String>,
     pub capacity: f64,
     pub peak: f64,
 }
@@ -69,17 +72,39 @@ impl Stat {
 }
 
 impl Headline {
+    /// It makes no replay, which would take longer than a frame. `latest` is a worker's loss, and whether it is this run's.
+    pub fn with_latest_replay(
+        candidate: &Candidate,
+        latest: Option<(f64, bool)>,
+        unit: Unit,
+        limit: Option<f64>,
+    ) -> Self {
+        if !candidate.scenario.needs_replay() {
+            return Self::of(candidate, unit, limit);
+        }
+        let (loss, is_current) = latest.unwrap_or((candidate.scenario.least_loss(), false));
+        let mut headline = Self::of(&candidate.with_allocator_loss(loss), unit, limit);
+        if !is_current && candidate.estimate().certain_fit().is_none() {
+            headline.peak.note = "Estimated peak against usable memory. Replaying the allocator…".into();
+        }
+        headline
+    }
+
     pub fn of(candidate: &Candidate, unit: Unit, limit: Option<f64>) -> Self {
         let (scenario, estimate, figures) =
             (&candidate.scenario, candidate.estimate(), FigureSheet::of(candidate, unit));
         let warnings = warnings(scenario).into_iter().map(|warning| warning.to_string());
+        let advice = on_vllms_release(candidate).or_else(|| on_allocator(candidate).filter(|_| !estimate.has_room()));
         Self {
             fits: estimate.has_room(),
             peak: peak(candidate, &figures, unit),
-            usable: unit.bytes(estimate.usable_bytes),
+            usable: unit.bytes(estimate.usable_bytes()),
             stats: vec![tax(candidate, &figures, limit), saved(scenario.mode, &figures), speed(candidate, &figures)],
             bar: Bar::of(candidate, unit),
-            warnings: warnings.chain(on_vllms_release(candidate).map(|advice| advice.described(unit))).chain(scenario.model.notes.clone()).collect(),
+            warnings: warnings
+                .chain(advice.map(|advice| advice.described(unit)))
+                .chain(scenario.model.notes.clone())
+                .collect(),
         }
     }
 }
@@ -94,16 +119,12 @@ fn peak(candidate: &Candidate, figures: &FigureSheet, unit: Unit) -> Stat {
         Fit::Unknown => format!("Not counted: {}", estimate.not_counted.as_deref().unwrap_or_default()),
     };
     let whose = if candidate.scenario.world_size() > 1.0 { ", per GPU" } else { "" };
-    let risk = match (estimate.fit(), candidate.scenario.mode) {
-        (Fit::Tight, Mode::Training) => what_tight_risks(estimate.capacity_bytes - estimate.peak_bytes(), unit),
-        _ => "A real run may then still fail.".into(),
-    };
     let help = format!(
         "The peak is the most memory that tensors take at any moment. Of the GPU's {}, {} are set aside for CUDA and the \
-         allocator, and the rest is usable. A peak above {} is tight. {risk}",
+         allocator, and the rest is usable. With less than {} to spare it is tight, and a real run may fail.",
         unit.bytes(estimate.capacity_bytes),
         unit.bytes(estimate.reserve_bytes()),
-        unit.bytes(estimate.safe_bytes.max(0.0))
+        unit.bytes(estimate.tight_bytes)
     );
     let note = format!("Estimated peak against usable memory{whose}. {margin}.");
     Stat { value: unit.number(estimate.peak_bytes()), ..Stat::new(figures.peak(), &note, &help) }
@@ -188,7 +209,9 @@ impl Bar {
             segments: parts
                 .map(|part| Segment { part, share: share(peak[part]), size: unit.number(peak[part]) })
                 .collect(),
-            usable: share(estimate.usable_bytes),
+            usable: share(estimate.usable_bytes()),
+            allocator: share(estimate.allocator_bytes()),
+            allocator_size: candidate.scenario.reserve_gib.is_none().then(|| unit.number(estimate.allocator_bytes())),
             capacity: share(estimate.capacity_bytes),
             peak: share(peak.total()),
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::{Found, Resolved, Run};
 use crate::common::json::Document;
 use crate::common::quantity::Unit;
-use crate::estimator::cost::Estimate;
+use crate::estimator::cost::{self, Estimate};
 
 /// A run, in a form that can pass to a worker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +44,11 @@ pub struct RunQuery {
 impl RunQuery {
     pub fn about(resolved: &Resolved, unit: Unit, limit: Option<f64>) -> Self {
         Self { run: RunText::of(&resolved.run), found: resolved.found.clone(), unit, limit }
+    }
+
+    /// The share of the peak that the allocator loses.
+    pub fn replay(&self) -> Option<f64> {
+        Some(cost::estimate(&self.resolved()?.scenario).allocator_loss())
     }
 
     pub(super) fn resolved(&self) -> Option<Resolved> {

@@ -73,8 +73,8 @@ mod tests {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
         let read = |path| std::fs::read_to_string(path).unwrap();
         let cases = super::cases(&super::blocks(&read(folder.join("docs/accuracy.md"))));
-        let files =
-            std::fs::read_dir(folder.join("fixtures/reference")).unwrap().map(|file| read(file.unwrap().path()));
+        let files = std::fs::read_dir(folder.join("fixtures/reference")).unwrap().map(|file| file.unwrap().path());
+        let files = files.filter(|path| path.is_file()).map(read);
         let peaks: usize = files.map(|text| text.lines().filter(|line| line.contains("\"peak_bytes\"")).count()).sum();
         assert_eq!(cases.len(), peaks);
         for case in cases {

@@ -48,7 +48,7 @@ pub fn lines(check: &ClaimCheck, unit: Unit) -> [String; 5] {
             "With {}, it peaks at {} of a usable {}, so it {}.",
             plan(check, &check.nearest.trial),
             unit.bytes(estimate.peak_bytes()),
-            unit.bytes(estimate.usable_bytes),
+            unit.bytes(estimate.usable_bytes()),
             match estimate.fit() {
                 Fit::Fits => "fits",
                 Fit::Tight => "fits, but is tight",

@@ -6,7 +6,7 @@ use crate::common::quantity::print::{count, figure, flops, parameters, several};
 use crate::estimator::cost::{Entry, Inventory, KeptTensor, MemoryPart};
 use crate::estimator::kernels::{Reentrance, Sharding};
 use crate::estimator::plan::{Assessment, Candidate, KeptGroup};
-use crate::estimator::scenario::{Logits, LoraTargets, Mode, Scenario, Stack};
+use crate::estimator::scenario::{Allocator, EXPANDABLE_LOSS, Logits, LoraTargets, Mode, Scenario, Stack};
 use crate::estimator::trainers;
 
 pub fn model_line(current: &Candidate) -> String {
@@ -50,11 +50,10 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
         format!("The run: {}; {}.", scenario.describe_run(), scenario.describe_plan()),
         format!("Trainer {trainer}, stack {stack}, {attention} attention, precision {precision}{weights}, {specific}."),
         format!(
-            "FLOPs are matrix products for one micro-batch on one GPU; {}. Of the GPU's {}, \
-             {} are reserved. Kernel workspaces and torch.compile are left out.",
+            "FLOPs are matrix products for one micro-batch on one GPU; {}. Of the GPU's {}, {}. torch.compile is left out.",
             scenario.attention_flops.described(),
             unit.bytes(scenario.gpu.capacity()),
-            unit.bytes(scenario.reserve_bytes())
+            reserve(scenario, unit)
         ),
     ];
     if scenario.world_size() > 1.0 {
@@ -84,6 +83,20 @@ pub fn assumptions(scenario: &Scenario, unit: Unit) -> Vec<String> {
         ));
     }
     lines
+}
+
+fn reserve(scenario: &Scenario, unit: Unit) -> String {
+    let reserved = unit.bytes(scenario.gpu.capacity() - scenario.room_bytes());
+    let users = if scenario.world_size() > 1.0 { "the CUDA context and NCCL" } else { "the CUDA context" };
+    match (scenario.reserve_gib, scenario.allocator) {
+        (Some(_), _) => format!("{reserved} are reserved"),
+        (None, Allocator::Native) => {
+            format!("{reserved} go to {users}. The allocator's share comes from a replay of two steps' requests")
+        }
+        (None, Allocator::Expandable) => {
+            format!("{reserved} go to {users}, and {} % of the peak to the allocator", 100.0 * EXPANDABLE_LOSS)
+        }
+    }
 }
 
 fn training_assumptions(scenario: &Scenario) -> String {
@@ -128,7 +141,7 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
             ("− activation peak".into(), peak[MemoryPart::Working] + peak[MemoryPart::Loss]),
             (
                 "− the reserve (CUDA graphs, memory outside PyTorch, margin)".into(),
-                estimate.capacity_bytes * share - estimate.usable_bytes,
+                estimate.capacity_bytes * share - estimate.usable_bytes(),
             ),
             ("= room for the KV cache".into(), estimate.headroom_bytes() + peak[MemoryPart::Cache]),
             ("this request's pages".into(), peak[MemoryPart::Cache]),

@@ -71,7 +71,11 @@ impl<'a> FigureSheet<'a> {
         let estimate = self.estimate;
         let [capacity, reserve, peak] =
             [estimate.capacity_bytes, estimate.reserve_bytes(), estimate.peak_bytes()].map(|bytes| self.bytes(bytes));
-        let formula = format!("capacity {capacity} − reserve {reserve} − peak {peak}");
+        let of_allocator = match estimate.allocator_bytes() {
+            0.0 => String::new(),
+            bytes => format!(" (of which the allocator loses {})", self.bytes(bytes)),
+        };
+        let formula = format!("capacity {capacity} − reserve {reserve}{of_allocator} − peak {peak}");
         self.in_bytes("headroom_bytes", "Headroom", estimate.headroom_bytes(), formula)
     }
 
@@ -179,7 +183,8 @@ impl<'a> FigureSheet<'a> {
         let tokens = longest_context(self.scenario, self.estimate);
         let [usable, roomy] = [self.scenario.usable_bytes(), self.scenario.roomy_bytes()];
         let [usable, margin] = [usable, usable - roomy].map(|bytes| self.bytes(bytes));
-        let formula = format!("the last length whose peak is within the usable {usable} − a margin of {margin}");
+        let peak = if self.scenario.needs_replay() { "peak, with what the allocator loses," } else { "peak" };
+        let formula = format!("the last length whose {peak} is within the usable {usable} − a margin of {margin}");
         match self.scenario.mode {
             Mode::Training => in_tokens("longest_context_tokens", "Longest context", tokens, formula),
             Mode::Prefill => in_tokens("longest_prompt_tokens", "Longest prompt", tokens, formula),

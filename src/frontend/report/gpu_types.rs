@@ -18,7 +18,7 @@ pub fn columns(scenario: &Scenario, unit: Unit) -> Vec<String> {
 pub fn figures(row: &OnGpu, scenario: &Scenario, unit: Unit) -> Vec<String> {
     let (run, estimate, speed) =
         (&row.proposal.candidate, row.proposal.candidate.estimate(), row.proposal.candidate.throughput());
-    let peak = format!("{} of {}", unit.number(estimate.peak_bytes()), unit.number(estimate.usable_bytes));
+    let peak = format!("{} of {}", unit.number(estimate.peak_bytes()), unit.number(estimate.usable_bytes()));
     let of_running = [
         percent(estimate.tax_percent()),
         if scenario.mode == Mode::Training { tokens_per_second(run) } else { time_or_unknown(estimate.seconds()) },

@@ -1,6 +1,6 @@
 //! The planner's answer, and the alternatives side by side.
 
-use super::{Block, Table, TableRow, layouts, percent_or_unknown, peak_mark, time_or_unknown, tokens_per_second};
+use super::{Block, Table, TableRow, layouts, peak_mark, percent_or_unknown, time_or_unknown, tokens_per_second};
 use crate::api::plan::{Merit, Plans, Prospect};
 use crate::api::tables::Alternative;
 use crate::api::{Offer, Resolved};
@@ -27,7 +27,7 @@ pub fn answer(plans: &Plans, current: &Scenario, unit: Unit) -> String {
     let (scenario, estimate) = (best.scenario(), best.estimate());
     let tight = peak_mark(estimate);
     let (settings, peak, usable) =
-        (scenario.describe_plan(), unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes));
+        (scenario.describe_plan(), unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes()));
     let cost = best.candidate.throughput().and_then(|speed| speed.cost_per_billion_tokens);
     let cost =
         cost.map_or(String::new(), |cost| format!(" At your price, a billion tokens cost roughly {}.", figure(cost)));
@@ -81,7 +81,7 @@ fn nothing_fits(leanest: &Candidate, unit: Unit) -> String {
         "Nothing fits. Even {} peaks at {}, where {} are usable. The largest term is the {}, {}.",
         leanest.scenario.describe_plan(),
         unit.bytes(peak.total()),
-        unit.bytes(leanest.estimate().usable_bytes),
+        unit.bytes(leanest.estimate().usable_bytes()),
         peak.largest().described(),
         unit.bytes(peak[peak.largest()])
     )

@@ -1,9 +1,9 @@
 //! What to type. Whatever is wrong with it comes first.
 
-use crate::estimator::cost::Fit;
 use super::Block;
 use crate::common::quantity::Unit;
 use crate::common::words::listed;
+use crate::estimator::cost::Fit;
 use crate::estimator::scenario::Trainer;
 use crate::estimator::settings::Settings;
 use crate::estimator::trainers::Text;
@@ -48,7 +48,7 @@ fn caveat(settings: &Settings, asked: Trainer, unit: Unit) -> Option<String> {
         Fit::Unknown => "may fit",
         Fit::DoesNotFit => "does not fit",
     };
-    let (peak, usable) = (unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes));
+    let (peak, usable) = (unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes()));
     let hint = match settings.trainer() {
         own if own == asked || own == Trainer::Loop => String::new(),
         other => format!(" Set the trainer to {other} to plan within it."),

@@ -21,6 +21,7 @@ choices! {
     /// Each has a worker of its own.
     pub enum Job {
         Search = "search",
+        Replay = "replay",
         Details = "details",
         Plans = "plans",
         Claim = "claim",
@@ -31,6 +32,7 @@ choices! {
 pub fn work(job: &str, request: JsValue) -> Result<JsValue, JsError> {
     Ok(match Job::spelt(job).ok_or_else(|| JsError::new("no such job"))? {
         Job::Search => to_value(&from_value::<RunText>(request)?.search())?,
+        Job::Replay => to_value(&from_value::<RunQuery>(request)?.replay())?,
         Job::Details => to_value(&details::answer(&from_value(request)?))?,
         Job::Plans => to_value(&plans::answer(&from_value(request)?))?,
         Job::Claim => to_value(&from_value::<ClaimRequest>(request)?.answer())?,
@@ -48,6 +50,10 @@ pub type Latest<Request, Answer> = ReadSignal<Option<Answered<Request, Answer>>>
 
 pub fn latest_details(request: Memo<Option<DetailsRequest>>) -> Latest<DetailsRequest, Details> {
     latest(Job::Details, ItemKind::Run, request)
+}
+
+pub fn latest_replay(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, f64> {
+    latest(Job::Replay, ItemKind::Run, query)
 }
 
 pub fn latest_plans(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Cards> {

@@ -1,10 +1,10 @@
 //! What follows from the run: its keys' values, its problems and its estimate. An edit works this out once.
 
-use crate::estimator::cost::Fit;
 use crate::api::{Found, Resolved, Run, RunFile};
 use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
+use crate::estimator::cost::{Estimate, Fit};
 use crate::estimator::launch::Gathered;
 use crate::estimator::plan::Candidate;
 use crate::estimator::plan::layouts::{layout_keys, open_keys};
@@ -82,9 +82,14 @@ impl Explored {
         self.resolved().map(|resolved| &resolved.scenario)
     }
 
-    /// The words before the peak. A stand-in that does not fit is no verdict, since another layout may.
-    pub fn verdict(&self) -> (&'static str, Tone) {
-        match self.candidate().map_or(Fit::DoesNotFit, |candidate| candidate.estimate().fit()) {
+    /// The words before the peak, with no replay of its own. `allocator_loss` is the worker's, once it has come.
+    ///
+    /// A stand-in that does not fit is no verdict, since another layout may.
+    pub fn verdict(&self, allocator_loss: Option<f64>) -> (&'static str, Tone) {
+        let replayed = |estimate: &Estimate| Some(estimate.with_allocator_loss(allocator_loss?).fit());
+        let fit = self.candidate().map(Candidate::estimate).and_then(|own| own.certain_fit().or_else(|| replayed(own)));
+        let Some(fit) = fit else { return ("Checking:", Tone::Neutral) };
+        match fit {
             Fit::DoesNotFit if self.awaits_search => ("Trying layouts:", Tone::Neutral),
             Fit::DoesNotFit => ("Does not fit:", Tone::Bad),
             _ if self.run.has_failed() => ("It failed, though we estimate", Tone::Caution),

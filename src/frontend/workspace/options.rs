@@ -21,7 +21,9 @@ impl SelectOption {
 pub fn of_key(key: Key) -> Option<Vec<SelectOption>> {
     let about = key.description();
     Some(match about.domain {
-        Domain::Model | Domain::Targets | Domain::Text | Domain::Tokens | Domain::Whole(..) | Domain::Number(..) => return None,
+        Domain::Model | Domain::Targets | Domain::Text | Domain::Tokens | Domain::Whole(..) | Domain::Number(..) => {
+            return None;
+        }
         Domain::Gpu => gpu::names().into_iter().map(|name| SelectOption::new(name, gpu::title(name))).collect(),
         Domain::Policy => Policy::ALL
             .iter()

@@ -7,7 +7,7 @@ const MIB: u64 = 1 << 20;
 /// Every request is rounded up to a multiple of this.
 const GRAIN: u64 = 512;
 /// Requests up to this size have a pool of their own.
-const SMALL: u64 = MIB;
+pub const SMALL: u64 = MIB;
 const SMALL_SEGMENT: u64 = 2 * MIB;
 /// Larger ones below this size share segments.
 const LEAST_OWN_SEGMENT: u64 = 10 * MIB;
@@ -42,7 +42,7 @@ pub struct CachingAllocator {
     /// The sorted free blocks of each pool. Each stream has a pool for large requests, and one for small.
     pools: Vec<Vec<Free>>,
     next_address: u64,
-    pub reserved_bytes: u64,
+    reserved_bytes: u64,
 }
 
 impl CachingAllocator {
@@ -79,7 +79,7 @@ impl CachingAllocator {
     }
 
     /// Gives back every segment that has no tensor in it.
-    pub fn empty_cache(&mut self) {
+    fn empty_cache(&mut self) {
         for pool in &mut self.pools {
             let is_whole = |free: &mut Free| {
                 let block = &self.blocks[free.id as usize];
@@ -113,7 +113,8 @@ impl CachingAllocator {
     /// Leaves the block its first `bytes`.
     fn split(&mut self, id: BlockId, bytes: u64) {
         let whole = *self.block(id);
-        let rest = self.add(Block { bytes: whole.bytes - bytes, address: whole.address + bytes, before: Some(id), ..whole });
+        let rest =
+            self.add(Block { bytes: whole.bytes - bytes, address: whole.address + bytes, before: Some(id), ..whole });
         *self.block(id) = Block { bytes, after: Some(rest), ..whole };
         if let Some(after) = whole.after {
             self.block(after).before = Some(rest);

@@ -1,8 +1,13 @@
 //! What a sequence of allocations and frees needs of a GPU.
 
 mod blocks;
+mod loss;
+#[cfg(test)]
+mod tests;
 
 use self::blocks::CachingAllocator;
+pub use self::blocks::SMALL;
+pub use self::loss::Loss;
 
 /// Requests are numbered in their order.
 pub type RequestId = u32;
@@ -21,8 +26,19 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// The least capacity on which it completes, to half a percent. A larger GPU can fail where a smaller one does not,
+    /// since it gives its cache back at other moments, so this is one such edge.
+    pub fn least_capacity(&self) -> u64 {
+        let (mut fails, mut completes) = (self.peak_bytes, self.capacity_grown_from(self.peak_bytes));
+        while completes - fails > (self.peak_bytes / 200).max(1) {
+            let middle = fails.midpoint(completes);
+            if self.capacity_grown_from(middle) == middle { completes = middle } else { fails = middle }
+        }
+        completes
+    }
+
     /// The capacity that it ends with, if each request that fails is given just what it lacks.
-    pub fn capacity_grown_from(&self, mut capacity: u64) -> u64 {
+    fn capacity_grown_from(&self, mut capacity: u64) -> u64 {
         let (mut allocator, mut blocks) = (CachingAllocator::default(), Vec::with_capacity(self.events.len() / 2));
         for &event in &self.events {
             match event {

@@ -42,9 +42,11 @@ impl Describe for CompressedAttention {
 
 fn attend(attention: &CompressedAttention, builder: &mut Builder, x: TensorId) -> Output {
     let CompressedAttention { heads, head_size, query_rank, norm, rotary, core, .. } = *attention;
-    let narrow = builder.linear(x, Linear::new("compressed query", query_rank, MatrixSplit::Whole, false).known_as(&["q_a_proj"]));
+    let narrow = builder
+        .linear(x, Linear::new("compressed query", query_rank, MatrixSplit::Whole, false).known_as(&["q_a_proj"]));
     let narrow = builder.norm("query norm", narrow, norm, query_rank);
-    let query = builder.linear(narrow, builder.column_parallel("query", heads * head_size, false).known_as(&["q_b_proj"]));
+    let query =
+        builder.linear(narrow, builder.column_parallel("query", heads * head_size, false).known_as(&["q_b_proj"]));
     let query = builder.in_module("query norm", |builder| head_norm(builder, query, head_size));
     let query = builder.rotate("rotated query", query, rotary, head_size);
     let key = builder.linear(x, Linear::new("key", head_size, MatrixSplit::Whole, false));

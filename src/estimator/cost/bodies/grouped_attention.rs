@@ -118,13 +118,18 @@ fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> 
         }
         let plain_key = builder.linear(x, linear("key", 1).known_as(&["k_proj"]));
         let key = normed(builder, "key norm", plain_key, 1);
-        let value = if attention.keys_are_values { plain_key } else { builder.linear(x, linear("value", 2).known_as(&["v_proj"])) };
+        let value = if attention.keys_are_values {
+            plain_key
+        } else {
+            builder.linear(x, linear("value", 2).known_as(&["v_proj"]))
+        };
         return Projected { parts: [query, key, normed_value(builder, value)], gate, packed: None };
     }
     let split = MatrixSplit::Columns(local.iter().sum());
     let modules: &[&str] =
         if attention.packed { &["qkv_proj", "c_attn", "query_key_value"] } else { &["q_proj", "k_proj", "v_proj"] };
-    let packed = builder.linear(x, Linear::new("query, key and value", whole.iter().sum(), split, qkv_bias).known_as(modules));
+    let packed =
+        builder.linear(x, Linear::new("query, key and value", whole.iter().sum(), split, qkv_bias).known_as(modules));
     let [query, mut key, mut value] = builder.split_columns(packed, local);
     let (mut query, gate) = without_gate(builder, query);
     let copied = builder.kernels.packing == Packing::Copies;

@@ -26,14 +26,19 @@ impl Describe for LatentAttention {
             builder.op(OpKind::Free, &[choice]);
         }
         let source = self.query_rank.map_or(x, |rank| {
-            let narrow = builder.linear(x, Linear::new("compressed query", rank, MatrixSplit::Whole, bias).known_as(&["q_a_proj"]));
+            let narrow = builder
+                .linear(x, Linear::new("compressed query", rank, MatrixSplit::Whole, bias).known_as(&["q_a_proj"]));
             builder.norm("query norm", narrow, norm, rank)
         });
         let modules = if self.query_rank.is_some() { &["q_b_proj"] } else { &["q_proj"] };
-        let queries = builder.linear(source, builder.column_parallel("query", self.heads * key_size, false).known_as(modules));
+        let queries =
+            builder.linear(source, builder.column_parallel("query", self.heads * key_size, false).known_as(modules));
         let [query_nope, query_rope] = builder.split_columns(queries, [heads * nope_size, heads * rotary.size]);
-        let both =
-            builder.linear(x, Linear::new("latent and rotary key", kv_rank + rotary.size, MatrixSplit::Whole, bias).known_as(&["kv_a_proj_with_mqa"]));
+        let both = builder.linear(
+            x,
+            Linear::new("latent and rotary key", kv_rank + rotary.size, MatrixSplit::Whole, bias)
+                .known_as(&["kv_a_proj_with_mqa"]),
+        );
         let [latent, key_rope] = builder.split_columns(both, [kv_rank, rotary.size]);
         let latent = builder.norm("latent norm", latent, norm, kv_rank);
         let query_rope = builder.rotate("rotated query", query_rope, rotary, rotary.size);
@@ -55,8 +60,10 @@ impl Describe for LatentAttention {
         if is_absorbed {
             context = builder.with_width("expanded output", context, builder.shard(self.heads) * value_size);
         }
-        let result =
-            builder.linear(context, Linear::new("output projection", builder.model.hidden, MatrixSplit::Rows, bias).known_as(&["o_proj"]));
+        let result = builder.linear(
+            context,
+            Linear::new("output projection", builder.model.hidden, MatrixSplit::Rows, bias).known_as(&["o_proj"]),
+        );
         builder.keep_alive(&[heads.query, heads.key, heads.value, queries, query_rope, both]);
         Output { result, extra: probabilities }
     }
@@ -119,7 +126,8 @@ fn index(builder: &mut Builder, indexer: Indexer, [x, narrow]: [TensorId; 2], to
 /// In prefill this product runs over every key in the cache, even where the stack takes them a part at a time.
 fn expand(builder: &mut Builder, latent: TensorId, width: f64) -> TensorId {
     let first = builder.graph.ops.len();
-    let expanded = builder.linear(latent, builder.column_parallel("expanded keys and values", width, false).known_as(&["kv_b_proj"]));
+    let expanded = builder
+        .linear(latent, builder.column_parallel("expanded keys and values", width, false).known_as(&["kv_b_proj"]));
     if !builder.training {
         let rows = builder.shape(expanded)[1] * builder.scenario.context_parallel;
         let parts = (builder.span.past + builder.span.queries) / rows;

@@ -11,7 +11,8 @@ impl Describe for Mlp {
 
     fn graph(&self, builder: &mut Builder, x: TensorId) -> Output {
         let Self { width, activation, gate, bias } = *self;
-        let down = Linear::new("down projection", builder.model.hidden, MatrixSplit::Rows, bias).known_as(&["down_proj"]);
+        let down =
+            Linear::new("down projection", builder.model.hidden, MatrixSplit::Rows, bias).known_as(&["down_proj"]);
         let to_gate = builder.column_parallel("gate projection", width, bias).known_as(&["gate_proj"]);
         let to_up = builder.column_parallel("up projection", width, bias).known_as(&["up_proj"]);
         let as_published = builder.kernels.packing == Packing::AsPublished;

@@ -32,7 +32,7 @@ pub struct Shards {
 
 impl Numerics {
     pub fn of(scenario: &Scenario, kernels: &Kernels) -> Self {
-        let (precision, Casting { whole_model, autocast, half_adapters, fp32_ends, fp32_trained_tables }) =
+        let (precision, Casting { whole_model, autocast, half_adapters, fp32_ends, half_ends, fp32_trained_tables }) =
             (scenario.precision, kernels.casting);
         let compute = if precision == Precision::Fp32 { Dtype::Fp32 } else { Dtype::Half };
         let fp32_if = |wide: bool| if wide { Dtype::Fp32 } else { compute };
@@ -44,10 +44,10 @@ impl Numerics {
         });
         let master_copy = kernels.sharding == Sharding::DeepSpeed || precision.has_master_copy() && shards.is_none();
         Self {
-            stream: fp32_if(!whole_model && (loaded_in_fp32 || fp32_ends)),
+            stream: fp32_if(!whole_model && (loaded_in_fp32 && !half_ends || fp32_ends)),
             linear: fp32_if(!whole_model && loaded_in_fp32),
             adapter: fp32_if(!whole_model && !half_adapters),
-            trained_table: fp32_if(!whole_model && (loaded_in_fp32 || fp32_ends || fp32_trained_tables)),
+            trained_table: fp32_if(!whole_model && (loaded_in_fp32 && !half_ends || fp32_ends || fp32_trained_tables)),
             compute,
             autocast: !whole_model && compute == Dtype::Half && (loaded_in_fp32 || autocast),
             shards,

@@ -96,9 +96,7 @@ pub struct Weight<'a> {
 impl Weight<'_> {
     pub fn trains(&self, scenario: &Scenario) -> bool {
         let is_adapted = scenario.lora_rank.is_some();
-        scenario.mode == Mode::Training
-            && self.kind != WeightKind::Towers
-            && (self.is_added() || !is_adapted)
+        scenario.mode == Mode::Training && self.kind != WeightKind::Towers && (self.is_added() || !is_adapted)
     }
 
     /// Whether PEFT has added it to the model's own.
@@ -232,7 +230,8 @@ impl Weights {
             values,
             dtype: if has_master { Dtype::Fp32 } else { stored },
             sides: weight.sides,
-            is_hidden_matrix: matches!(weight.kind, WeightKind::Linear | WeightKind::Adapter) && weight.experts.is_none(),
+            is_hidden_matrix: matches!(weight.kind, WeightKind::Linear | WeightKind::Adapter)
+                && weight.experts.is_none(),
         };
         let state = optimizer::state(scenario.optimizer, updated);
         let bytes = (state.bytes + if has_master { values * Dtype::Fp32.bytes() } else { 0.0 }).ceil();

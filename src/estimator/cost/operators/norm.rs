@@ -58,8 +58,11 @@ impl Builder<'_> {
     /// Square, mean and root. Going back, the mean's gradient is spread out and the square's takes two steps.
     pub fn inverse_rms(&mut self, x: TensorId, per_row: Shape) -> TensorId {
         let bytes = self.bytes(x);
-        let scale =
-            self.op(OpKind::Elementwise, &[x]).scratch(bytes, 3.0 * bytes).each_of(bytes).output("1 / RMS", per_row, Dtype::Fp32);
+        let scale = self.op(OpKind::Elementwise, &[x]).scratch(bytes, 3.0 * bytes).each_of(bytes).output(
+            "1 / RMS",
+            per_row,
+            Dtype::Fp32,
+        );
         self.saves(&[x, scale]).launches(4.0, 9.0);
         scale
     }

@@ -45,7 +45,13 @@ impl<'a> Pass<'a> {
     pub fn new(scenario: &'a Scenario, chunks: Chunks, index: f64) -> Self {
         let past = index * chunks.tokens;
         let queries = chunks.tokens.min(scenario.sequence_length - past);
-        let span = TokenSpan { sequences: chunks.sequences, queries, past, previous_chunk: chunks.tokens.min(past), evaluates: false };
+        let span = TokenSpan {
+            sequences: chunks.sequences,
+            queries,
+            past,
+            previous_chunk: chunks.tokens.min(past),
+            evaluates: false,
+        };
         // The layers that borrow their keys are the last, so transformers runs them only on the token that has logits.
         let skips = scenario.logits == Logits::Last && trainers::kernels(scenario).cache == CacheLayout::Concatenated;
         let last_token = TokenSpan { queries: 1.0, past: past + queries - 1.0, ..span };

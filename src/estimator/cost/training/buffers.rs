@@ -68,7 +68,9 @@ impl Buffers {
         let own_ends = [0.0, weights.head.gathered_bytes, weights.embedding.gathered_bytes];
         (buffers.at_layer, buffers.at_head, buffers.at_embedding) = match step.kernels.sharding {
             Sharding::Ideal => gathered([weights.ends.gathered_bytes; 3], layer),
-            Sharding::Fsdp(Fsdp { gathered: Gathered::WholeStep, .. }) => gathered([weights.all.gathered_bytes; 3], 0.0),
+            Sharding::Fsdp(Fsdp { gathered: Gathered::WholeStep, .. }) => {
+                gathered([weights.all.gathered_bytes; 3], 0.0)
+            }
             Sharding::Fsdp(Fsdp { gathered: Gathered::AsOneUnit, .. }) => {
                 let all = &weights.all;
                 // The weights arrive in one buffer and are copied out of it, and the gradients leave in another.
@@ -94,7 +96,9 @@ impl Buffers {
                 let live = (DEEPSPEED_LIVE * value_bytes).min(weights.all.gathered_bytes);
                 let (at_layer, at_head, at_embedding) = gathered(own_ends, layer);
                 let bucket = scenario.bucket_values * value_bytes;
-                (bucket + at_layer.max(live), bucket + at_head.max(live), bucket + at_embedding)
+                // Below stage 3 it makes its buckets when the first gradient comes.
+                let early = if scenario.zero_stage == 3 { bucket } else { 0.0 };
+                (bucket + at_layer.max(live), early + at_head.max(live), bucket + at_embedding)
             }
         };
         if step.kernels.fsdp().is_some_and(|fsdp| fsdp.gathered == Gathered::UntilBackward) {

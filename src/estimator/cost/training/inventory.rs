@@ -75,9 +75,12 @@ impl<'a> Lister<'a> {
     fn gradients(&mut self) {
         let gradients = self.step.gradients;
         let blocks: Vec<RepeatedBlock> = match self.moment {
+            Moment::Loading => Vec::new(),
             Moment::Evaluation if gradients.arrival != Arrival::Permanent => Vec::new(),
             _ if gradients.are_resident() => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
-            Moment::Optimizer | Moment::Evaluation => self.layers(|_| true).into_iter().chain(self.ends(true)).collect(),
+            Moment::Optimizer | Moment::Evaluation => {
+                self.layers(|_| true).into_iter().chain(self.ends(true)).collect()
+            }
             Moment::EndOfBackward => self.layers(|_| true).into_iter().chain(self.ends(false)).collect(),
             Moment::Backward(now) => self.layers(|layer| layer > now).into_iter().chain(self.ends(false)).collect(),
             Moment::Start | Moment::Forward(_) | Moment::Head | Moment::Reference | Moment::LossBackward => Vec::new(),
@@ -100,7 +103,9 @@ impl<'a> Lister<'a> {
             Moment::Head | Moment::Reference | Moment::LossBackward => {
                 self.alike(|_| true).into_iter().map(|(layer, count)| (layer, count * in_flight)).collect()
             }
-            Moment::Start | Moment::EndOfBackward | Moment::Optimizer | Moment::Evaluation => Vec::new(),
+            Moment::Loading | Moment::Start | Moment::EndOfBackward | Moment::Optimizer | Moment::Evaluation => {
+                Vec::new()
+            }
         };
         for (layer, count) in counts {
             let (graph, region) = self.graph(layer);
@@ -131,7 +136,7 @@ impl<'a> Lister<'a> {
                 let head = step.evaluation.as_ref().map(|evaluation| &evaluation.head.graph);
                 head.into_iter().for_each(|head| self.list(head, &of_end(head).forward, Loss, Loss));
             }
-            Moment::Start | Moment::Reference | Moment::EndOfBackward | Moment::Optimizer => {}
+            Moment::Loading | Moment::Start | Moment::Reference | Moment::EndOfBackward | Moment::Optimizer => {}
         }
     }
 

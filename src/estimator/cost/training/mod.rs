@@ -20,4 +20,3 @@ pub use pipeline::Pipeline;
 pub use schedule::Schedule;
 pub use stage::{LayerCost, Stage};
 pub use step::{KeptTensor, MaskSet, Step};
-pub use trace::trace;

@@ -4,6 +4,8 @@ use super::schedule::Schedule;
 use super::stage::Stage;
 use super::step::Step;
 use super::timing::StageTime;
+use super::trace::trace;
+use crate::estimator::cost::allocator::Loss;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::estimate::Estimate;
 use crate::estimator::cost::time::Time;
@@ -41,6 +43,10 @@ impl<'a> Pipeline<'a> {
             estimate.rescoring_flops += profile.rescoring_flops * share;
         }
         estimate.time = self.time(policies);
+        if scenario.needs_replay() {
+            let (run, rank) = (scenario.with_policies(policies), estimate.fullest);
+            estimate.allocator_loss = Loss::replayed(estimate.peak_bytes(), move || trace(&run, rank));
+        }
         estimate
     }
 

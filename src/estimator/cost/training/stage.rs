@@ -140,7 +140,9 @@ impl<'a> Stage<'a> {
     }
 
     fn forward_need(&self, position: usize, profile: &Profile) -> MemoryBreakdown {
-        self.resident.with(Buffers, self.buffers.at_layer + self.gathered_before[position]).with(Working, profile.forward_peak_bytes)
+        self.resident
+            .with(Buffers, self.buffers.at_layer + self.gathered_before[position])
+            .with(Working, profile.forward_peak_bytes)
     }
 
     /// The gradients of the block before are leaving meanwhile.
@@ -199,8 +201,14 @@ impl<'a> Stage<'a> {
         Some(highest(needs.map(|need| (Moment::Reference, need.with(Buffers, self.buffers.at_reference)))))
     }
 
-    fn start(&self) -> (Moment, MemoryBreakdown) {
-        (Moment::Start, self.resident.with(Buffers, self.buffers.at_start))
+    /// The moments before the first layer works.
+    fn opening(&self) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
+        let (scenario, fsdp) = (self.step.scenario, self.step.kernels.fsdp());
+        let loads_whole = scenario.has_4bit_under_fsdp() && fsdp.is_some_and(|fsdp| fsdp.loads_4bit_whole);
+        let both =
+            MemoryBreakdown::default().with(MemoryPart::Weights, self.all.stored_bytes + self.all.gathered_bytes);
+        let start = (Moment::Start, self.resident.with(Buffers, self.buffers.at_start));
+        loads_whole.then_some((Moment::Loading, both)).into_iter().chain([start])
     }
 
     /// It follows an update, which has freed the gradients.
@@ -273,7 +281,7 @@ impl<'a> Stage<'a> {
 
     /// The peak that no policy can lower.
     pub fn floor_bytes(&self) -> f64 {
-        self.closing().chain([self.start()]).map(|(_, live)| live.total()).fold(0.0, f64::max)
+        self.closing().chain(self.opening()).map(|(_, live)| live.total()).fold(0.0, f64::max)
     }
 
     /// What the layers before each position have kept, and last what they all have.
@@ -306,7 +314,7 @@ impl<'a> Stage<'a> {
         let layers = || self.layers.iter().map(|&layer| (layer, self.step.profile(layer, policies[layer]))).enumerate();
 
         let mut moments = Vec::with_capacity(2 * self.layers.len() + 5);
-        moments.push(self.start());
+        moments.extend(self.opening());
         let (mut cached, shared) = (0.0, self.shared_bytes(self.all_masks()));
         for (position, (layer, profile)) in layers() {
             let kept = steady(profile.held_bytes).unwrap_or(before[position].bytes + cached + shared);

@@ -54,7 +54,8 @@ impl Step<'_> {
         let gathered = self.kernels.fsdp().map_or(Gathered::WhileWorking, |fsdp| fsdp.gathered);
         let reshards = gathered == Gathered::WhileWorking;
         let always_reduces = scenario.zero_stage >= 2 && !self.gradients.whole;
-        micro_batch([gathered != Gathered::WholeStep, reshards, always_reduces]) * (scenario.gradient_accumulation - 1.0)
+        micro_batch([gathered != Gathered::WholeStep, reshards, always_reduces])
+            * (scenario.gradient_accumulation - 1.0)
             + micro_batch([true, reshards, true])
     }
 

@@ -7,11 +7,11 @@ use std::collections::VecDeque;
 use super::gradients::Arrival;
 use super::stage::Stage;
 use super::step::Step;
-use super::tracer::{Stream, Tracer, Visit};
-use crate::estimator::cost::allocator::{RequestId, Trace};
+use super::tracer::{RequestId, Stream, Tracer, Visit};
+use crate::estimator::cost::allocator::Trace;
 use crate::estimator::cost::graph::{Graph, Parameter, Weights};
 use crate::estimator::cost::walk::{self, BlockTrace, Region};
-use crate::estimator::kernels::Sharding;
+use crate::estimator::kernels::{Gathered, Sharding};
 use crate::estimator::scenario::{Policy, Scenario};
 
 const STEPS: usize = 2;
@@ -52,8 +52,9 @@ pub fn trace(scenario: &Scenario, rank: usize) -> Trace {
     let (step, policies) = (Step::new(scenario), scenario.policies());
     let stage = Stage::new(&step, rank);
     let (kinds, order) = kinds(&step, &stage, &policies);
-    let blocks = order.into_iter().map(|kind| &kinds[kind]).collect();
-    let mut run = Run { step: &step, stage: &stage, blocks, tracer: Tracer::default(), held: Held::default() };
+    let blocks: Vec<&Kind> = order.into_iter().map(|kind| &kinds[kind]).collect();
+    let held = Held { gathered: vec![Vec::new(); blocks.len()], ..Held::default() };
+    let mut run = Run { step: &step, stage: &stage, blocks, tracer: Tracer::default(), held };
     run.load();
     for index in 0..STEPS {
         run.micro_batches();
@@ -100,6 +101,8 @@ struct Held {
     reducing: Vec<RequestId>,
     /// The buffer in which the next block's weights arrive.
     arriving: Vec<RequestId>,
+    /// For each block, its weights while they are gathered.
+    gathered: Vec<Vec<RequestId>>,
 }
 
 struct Run<'a> {
@@ -126,7 +129,8 @@ impl<'a> Run<'a> {
             (is_permanent, all.stored_gradient_bytes),
             (self.has_flat_state(), all.optimizer_bytes),
         ];
-        self.tracer.allocate_all(flat.into_iter().filter(|(exists, _)| *exists).map(|(_, bytes)| bytes), Stream::Compute);
+        self.tracer
+            .allocate_all(flat.into_iter().filter(|(exists, _)| *exists).map(|(_, bytes)| bytes), Stream::Compute);
     }
 
     /// Those in flight, and one more if the step has it.
@@ -149,12 +153,15 @@ impl<'a> Run<'a> {
         for index in 0..self.blocks.len() {
             let block = self.blocks[index];
             let mut visit = Visit::of(block.later.as_ref().filter(|_| !is_first).unwrap_or(&block.first));
-            let gathered = self.gather(block);
+            self.gather(index);
             self.tracer.forward(&mut visit);
-            self.tracer.free(gathered);
+            if !self.stays_gathered(index) {
+                self.tracer.free(self.held.gathered[index].drain(..));
+            }
             visits.push(visit);
         }
         self.tracer.end_pass();
+        self.tracer.free(self.held.arriving.drain(..));
         visits.iter_mut().for_each(|visit| self.tracer.uncache(visit));
         visits
     }
@@ -163,9 +170,9 @@ impl<'a> Run<'a> {
         let (gradients, mut of_tied_head) = (self.step.gradients, Vec::new());
         for (index, visit) in visits.into_iter().enumerate().rev() {
             let (block, is_last) = (self.blocks[index], index + 1 == self.blocks.len());
-            let gathered = self.gather(block);
+            self.gather(index);
             let mut made = self.tracer.backward(visit);
-            self.tracer.free(gathered);
+            self.tracer.free(self.held.gathered[index].drain(..));
             if is_last && is_first && gradients.arrival == Arrival::AfterHead {
                 self.held.gradients = self.tracer.allocate_all([self.stage.all.stored_gradient_bytes], Stream::Compute);
             }
@@ -181,18 +188,26 @@ impl<'a> Run<'a> {
             self.keep_gradients(block, made, is_first);
         }
         self.tracer.end_pass();
-        self.tracer.free(of_tied_head.into_iter().chain(self.held.reducing.drain(..)).chain(self.held.arriving.drain(..)));
+        self.tracer
+            .free(of_tied_head.into_iter().chain(self.held.reducing.drain(..)).chain(self.held.arriving.drain(..)));
+    }
+
+    /// Whether a block keeps its weights whole from its forward pass to its backward pass.
+    fn stays_gathered(&self, index: usize) -> bool {
+        let is_head = self.stage.has_head && index + 1 == self.blocks.len();
+        let is_the_roots = self.stage.has_embedding && index == 0 && self.stage.buffers.head_gradient_waits;
+        is_head || is_the_roots || self.step.kernels.fsdp().is_some_and(|fsdp| fsdp.gathered != Gathered::WhileWorking)
     }
 
     /// A sharded block's weights arrive in one buffer, and are copied out of it.
-    fn gather(&mut self, block: &Kind) -> Vec<RequestId> {
-        let weights = &block.graph.weights;
-        if weights.gathered_bytes == 0.0 {
-            return Vec::new();
+    fn gather(&mut self, index: usize) {
+        let block = self.blocks[index];
+        if block.weights.gathered_bytes > 0.0 && self.held.gathered[index].is_empty() {
+            self.tracer.free(self.held.arriving.drain(..));
+            self.held.arriving = self.tracer.allocate_all([block.weights.gathered_bytes], Stream::Gathering);
+            let sizes = block.sizes(block.weights.gathered_bytes, |one| one.gathered_bytes);
+            self.held.gathered[index] = self.tracer.allocate_all(sizes, Stream::Compute);
         }
-        self.tracer.free(self.held.arriving.drain(..));
-        self.held.arriving = self.tracer.allocate_all([weights.gathered_bytes], Stream::Gathering);
-        self.tracer.allocate_all(block.graph.parameters.iter().map(|one| one.gathered_bytes), Stream::Compute)
     }
 
     fn keep_gradients(&mut self, block: &Kind, made: Vec<RequestId>, is_first: bool) {
@@ -215,7 +230,9 @@ impl<'a> Run<'a> {
         let mut temporaries = Vec::new();
         for block in self.blocks.iter().filter(|_| is_first) {
             // AdamW has two tensors for each weight.
-            let halves = block.sizes(block.weights.optimizer_bytes, |one| one.optimizer_bytes).flat_map(|bytes| [bytes / 2.0; 2]);
+            let halves = block
+                .sizes(block.weights.optimizer_bytes, |one| one.optimizer_bytes)
+                .flat_map(|bytes| [bytes / 2.0; 2]);
             if !self.has_flat_state() {
                 self.tracer.allocate_all(halves, Stream::Compute);
             }

@@ -1,6 +1,6 @@
 //! Joins the blocks' own traces into one.
 
-use crate::estimator::cost::allocator::{Event, RequestId, Trace};
+use crate::estimator::cost::allocator::{self, Event, SMALL, Trace};
 use crate::estimator::cost::walk::{self, BlockTrace, Category, PassTrace};
 
 /// The allocator keeps each stream's free blocks to that stream.
@@ -11,7 +11,12 @@ pub enum Stream {
     Reducing,
 }
 
+/// An index into the tracer's requests.
+pub type RequestId = u32;
+
 struct Request {
+    /// Its number in the trace. A small one has none: those have a pool of their own, which loses next to nothing.
+    traced: Option<allocator::RequestId>,
     bytes: u64,
     references: u8,
 }
@@ -21,6 +26,7 @@ pub struct Tracer {
     pub trace: Trace,
     requests: Vec<Request>,
     live_bytes: u64,
+    traced_requests: allocator::RequestId,
     /// What the latest pass has handed on.
     handed_on: Option<RequestId>,
 }
@@ -41,10 +47,14 @@ impl<'a> Visit<'a> {
 impl Tracer {
     pub fn allocate(&mut self, bytes: f64, stream: Stream) -> RequestId {
         let bytes = bytes as u64;
-        self.live_bytes += bytes;
-        self.trace.peak_bytes = self.trace.peak_bytes.max(self.live_bytes);
-        self.trace.events.push(Event::Allocate { bytes, stream: stream as u8 });
-        self.requests.push(Request { bytes, references: 1 });
+        let traced = (bytes > SMALL).then_some(self.traced_requests);
+        if traced.is_some() {
+            self.traced_requests += 1;
+            self.live_bytes += bytes;
+            self.trace.peak_bytes = self.trace.peak_bytes.max(self.live_bytes);
+            self.trace.events.push(Event::Allocate { bytes, stream: stream as u8 });
+        }
+        self.requests.push(Request { traced, bytes, references: 1 });
         self.requests.len() as RequestId - 1
     }
 
@@ -57,9 +67,9 @@ impl Tracer {
         for id in ids {
             let request = &mut self.requests[id as usize];
             request.references -= 1;
-            if request.references == 0 {
+            if let Some(traced) = request.traced.filter(|_| request.references == 0) {
                 self.live_bytes -= request.bytes;
-                self.trace.events.push(Event::Free(id));
+                self.trace.events.push(Event::Free(traced));
             }
         }
     }

@@ -2,7 +2,8 @@
 
 use crate::estimator::gpu::Gpu;
 use crate::estimator::scenario::{
-    Attention, CacheType, KernelLibrary, Logits, Loss, Optimizer, Precision, Scenario, Stack, TrainedTables, Trainer, WeightType,
+    Attention, CacheType, KernelLibrary, Logits, Loss, Optimizer, Precision, Scenario, Stack, TrainedTables, Trainer,
+    WeightType,
 };
 
 /// The rank that most trainers' examples start from.
@@ -86,7 +87,9 @@ impl Change {
             Self::QuantiseExperts => quantise_experts(s),
             Self::EvaluationBatch(size) => s.evaluation_batch = Some(*size),
             Self::NoEvaluation => s.evaluation_batch = None,
-            Self::ShardFully if s.uses_fsdp() => (s.reshard_after_forward, s.wrap_layers, s.shard_quantised) = (true, true, true),
+            Self::ShardFully if s.uses_fsdp() => {
+                (s.reshard_after_forward, s.wrap_layers, s.shard_quantised) = (true, true, true)
+            }
             Self::ShardFully => {}
             Self::FrozenTables => s.trained_tables = TrainedTables::None,
             Self::LastLogits => s.logits = Logits::Last,

@@ -303,7 +303,7 @@ impl<'a> Search<'a> {
         let ladder: Ladder = sizes.map(|size| Change::MicroBatch { size: size.into(), accumulation }).collect();
         let fitting = ladder.partition_point(|change| {
             let estimate = cost::estimate(&change.applied(self.scenario));
-            estimate.peak_bytes() <= self.budget(self.scenario, Margin::Kept) && !estimate.is_late()
+            estimate.is_within(self.budget(self.scenario, Margin::Kept)) && !estimate.is_late()
         });
         let change = ladder[..fitting].last()?;
         let changed = change.applied(self.scenario);

@@ -6,7 +6,7 @@ use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, percent, several};
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
-use crate::estimator::scenario::{Mode, Scenario, explain_policies};
+use crate::estimator::scenario::{EXPANDABLE_SETTING, Mode, Scenario, explain_policies};
 
 impl Change {
     /// `changed` is the run after it.
@@ -98,6 +98,7 @@ impl Suggestion {
                 format!("set reentrant to {}", plan.reentrant),
             ),
             (plan.sync_each_batch && !changed.sync_each_batch, "sync each batch".into()),
+            (plan.allocator != changed.allocator, format!("set {EXPANDABLE_SETTING}")),
         ];
         steps.into_iter().filter(|(is_new, _)| *is_new).map(|(_, step)| step).collect()
     }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::space::{Layout, Space, Split};
 use crate::estimator::cost::{self, Estimate, OperatorBound, Schedule, Step, StepBound};
-use crate::estimator::plan::search::{best_within, budgets, unhurried, usable_policies};
+use crate::estimator::plan::search::{MARGINS, best_within, budget_with, kept_within, unhurried, usable_policies};
 use crate::estimator::plan::variants::variants;
 use crate::estimator::scenario::{Minimise, Mode, Policy, Scenario};
 
@@ -28,7 +28,7 @@ impl Freedom {
 
     fn plan(self, scenario: &Scenario, budget: f64) -> Option<Scenario> {
         match self {
-            Self::AsItIs => (cost::estimate(scenario).peak_bytes() <= budget).then(|| scenario.clone()),
+            Self::AsItIs => cost::estimate(scenario).is_within(budget).then(|| scenario.clone()),
             Self::Planned => best_within(scenario, budget),
             Self::Unhurried => unhurried(scenario, |scenario| best_within(scenario, budget)),
         }
@@ -68,9 +68,15 @@ pub(super) fn best_layouts(space: &Space, gpus: f64, wanted: usize, freedom: Fre
     let mut search =
         Search { space, wanted, freedom, policies, closer: layouts.iter().map(|_| None).collect(), layouts };
     let first_bounds = search.operator_bounds();
-    let within = |budget| Some(search.within(budget, &first_bounds)).filter(|found| !found.is_empty());
-    let found = budgets(&space.scenario).into_iter().find_map(within);
-    found.into_iter().flatten().map(|(_, layout, plan)| (layout, plan)).collect()
+    let within = |margin| {
+        let found = search.within(margin, &first_bounds).into_iter();
+        let kept = |plan: Scenario| {
+            let budget = budget_with(&plan, margin);
+            kept_within(plan, budget)
+        };
+        Some(found.map(|(_, layout, plan)| (layout, kept(plan))).collect_vec()).filter(|found| !found.is_empty())
+    };
+    MARGINS.into_iter().find_map(within).unwrap_or_default()
 }
 
 struct Search<'a> {
@@ -81,8 +87,8 @@ struct Search<'a> {
     policies: Vec<Policy>,
     /// Layouts with the same split are next to each other.
     layouts: Vec<Layout>,
-    /// A cache of tighter bounds, by layout: one bound for each variant, and the tokens in a step.
-    closer: Vec<Option<(Vec<StepBound>, f64)>>,
+    /// A cache of tighter bounds, by layout: one bound for each variant, and one of the variants.
+    closer: Vec<Option<(Vec<StepBound>, Scenario)>>,
 }
 
 fn schedule(layout: &Layout) -> Schedule {
@@ -95,7 +101,7 @@ fn schedule(layout: &Layout) -> Schedule {
 
 impl Search<'_> {
     /// The best first, and one for each split.
-    fn within(&mut self, budget: f64, first_bounds: &[f64]) -> Vec<(Score, Layout, Scenario)> {
+    fn within(&mut self, margin: f64, first_bounds: &[f64]) -> Vec<(Score, Layout, Scenario)> {
         // A time is never negative, so its bits are in its order.
         let entry = |seconds: f64, index: usize, is_close: bool| Reverse((seconds.to_bits(), index, is_close));
         let mut queue: BinaryHeap<_> =
@@ -112,7 +118,7 @@ impl Search<'_> {
             }
             if !is_close {
                 if !too_large.iter().any(|other| takes_no_less(&layout, other)) {
-                    match self.closer_bound(index, budget) {
+                    match self.closer_bound(index, margin) {
                         Some(seconds) => queue.push(entry(seconds, index, true)),
                         None => too_large.push(layout),
                     }
@@ -120,7 +126,10 @@ impl Search<'_> {
                 continue;
             }
             let scenario = Some(self.space.scenario(&layout)).filter(|scenario| self.space.runs(scenario));
-            let Some(plan) = scenario.and_then(|scenario| self.freedom.plan(&scenario, budget)) else { continue };
+            let Some(plan) = scenario.and_then(|scenario| self.freedom.plan(&scenario, budget_with(&scenario, margin)))
+            else {
+                continue;
+            };
             let score = Score::of(&plan, &cost::estimate(&plan));
             if wins(score) {
                 found.retain(|(_, other, _)| !other.split.is_like(layout.split));
@@ -157,8 +166,8 @@ impl Search<'_> {
         self.layouts.iter().map(&mut bound).collect()
     }
 
-    /// The least time for a token, of any plan within `budget`. None if there is none.
-    fn closer_bound(&mut self, index: usize, budget: f64) -> Option<f64> {
+    /// The least time for a token, of any plan that keeps this share of the margin. None if there is none.
+    fn closer_bound(&mut self, index: usize, margin: f64) -> Option<f64> {
         if self.space.scenario.mode == Mode::Prefill {
             return Some(0.0);
         }
@@ -167,13 +176,14 @@ impl Search<'_> {
         let is_twin = |other: &Layout| other.micro_batch == layout.micro_batch && layers.kinds().len() == 1;
         let earlier = (0..index).rev().take_while(|&other| self.layouts[other].split == layout.split);
         let first = earlier.filter(|&other| is_twin(&self.layouts[other])).last().unwrap_or(index);
-        let (bounds, tokens) = self.closer[first].get_or_insert_with(|| {
+        let (bounds, run) = self.closer[first].get_or_insert_with(|| {
             let variants = self.freedom.variants(self.space.scenario(&layout));
             let bounds = variants.iter().map(|variant| StepBound::new(&Step::new(variant), &self.policies));
-            (bounds.collect(), variants[0].tokens_per_step())
+            (bounds.collect(), variants[0].clone())
         });
+        let budget = budget_with(run, margin);
         let seconds = bounds.iter().filter_map(|bound| bound.seconds(schedule(&layout), budget)).reduce(f64::min)?;
-        Some(seconds / *tokens)
+        Some(seconds / run.tokens_per_step())
     }
 }
 

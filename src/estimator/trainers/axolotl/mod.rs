@@ -46,8 +46,10 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     kernels.casting.whole_model |= scenario.uses_fsdp();
     // It upcasts them on loading, and casts them back only for adapters, FSDP or a flash kernel.
     kernels.casting.fp32_ends = scenario.lora_rank.is_none() && scenario.attention != Attention::Flash;
+    kernels.casting.half_ends = scenario.lora_rank.is_some();
     if scenario.uses_fsdp() {
-        kernels.sharding = Sharding::Fsdp(Fsdp::PLAIN);
+        // It has a loader of its own, which quantises and shards in stages.
+        kernels.sharding = Sharding::Fsdp(Fsdp { loads_4bit_whole: false, ..Fsdp::PLAIN });
     }
 }
 
@@ -61,9 +63,13 @@ fn restrict(run: &mut StartedRun) {
     run.lacks_if(|s| s.tensor_parallel > 1.0, "expert with tensor parallel", |s| s.expert_parallel = 1.0);
     run.lacks("the k-bit upcast, which it undoes", |s| s.kbit_upcast = false);
     run.lacks_adapters_on_experts();
-    run.lacks_unsharded_4bit();
-    run.lacks_if(|s| s.uses_fsdp() && s.world_size() == 1.0, "FSDP on one GPU (it takes DeepSpeed)", |s| s.deepspeed = true);
+    run.lacks_if(
+        |s| s.uses_fsdp() && s.world_size() == 1.0,
+        "FSDP on one GPU (it takes DeepSpeed)",
+        |s| s.deepspeed = true,
+    );
     hugging_face::restrict(run);
+    run.lacks_unsharded_4bit();
     run.has_only_optimizers(&[hugging_face::OPTIMIZERS, &[Optimizer::Muon]].concat(), "");
     run.lacks_if(
         |s| s.objective == Objective::Dpo && s.uses_fsdp(),
@@ -187,7 +193,9 @@ fn layout(scenario: &Scenario, out: &mut Text) {
         deepspeed::write(scenario, out);
     } else if scenario.uses_fsdp() {
         let (policy, reshards) = (fsdp::wrap_policy(scenario), scenario.reshard_after_forward);
-        out.line(&format!("fsdp_version: 2\nfsdp_config:\n  auto_wrap_policy: {policy}\n  reshard_after_forward: {reshards}"));
+        out.line(&format!(
+            "fsdp_version: 2\nfsdp_config:\n  auto_wrap_policy: {policy}\n  reshard_after_forward: {reshards}"
+        ));
         out.line_if(scenario.parameter_offload, "  offload_params: true");
         out.line_if(scenario.expert_parallel > 1.0, "  state_dict_type: FULL_STATE_DICT");
         let syncs = scenario.accumulates_under_fsdp() && scenario.sync_each_batch;

@@ -1,10 +1,10 @@
-use crate::estimator::trainers::schema;
 use super::refusals;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, Precision, Scenario, Trainer};
 use crate::estimator::trainers::hugging_face::fsdp::{self, Wraps};
 use crate::estimator::trainers::hugging_face::{adapters, linear_modules, reader as common};
 use crate::estimator::trainers::reader::{Format, Question, Reader};
+use crate::estimator::trainers::schema;
 
 pub const FORMAT: Format = Format {
     title: "Axolotl",
@@ -117,9 +117,7 @@ fn plugins(reader: &mut Reader) {
             [first, ..] => reader.leaves_out(first, "only some of Liger's kernels; none are counted"),
         }
     }
-    if !plugins.iter().all(|plugin| {
-        HARMLESS_PLUGINS.iter().any(|known| plugin.contains(known))
-    }) {
+    if !plugins.iter().all(|plugin| HARMLESS_PLUGINS.iter().any(|known| plugin.contains(known))) {
         reader.does_not_count("plugins", "a plugin that is unknown here");
     }
 }

@@ -44,6 +44,10 @@ fn weights(reader: &mut Reader) {
     }
     let is_split = reader.is_set("fsdp_config") || reader.exceeds("tensor_parallel_size", 1.0);
     if is_split && reader.text("optimizer").is_some_and(|name| ["adamw_8bit", "adamw_bnb_8bit"].contains(&&name[..])) {
-        reader.refuse(Code::UnknownValue, "optimizer", "does not take sharded weights in Axolotl. Use adamw_torch_8bit.");
+        reader.refuse(
+            Code::UnknownValue,
+            "optimizer",
+            "does not take sharded weights in Axolotl. Use adamw_torch_8bit.",
+        );
     }
 }

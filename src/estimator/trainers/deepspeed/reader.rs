@@ -1,9 +1,9 @@
-use crate::estimator::trainers::schema;
 use crate::common::files::Syntax;
 use crate::common::json::Json;
 use crate::common::words::quoted;
 use crate::estimator::scenario::{DEEPSPEED_BUCKET, Key, Scenario};
 use crate::estimator::trainers::reader::{Format, Reader};
+use crate::estimator::trainers::schema;
 
 pub const FORMAT: Format = Format {
     title: "DeepSpeed",

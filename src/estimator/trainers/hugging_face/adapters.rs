@@ -36,7 +36,8 @@ pub fn read_targets(reader: &mut Reader, path: &str, scenario: &Scenario, all: L
     let is_a_pattern = listed.iter().any(|name| name.contains(['*', '|', '\\']));
     let reaches_mlps = is_a_pattern || listed.iter().any(|name| name.contains("mlp")) || MLPS.concat().iter().any(has);
     let has_attention = projections.iter().all(has);
-    let is_countable = !(reaches_mlps && scenario.layers().has_experts()) && (reaches_mlps || projections.iter().any(has));
+    let is_countable =
+        !(reaches_mlps && scenario.layers().has_experts()) && (reaches_mlps || projections.iter().any(has));
     let targets = match Modules::named(names.iter().copied()).filter(|_| is_countable) {
         _ if ["all", "all-linear"].iter().any(has) => all,
         _ if has_attention && MLPS.iter().any(|mlp| mlp.iter().all(has)) => all,

@@ -9,7 +9,9 @@ enum Strategy {
     ShardGradOp,
     NoShard,
     /// One of the first two within each node.
-    Hybrid { reshards: bool },
+    Hybrid {
+        reshards: bool,
+    },
 }
 
 /// A program's choice where its file has no wrap policy.

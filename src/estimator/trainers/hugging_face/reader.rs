@@ -53,7 +53,10 @@ pub fn optimizer(reader: &mut Reader, path: &str) {
     let known = Optimizer::spelt(&name).filter(|&known| known != Optimizer::None);
     if known.is_none() {
         // These keep more than AdamW's two moments.
-        if ["shampoo", "soap", "ademamix", "adan", "grok", "came", "anyprecision"].iter().any(|kind| name.contains(kind)) {
+        if ["shampoo", "soap", "ademamix", "adan", "grok", "came", "anyprecision"]
+            .iter()
+            .any(|kind| name.contains(kind))
+        {
             reader.does_not_count(path, "an optimizer with more state than AdamW");
         } else {
             reader.leaves_out(path, &format!("this optimizer, which is counted as {nearest}"));
@@ -97,4 +100,3 @@ pub fn refuse_objective(reader: &mut Reader, path: &str) {
     let reason = format!("is {}. Only supervised training and DPO are estimated.", quoted(&value));
     reader.refuse(Code::UnknownValue, path, &reason);
 }
-

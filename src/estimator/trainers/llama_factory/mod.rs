@@ -8,8 +8,8 @@ use super::text::Text;
 use super::{Checked, Framework, deepspeed, liger, uniform};
 use crate::estimator::kernels::Kernels;
 use crate::estimator::scenario::{
-    Attention, Given, KernelLibrary, Loss, Mode, Objective, Optimizer, Policies, Policy, Precision,
-    Scenario, Stack, WeightType,
+    Attention, Given, KernelLibrary, Loss, Mode, Objective, Optimizer, Policies, Policy, Precision, Scenario, Stack,
+    WeightType,
 };
 
 pub const FRAMEWORK: Framework = Framework {

@@ -1,10 +1,10 @@
-use crate::estimator::trainers::schema;
 use super::WITHOUT_LIGER;
 use crate::common::code::Code;
 use crate::common::files::Syntax;
 use crate::estimator::scenario::{Key, Objective, Precision, Scenario, Trainer};
 use crate::estimator::trainers::hugging_face::{adapters, fsdp, linear_modules, reader as common};
 use crate::estimator::trainers::reader::{Format, Reader};
+use crate::estimator::trainers::schema;
 use crate::estimator::trainers::{hugging_face, liger};
 
 pub const FORMAT: Format = Format {

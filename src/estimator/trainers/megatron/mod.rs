@@ -36,6 +36,7 @@ fn policy_settings(scenario: &Scenario) -> Vec<Vec<Vec<Policy>>> {
 fn restrict(run: &mut StartedRun) {
     run.has_only_policy_settings();
     run.lacks_fine_tuning();
+    run.lacks_partial_fsdp();
     run.lacks_if(
         |s| s.attention == Attention::Sdpa,
         "sdpa attention (it takes flash)",

@@ -30,7 +30,8 @@ pub fn finish(scenario: &Scenario, provided: &str, out: &mut Text) {
     let imports: String =
         modules.iter().filter(|module| is_used(module)).map(|module| format!("import {module}\n")).collect();
     let held_out = if scenario.evaluation_batch.is_some() { " held_out has more such rows." } else { "" };
-    out.launch = format!("# You provide MODEL, a Hub id or a folder, and {provided}.{held_out}\n{imports}\n{}", out.launch);
+    out.launch =
+        format!("# You provide MODEL, a Hub id or a folder, and {provided}.{held_out}\n{imports}\n{}", out.launch);
     let is_distributed = scenario.world_size() > 1.0 || scenario.uses_zero();
     out.command =
         format!("{} script.py", if is_distributed { torchrun(scenario.world_size()) } else { "python".into() });

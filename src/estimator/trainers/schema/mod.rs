@@ -67,7 +67,8 @@ pub fn check(reader: &mut Reader, format: &Format) {
     for (paths, words) in &schema.not_counted {
         reader.does_not_count_any(&[(paths, words)]);
     }
-    let nested = file.get(NESTED).map(Json::members).unwrap_or_default().iter().map(|(key, _)| format!("{NESTED}.{key}"));
+    let nested =
+        file.get(NESTED).map(Json::members).unwrap_or_default().iter().map(|(key, _)| format!("{NESTED}.{key}"));
     // By custom, these hold what anchors refer to.
     let is_an_aside = |key: &String| key.starts_with(['_', '.']) || key.starts_with("x-");
     let keys = file.members().iter().map(|(key, _)| key.clone()).chain(nested);

@@ -75,7 +75,8 @@ fn write(scenario: &Scenario, out: &mut Text) {
             "DPOTrainer(model, reference"
         }
     };
-    out.train = format!("trainer = trl.{trainer}, args=arguments, {})\ntrainer.train()\n", transformers::datasets(scenario));
+    out.train =
+        format!("trainer = trl.{trainer}, args=arguments, {})\ntrainer.train()\n", transformers::datasets(scenario));
     python::finish(scenario, "dataset, in one of TRL's formats", out);
 }
 

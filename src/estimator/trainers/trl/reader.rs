@@ -1,6 +1,5 @@
 //! The YAML file of `trl sft --config` and `trl dpo --config`.
 
-use crate::estimator::trainers::schema;
 use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::common::files::Syntax;
@@ -10,6 +9,7 @@ use crate::estimator::scenario::{
 use crate::estimator::trainers::hugging_face::{adapters, fsdp, reader as common};
 use crate::estimator::trainers::python::loader::compute_dtype;
 use crate::estimator::trainers::reader::{Format, Reader};
+use crate::estimator::trainers::schema;
 use crate::estimator::trainers::text::Text;
 use crate::estimator::trainers::{accelerate, deepspeed, hugging_face, liger};
 
@@ -192,7 +192,10 @@ pub fn files(scenario: &Scenario) -> Option<Vec<(&'static str, String)>> {
         if let Some(tables) = adapters::trained_table_names(scenario) {
             out.line(&format!("lora_modules_to_save: {}", list(tables)));
         }
-        out.line_if(scenario.has_4bit_under_fsdp() && scenario.shard_quantised, &format!("bnb_4bit_quant_storage: {dtype}"));
+        out.line_if(
+            scenario.has_4bit_under_fsdp() && scenario.shard_quantised,
+            &format!("bnb_4bit_quant_storage: {dtype}"),
+        );
         out.line(&format!(
             "use_peft: true\nlora_r: {rank}\nlora_dropout: {}\nlora_target_modules: {targets}",
             scenario.lora_dropout

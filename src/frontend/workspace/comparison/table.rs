@@ -90,7 +90,7 @@ impl Column {
             Self::Observed => shortened(row.observed.as_ref()?, 40),
             Self::Verdict => row.judgement.look().0.into(),
             Self::Peak => {
-                format!("{} of {}", unit.number(number?), unit.number(row.run.as_ref()?.estimate().usable_bytes))
+                format!("{} of {}", unit.number(number?), unit.number(row.run.as_ref()?.estimate().usable_bytes()))
             }
             Self::Saved => unit.number(number?),
             Self::Tax => format!("{} %", row.tax.as_ref()?.1),
@@ -123,7 +123,7 @@ fn setting(scenario: &Scenario, key: Key) -> Option<String> {
         Key::Gpu => format!("{} × {}", count(scenario.world_size()), scenario.gpu.name),
         Key::SequenceLength => format!("{} tokens", count(scenario.sequence_length)),
         Key::Policy if scenario.mode == Mode::Training => describe_policies(&scenario.policies()),
-        Key::ReserveGib if scenario.reserve_gib == scenario.gpu.default_reserve_gib() => return None,
+        Key::ReserveGib if scenario.has_default_reserve() => return None,
         Key::Policy | Key::EveryNLayers | Key::Gpus | Key::Stack => return None,
         Key::Mode => scenario.mode.to_string(),
         Key::MicroBatch => format!("micro-batch {}", count(scenario.micro_batch)),
@@ -194,8 +194,9 @@ impl Comparison {
 
     pub fn lines(&self, order: Option<Order>) -> Vec<Line> {
         let keys = self.differing_keys();
-        let memory =
-            |row: &Row| row.run.as_ref().map(|run| [run.estimate().peak_bytes(), run.estimate().usable_bytes.max(0.0)]);
+        let memory = |row: &Row| {
+            row.run.as_ref().map(|run| [run.estimate().peak_bytes(), run.estimate().usable_bytes().max(0.0)])
+        };
         // One peak far above the rest must not shrink them to nothing.
         let ends = self
             .rows

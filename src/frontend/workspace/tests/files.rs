@@ -147,14 +147,14 @@ fn an_error_names_its_tensor_and_each_fix_has_a_file_that_fits() {
         let mut adopted = Page::pasted(&[AXOLOTL, ERROR]);
         adopted.adopt(&card.patch);
         assert_eq!(fixed.peak(), adopted.peak(), "{}", card.title);
-        assert_eq!([fixed, adopted].map(|page| page.explored().verdict().0), ["Fits:"; 2], "{}", card.title);
+        assert_eq!([fixed, adopted].map(|page| page.verdict()), ["Fits:"; 2], "{}", card.title);
     }
 }
 
 #[test]
 fn a_run_that_failed_is_never_said_to_fit() {
     let page = Page::pasted(&[&AXOLOTL.replace("micro_batch_size: 16", "micro_batch_size: 1"), ERROR]);
-    assert_eq!(page.explored().verdict().0, "It failed, though we estimate");
+    assert_eq!(page.verdict(), "It failed, though we estimate");
 }
 
 #[test]

@@ -180,6 +180,12 @@ impl Page {
         self.explored().candidate().map(|candidate| candidate.estimate().peak_bytes())
     }
 
+    /// As it stands, with the worker's replay.
+    fn verdict(&self) -> &'static str {
+        let explored = self.explored();
+        explored.verdict(explored.candidate().map(|run| run.estimate().allocator_loss())).0
+    }
+
     fn query(&mut self) -> Option<RunQuery> {
         self.settle();
         Some(RunQuery::about(self.explored().resolved()?, Unit::Gib, None))

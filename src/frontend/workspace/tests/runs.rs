@@ -56,9 +56,11 @@ fn nothing_derived_is_written_into_the_run() {
 #[test]
 fn the_default_reserve_follows_the_gpu_and_a_typed_one_stays() {
     let mut page = Page::typed(&[("gpu", "t4")]);
+    assert_eq!(page.text("reserve_gib"), "");
+    page.set(&[("mode", "prefill")]);
     assert_eq!(page.text("reserve_gib"), "1.5824");
     page.set(&[("reserve_gib", "2"), ("gpu", "h200")]);
-    assert_eq!(page.scenario().reserve_gib, 2.0);
+    assert_eq!(page.scenario().reserve_gib, Some(2.0));
 }
 
 #[test]
@@ -104,11 +106,25 @@ fn the_layout_follows_the_run_around_the_sizes_that_are_set() {
 }
 
 #[test]
+fn no_verdict_is_shown_that_the_replay_could_take_back() {
+    let at = |length: &str| {
+        let keys =
+            r#""model": "llama-3.2-3b", "gpu": "a100-40", "micro_batch": 2, "policy": "full", "loss": "chunked""#;
+        let page = Page::pasted(&[&format!(r#"{{{keys}, "loss_chunk_tokens": 4096, "sequence_length": {length}}}"#)]);
+        (page.explored().verdict(None).0, page.verdict())
+    };
+    assert_eq!(at("25000"), ("Checking:", "Does not fit:"));
+    assert_eq!(at("100000"), ("Does not fit:", "Does not fit:"));
+    let small = Page::pasted(&[r#"{"model": "gpt2", "sequence_length": 1024}"#]);
+    assert_eq!(small.explored().verdict(None).0, "Fits:");
+}
+
+#[test]
 fn a_stand_in_that_does_not_fit_is_no_verdict() {
     let mut page = Page::typed(&[("sequence_length", "1M")]);
-    assert_eq!(page.explored().verdict().0, "Trying layouts:");
+    assert_eq!(page.verdict(), "Trying layouts:");
     page.settle();
-    assert_eq!(page.explored().verdict().0, "Does not fit:");
+    assert_eq!(page.verdict(), "Does not fit:");
 }
 
 #[test]

@@ -14,9 +14,10 @@ use crate::frontend::web::focus::{Focus, focus_target};
 
 #[component]
 pub fn HeadlineCard() -> impl IntoView {
-    let app = use_app();
+    let (app, results) = (use_app(), use_results());
     let estimated = Memo::new(move |_| {
-        app.explored.read().candidate().map(|run| Headline::of(run, app.unit.get(), app.what_if.read().limit()))
+        let (unit, limit, loss) = (app.unit.get(), app.what_if.read().limit(), results.allocator_loss.get());
+        app.explored.read().candidate().map(|run| Headline::with_latest_replay(run, loss, unit, limit))
     });
     let headline = Memo::new(move |_| estimated.get().unwrap_or_default());
     view! {
@@ -54,7 +55,10 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
         let of_files = app.explored.read().gathered.warnings().collect();
         [of_files, app.what_if.read().caveats.clone(), headline.read().warnings.clone()].concat()
     });
-    let verdict = Memo::new(move |_| app.explored.read().verdict());
+    let verdict = Memo::new(move |_| {
+        let current = results.allocator_loss.get().filter(|(_, is_current)| *is_current);
+        app.explored.read().verdict(current.map(|(loss, _)| loss))
+    });
     view! {
         <div class="headline-top">
             <div class="headline-verdict">

@@ -64,6 +64,7 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
     view! {
         <div class="memory-bar" aria-hidden="true">
             <div class="capacity" style:width=length(|bar| bar.capacity)></div>
+            <div class="allocator" style:left=length(|bar| bar.usable) style:width=length(|bar| bar.allocator)></div>
             <div class="segments">
                 <Keyed items=segments key=key children=piece />
             </div>
@@ -78,6 +79,13 @@ pub fn MemoryBar(bar: Memo<Bar>) -> impl IntoView {
         </div>
         <div class="legend" role="group" aria-label="Parts of the peak. Each opens to its tensors.">
             <Keyed items=segments key=key children=legend />
+            <Show when=move || bar.read().allocator_size.is_some()>
+                <span class="allocator-key" title="What PyTorch's allocator leaves unused between the tensors">
+                    <span class="swatch allocator"></span>
+                    "Allocator "
+                    <b>{move || bar.read().allocator_size.clone()}</b>
+                </span>
+            </Show>
         </div>
         <Show when=move || !tensors.read().is_empty()>
             <MaybeStale when=results.details_are_stale>

@@ -5,6 +5,7 @@ use leptos::prelude::*;
 
 use crate::api::Patch;
 use crate::estimator::cost::MemoryPart;
+use crate::estimator::scenario::Scenario;
 use crate::frontend::chart::Size;
 use crate::frontend::explore::RunQuery;
 use crate::frontend::explore::details::{Details, DetailsRequest, View};
@@ -29,6 +30,8 @@ pub struct Results {
     pub plans: Latest<RunQuery, Cards>,
     /// Whether the estimate on screen only stands in, until the layout or the length is found.
     pub awaits_search: Memo<bool>,
+    /// The share of the peak that the allocator loses, from the latest replay, and whether that was of this run.
+    pub allocator_loss: Memo<Option<(f64, bool)>>,
     pub details_are_stale: Memo<bool>,
     pub plans_are_stale: Memo<bool>,
 }
@@ -55,6 +58,8 @@ impl Results {
             Some(DetailsRequest { query: query.get()?, view: view.get(), chart_size: size.get(), part: part.get() })
         });
         let (details, plans) = (workers::latest_details(request), workers::latest_plans(query));
+        let needs_replay = move || app.explored.read().scenario().is_some_and(Scenario::needs_replay);
+        let replay = workers::latest_replay(Memo::new(move |_| query.get().filter(|_| needs_replay())));
         let is_current = move |asked: &RunQuery| query.read().as_ref() == Some(asked);
         Self {
             app,
@@ -66,6 +71,9 @@ impl Results {
             details,
             plans,
             awaits_search: Memo::new(move |_| app.explored.read().awaits_search),
+            allocator_loss: Memo::new(move |_| {
+                replay.read().as_ref().map(|last| (last.answer, is_current(&last.request)))
+            }),
             details_are_stale: Memo::new(move |_| {
                 !details.read().as_ref().is_some_and(|last| is_current(&last.request.query))
             }),

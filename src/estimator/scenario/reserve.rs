@@ -1,0 +1,83 @@
+//! How much of a GPU a run's tensors may take.
+
+use super::choices::{Allocator, Mode, Trainer};
+use super::keys::Scenario;
+use crate::common::quantity::GIB;
+
+pub const EXPANDABLE_SETTING: &str = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+/// The share of the peak that expandable segments lose, in pages that are partly filled.
+pub const EXPANDABLE_LOSS: f64 = 0.01;
+
+/// The CUDA context with the libraries' kernels, and cuBLAS's workspaces.
+const CONTEXT_BYTES: f64 = 0.75 * GIB;
+/// NCCL's buffers for a run's first group of GPUs, and for each further one. Both are assumed.
+const FIRST_GROUP_BYTES: f64 = GIB;
+const FURTHER_GROUP_BYTES: f64 = 0.5 * GIB;
+
+/// A run that leaves less than this share of the GPU free is tight. It is about our error on one GPU in training, and
+/// more where fewer runs stand behind the estimate.
+const MARGIN_ON_ONE_GPU: f64 = 0.04;
+const MARGIN_ELSEWHERE: f64 = 0.075;
+
+impl Scenario {
+    pub fn has_default_reserve(&self) -> bool {
+        self.reserve_gib == (self.mode == Mode::Prefill).then(|| self.gpu.prefill_reserve_gib())
+    }
+
+    /// Whether the allocator's loss depends on the order of the run's requests, and so takes a replay to find.
+    pub fn needs_replay(&self) -> bool {
+        self.reserve_gib.is_none() && self.allocator == Allocator::Native
+    }
+
+    /// With expandable segments, where that changes the reserve.
+    pub fn with_best_allocator(&self) -> Self {
+        self.changed(|s| s.allocator = if s.needs_replay() { Allocator::Expandable } else { s.allocator })
+    }
+
+    /// Whether the trainer's own command turns expandable segments on. LLaMA-Factory's does when it starts torchrun.
+    pub fn launcher_sets_allocator(&self) -> bool {
+        let starts_torchrun = self.world_size() > 1.0 || self.uses_deepspeed();
+        self.trainer == Trainer::Axolotl || self.trainer == Trainer::LlamaFactory && starts_torchrun
+    }
+
+    /// What the process holds outside PyTorch's allocator.
+    pub fn outside_allocator_bytes(&self) -> f64 {
+        let sizes = [
+            self.replicas(),
+            self.tensor_parallel,
+            self.context_parallel,
+            self.pipeline_parallel,
+            self.expert_parallel,
+        ];
+        let groups = sizes.into_iter().filter(|&size| size > 1.0).count() as f64;
+        CONTEXT_BYTES + if groups > 0.0 { FIRST_GROUP_BYTES + (groups - 1.0) * FURTHER_GROUP_BYTES } else { 0.0 }
+    }
+
+    /// What is left for the tensors and the allocator's loss. A reserve that is given stands for that loss too.
+    pub fn room_bytes(&self) -> f64 {
+        let reserve = self.reserve_gib.map_or_else(|| self.outside_allocator_bytes(), |gib| gib * GIB);
+        self.gpu.capacity() - (reserve + (1.0 - self.gpu_memory_utilization) * self.gpu.capacity())
+    }
+
+    /// The share of the peak that even the best allocator loses.
+    pub fn least_loss(&self) -> f64 {
+        if self.reserve_gib.is_some() { 0.0 } else { EXPANDABLE_LOSS }
+    }
+
+    /// The largest peak that fits with the best allocator. The planner's budgets start from this.
+    pub fn usable_bytes(&self) -> f64 {
+        self.room_bytes() / (1.0 + self.least_loss())
+    }
+
+    /// A run with less than this to spare is tight.
+    pub fn tight_bytes(&self) -> f64 {
+        let is_best_known = self.mode == Mode::Training && self.world_size() == 1.0;
+        self.gpu.capacity() * if is_best_known { MARGIN_ON_ONE_GPU } else { MARGIN_ELSEWHERE }
+    }
+
+    /// The largest peak that keeps the margin of plans, with the best allocator.
+    pub fn roomy_bytes(&self) -> f64 {
+        self.usable_bytes()
+            - self.margin_percent.map_or(self.tight_bytes(), |percent| self.gpu.capacity() * percent / 100.0)
+    }
+}

@@ -1,0 +1,148 @@
+//! Our verdicts against what real trainers needed on the virtual GPU. This also writes the results in
+//! docs/virtual-gpu.md.
+
+#[path = "support/pages.rs"]
+mod pages;
+#[path = "support/records.rs"]
+mod records;
+#[path = "support/scenarios.rs"]
+mod scenarios;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use pages::{assert_current, signed, table};
+use records::{parsed, run};
+use scenarios::{GIB, figure, items, peak};
+use serde_json::{Value, json};
+
+/// What the virtual GPU keeps from the allocator.
+const CONTEXT_BYTES: f64 = 0.5 * GIB;
+
+struct Case {
+    name: String,
+    /// The command's arguments and its input.
+    arguments: Vec<String>,
+    input: String,
+    gpu: String,
+    gpus: f64,
+    measured: Value,
+}
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/reference/virtual-gpu")
+}
+
+fn trainers() -> Vec<Case> {
+    let mut folders: Vec<PathBuf> = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path()).collect();
+    folders.sort();
+    let case = |folder: PathBuf| {
+        let case = parsed(&fs::read_to_string(folder.join("case.json")).ok()?);
+        let files = items(&case["files"]).iter().map(|file| folder.join(file.as_str().unwrap()).display().to_string());
+        Some(Case {
+            name: folder.file_name()?.display().to_string(),
+            arguments: files.collect(),
+            input: String::new(),
+            gpu: case["gpu"].as_str()?.into(),
+            gpus: figure(&case, "gpus"),
+            measured: case["measured"].clone(),
+        })
+    };
+    folders.into_iter().filter_map(case).collect()
+}
+
+fn scripts(file: &str) -> Vec<Case> {
+    let case = |line: Value| Case {
+        name: line["scenario"].to_string(),
+        arguments: vec!["-".into()],
+        input: line["scenario"].to_string(),
+        gpu: line["scenario"]["gpu"].as_str().unwrap().into(),
+        gpus: 1.0,
+        measured: line["measured"].clone(),
+    };
+    fs::read_to_string(folder().join(file)).unwrap().lines().map(parsed).map(case).collect()
+}
+
+impl Case {
+    fn on(&self, gpu: &str) -> Value {
+        let gpus = self.gpus.to_string();
+        let flags = ["estimate", "--json", "--gpu", gpu, "--gpus", &gpus];
+        let arguments: Vec<&str> = flags.into_iter().chain(self.arguments.iter().map(String::as_str)).collect();
+        parsed(&run(&arguments, &self.input).stdout)
+    }
+
+    fn fits_in(&self, bytes: f64) -> bool {
+        self.on(&json!({"vram_gib": bytes / GIB}).to_string())["fits"].as_bool().unwrap()
+    }
+
+    fn need(&self) -> f64 {
+        figure(&self.measured, "least_capacity_bytes") + CONTEXT_BYTES
+    }
+
+    fn judged(&self) -> Judged {
+        let answer = self.on(&self.gpu);
+        // A real context is larger than the virtual one, and NCCL has buffers beside it.
+        let ample = (1.08 * self.need()).max(self.need() + GIB) + if self.gpus > 1.0 { 2.0 * GIB } else { 0.0 };
+        Judged {
+            peak_error: 100.0 * (peak(&answer) / figure(&self.measured, "peak_bytes") - 1.0),
+            fits_falsely: self.fits_in(0.97 * self.need()),
+            fails_falsely: !self.fits_in(ample),
+            fits_its_gpu: answer["fits"] == true,
+        }
+    }
+}
+
+struct Judged {
+    peak_error: f64,
+    fits_falsely: bool,
+    fails_falsely: bool,
+    fits_its_gpu: bool,
+}
+
+impl Judged {
+    fn is_right(&self) -> bool {
+        self.peak_error.abs() <= 5.0 && !self.fits_falsely && !self.fails_falsely
+    }
+}
+
+#[test]
+fn nothing_fits_falsely_and_nine_in_ten_are_right() {
+    let sets = [
+        ("Axolotl, LLaMA-Factory, Trainer and TRL, from their files", trainers()),
+        ("loops that fill 92 to 95 % of their GPU, with the native allocator", scripts("loops.jsonl")),
+        ("random loops and Trainer scripts at our longest context", scripts("longest.jsonl")),
+    ];
+    let (mut rows, mut misses) = (Vec::new(), Vec::new());
+    for (title, cases) in &sets {
+        let judged: Vec<Judged> = cases.iter().map(Case::judged).collect();
+        let (mut promised, mut ran) = (0, 0);
+        for (case, verdict) in cases.iter().zip(&judged) {
+            assert!(!verdict.fits_falsely, "{}", case.name);
+            misses.extend((!verdict.is_right()).then(|| case.name.clone()));
+            let capacity = figure(&case.on(&case.gpu), "memory/capacity_bytes");
+            let runs = case.measured["runs_on_its_gpu"].as_bool().unwrap_or(case.need() <= capacity);
+            promised += usize::from(verdict.fits_its_gpu);
+            ran += usize::from(verdict.fits_its_gpu && runs);
+        }
+        let errors = || judged.iter().map(|verdict| verdict.peak_error);
+        let [least, most] = [errors().fold(f64::MAX, f64::min), errors().fold(f64::MIN, f64::max)].map(signed);
+        let right = judged.iter().filter(|verdict| verdict.is_right()).count();
+        rows.push(vec![
+            title.to_string(),
+            cases.len().to_string(),
+            right.to_string(),
+            format!("{ran} of {promised}"),
+            format!("{least} to {most}"),
+        ]);
+    }
+    let all: usize = sets.iter().map(|(_, cases)| cases.len()).sum();
+    assert!(10 * misses.len() <= all, "{misses:#?}");
+
+    let page = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/virtual-gpu.md")).unwrap();
+    let (start, rest) = page.split_once("| runs |").unwrap();
+    let header = ["runs", "cases", "right", "\"fits\" that ran", "error in the peak, %"];
+    assert_current(
+        "docs/virtual-gpu.md",
+        &format!("{start}{}\n{}", table(&header, rows, "--:"), rest.split_once("\n\n").unwrap().1),
+    );
+}
