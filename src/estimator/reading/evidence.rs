@@ -18,6 +18,12 @@ pub enum Evidence {
     VllmLogs,
     MeasuredOnCpus(Vec<Feature>),
     OnlyReasoning(Vec<Feature>),
+    /// DeepSpeed's state and buffers.
+    DeepspeedOnVirtualGpu,
+    /// The allocator's share. Whether runs like this one have been recorded.
+    Reserve {
+        is_recorded: bool,
+    },
     /// How far a trainer's text, and what it adds to the figures, have been tested.
     Trainer(Trainer),
     BalancedRouting,
@@ -41,8 +47,6 @@ pub enum Feature {
     Pipeline,
     #[display("expert parallel")]
     ExpertParallel,
-    #[display("DeepSpeed's ZeRO 3")]
-    DeepspeedZero3,
     #[display("state on the host")]
     StateOffload,
     #[display("paged state")]
@@ -84,10 +88,22 @@ pub fn evidence(scenario: &Scenario) -> Vec<Evidence> {
     let others = [
         features(measured(scenario)).map(Evidence::MeasuredOnCpus),
         features(reasoned(scenario)).map(Evidence::OnlyReasoning),
+        has_recorded_deepspeed(scenario).then_some(Evidence::DeepspeedOnVirtualGpu),
+        scenario.reserve_gib.is_none().then(|| Evidence::Reserve { is_recorded: is_like_recorded_runs(scenario) }),
         (scenario.trainer != Trainer::Loop).then_some(Evidence::Trainer(scenario.trainer)),
         scenario.layers().has_experts().then_some(Evidence::BalancedRouting),
     ];
     [of_stack].into_iter().chain(others.into_iter().flatten()).collect()
+}
+
+fn has_recorded_deepspeed(scenario: &Scenario) -> bool {
+    scenario.uses_deepspeed() && scenario.zero_stage >= 2
+}
+
+fn is_like_recorded_runs(scenario: &Scenario) -> bool {
+    let is_dense = !scenario.layers().has_experts() && !scenario.layers().bodies().any(Body::is_recurrent);
+    let is_transformers_own = scenario.stack == Stack::Transformers && scenario.trainer != Trainer::Torchtitan;
+    is_dense && is_transformers_own && scenario.gpus_per_micro_batch() == 1.0
 }
 
 fn has_sparse_attention(scenario: &Scenario) -> bool {
@@ -140,16 +156,22 @@ fn reasoned(scenario: &Scenario) -> Vec<(Feature, bool)> {
     let (transformers, prefill) = (scenario.stack == Stack::Transformers, scenario.mode == Mode::Prefill);
     vec![
         (Feature::Fsdp, scenario.is_fully_sharded() && !transformers),
-        (Feature::Zero, matches!(scenario.zero_stage, 1 | 2) && scenario.replicas() > 1.0),
+        (
+            Feature::Zero,
+            matches!(scenario.zero_stage, 1 | 2) && scenario.replicas() > 1.0 && !has_recorded_deepspeed(scenario),
+        ),
         (Feature::TensorParallel, scenario.tensor_parallel > 1.0 && prefill),
         (Feature::ContextParallel, scenario.context_parallel > 1.0),
         (Feature::Pipeline, scenario.stages() > 1 && scenario.stack != Stack::Megatron),
         (Feature::ExpertParallel, scenario.expert_parallel > 1.0),
-        (Feature::DeepspeedZero3, scenario.uses_deepspeed() && scenario.zero_stage == 3),
         (Feature::StateOffload, scenario.optimizer_offload || scenario.parameter_offload),
         (Feature::PagedState, scenario.optimizer.is_paged()),
         (Feature::QuantisedWeights, scenario.weight_dtype.is_some() && !is_qlora(scenario)),
-        (Feature::MasterCopy, scenario.precision.has_master_copy() && !(transformers && scenario.uses_fsdp())),
+        (
+            Feature::MasterCopy,
+            scenario.precision.has_master_copy()
+                && !(transformers && scenario.uses_fsdp() || has_recorded_deepspeed(scenario)),
+        ),
         (Feature::Autocast, scenario.precision.is_autocast() && (scenario.layers().has_experts() || prefill)),
         (Feature::Fp8Cache, scenario.kv_dtype.is_some() && transformers),
         (Feature::Eviction, scenario.evicted_fraction > 0.0),
@@ -209,9 +231,24 @@ impl fmt::Display for Evidence {
             Self::OnlyReasoning(features) => {
                 write!(out, "Only our reasoning, with no trace or measurement behind it: {}.", all(features))
             }
+            Self::DeepspeedOnVirtualGpu => {
+                write!(out, "Run on a virtual GPU, and on no real one: DeepSpeed's state and buffers.")
+            }
+            Self::Reserve { is_recorded: true } => {
+                write!(out, "Run on a virtual GPU, and on no real one: what the allocator loses in runs like this.")
+            }
+            Self::Reserve { is_recorded: false } => {
+                write!(out, "Our reasoning: what the allocator loses. No run like this one has been recorded.")
+            }
             Self::Trainer(trainer) => {
                 let framework = trainer.framework();
                 match framework.checked {
+                    Checked::OnVirtualGpu => write!(
+                        out,
+                        "Run on a virtual GPU: files for {} take the estimated bytes. Text like this passes its own checks of \
+                         its settings.",
+                        framework.version
+                    ),
                     Checked::Run => write!(
                         out,
                         "Run: the text for {} trains small models on the CPU, in the estimated bytes.",

@@ -71,6 +71,8 @@ pub struct Framework {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Checked {
     Run,
+    /// Files like it have run there, and the text passes the trainer's own checks.
+    OnVirtualGpu,
     Validated,
 }
 

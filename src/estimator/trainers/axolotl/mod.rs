@@ -15,7 +15,7 @@ use crate::estimator::scenario::{
 
 pub const FRAMEWORK: Framework = Framework {
     version: "Axolotl 0.21.0",
-    checked: Checked::Validated,
+    checked: Checked::OnVirtualGpu,
     stack: Stack::Transformers,
     modes: &[Mode::Training],
     defaults,

@@ -14,7 +14,7 @@ use crate::estimator::scenario::{
 
 pub const FRAMEWORK: Framework = Framework {
     version: "LLaMA-Factory 0.9.5",
-    checked: Checked::Validated,
+    checked: Checked::OnVirtualGpu,
     stack: Stack::Transformers,
     modes: &[Mode::Training],
     defaults,

@@ -8,6 +8,7 @@ use super::results::use_results;
 use super::stale::MaybeStale;
 use crate::api::Patch;
 use crate::frontend::explore::headline::{Headline, Stat};
+use crate::frontend::report::Tone;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, Fold, Keyed, Look, aria, tone_class};
 use crate::frontend::web::focus::{Focus, focus_target};
@@ -62,7 +63,7 @@ fn Estimate(headline: Memo<Headline>) -> impl IntoView {
     view! {
         <div class="headline-top">
             <div class="headline-verdict">
-                <h2 class="answer" aria-live="polite">
+                <h2 class="answer" aria-live="polite" aria-busy=move || aria(verdict.get().1 == Tone::Neutral)>
                     <span class=move || tone_class(verdict.get().1)>{move || verdict.get().0} " "</span>
                     <Explain stat=peak explained>
                         <Value stat=peak />
