@@ -16,7 +16,7 @@ const LORA: &str = "adapter: lora\nlora_r: 16\nlora_target_linear: true\n";
 const TRL: &str = "model_name_or_path: Qwen/Qwen3-8B\ndtype: bfloat16\nper_device_train_batch_size: 1\n";
 
 fn scenario_of(words: &str, files: &[&str]) -> Value {
-    let answer = ask(&format!("estimate {words}").trim_end(), files);
+    let answer = ask(format!("estimate {words}").trim_end(), files);
     answer.get("scenario").unwrap_or_else(|| panic!("{answer}")).clone()
 }
 

@@ -12,7 +12,11 @@ type Upgraded<Then> = Then extends (...input: infer Input) => infer Result
   : Then extends unknown[]
     ? Upgraded<Then[number]>[]
     : Then extends object
-      ? { [Key in keyof Then as Exclude<Key, "peak_with_workspace_bytes">]: Upgraded<Then[Key]> }
+      ? {
+          [Key in keyof Then as Exclude<Key, "peak_with_workspace_bytes">]: Key extends "fit"
+            ? Then[Key] | "unknown"
+            : Upgraded<Then[Key]>;
+        }
       : Then;
 
 export type Compatible = [
