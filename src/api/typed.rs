@@ -12,7 +12,7 @@
 //! # Ok::<(), typed::Refusal>(())
 //! ```
 
-pub use super::json::diagnosis::{Diagnosis, ErrorFigures, FailedTensor, Fix};
+pub use super::json::diagnosis::{Diagnosis, ErrorFigures, FailedTensor, FirstFailure, Fix};
 pub use super::json::estimate::{
     Estimate, Figures, Flops, ForwardParts, Memory, PromptReach, Remarks, RoughTime, Speed,
 };

@@ -7,6 +7,7 @@ use super::files::{FilesRead, JsonObject};
 use crate::api::Offer;
 use crate::api::diagnose::Diagnosed;
 use crate::common::quantity::Unit;
+use crate::estimator::cost::Failure;
 use crate::estimator::diagnosis::{Cause, Suspect};
 
 #[derive(Debug, Clone, Serialize)]
@@ -17,6 +18,8 @@ pub struct Diagnosis {
     pub cause: Cause,
     /// The likeliest first.
     pub candidates: Vec<FailedTensor>,
+    /// From a replay of the run through the allocator. Null if that completes.
+    pub first_failure: Option<FirstFailure>,
     /// The least slowdown first.
     pub fixes: Vec<Fix>,
     /// Of the run that failed. Null for an error alone.
@@ -59,6 +62,18 @@ pub struct FailedTensor {
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
+pub struct FirstFailure {
+    pub name: String,
+    pub bytes: f64,
+    pub moment: String,
+    /// What the other tensors take then, and what the allocator holds beside them in gaps.
+    pub live_bytes: f64,
+    pub gap_bytes: f64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[non_exhaustive]
 pub struct Fix {
     pub label: String,
     pub scenario: JsonObject,
@@ -88,6 +103,7 @@ impl Diagnosis {
             },
             cause: diagnosis.cause,
             candidates: diagnosis.suspects.iter().map(FailedTensor::of).collect(),
+            first_failure: diagnosis.first_failure.as_ref().map(FirstFailure::of),
             fixes: offers.map(|offer| Fix::of(&offer, diagnosed.slowdown_percent(&offer))).collect(),
             scenario: run.map(|run| JsonObject(run.scenario.to_json())),
             estimate: run.map(Figures::of),
@@ -98,16 +114,22 @@ impl Diagnosis {
 }
 
 impl FailedTensor {
-    fn of(Suspect { tensor, lengths, condition }: &Suspect) -> Self {
+    fn of(Suspect { tensor, moment, lengths, condition }: &Suspect) -> Self {
         Self {
             name: tensor.name.clone(),
             shape: tensor.shape.iter().copied().skip_while(|&side| side == 1.0).collect(),
             dtype: tensor.dtype,
             bytes: tensor.bytes.round(),
-            moment: tensor.moment.clone(),
+            moment: moment.place().into(),
             sequence_length: lengths.map(|[.., roundest]| roundest),
             condition: condition.map(|condition| condition.to_string()),
         }
+    }
+}
+
+impl FirstFailure {
+    fn of(&Failure { ref tensor, moment, live_bytes, gap_bytes }: &Failure) -> Self {
+        Self { name: tensor.name.clone(), bytes: tensor.bytes, moment: moment.described(), live_bytes, gap_bytes }
     }
 }
 

@@ -68,7 +68,7 @@ fn the_typescript_types_are_current() {
         declaration::<MemoryPart>(), declaration::<Counting>(), declaration::<Policy>(), declaration::<Pick>(),
         declaration::<Speed>(), declaration::<LayoutRow>(), declaration::<Loaded>(), declaration::<FilesRead>(),
         declaration::<FileRead>(), declaration::<SettingRead>(), declaration::<Diagnosis>(), declaration::<Cause>(),
-        declaration::<ErrorFigures>(), declaration::<FailedTensor>(), declaration::<Fix>(),
+        declaration::<ErrorFigures>(), declaration::<FailedTensor>(), declaration::<FirstFailure>(), declaration::<Fix>(),
     ];
     let text = FUNCTIONS.to_owned() + &types.concat();
     if env::var_os("UPDATE").is_some() {

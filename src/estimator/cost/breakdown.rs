@@ -62,7 +62,7 @@ pub(super) fn first_highest<T>(items: impl IntoIterator<Item = T>, bytes: impl F
     items.into_iter().min_by(|one, other| bytes(other).total_cmp(&bytes(one)))
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub enum Moment {
     Loading,
     #[default]
@@ -78,6 +78,22 @@ pub enum Moment {
 }
 
 impl Moment {
+    /// Without its layer's number.
+    pub fn place(self) -> &'static str {
+        match self {
+            Self::Loading => "on loading",
+            Self::Start => "at the start",
+            Self::Forward(_) => "in a layer, going forward",
+            Self::Head => "in the head, going forward",
+            Self::Reference => "in the reference model",
+            Self::LossBackward => "in the loss, going back",
+            Self::Backward(_) => "in a layer, going back",
+            Self::EndOfBackward => "in the embedding, going back",
+            Self::Optimizer => "in the optimizer",
+            Self::Evaluation => "in evaluation",
+        }
+    }
+
     pub fn described(self) -> String {
         match self {
             Self::Loading => "while the model loads".into(),

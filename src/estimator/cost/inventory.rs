@@ -1,10 +1,7 @@
-//! The tensors that are alive at the peak, part by part. Each part's entries add up to that part.
+//! Tensors by name: those that are alive at the peak, and those that a run ever makes.
 
-use itertools::Itertools;
-use ordered_float::OrderedFloat;
-
-use super::breakdown::{MemoryBreakdown, MemoryPart, first_highest};
-use super::graph::{Graph, Parameter, Role, TensorId, WeightKind};
+use super::breakdown::{MemoryBreakdown, MemoryPart, Moment, first_highest};
+use super::graph::{Graph, Role, TensorId, WeightKind};
 use super::walk::{Allocation, Holding};
 
 /// Tensors that are alike.
@@ -20,124 +17,103 @@ pub struct Entry {
     pub count: f64,
 }
 
+/// A tensor, with when it is made.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Allocated {
+    pub tensor: Entry,
+    pub moment: Moment,
+}
+
 impl Entry {
     pub fn total_bytes(&self) -> f64 {
         self.bytes * self.count
     }
+
+    pub(super) fn of_bytes(part: MemoryPart, name: &str, bytes: f64) -> Self {
+        Self { part, name: name.into(), shape: Vec::new(), dtype: None, bytes, count: 1.0 }
+    }
+
+    pub(super) fn of_tensor(part: MemoryPart, graph: &Graph, id: TensorId) -> Self {
+        let tensor = &graph[id];
+        let (name, shape) = if tensor.role == Role::Weight {
+            let parameter = graph.parameters.iter().find(|parameter| parameter.tensor == id);
+            let sides = parameter.and_then(|parameter| parameter.sides);
+            let name = match product_of(graph, id).filter(|_| sides.is_some()) {
+                _ if parameter.is_some_and(|parameter| parameter.kind == WeightKind::Adapter) => "adapter".into(),
+                Some(product) => format!("matrix for {product}"),
+                None => "weight".into(),
+            };
+            (name, weight_shape(tensor.shape[2], sides))
+        } else {
+            (tensor.name.into(), tensor.shape.to_vec())
+        };
+        let name = if tensor.module.is_empty() { name } else { format!("{}: {name}", tensor.module) };
+        Self { part, name, shape, dtype: Some(tensor.dtype.name()), bytes: tensor.bytes, count: 1.0 }
+    }
+
+    /// What a weight takes of this part.
+    pub(super) fn of_weight(part: MemoryPart, graph: &Graph, id: TensorId, bytes: f64) -> Self {
+        let weight = Self::of_tensor(part, graph, id);
+        let name = match part {
+            MemoryPart::Gradients => format!("{} (gradient)", weight.name),
+            MemoryPart::Optimizer | MemoryPart::Working => format!("{} (optimizer's)", weight.name),
+            MemoryPart::Buffers => format!("{} (gathered)", weight.name),
+            _ => weight.name,
+        };
+        Self { name, dtype: None, bytes, ..weight }
+    }
+
+    pub(super) fn of_allocation(part: MemoryPart, graph: &Graph, allocation: &Allocation) -> Self {
+        let tensor = Self { bytes: allocation.bytes, ..Self::of_tensor(part, graph, allocation.tensor) };
+        match allocation.content {
+            Holding::Value => tensor,
+            Holding::Gradient => Self { name: format!("{} (gradient)", tensor.name), ..tensor },
+            Holding::Temporaries => Self::of_bytes(part, &format!("{} (temporaries)", tensor.name), tensor.bytes),
+        }
+    }
 }
 
+/// The largest first.
 #[derive(Debug, Clone, Default)]
 pub struct Inventory(Vec<Entry>);
 
 impl Inventory {
-    /// The largest first.
     pub fn of_part(&self, part: MemoryPart) -> impl Iterator<Item = &Entry> {
         self.0.iter().filter(move |entry| entry.part == part)
     }
 
-    /// An optimizer's entry is all its state for one weight, and so is no single tensor.
+    /// The optimizer's state has the weights' shapes, and says no more than they do.
     pub fn largest_tensor(&self) -> Option<&Entry> {
         let single = self.0.iter().filter(|entry| !entry.shape.is_empty() && entry.part != MemoryPart::Optimizer);
         first_highest(single, |entry| entry.bytes)
     }
 
-    fn add(&mut self, entry: Entry) {
-        let is_alike = |other: &&mut Entry| {
-            (other.part, other.bytes, &other.name, &other.shape) == (entry.part, entry.bytes, &entry.name, &entry.shape)
+    /// With an entry of that name for what each part of `peak` has beyond the listed ones.
+    pub(super) fn with_rest(self, peak: &MemoryBreakdown, name: &str) -> Self {
+        let rest = |&part: &MemoryPart| {
+            let bytes = peak[part] - self.of_part(part).map(Entry::total_bytes).sum::<f64>();
+            (bytes > 1e-6 * peak.total()).then(|| Entry::of_bytes(part, name, bytes))
         };
-        match self.0.iter_mut().find(is_alike) {
-            Some(other) => other.count += entry.count,
-            None => self.0.push(entry),
-        }
+        let rest: Vec<Entry> = MemoryPart::ALL.iter().filter_map(rest).collect();
+        self.0.into_iter().chain(rest).collect()
     }
+}
 
-    /// Bytes that are not one tensor.
-    pub(super) fn add_bytes(&mut self, part: MemoryPart, name: &str, bytes: f64, count: f64) {
-        self.add(Entry { part, name: name.into(), shape: Vec::new(), dtype: None, bytes, count });
-    }
-
-    pub(super) fn add_tensor(&mut self, part: MemoryPart, graph: &Graph, id: TensorId, count: f64) {
-        self.add(Entry { count, ..entry(part, graph, id) });
-    }
-
-    pub(super) fn add_allocation(&mut self, part: MemoryPart, graph: &Graph, allocation: &Allocation) {
-        let entry = entry(part, graph, allocation.tensor);
-        match allocation.content {
-            Holding::Value => self.add(entry),
-            Holding::Gradient => self.add(Entry { name: format!("{} (gradient)", entry.name), ..entry }),
-            Holding::Temporaries => {
-                self.add_bytes(part, &format!("{} (temporaries)", entry.name), allocation.bytes, 1.0)
-            }
-        }
-    }
-
-    /// `bytes` picks what each of `parameters` takes of this part.
-    pub(super) fn add_parameters(&mut self, part: MemoryPart, block: &RepeatedBlock, bytes: fn(&Parameter) -> f64) {
-        for parameter in block.parameters {
-            let entry = entry(part, block.graph, parameter.tensor);
-            self.add(Entry { dtype: None, bytes: bytes(parameter), count: block.count, ..entry });
-        }
-    }
-
-    /// Adds what `peak` has beyond the entries. Entries that exceed their part are of another instant, and are dropped.
-    pub(super) fn completed(mut self, peak: &MemoryBreakdown) -> Self {
-        self.0.retain(|entry| entry.total_bytes() > 0.0);
-        for &part in MemoryPart::ALL {
-            let (listed, rounding) = (self.of_part(part).map(Entry::total_bytes).sum::<f64>(), 1e-9 * peak[part]);
-            let rest = if listed > peak[part] + rounding {
-                self.0.retain(|entry| entry.part != part);
-                peak[part]
-            } else {
-                peak[part] - listed
+impl FromIterator<Entry> for Inventory {
+    fn from_iter<Entries: IntoIterator<Item = Entry>>(entries: Entries) -> Self {
+        let mut all: Vec<Entry> = Vec::new();
+        for entry in entries.into_iter().filter(|entry| entry.total_bytes() > 0.0) {
+            let is_alike = |other: &&mut Entry| {
+                (other.part, other.bytes, &other.name, &other.shape) == (entry.part, entry.bytes, &entry.name, &entry.shape)
             };
-            if rest > rounding {
-                self.add_bytes(part, unlisted(part), rest, 1.0);
+            match all.iter_mut().find(is_alike) {
+                Some(other) => other.count += entry.count,
+                None => all.push(entry),
             }
         }
-        self.0 =
-            self.0.into_iter().sorted_by_cached_key(|entry| OrderedFloat(-entry.total_bytes())).collect::<Vec<_>>();
-        self
+        all.sort_by(|one, other| other.total_bytes().total_cmp(&one.total_bytes()));
+        Self(all)
     }
-}
-
-/// So many blocks with the same weights.
-pub(super) struct RepeatedBlock<'a> {
-    pub graph: &'a Graph,
-    pub parameters: &'a [Parameter],
-    pub count: f64,
-}
-
-impl<'a> RepeatedBlock<'a> {
-    pub fn of(graph: &'a Graph, count: f64) -> Self {
-        Self { graph, parameters: &graph.parameters, count }
-    }
-
-    /// The ends that a stage has. A tied table is the embedding's, unless only the head is here.
-    pub fn ends(embedding: Option<&'a Graph>, head: Option<&'a Graph>, tied: bool) -> impl Iterator<Item = Self> {
-        let head = head.map(|graph| {
-            let own = graph.parameters.len() - usize::from(tied && embedding.is_some());
-            Self { parameters: &graph.parameters[..own], ..Self::of(graph, 1.0) }
-        });
-        embedding.map(|graph| Self::of(graph, 1.0)).into_iter().chain(head)
-    }
-}
-
-pub(super) fn entry(part: MemoryPart, graph: &Graph, id: TensorId) -> Entry {
-    let tensor = &graph[id];
-    let (name, shape) = if tensor.role == Role::Weight {
-        let parameter = graph.parameters.iter().find(|parameter| parameter.tensor == id);
-        let sides = parameter.and_then(|parameter| parameter.sides);
-        let name = match product_of(graph, id).filter(|_| sides.is_some()) {
-            _ if parameter.is_some_and(|parameter| parameter.kind == WeightKind::Adapter) => "adapter".into(),
-            Some(product) => format!("matrix for {product}"),
-            None => "weight".into(),
-        };
-        (name, weight_shape(tensor.shape[2], sides))
-    } else {
-        (tensor.name.into(), tensor.shape.to_vec())
-    };
-    let name = if tensor.module.is_empty() { name } else { format!("{}: {name}", tensor.module) };
-    Entry { part, name, shape, dtype: Some(tensor.dtype.name()), bytes: tensor.bytes, count: 1.0 }
 }
 
 /// A matrix has no name of its own, so it is known by the first activation that is made with it.
@@ -153,18 +129,5 @@ fn weight_shape(values: f64, sides: Option<[f64; 2]>) -> Vec<f64> {
         Some([rows, columns]) if values > rows * columns => vec![values / (rows * columns), rows, columns],
         Some(sides) => sides.to_vec(),
         None => vec![values],
-    }
-}
-
-fn unlisted(part: MemoryPart) -> &'static str {
-    match part {
-        MemoryPart::Weights => "weights",
-        MemoryPart::Optimizer => "optimizer state",
-        MemoryPart::Gradients => "gradients that wait to be summed, sharded or applied",
-        MemoryPart::Buffers => "gathered weights, and gradients on their way between GPUs",
-        MemoryPart::Cache => "keys and values",
-        MemoryPart::Activations => "position tables, masks and other tensors that the layers share",
-        MemoryPart::Working => "other temporaries and shared tensors",
-        MemoryPart::Loss => "logits and their copies",
     }
 }

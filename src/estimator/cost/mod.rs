@@ -21,19 +21,19 @@ mod estimate;
 mod inventory;
 
 // The blocks added up.
-mod allocations;
 mod prefill;
+mod tensors;
 mod tradeoff;
 mod training;
 
 #[cfg(test)]
 mod tests;
 
-pub use allocations::{Allocated, allocations};
 pub use bodies::{SplitSize, changes_product_in_place, split_sizes};
 pub use breakdown::{MemoryPart, Moment};
 pub use estimate::{Estimate, Fit};
-pub use inventory::{Entry, Inventory};
+pub use inventory::{Allocated, Entry, Inventory};
+pub use tensors::{allocations, first_failure, inventory, timeline};
 pub use time::{Time, TimePart};
-pub use tradeoff::{Tradeoff, estimate, has_adapters, inventory, rates};
-pub use training::{KeptTensor, LayerCost, MaskSet, OperatorBound, Pipeline, Schedule, Stage, Step, StepBound};
+pub use tradeoff::{Tradeoff, estimate, has_adapters, rates};
+pub use training::{Failure, KeptTensor, LayerCost, MaskSet, OperatorBound, Pipeline, Schedule, Stage, Step, StepBound};

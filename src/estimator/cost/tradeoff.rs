@@ -4,10 +4,9 @@ use super::blocks;
 use super::breakdown::MemoryPart;
 use super::estimate::Estimate;
 use super::graph::TokenSpan;
-use super::inventory::Inventory;
 use super::prefill;
 use super::time::{Rates, Time};
-use super::training::{self, Pipeline, Step};
+use super::training::{Pipeline, Step};
 use crate::estimator::scenario::{Mode, Scenario};
 use crate::estimator::trainers;
 
@@ -27,14 +26,6 @@ pub fn has_adapters(scenario: &Scenario) -> bool {
 /// None where times are unknown.
 pub fn rates(scenario: &Scenario) -> Option<Rates> {
     Rates::of(scenario, &trainers::kernels(scenario))
-}
-
-/// The tensors behind the peak of `estimate`, which is the scenario's. It walks the blocks again.
-pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
-    match scenario.mode {
-        Mode::Training => training::inventory(scenario, estimate),
-        Mode::Prefill => prefill::inventory(scenario, estimate),
-    }
 }
 
 #[derive(Debug, Clone)]

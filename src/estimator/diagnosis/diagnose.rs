@@ -4,8 +4,8 @@ use ordered_float::OrderedFloat;
 
 use super::cause::Cause;
 use super::error::OutOfMemory;
-use super::suspects::{Suspect, suspects, variants};
-use crate::estimator::cost;
+use super::suspects::{Suspect, matches, suspects, variants};
+use crate::estimator::cost::{self, Failure};
 use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::{Search, Suggestion};
 use crate::estimator::reading::Reading;
@@ -21,6 +21,8 @@ pub struct Diagnosis {
     /// The run as it probably ran: under the likeliest suspect's condition, and at its length if none was given.
     pub run: Option<Candidate>,
     pub length_is_solved: bool,
+    /// The first of that run's requests for which the allocator would find no room.
+    pub first_failure: Option<Failure>,
     /// The least slowdown first. They keep the task and the GPUs, unless no such change is enough.
     pub fixes: Vec<Suggestion>,
 }
@@ -43,6 +45,7 @@ impl Diagnosis {
             suspects: Vec::new(),
             run: None,
             length_is_solved: false,
+            first_failure: None,
             fixes: Vec::new(),
         }
     }
@@ -50,7 +53,7 @@ impl Diagnosis {
     /// `scenario` is the reading's, in its layout. Unless it `knows_length`, its length only stands in.
     pub fn of(error: OutOfMemory, reading: &Reading, scenario: &Scenario, knows_length: bool) -> Self {
         let variants = variants(&reading.given, scenario, &error.requested);
-        let suspects = suspects(&variants, knows_length, &error.requested);
+        let mut suspects = suspects(&variants, knows_length, &error.requested);
         let Some(length) = knows_length.then_some(scenario.sequence_length).or(likeliest_length(&suspects)) else {
             return Self { suspects, ..Self::of_error(error) };
         };
@@ -68,13 +71,12 @@ impl Diagnosis {
         let must_free = if error.cause() == Cause::Fragmentation { 0.0 } else { unexplained_bytes };
         put_allocator_first(&mut fixes, &scenario, scenario.usable_bytes() - must_free);
         fixes.truncate(MOST_FIXES);
-        Self {
-            suspects,
-            run: Some(Candidate::of(scenario)),
-            length_is_solved: !knows_length,
-            fixes,
-            ..Self::of_error(error)
+        let run = Candidate::of(scenario);
+        let first_failure = cost::first_failure(&run.scenario, run.estimate());
+        if let Some(first) = first_failure.as_ref().filter(|first| matches(&first.tensor, &error.requested)) {
+            suspects.sort_by_key(|suspect| suspect.tensor != first.tensor);
         }
+        Self { suspects, run: Some(run), length_is_solved: !knows_length, first_failure, fixes, ..Self::of_error(error) }
     }
 }
 

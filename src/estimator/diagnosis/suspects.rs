@@ -1,11 +1,13 @@
 //! The tensors whose size is the one that failed.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use ordered_float::OrderedFloat;
 
 use super::error::PrintedSize;
 use crate::common::quantity::MAX_TOKENS;
-use crate::estimator::cost::{Allocated, allocations};
+use crate::estimator::cost::{Allocated, Entry, MemoryPart, Moment, allocations};
 use crate::estimator::scenario::{Attention, Given, Loss, Mode, Scenario};
 
 const MIB: f64 = 1024.0 * 1024.0;
@@ -25,15 +27,25 @@ pub enum Condition {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Suspect {
-    pub tensor: Allocated,
+    pub tensor: Entry,
+    pub moment: Moment,
     /// The least and the most tokens at which it has that size, and the roundest between, where the length was solved for.
     pub lengths: Option<[f64; 3]>,
     /// How the run would have to differ from the one that was given.
     pub condition: Option<Condition>,
 }
 
-fn matches(tensor: &Allocated, failed: &PrintedSize) -> bool {
-    ((tensor.bytes / ROUNDING).ceil() * ROUNDING - failed.bytes).abs() <= failed.doubt
+fn rounded(tensor: &Entry) -> f64 {
+    (tensor.bytes / ROUNDING).ceil() * ROUNDING
+}
+
+pub fn matches(tensor: &Entry, failed: &PrintedSize) -> bool {
+    (rounded(tensor) - failed.bytes).abs() <= failed.doubt
+}
+
+/// The loss's first, since memory is usually fullest there.
+fn tensors_of(run: &Scenario) -> Vec<Allocated> {
+    allocations(run).into_iter().sorted_by_key(|one| one.tensor.part != MemoryPart::Loss).collect()
 }
 
 /// A run, with how it differs from the one that was given.
@@ -60,8 +72,8 @@ pub fn suspects(variants: &[Variant], knows_length: bool, failed: &PrintedSize) 
         return Vec::new();
     }
     let at_length = |(run, condition): &Variant| -> Vec<Suspect> {
-        let tensors = allocations(run).into_iter().filter(|tensor| matches(tensor, failed));
-        tensors.map(|tensor| Suspect { tensor, lengths: None, condition: *condition }).collect()
+        let tensors = tensors_of(run).into_iter().filter(|one| matches(&one.tensor, failed));
+        tensors.map(|Allocated { tensor, moment }| Suspect { tensor, moment, lengths: None, condition: *condition }).collect()
     };
     let scenario = &variants[0].0;
     let most = if knows_length { scenario.sequence_length } else { MAX_TOKENS.into() };
@@ -71,21 +83,14 @@ pub fn suspects(variants: &[Variant], knows_length: bool, failed: &PrintedSize) 
         let tried = if knows_length { &variants[..1] } else { variants };
         let all = tried
             .iter()
-            .flat_map(|(run, condition)| solved(run, most, failed).map(|one| Suspect { condition: *condition, ..one }));
+            .flat_map(|(run, condition)| solved(run, most, failed).into_iter().map(|one| Suspect { condition: *condition, ..one }));
         all.into_iter()
             .sorted_by_cached_key(|suspect| OrderedFloat(unlikeliness(suspect, scenario)))
             .collect::<Vec<_>>()
     });
-    let mut distinct: Vec<Suspect> = Vec::new();
-    for suspect in
-        found.into_iter().sorted_by_cached_key(|suspect| OrderedFloat(f64::from(suspect.tensor.shape.is_empty())))
-    {
-        if !distinct.iter().any(|other| (&other.tensor.name, other.lengths) == (&suspect.tensor.name, suspect.lengths))
-        {
-            distinct.push(suspect);
-        }
-    }
-    distinct.into_iter().take(SHOWN).collect()
+    let sorted = found.into_iter().sorted_by_key(|suspect| suspect.tensor.shape.is_empty());
+    let key = |suspect: &Suspect| (suspect.tensor.name.clone(), suspect.lengths.map(|lengths| lengths.map(OrderedFloat)));
+    sorted.unique_by(key).take(SHOWN).collect()
 }
 
 /// People choose round lengths within the model's limit, and of the tensors that could fail, the largest usually does.
@@ -98,37 +103,41 @@ fn unlikeliness(suspect: &Suspect, scenario: &Scenario) -> f64 {
 }
 
 /// Each tensor that has the failed size at some length up to `most`. No tensor shrinks as the length grows.
-fn solved(scenario: &Scenario, most: f64, failed: &PrintedSize) -> impl Iterator<Item = Suspect> {
+fn solved(scenario: &Scenario, most: f64, failed: &PrintedSize) -> Vec<Suspect> {
     let step = scenario.context_parallel * scenario.sequence_split();
-    let at = move |steps: f64| allocations(&scenario.changed(|s| s.sequence_length = steps * step));
-    let of = move |tensor: &Allocated, steps: f64| at(steps).into_iter().find(|other| is_same(other, tensor));
-    let (last, mut tensors) = ((most / step).floor(), Vec::<Allocated>::new());
-    for tensor in at(last).into_iter().filter(|tensor| tensor.bytes + ROUNDING >= failed.bytes - failed.doubt) {
-        if !tensors.iter().any(|other| is_same(other, &tensor)) {
-            tensors.push(tensor);
-        }
-    }
-    tensors.into_iter().filter_map(move |tensor| {
-        let rounded = |steps: f64| of(&tensor, steps).map_or(0.0, |own| (own.bytes / ROUNDING).ceil() * ROUNDING);
-        let first = first_where(last, |steps| rounded(steps) >= failed.bytes - failed.doubt);
-        if first > last || !matches(&of(&tensor, first)?, failed) {
+    let at = |steps: f64| tensors_of(&scenario.changed(|s| s.sequence_length = steps * step));
+    // The searches for different tensors try many of the same lengths.
+    let mut tried = HashMap::new();
+    let mut of = |wanted: &Allocated, steps: f64| {
+        let all = tried.entry(steps as u64).or_insert_with(|| at(steps));
+        all.iter().find(|other| identity(other) == identity(wanted)).map(|own| own.tensor.clone())
+    };
+    let last = (most / step).floor();
+    let longest = at(last);
+    let large_enough = longest.iter().filter(|one| rounded(&one.tensor) >= failed.bytes - failed.doubt);
+    let solve = |one: &Allocated| {
+        let mut size = |steps: f64| of(one, steps).map_or(0.0, |own| rounded(&own));
+        let first = first_where(last, |steps| size(steps) >= failed.bytes - failed.doubt);
+        if first > last || size(first) > failed.bytes + failed.doubt {
             return None;
         }
-        let [least, most] = [first, first_where(last, |steps| rounded(steps) > failed.bytes + failed.doubt) - 1.0]
-            .map(|steps| steps * step);
+        let beyond = first_where(last, |steps| size(steps) > failed.bytes + failed.doubt);
+        let [least, most] = [first, beyond - 1.0].map(|steps| steps * step);
         let roundest = roundest(least, most, step);
         // A weight has its size at any length.
         let lengths = (first > 1.0 || most < last * step).then_some([least, most, roundest]);
-        Some(Suspect { tensor: of(&tensor, roundest / step)?, lengths, condition: None })
-    })
+        Some(Suspect { tensor: of(one, roundest / step)?, moment: one.moment, lengths, condition: None })
+    };
+    large_enough.unique_by(|&one| identity(one)).filter_map(solve).collect()
 }
 
-fn is_same(one: &Allocated, other: &Allocated) -> bool {
-    (&one.name, one.dtype, &one.moment) == (&other.name, other.dtype, &other.moment)
+/// What stays the same when the length changes.
+fn identity(one: &Allocated) -> (&str, Option<&'static str>, &'static str) {
+    (&one.tensor.name, one.tensor.dtype, one.moment.place())
 }
 
 /// The first whole number from 1 for which it holds, or `last + 1`.
-fn first_where(last: f64, holds: impl Fn(f64) -> bool) -> f64 {
+fn first_where(last: f64, mut holds: impl FnMut(f64) -> bool) -> f64 {
     let (mut low, mut high) = (1.0, last + 1.0);
     while low < high {
         let middle = ((low + high) / 2.0).floor();

@@ -6,6 +6,7 @@ use super::error::OutOfMemory;
 use super::suspects::{SMALL_BLOCK, Suspect};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::count;
+use crate::estimator::cost::Failure;
 
 impl Diagnosis {
     pub fn cause_in_words(&self, unit: Unit) -> String {
@@ -28,7 +29,7 @@ impl Diagnosis {
         "The traceback is in evaluation, so first lower the batch or the length of that. What follows is about training.".into()
     });
         let all =
-            [Some(self.cause_in_words(unit)), overhead, several, evaluation, on_suspects(self), on_run(self, unit)];
+            [Some(self.cause_in_words(unit)), overhead, several, evaluation, on_suspects(self), on_run(self, unit), on_first_failure(self, unit)];
         all.into_iter().flatten().collect()
     }
 }
@@ -72,6 +73,17 @@ fn on_run(diagnosis: &Diagnosis, unit: Unit) -> Option<String> {
     let none = if diagnosis.fixes.is_empty() { " No change that was tried is enough." } else { "" };
     let [peak, usable] = [estimate.peak_bytes(), estimate.usable_bytes()].map(|bytes| unit.bytes(bytes));
     Some(format!("{start} estimate for {name} peaks at {peak} of a usable {usable}, {verdict}.{solved}{other}{none}"))
+}
+
+fn on_first_failure(diagnosis: &Diagnosis, unit: Unit) -> Option<String> {
+    let (run, first) = (diagnosis.run.as_ref()?, diagnosis.first_failure.as_ref()?);
+    let Failure { tensor, moment, live_bytes, gap_bytes } = first;
+    let [size, live, gaps, room] = [tensor.bytes, *live_bytes, *gap_bytes, run.scenario.room_bytes()].map(|bytes| unit.bytes(bytes));
+    let why = match first.is_for_gaps(run.scenario.room_bytes()) {
+        true => format!("It would fit beside the other tensors' {live}, but the allocator holds {gaps} more in gaps that are too small for it."),
+        false => format!("The other tensors then take {live} of the {room} that PyTorch can have."),
+    };
+    Some(format!("In a replay of that run, the first request to fail is {size} {} ({}). {why}", moment.described(), tensor.name))
 }
 
 fn on_suspects(diagnosis: &Diagnosis) -> Option<String> {

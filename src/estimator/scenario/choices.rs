@@ -249,6 +249,10 @@ impl Policy {
         matches!(self, Self::KeepMatmuls | Self::KeepAlternateMatmuls | Self::KeepAttention | Self::Full)
     }
 
+    pub(crate) fn replays_attention(self) -> bool {
+        self.spans_layer() || self == Self::Attention
+    }
+
     pub(crate) fn keeps_products(self) -> bool {
         matches!(self, Self::KeepMatmuls | Self::KeepAlternateMatmuls)
     }

@@ -5,12 +5,12 @@ use super::canvas::Canvas;
 use super::scale::Axis;
 use super::shapes::{Chart, Colour};
 use crate::common::words::capitalised;
-use crate::estimator::cost::{Estimate, MemoryPart, Moment, Pipeline, Step};
+use crate::estimator::cost::{self, Estimate, MemoryPart, Moment};
 
 /// `estimate` is the scenario's own.
 pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
     let Subject { scenario, unit, size, .. } = subject;
-    let moments = Pipeline::new(&Step::new(scenario)).stages[estimate.fullest].timeline(&scenario.policies());
+    let moments = cost::timeline(scenario, estimate);
     // The loss and the optimizer are single moments; they get the width of several layers, so that they show.
     let broad = (moments.len() as f64 / 24.0).max(1.0);
     let mut edges = vec![0.0];

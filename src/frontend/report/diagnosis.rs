@@ -41,7 +41,7 @@ pub fn findings(diagnosis: &Diagnosis, unit: Unit) -> Vec<Block> {
 /// One sentence that names the likeliest tensor.
 pub fn what_failed(diagnosis: &Diagnosis) -> String {
     let requested = &diagnosis.error.requested.text;
-    let Some(Suspect { tensor, lengths, condition }) = diagnosis.suspects.first() else {
+    let Some(Suspect { tensor, lengths, condition, .. }) = diagnosis.suspects.first() else {
         return format!("PyTorch could not allocate {requested}.");
     };
     let (module, name) = tensor.name.split_once(": ").unwrap_or(("", &tensor.name));
@@ -74,7 +74,7 @@ fn cost(offer: &Offer, slowdown_percent: Option<f64>, unit: Unit) -> String {
 fn suspects(suspects: &[Suspect]) -> Option<Block> {
     let mut table =
         Table::new("Candidates of that size, the likeliest first", &["Tensor", "Shape", "Type", "Made", "If"], 5);
-    for Suspect { tensor, lengths, condition } in suspects {
+    for Suspect { tensor, moment, lengths, condition } in suspects {
         let shape: Vec<String> = tensor.shape.iter().map(|&side| count(side)).collect();
         let lengths = lengths.map(|[least, most, roundest]| match least == most {
             true => format!("the length is {}", count(least)),
@@ -86,7 +86,7 @@ fn suspects(suspects: &[Suspect]) -> Option<Block> {
             &tensor.name,
             &shape.join(" × "),
             tensor.dtype.unwrap_or(""),
-            &tensor.moment,
+            moment.place(),
             &conditions.join(", and "),
         ]);
     }

@@ -64,6 +64,10 @@ impl CachingAllocator {
         Ok(id)
     }
 
+    pub fn reserved_bytes(&self) -> u64 {
+        self.reserved_bytes
+    }
+
     pub fn free(&mut self, id: BlockId) {
         let mut id = id;
         if let Some(before) = self.block(id).before.filter(|&before| self.block(before).is_free) {

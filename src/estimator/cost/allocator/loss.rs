@@ -10,7 +10,7 @@ const REPLAY_ALLOWANCE: f64 = 0.02;
 const MOST: f64 = 0.5;
 
 /// Far past any GPU. Beyond it the model's addresses could overflow.
-const MOST_REPLAYED_BYTES: f64 = 1e13;
+pub const MOST_REPLAYED_BYTES: f64 = 1e13;
 
 type Replay = LazyLock<f64, Box<dyn FnOnce() -> f64 + Send>>;
 

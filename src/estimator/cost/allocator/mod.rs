@@ -7,7 +7,7 @@ mod tests;
 
 use self::blocks::CachingAllocator;
 pub use self::blocks::SMALL;
-pub use self::loss::Loss;
+pub use self::loss::{Loss, MOST_REPLAYED_BYTES};
 
 /// Requests are numbered in their order.
 pub type RequestId = u32;
@@ -25,7 +25,39 @@ pub struct Trace {
     pub peak_bytes: u64,
 }
 
+/// A request that found no room.
+pub struct Failed {
+    pub request: RequestId,
+    pub live_bytes: u64,
+    /// What was reserved beside the live bytes, after the cache was given back.
+    pub gap_bytes: u64,
+}
+
 impl Trace {
+    /// Without `leaves_gaps`, the tensors alone must fit.
+    pub fn first_failure(&self, capacity: u64, leaves_gaps: bool) -> Option<Failed> {
+        let (mut allocator, mut blocks, mut live_bytes) = (CachingAllocator::default(), Vec::new(), 0);
+        for &event in &self.events {
+            match event {
+                Event::Allocate { bytes, stream } => {
+                    let block = allocator.allocate(bytes, stream, if leaves_gaps { capacity } else { u64::MAX });
+                    let Some(block) = block.ok().filter(|_| live_bytes + bytes <= capacity) else {
+                        let gap_bytes = if leaves_gaps { allocator.reserved_bytes() - live_bytes } else { 0 };
+                        return Some(Failed { request: blocks.len() as RequestId, live_bytes, gap_bytes });
+                    };
+                    blocks.push((block, bytes));
+                    live_bytes += bytes;
+                }
+                Event::Free(request) => {
+                    let (block, bytes) = blocks[request as usize];
+                    allocator.free(block);
+                    live_bytes -= bytes;
+                }
+            }
+        }
+        None
+    }
+
     /// The least capacity on which it completes, to half a percent. A larger GPU can fail where a smaller one does not,
     /// since it gives its cache back at other moments, so this is one such edge.
     pub fn least_capacity(&self) -> u64 {

@@ -5,7 +5,7 @@ use super::memory;
 use super::pass::{Chunks, Pass};
 use crate::estimator::cost::breakdown::{MemoryPart, Moment};
 use crate::estimator::cost::estimate::Estimate;
-use crate::estimator::cost::inventory::{Inventory, RepeatedBlock};
+use crate::estimator::cost::inventory::{Entry, Inventory};
 use crate::estimator::cost::walk::{self, Region};
 use crate::estimator::kernels::CacheLayout;
 use crate::estimator::scenario::Scenario;
@@ -17,12 +17,14 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
     let peaks_in_last = memory::on_stage(rank, &last, &caches).peak.total() >= estimate.peak_bytes();
     let pass = if peaks_in_last { last } else { Pass::new(scenario, chunks, chunks.count - 2.0) };
 
-    let (layers, mut inventory) = (scenario.layers_on_stage(rank), Inventory::default());
-    let head = (rank + 1 == scenario.stages()).then_some(&pass.head.graph);
-    let ends =
-        RepeatedBlock::ends((rank == 0).then_some(&pass.embedding.graph), head, scenario.model.architecture.head.tied);
-    for block in layers.iter().map(|&layer| RepeatedBlock::of(&pass.layer(layer).graph, 1.0)).chain(ends) {
-        inventory.add_parameters(MemoryPart::Weights, &block, |weight| weight.stored_bytes);
+    let (layers, mut entries) = (scenario.layers_on_stage(rank), Vec::new());
+    let (embedding, head) = ((rank == 0).then_some(&pass.embedding.graph), &pass.head.graph);
+    // A tied table is the embedding's, unless only the head is here.
+    let of_head = head.parameters.len() - usize::from(scenario.model.architecture.head.tied && embedding.is_some());
+    let whole_blocks = layers.iter().map(|&layer| &pass.layer(layer).graph).chain(embedding);
+    let blocks = whole_blocks.map(|graph| (graph, &graph.parameters[..]));
+    for (graph, weights) in blocks.chain((rank + 1 == scenario.stages()).then(|| (head, &head.parameters[..of_head]))) {
+        entries.extend(weights.iter().map(|one| Entry::of_weight(MemoryPart::Weights, graph, one.tensor, one.stored_bytes)));
     }
 
     let is_paged = trainers::kernels(scenario).cache == CacheLayout::Paged;
@@ -32,23 +34,19 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
         let graph = &pass.layer(layer).graph;
         let has_run = moment != Moment::Start && !matches!(moment, Moment::Forward(now) if layer > now);
         let tensors = if has_run { walk::kept_tensors(graph, &whole) } else { memory::earlier_cache(graph).collect() };
-        tensors.into_iter().for_each(|id| inventory.add_tensor(MemoryPart::Cache, graph, id, 1.0));
+        entries.extend(tensors.into_iter().map(|id| Entry::of_tensor(MemoryPart::Cache, graph, id)));
         if is_paged {
             let bytes = caches.unpadded_page_bytes(layer, chunks.tokens);
             let is_state = scenario.layers()[layer].is_recurrent();
             let name = if is_state { "one layer's recurrent state" } else { "one layer's pages of keys and values" };
-            inventory.add_bytes(MemoryPart::Cache, name, bytes, 1.0);
+            entries.push(Entry::of_bytes(MemoryPart::Cache, name, bytes));
             unpadded += bytes;
         }
     }
 
     if is_paged {
-        inventory.add_bytes(
-            MemoryPart::Cache,
-            "padding to equal pages and groups",
-            caches.paged_bytes(&layers, chunks.tokens) - unpadded,
-            1.0,
-        );
+        let padding = caches.paged_bytes(&layers, chunks.tokens) - unpadded;
+        entries.push(Entry::of_bytes(MemoryPart::Cache, "padding to equal pages and groups", padding));
     }
 
     let (part, graph) = match moment {
@@ -57,9 +55,9 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
         _ => (MemoryPart::Loss, &pass.head.graph),
     };
     let cache = if moment == Moment::Start { Vec::new() } else { walk::kept_tensors(graph, &whole) };
-    let alive = walk::peaks(graph, &whole, false).forward;
+    let alive = walk::at_forward_peak(graph, &whole);
     for allocation in alive.iter().filter(|allocation| !cache.contains(&allocation.tensor)) {
-        inventory.add_allocation(part, graph, allocation);
+        entries.push(Entry::of_allocation(part, graph, allocation));
     }
-    inventory.completed(&estimate.memory().peak)
+    Inventory::from_iter(entries).with_rest(&estimate.memory().peak, "shared tensors and others")
 }

@@ -1,12 +1,14 @@
 //! Reading a prompt, all at once or in chunks. Sums over chunks are in closed form, so their number costs nothing.
 
+mod allocations;
 mod caches;
 mod inventory;
 mod memory;
 mod pages;
-pub(super) mod pass;
+mod pass;
 mod work;
 
+pub use self::allocations::allocations;
 use self::caches::Caches;
 pub use self::inventory::inventory;
 use self::pass::{Chunks, Pass};

@@ -28,6 +28,8 @@ pub struct Buffers {
     pub at_start: f64,
     /// In a layer's forward pass, or its backward pass.
     pub at_layer: f64,
+    /// The part of that in which a layer's weights arrive. It is zero if the layers are gathered all at once.
+    pub arriving: f64,
     /// Beside that, each layer stays gathered from its forward pass to its backward pass.
     pub layers_stay_gathered: bool,
     /// The layers' gradients stay whole until the backward pass ends.
@@ -57,6 +59,7 @@ impl Buffers {
             always: if gradients.bucketed { weights.all.full_gradient_bytes } else { 0.0 },
             layer_in_transit: in_transit(largest(|layer| layer.full_gradient_bytes)),
             head_gradient_waits: gradients.tied,
+            arriving: layer,
             ..Self::default()
         };
         if scenario.uses_fsdp() && step.kernels.reference == Reference::OneUnit && scenario.lora_rank.is_none() {
@@ -69,12 +72,13 @@ impl Buffers {
         (buffers.at_layer, buffers.at_head, buffers.at_embedding) = match step.kernels.sharding {
             Sharding::Ideal => gathered([weights.ends.gathered_bytes; 3], layer),
             Sharding::Fsdp(Fsdp { gathered: Gathered::WholeStep, .. }) => {
+                buffers.arriving = 0.0;
                 gathered([weights.all.gathered_bytes; 3], 0.0)
             }
             Sharding::Fsdp(Fsdp { gathered: Gathered::AsOneUnit, .. }) => {
                 let all = &weights.all;
                 // The weights arrive in one buffer and are copied out of it, and the gradients leave in another.
-                (buffers.at_start, buffers.layer_in_transit) = (2.0 * all.gathered_bytes, 0.0);
+                (buffers.at_start, buffers.arriving, buffers.layer_in_transit) = (2.0 * all.gathered_bytes, 0.0, 0.0);
                 buffers.embedding_in_transit = all.full_gradient_bytes + all.stored_gradient_bytes;
                 (buffers.layer_gradients_wait, buffers.head_gradient_waits) = (!gradients.whole, true);
                 gathered([all.gathered_bytes; 3], 0.0)

@@ -4,7 +4,7 @@ use super::schedule::Schedule;
 use super::stage::Stage;
 use super::step::Step;
 use super::timing::StageTime;
-use super::trace::trace;
+use super::trace::{Extent, Trace};
 use crate::estimator::cost::allocator::Loss;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::estimate::Estimate;
@@ -45,7 +45,8 @@ impl<'a> Pipeline<'a> {
         estimate.time = self.time(policies);
         if scenario.needs_replay() {
             let (run, rank) = (scenario.with_policies(policies), estimate.fullest);
-            estimate.allocator_loss = Loss::replayed(estimate.peak_bytes(), move || trace(&run, rank));
+            let trace = move || Trace::of(&Step::new(&run), rank, &run.policies(), Extent::Whole).for_allocator();
+            estimate.allocator_loss = Loss::replayed(estimate.peak_bytes(), trace);
         }
         estimate
     }

@@ -1,4 +1,4 @@
-//! One GPU's memory through a training step.
+//! One GPU's peak in a training step, in closed form.
 //!
 //! At any moment it holds what the earlier layers have kept, and a need that depends only on the block at work.
 //! The planner relies on that separation.
@@ -12,10 +12,10 @@ use crate::estimator::cost::blocks;
 use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Buffers, Gradients, Loss, Working};
 use crate::estimator::cost::breakdown::{MemoryBreakdown, Moment, first_highest};
 use crate::estimator::cost::estimate::StageMemory;
-use crate::estimator::cost::graph::{Dtype, Weights};
+use crate::estimator::cost::graph::Weights;
 use crate::estimator::cost::time::Time;
 use crate::estimator::cost::walk::{Profile, Walked};
-use crate::estimator::scenario::{self as keys, Minimise, Objective, Policy};
+use crate::estimator::scenario::{Minimise, Objective, Policy};
 
 pub struct Stage<'a> {
     step: &'a Step<'a>,
@@ -56,9 +56,9 @@ pub struct LayerCost {
 
 /// What some layers have kept.
 #[derive(Clone, Copy, Default)]
-struct Kept {
+pub(super) struct Kept {
     bytes: f64,
-    masks: MaskSet,
+    pub masks: MaskSet,
 }
 
 impl<'a> Stage<'a> {
@@ -158,7 +158,7 @@ impl<'a> Stage<'a> {
 
     /// The later layers are taken to be replayed if this one is, so that its need depends on its own policy alone.
     fn left_by_replays(&self, position: usize, policy: Policy) -> f64 {
-        if policy.spans_layer() || policy == Policy::Attention { self.left_by_replays[position] } else { 0.0 }
+        if policy.replays_attention() { self.left_by_replays[position] } else { 0.0 }
     }
 
     /// The head's needs, forward and backward.
@@ -186,13 +186,7 @@ impl<'a> Stage<'a> {
             let for_gradients: f64 = self.step.kept_before(layer, Policy::Full).iter().map(|tensor| tensor.bytes).sum();
             self.forward_need(position, self.step.profile(layer, Policy::Full)).with(Working, -for_gradients)
         });
-        // Under the plain loss, the trained model's fp32 logits stay beside their log-softmax.
-        let tokens = scenario.sequences() * scenario.sequence_length / scenario.context_parallel;
-        let logits = if scenario.loss == keys::Loss::Plain {
-            tokens * scenario.model.architecture.vocabulary * Dtype::Fp32.bytes()
-        } else {
-            0.0
-        };
+        let logits = self.step.kept_logit_bytes();
         let at_head = self
             .resident
             .with(Buffers, self.buffers.at_head)
@@ -201,14 +195,18 @@ impl<'a> Stage<'a> {
         Some(highest(needs.map(|need| (Moment::Reference, need.with(Buffers, self.buffers.at_reference)))))
     }
 
-    /// The moments before the first layer works.
-    fn opening(&self) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
+    /// The weights that are on the GPU for a while beside their own shards.
+    pub(super) fn loaded_whole_bytes(&self) -> f64 {
         let (scenario, fsdp) = (self.step.scenario, self.step.kernels.fsdp());
         let loads_whole = scenario.has_4bit_under_fsdp() && fsdp.is_some_and(|fsdp| fsdp.loads_4bit_whole);
-        let both =
-            MemoryBreakdown::default().with(MemoryPart::Weights, self.all.stored_bytes + self.all.gathered_bytes);
+        if loads_whole { self.all.gathered_bytes } else { 0.0 }
+    }
+
+    /// The moments before the first layer works.
+    fn opening(&self) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
+        let loading = MemoryBreakdown::default().with(MemoryPart::Weights, self.all.stored_bytes + self.loaded_whole_bytes());
         let start = (Moment::Start, self.resident.with(Buffers, self.buffers.at_start));
-        loads_whole.then_some((Moment::Loading, both)).into_iter().chain([start])
+        [(Moment::Loading, loading), start].into_iter()
     }
 
     /// It follows an update, which has freed the gradients.
@@ -231,7 +229,7 @@ impl<'a> Stage<'a> {
         let done = self.resident.with(Gradients, self.gradients_after);
         let before = done.with(Buffers, buffers.at_embedding + buffers.layer_in_transit);
         let peak = embedding.backward_peak;
-        let made = before.with(Gradients, peak.gradients).with(Working, peak.kept + peak.working);
+        let made = before.with(Gradients, peak.gradients).with(Activations, peak.kept).with(Working, peak.working);
         // A tied table's two gradients are summed into a third.
         let graph = &self.step.embedding.graph;
         let table = graph[graph.parameters[0].tensor].bytes.min(embedding.gradient_bytes);
@@ -285,7 +283,7 @@ impl<'a> Stage<'a> {
     }
 
     /// What the layers before each position have kept, and last what they all have.
-    fn kept_before(&self, policies: &[Policy]) -> Vec<Kept> {
+    pub(super) fn kept_before(&self, policies: &[Policy]) -> Vec<Kept> {
         let mut all = vec![Kept::default()];
         for (position, &layer) in self.layers.iter().enumerate() {
             let (Kept { bytes, masks }, profile) = (all[position], self.step.profile(layer, policies[layer]));
@@ -297,16 +295,16 @@ impl<'a> Stage<'a> {
         all
     }
 
+    pub(super) fn micro_batch_bytes(&self, kept: Kept) -> f64 {
+        kept.bytes + self.shared_bytes(kept.masks)
+    }
+
     /// For every micro-batch in flight.
     fn in_flight_bytes(&self, kept: Kept) -> f64 {
-        self.in_flight * (kept.bytes + self.shared_bytes(kept.masks))
+        self.in_flight * self.micro_batch_bytes(kept)
     }
 
     /// The highest point of each block's work, in order.
-    pub fn timeline(&self, policies: &[Policy]) -> Vec<(Moment, MemoryBreakdown)> {
-        self.moments(policies, &self.kept_before(policies))
-    }
-
     fn moments(&self, policies: &[Policy], before: &[Kept]) -> Vec<(Moment, MemoryBreakdown)> {
         let everything = self.in_flight_bytes(before[self.layers.len()]);
         // In a running pipeline, any block may work while all that is in flight is held.

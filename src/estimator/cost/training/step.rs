@@ -5,12 +5,12 @@ use std::cell::OnceCell;
 use super::evaluation::Evaluation;
 use super::gradients::Gradients;
 use crate::estimator::cost::blocks;
-use crate::estimator::cost::graph::{Graph, Shape, Tensor, TokenSpan, Weights};
+use crate::estimator::cost::graph::{Dtype, Graph, Shape, Tensor, TokenSpan, Weights};
 use crate::estimator::cost::time::{Rates, Time};
 use crate::estimator::cost::walk::{self, Profile, Region, Walked};
 use crate::estimator::kernels::Kernels;
 use crate::estimator::model::Mask;
-use crate::estimator::scenario::{Policy, Scenario};
+use crate::estimator::scenario::{Loss, Policy, Scenario};
 use crate::estimator::trainers;
 
 /// A bit for each of a step's mask tensors.
@@ -139,6 +139,18 @@ impl<'a> Step<'a> {
         })
     }
 
+    /// Under DPO's plain loss, the trained model's fp32 logits stay beside their log-softmax.
+    pub(super) fn kept_logit_bytes(&self) -> f64 {
+        let scenario = self.scenario;
+        let tokens = scenario.sequences() * scenario.sequence_length / scenario.context_parallel;
+        if scenario.loss == Loss::Plain { tokens * scenario.model.architecture.vocabulary * Dtype::Fp32.bytes() } else { 0.0 }
+    }
+
+    /// Each with its bytes.
+    pub(super) fn masks(&self) -> impl Iterator<Item = (MaskSet, f64)> {
+        self.masks.iter().enumerate().map(|(bit, &(_, bytes))| (1 << bit, bytes))
+    }
+
     pub(super) fn all_masks(&self) -> MaskSet {
         (1 << self.masks.len()) - 1
     }
@@ -150,8 +162,7 @@ impl<'a> Step<'a> {
 
     /// The position tables and these masks.
     pub(super) fn shared_bytes(&self, kept: MaskSet) -> f64 {
-        let masks = self.masks.iter().enumerate().filter(|(bit, _)| kept & (1 << bit) != 0);
-        self.position_table_bytes + masks.map(|(_, (_, bytes))| bytes).sum::<f64>()
+        self.position_table_bytes + self.masks().filter(|(mask, _)| kept & mask != 0).map(|(_, bytes)| bytes).sum::<f64>()
     }
 
     pub fn kept_by_layer(&self, layer: usize, policy: Policy) -> Vec<KeptTensor> {

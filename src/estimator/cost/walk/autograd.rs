@@ -38,19 +38,12 @@ pub fn kept_tensors(graph: &Graph, region: &Region) -> Vec<TensorId> {
     walk.memory.alive().map(|allocation| allocation.tensor).collect()
 }
 
-/// What is alive at the highest point of each pass.
-pub struct Peaks {
-    pub forward: Vec<Allocation>,
-    pub backward: Vec<Allocation>,
-}
-
-pub fn peaks(graph: &Graph, region: &Region, gradients_stay: bool) -> Peaks {
+/// What is alive at the highest point of the forward pass.
+pub fn at_forward_peak(graph: &Graph, region: &Region) -> Vec<Allocation> {
     let mut walk = Walk::new(graph, region, None);
     walk.memory.at_peak = Some(Vec::new());
     walk.forward();
-    let forward = walk.memory.at_peak.replace(Vec::new()).unwrap_or_default();
-    walk.backward(gradients_stay);
-    Peaks { forward, backward: walk.memory.at_peak.unwrap_or_default() }
+    walk.memory.at_peak.unwrap_or_default()
 }
 
 /// Every allocation and free of one block's passes.
