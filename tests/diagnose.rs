@@ -149,3 +149,23 @@ fn a_fix_names_each_change_once() {
     assert!(labels.contains(&"Offload layer inputs to the host and use the fused loss"), "{labels:?}");
     assert!(labels.iter().all(|label| !label.contains("recompute every layer")), "the run does so already");
 }
+
+#[test]
+fn the_first_request_to_fail_is_named_with_its_cause() {
+    let too_long = ask("diagnose --model llama-3.1-8b --sequence-length 64k --policy full", &[&failing(15.66)]);
+    let first = &too_long["first_failure"];
+    // Beside 46 GiB of weights and 16 of layer inputs there is room for the bf16 logits of the first step, and no more.
+    assert!(
+        first["name"].as_str().unwrap().ends_with("fp32 logits")
+            || first["name"].as_str().unwrap().contains("log-softmax"),
+        "{first}"
+    );
+    assert!(figure(first, "live_bytes") + figure(first, "bytes") > 78.0 * GIB);
+
+    // On the virtual GPU this run fails with much of the memory reserved and unused, and completes with expandable segments.
+    let run = "diagnose --model llama-3.2-3b --sequence-length 35264 --policy full --attention sdpa";
+    let in_gaps = ask(run, &[&failing(16.85)]);
+    assert!(says(&in_gaps, "notes", "in gaps that are too small"), "{}", in_gaps["notes"]);
+    assert!(figure(&in_gaps, "first_failure/gap_bytes") > 8.0 * GIB);
+    assert!(ask(&format!("{run} --allocator expandable"), &[&failing(16.85)])["first_failure"].is_null());
+}

@@ -115,6 +115,7 @@ fn no_default_is_hidden() {
         "quantise_experts",
         "trained_tables",
         "shard_quantised",
+        "lora_kernels",
     ];
     let of_other_runs = [&["evicted_fraction", "logits", "gpu_memory_utilization"][..], &of_lora].concat();
     for (key, property) in schema["properties"].as_object().unwrap() {

@@ -177,7 +177,9 @@ fn another_trainers_text_has_the_peak_of_its_own_run() {
     let (foreign, own) = (settings("megatron", "--stack transformers"), settings("megatron", ""));
     assert!(says(&foreign, "missing", "the transformers stack") && says(&foreign, "missing", "bf16-master"));
     assert_eq!([&foreign["peak_bytes"], &foreign["fits"]], [&own["peak_bytes"], &json!(false)]);
-    assert!(!settings("vllm", "--mode prefill")["code"].as_str().expect("text").contains("--gpu-memory-utilization"));
+    assert!(
+        settings("vllm", "--mode prefill")["code"].as_str().expect("text").contains("--gpu-memory-utilization 0.9")
+    );
     let share = settings("vllm", "--mode prefill --stack transformers --gpu-memory-utilization 0.8");
     assert!(share["code"].as_str().expect("text").contains("--gpu-memory-utilization 0.8"));
 }

@@ -23,7 +23,7 @@ fn assert_reads_as(words: &str, files: &[&str], scenario: Value) {
 fn each_kind_of_file_gives_its_run() {
     let qlora = json!({
         "trainer": "axolotl", "model": "qwen3-8b", "sequence_length": 2048, "micro_batch": 16, "lora_rank": 16,
-        "weight_dtype": "nf4", "policy": "full", "attention": "flash",
+        "weight_dtype": "nf4", "policy": "full", "attention": "flash", "lora_kernels": true,
     });
     assert_reads_as("estimate", &[&trainer("axolotl.yaml")], qlora);
     let zero2 = json!({

@@ -58,7 +58,30 @@ fn what_may_take_more_makes_the_verdict_unknown_and_is_named() {
     {
         assert_eq!(ask("estimate", &[&format!("{lora}{harmless}")])["fit"], "fits", "{harmless}");
     }
-    assert_eq!(ask("estimate", &["vllm serve Qwen/Qwen3-8B --kv-cache-memory-bytes 1000"])["fit"], "unknown");
+    assert_eq!(ask("estimate", &["vllm serve Qwen/Qwen3-8B --num-gpu-blocks-override 1000"])["fit"], "unknown");
+}
+
+#[test]
+fn a_cache_of_a_set_size_must_hold_the_request_and_fit_the_gpu() {
+    // 32,768 tokens × 36 layers × 8 heads × 128 values × keys and values × 2 bytes are 4.5 GiB.
+    let with = |size: &str| {
+        let flags = format!("--max-model-len 32K --gpu-memory-utilization 0.1 --kv-cache-memory-bytes {size}");
+        ask("estimate", &[&format!("vllm serve Qwen/Qwen3-8B {flags}")])
+    };
+    let verdicts = ["4.4G", "4831838208", "40G", "70G"].map(|size| with(size)["fit"].clone());
+    assert_eq!(verdicts, ["does not fit", "fits", "fits", "does not fit"]);
+    assert!(says(&with("4G"), "advice", "lacks 0.5 GiB"), "{}", with("4G")["advice"]);
+    assert_eq!(peak(&with("40G")) - peak(&with("30G")), 10.0 * GIB);
+}
+
+#[test]
+fn trainer_keeps_the_embeddings_state_in_fp32_in_an_8_bit_optimizer() {
+    let state = |trainer| {
+        let run =
+            json!({"model": "llama-3.1-8b", "sequence_length": 64, "optimizer": "adamw-8bit", "trainer": trainer});
+        figure(&estimate(&run), "memory/peak_parts/optimizer")
+    };
+    assert_eq!(state("transformers") - state("loop"), 128_256.0 * 4096.0 * 2.0 * (4.0 - 1.0 - 4.0 / 256.0));
 }
 
 #[test]

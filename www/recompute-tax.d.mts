@@ -515,6 +515,10 @@ export type Diagnosis = { error: ErrorFigures, cause: Cause,
  */
 candidates: Array<FailedTensor>,
 /**
+ * From a replay of the run through the allocator. Null if that completes.
+ */
+first_failure: FirstFailure | null,
+/**
  * The least slowdown first.
  */
 fixes: Array<Fix>,
@@ -543,6 +547,12 @@ sequence_length: number | null,
  * How the run would have to differ from the one that was given.
  */
 condition: string | null, };
+
+export type FirstFailure = { name: string, bytes: number, moment: string,
+/**
+ * What the other tensors take then, and what the allocator holds beside them in gaps.
+ */
+live_bytes: number, gap_bytes: number, };
 
 export type Fix = { label: string, scenario: JsonObject,
 /**

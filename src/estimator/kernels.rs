@@ -18,6 +18,8 @@ pub struct Kernels {
     pub experts: Kernel,
     /// Liger's one kernel for all the experts, which keeps only their gate and up projections.
     pub liger_experts: bool,
+    /// Axolotl's kernels for linear layers with adapters.
+    pub fuses_adapters: bool,
     /// The dropout or scaling of a branch's result. Fused, it is part of the residual sum.
     pub residual: Kernel,
     pub loss: LossKernel,
@@ -26,6 +28,8 @@ pub struct Kernels {
     pub fuses_loss_in_evaluation: bool,
     pub dequantising: Dequantising,
     pub gathering: Gathering,
+    /// PyTorch's context parallel gathers every GPU's keys and values at once. Transformer Engine passes them round.
+    pub gathers_context: bool,
     /// Under tensor parallel, every GPU makes the gradient of the whole embedding table.
     pub whole_embedding_gradient: bool,
     /// Tensor parallel may give one key-value head to several GPUs.
@@ -40,6 +44,8 @@ pub struct Kernels {
     pub sharding: Sharding,
     /// Weights are gathered, and gradients reduced, while the layers work.
     pub overlaps_replicas: bool,
+    /// Trainer exempts the embedding from an 8-bit optimizer's quantisation.
+    pub fp32_embedding_state: bool,
     pub casting: Casting,
     pub reference: Reference,
 }
@@ -228,12 +234,14 @@ impl Kernels {
         recurrence: Kernel::Eager,
         experts: Kernel::Eager,
         liger_experts: false,
+        fuses_adapters: false,
         residual: Kernel::Eager,
         loss: LossKernel::Eager,
         chunked_loss: ChunkedLoss::Checkpointed,
         fuses_loss_in_evaluation: false,
         dequantising: Dequantising::BeforeProduct,
         gathering: Gathering::PerModule,
+        gathers_context: true,
         whole_embedding_gradient: true,
         replicates_kv_heads: false,
         checkpoint: Reentrance::Torch,
@@ -244,6 +252,7 @@ impl Kernels {
         towers: TowerLoading::Whole,
         sharding: Sharding::Ideal,
         overlaps_replicas: true,
+        fp32_embedding_state: false,
         reference: Reference::LikeTheModel,
         casting: Casting {
             whole_model: false,
@@ -266,6 +275,7 @@ impl Kernels {
         residual: Kernel::Fused,
         loss: LossKernel::VocabParallel,
         gathering: Gathering::PerProduct,
+        gathers_context: false,
         whole_embedding_gradient: false,
         replicates_kv_heads: true,
         checkpoint: Reentrance::AlwaysReentrant,

@@ -2,7 +2,7 @@
 
 use super::cost;
 use super::reading::read;
-use super::scenario::{Key, Mode, Scenario, Trainer};
+use super::scenario::{Key, Mode, OLDER_VLLM_SHARE, Scenario, Trainer};
 use super::settings::Settings;
 use crate::common::json::{Document, Json};
 
@@ -22,15 +22,14 @@ fn values(key: Key) -> &'static str {
         GpusPerNode | PricePerGpuHour | SustainedShare | ProductTflops | AttentionTflops | MemoryGbPerS => "[]",
         LinkGbPerS | NetworkGbPerS | HostGbPerS | HostUpdateGbPerS | LaunchUs | HopUs => "[]",
         Reentrant | Offload | KbitUpcast | DoubleQuant | QuantiseExperts | Deepspeed | SyncEachBatch => "[true, false]",
-        OptimizerOffload | ParameterOffload | SequenceParallel | ReshardAfterForward | WrapLayers | ShardQuantised => {
-            "[true, false]"
-        }
+        OptimizerOffload | ParameterOffload | SequenceParallel | ReshardAfterForward | WrapLayers | ShardQuantised
+        | LoraKernels => "[true, false]",
         MicroBatch | EveryNLayers | MlpTiles | GradientAccumulation | LoraRank | DataParallel | TensorParallel => {
             "[2, 4]"
         }
         ContextParallel | PipelineParallel | VirtualStages | ExpertParallel => "[2]",
         SequenceLength | ChunkTokens | LossChunkTokens => "[512]",
-        EvictedFraction | LoraDropout | GpuMemoryUtilization => "[0.5]",
+        EvictedFraction | LoraDropout | GpuMemoryUtilization | KvCacheGib => "[0.5]",
         ZeroStage => "[0, 1, 2, 3]",
         Policy => {
             r#"["none", "core-attention", "attention", "mlp", "keep-matmuls", "keep-alternate-matmuls", "keep-attention", "full"]"#
@@ -69,7 +68,13 @@ const BASES: [&str; 9] = [
 fn figures(scenario: &Scenario) -> [f64; 6] {
     let estimate = cost::estimate(scenario);
     let (held, flops) = (estimate.memory().held_bytes, estimate.recompute.total());
-    [estimate.peak_bytes(), held, flops, estimate.forward.total(), estimate.host_bytes(), scenario.room_bytes()]
+    // vLLM's text may ask for less than the whole GPU.
+    let room = if scenario.gpu_memory_utilization < OLDER_VLLM_SHARE {
+        scenario.room_bytes()
+    } else {
+        scenario.gpu.capacity()
+    };
+    [estimate.peak_bytes(), held, flops, estimate.forward.total(), estimate.host_bytes(), room]
 }
 
 #[test]

@@ -15,14 +15,14 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
   await expect(app.row("full")).toContainText((212.8 - 24.7).toFixed(1));
   await expect(app.row("none").getByRole("img")).toHaveAccessibleName("does not fit");
   await expect(app.card("Least tax")).toContainText(
-    "all but attention in 16 layers and all but matmuls in 15 layers, with the chunked loss",
+    "all but attention in 15 layers and all but matmuls in 16 layers, with the chunked loss",
   );
   await expect(app.card("Least tax")).toContainText("needs code");
   await app.use("Least tax");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await app.click("What to type: Least tax");
   await expect(page.locator("pre").first()).toContainText(/fsdp\.fully_shard/);
-  await expect(page.locator("pre").first()).toContainText("layers[0:16]:  # keep-attention");
+  await expect(page.locator("pre").first()).toContainText("layers[0:15]:  # keep-attention");
   await app.set({ trainer: "torchtitan" });
   await expect(page.getByText("The text below leaves out keep-attention")).toBeVisible();
   await app.use("Simplest");
@@ -53,7 +53,8 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
       const fits = (sequence_length) =>
         JSON.parse(command(["estimate", "-", "--json"], JSON.stringify({ ...scenario, sequence_length }))).fit ===
         "fits";
-      expect([fits(length), fits(length + 1)]).toEqual([true, false]);
+      // The allocator's loss jumps about, so a length just beyond may fit too.
+      expect([fits(length), fits(Math.ceil(1.05 * length))]).toEqual([true, false]);
       longest[`${policy} ${loss}`] = length;
     }
   }

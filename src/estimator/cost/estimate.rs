@@ -54,6 +54,8 @@ pub struct StageMemory {
     /// Micro-batches' worth of the stage's activations.
     pub in_flight: f64,
     pub kv_cache_bytes: f64,
+    /// What a cache of a set size lacks.
+    pub cache_shortfall_bytes: f64,
     /// The weights, gradients and optimizer state that are on the host, or may be paged there.
     pub host_state_bytes: f64,
 }
@@ -81,12 +83,17 @@ choices! {
 
 impl Estimate {
     pub(super) fn new(scenario: &Scenario, weights: Weights, stages: Vec<StageMemory>) -> Self {
+        let fullest = first_highest(0..stages.len(), |&rank| stages[rank].peak.total()).unwrap_or(0);
+        let shortfall_bytes = stages.iter().map(|stage| stage.cache_shortfall_bytes).fold(0.0, f64::max);
+        // A cache of a set size cannot grow into what the GPU has to spare.
+        let allowed_bytes =
+            if shortfall_bytes > 0.0 { stages[fullest].peak.total() - shortfall_bytes } else { f64::MAX };
         Self {
             weights,
-            fullest: first_highest(0..stages.len(), |&rank| stages[rank].peak.total()).unwrap_or(0),
+            fullest,
             stages,
             capacity_bytes: scenario.gpu.capacity(),
-            room_bytes: scenario.room_bytes(),
+            room_bytes: scenario.room_bytes().min(allowed_bytes),
             allocator_loss: Loss::Known(scenario.least_loss()),
             least_loss: scenario.least_loss(),
             tight_bytes: scenario.tight_bytes(),
@@ -142,7 +149,15 @@ impl Estimate {
     }
 
     pub fn is_within(&self, budget: f64) -> bool {
-        self.decide(|share| self.budgeted_at(share) <= budget)
+        !self.outgrows_its_cache() && self.decide(|share| self.budgeted_at(share) <= budget)
+    }
+
+    pub fn outgrows_its_cache(&self) -> bool {
+        self.cache_shortfall_bytes() > 0.0
+    }
+
+    pub fn cache_shortfall_bytes(&self) -> f64 {
+        self.stages.iter().map(|stage| stage.cache_shortfall_bytes).fold(0.0, f64::max)
     }
 
     /// Replays the run only if the allocator's loss decides the question.

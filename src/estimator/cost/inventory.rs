@@ -104,7 +104,8 @@ impl FromIterator<Entry> for Inventory {
         let mut all: Vec<Entry> = Vec::new();
         for entry in entries.into_iter().filter(|entry| entry.total_bytes() > 0.0) {
             let is_alike = |other: &&mut Entry| {
-                (other.part, other.bytes, &other.name, &other.shape) == (entry.part, entry.bytes, &entry.name, &entry.shape)
+                (other.part, other.bytes, &other.name, &other.shape)
+                    == (entry.part, entry.bytes, &entry.name, &entry.shape)
             };
             match all.iter_mut().find(is_alike) {
                 Some(other) => other.count += entry.count,

@@ -36,4 +36,6 @@ pub use inventory::{Allocated, Entry, Inventory};
 pub use tensors::{allocations, first_failure, inventory, timeline};
 pub use time::{Time, TimePart};
 pub use tradeoff::{Tradeoff, estimate, has_adapters, rates};
-pub use training::{Failure, KeptTensor, LayerCost, MaskSet, OperatorBound, Pipeline, Schedule, Stage, Step, StepBound};
+pub use training::{
+    Failure, KeptTensor, LayerCost, MaskSet, OperatorBound, Pipeline, Schedule, Stage, Step, StepBound,
+};

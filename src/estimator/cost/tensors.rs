@@ -20,13 +20,19 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
     }
     let memory = estimate.memory();
     let listed = on_fullest(scenario, estimate, |trace| trace.inventory(memory.moment));
-    if memory.in_flight > 1.0 { listed.with_rest(&memory.peak, "allowance for the order of a pipeline's passes") } else { listed }
+    if memory.in_flight > 1.0 {
+        listed.with_rest(&memory.peak, "allowance for the order of a pipeline's passes")
+    } else {
+        listed
+    }
 }
 
 /// The highest point of each moment of a training step. Loading is among them if it takes more than it leaves.
 pub fn timeline(scenario: &Scenario, estimate: &Estimate) -> Vec<(Moment, MemoryBreakdown)> {
     let mut moments = on_fullest(scenario, estimate, |trace| trace.timeline());
-    if moments[0].1.total() <= estimate.memory().peak[MemoryPart::Weights] && estimate.memory().moment != Moment::Loading {
+    if moments[0].1.total() <= estimate.memory().peak[MemoryPart::Weights]
+        && estimate.memory().moment != Moment::Loading
+    {
         moments.remove(0);
     }
     moments
@@ -42,7 +48,9 @@ pub fn allocations(scenario: &Scenario) -> Vec<Allocated> {
             [0, scenario.stages() - 1].into_iter().dedup().flat_map(on_stage).collect()
         }
     };
-    let key = |Allocated { tensor, moment }: &Allocated| (tensor.name.clone(), tensor.dtype, tensor.bytes as u64, moment.place());
+    let key = |Allocated { tensor, moment }: &Allocated| {
+        (tensor.name.clone(), tensor.dtype, tensor.bytes as u64, moment.place())
+    };
     all.into_iter().unique_by(key).collect()
 }
 

@@ -76,7 +76,14 @@ impl Diagnosis {
         if let Some(first) = first_failure.as_ref().filter(|first| matches(&first.tensor, &error.requested)) {
             suspects.sort_by_key(|suspect| suspect.tensor != first.tensor);
         }
-        Self { suspects, run: Some(run), length_is_solved: !knows_length, first_failure, fixes, ..Self::of_error(error) }
+        Self {
+            suspects,
+            run: Some(run),
+            length_is_solved: !knows_length,
+            first_failure,
+            fixes,
+            ..Self::of_error(error)
+        }
     }
 }
 

@@ -73,7 +73,9 @@ pub fn suspects(variants: &[Variant], knows_length: bool, failed: &PrintedSize) 
     }
     let at_length = |(run, condition): &Variant| -> Vec<Suspect> {
         let tensors = tensors_of(run).into_iter().filter(|one| matches(&one.tensor, failed));
-        tensors.map(|Allocated { tensor, moment }| Suspect { tensor, moment, lengths: None, condition: *condition }).collect()
+        tensors
+            .map(|Allocated { tensor, moment }| Suspect { tensor, moment, lengths: None, condition: *condition })
+            .collect()
     };
     let scenario = &variants[0].0;
     let most = if knows_length { scenario.sequence_length } else { MAX_TOKENS.into() };
@@ -81,15 +83,16 @@ pub fn suspects(variants: &[Variant], knows_length: bool, failed: &PrintedSize) 
     let found = exact.unwrap_or_else(|| {
         // Another length and another kernel together would explain any size.
         let tried = if knows_length { &variants[..1] } else { variants };
-        let all = tried
-            .iter()
-            .flat_map(|(run, condition)| solved(run, most, failed).into_iter().map(|one| Suspect { condition: *condition, ..one }));
+        let all = tried.iter().flat_map(|(run, condition)| {
+            solved(run, most, failed).into_iter().map(|one| Suspect { condition: *condition, ..one })
+        });
         all.into_iter()
             .sorted_by_cached_key(|suspect| OrderedFloat(unlikeliness(suspect, scenario)))
             .collect::<Vec<_>>()
     });
     let sorted = found.into_iter().sorted_by_key(|suspect| suspect.tensor.shape.is_empty());
-    let key = |suspect: &Suspect| (suspect.tensor.name.clone(), suspect.lengths.map(|lengths| lengths.map(OrderedFloat)));
+    let key =
+        |suspect: &Suspect| (suspect.tensor.name.clone(), suspect.lengths.map(|lengths| lengths.map(OrderedFloat)));
     sorted.unique_by(key).take(SHOWN).collect()
 }
 

@@ -28,8 +28,15 @@ impl Diagnosis {
         let evaluation = (error.in_evaluation && !counts_it).then(|| {
         "The traceback is in evaluation, so first lower the batch or the length of that. What follows is about training.".into()
     });
-        let all =
-            [Some(self.cause_in_words(unit)), overhead, several, evaluation, on_suspects(self), on_run(self, unit), on_first_failure(self, unit)];
+        let all = [
+            Some(self.cause_in_words(unit)),
+            overhead,
+            several,
+            evaluation,
+            on_suspects(self),
+            on_run(self, unit),
+            on_first_failure(self, unit),
+        ];
         all.into_iter().flatten().collect()
     }
 }
@@ -78,12 +85,19 @@ fn on_run(diagnosis: &Diagnosis, unit: Unit) -> Option<String> {
 fn on_first_failure(diagnosis: &Diagnosis, unit: Unit) -> Option<String> {
     let (run, first) = (diagnosis.run.as_ref()?, diagnosis.first_failure.as_ref()?);
     let Failure { tensor, moment, live_bytes, gap_bytes } = first;
-    let [size, live, gaps, room] = [tensor.bytes, *live_bytes, *gap_bytes, run.scenario.room_bytes()].map(|bytes| unit.bytes(bytes));
+    let [size, live, gaps, room] =
+        [tensor.bytes, *live_bytes, *gap_bytes, run.scenario.room_bytes()].map(|bytes| unit.bytes(bytes));
     let why = match first.is_for_gaps(run.scenario.room_bytes()) {
-        true => format!("It would fit beside the other tensors' {live}, but the allocator holds {gaps} more in gaps that are too small for it."),
+        true => format!(
+            "It would fit beside the other tensors' {live}, but the allocator holds {gaps} more in gaps that are too small for it."
+        ),
         false => format!("The other tensors then take {live} of the {room} that PyTorch can have."),
     };
-    Some(format!("In a replay of that run, the first request to fail is {size} {} ({}). {why}", moment.described(), tensor.name))
+    Some(format!(
+        "In a replay of that run, the first request to fail is {size} {} ({}). {why}",
+        moment.described(),
+        tensor.name
+    ))
 }
 
 fn on_suspects(diagnosis: &Diagnosis) -> Option<String> {

@@ -9,9 +9,9 @@ use crate::common::quantity::print::{count, duration, percent};
 use crate::common::words::listed;
 use crate::estimator::cost::{self, Fit, MemoryPart, Moment};
 use crate::estimator::reading::runs_on_every_layer;
-use crate::estimator::scenario::{Attention, EXPANDABLE_SETTING, Logits, Loss, Mode, Policy, Scenario, Stack};
-
-const OLDER_VLLM_SHARE: f64 = 0.9;
+use crate::estimator::scenario::{
+    Attention, EXPANDABLE_SETTING, Logits, Loss, Mode, OLDER_VLLM_SHARE, Policy, Scenario, Stack,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Advice {
@@ -64,6 +64,10 @@ pub enum Advice {
     PeakInEvaluation,
     /// It fits only if vLLM may take the whole GPU.
     NeedsWholeGpu,
+    /// vLLM's cache has a set size, which lacks so much.
+    CacheIsTooSmall {
+        bytes: f64,
+    },
     LoraShortensBackward {
         extra_step_flops_percent: f64,
     },
@@ -105,7 +109,7 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
     let times = candidate.estimate().seconds().zip(candidate.estimate().budget_seconds);
     let late = times.filter(|_| candidate.estimate().is_late());
     advice.extend(late.map(|(seconds, budget_seconds)| Advice::Late { seconds, budget_seconds }));
-    advice.extend(on_vllms_release(candidate));
+    advice.extend(on_vllms_limits(candidate));
     if scenario.evicted_fraction > 0.0 {
         advice.push(Advice::EvictionDoesNotHelp);
     }
@@ -119,10 +123,14 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
     }
 }
 
-/// Releases of vLLM differ in the share of the GPU that they take unless they are told.
-pub fn on_vllms_release(candidate: &Candidate) -> Option<Advice> {
+/// What stands in the way apart from the GPU's size. Releases differ in the share that they take unless they are told.
+pub fn on_vllms_limits(candidate: &Candidate) -> Option<Advice> {
     let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
-    let takes_all = scenario.stack == Stack::Vllm && scenario.gpu_memory_utilization == 1.0;
+    if estimate.outgrows_its_cache() {
+        return Some(Advice::CacheIsTooSmall { bytes: estimate.cache_shortfall_bytes() });
+    }
+    let takes_all =
+        scenario.stack == Stack::Vllm && scenario.gpu_memory_utilization == 1.0 && scenario.kv_cache_gib.is_none();
     let is_needed = estimate.headroom_bytes() < (1.0 - OLDER_VLLM_SHARE) * estimate.capacity_bytes;
     (takes_all && estimate.has_room() && is_needed).then_some(Advice::NeedsWholeGpu)
 }
@@ -268,6 +276,12 @@ impl Advice {
             ),
             Self::PeakInEvaluation => {
                 "The peak falls in evaluation, which no policy changes. Evaluate fewer sequences at a time.".into()
+            }
+            Self::CacheIsTooSmall { bytes } => {
+                format!(
+                    "The cache has a set size, and lacks {}. Raise --kv-cache-memory-bytes, or leave it out.",
+                    unit.bytes(*bytes)
+                )
             }
             Self::NeedsWholeGpu => format!(
                 "This depends on vLLM's release. It fits in 0.35, which takes the whole GPU. Older releases take \

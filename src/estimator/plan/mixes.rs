@@ -54,8 +54,9 @@ pub fn cheapest(
         (0..stage.layers.len()).map(|position| useful_choices(stage, position, minimise, &allowed)).collect();
     make_sums_exact(&mut layers);
     let (head, in_flight) = (stage.head_cost(), stage.in_flight);
-    let budgets: &[f64] =
-        &(0..=stage.all_masks()).map(|masks| budget - in_flight * stage.shared_bytes(masks)).collect::<Vec<_>>();
+    let of_newest = |masks| if in_flight > 1.0 { stage.unkept_mask_bytes(masks) } else { 0.0 };
+    let left = |masks| budget - in_flight * stage.shared_bytes(masks) - of_newest(masks);
+    let budgets: &[f64] = &(0..=stage.all_masks()).map(left).collect::<Vec<_>>();
     if in_flight == 1.0 {
         return Search { layers, head, budgets }.solve(most_price).map(|(_, policies)| policies);
     }
@@ -68,9 +69,11 @@ pub fn cheapest(
         .map(|(_, choice)| excess(choice).max(excess(&head)))
         .unique_by(|&number| OrderedFloat(number))
         .collect::<Vec<_>>();
+    // When a backward pass ends, one micro-batch fewer is held. This is the need that would allow as much beside them all.
+    let at_end = budget - (budget - stage.end_of_backward_need().total()) * in_flight / (in_flight - 1.0);
     let under = |limit: f64| {
         let spread = |choice: LayerCost| LayerCost {
-            held_bytes: in_flight * choice.held_bytes,
+            held_bytes: in_flight * choice.held_bytes + choice.cached_bytes,
             cached_bytes: 0.0,
             forward_need_bytes: f64::MIN,
             backward_need_bytes: f64::MIN,
@@ -85,7 +88,7 @@ pub fn cheapest(
         };
         Search {
             layers: layers.iter().map(within_limit).collect(),
-            head: LayerCost { backward_need_bytes: limit, ..spread(head) },
+            head: LayerCost { backward_need_bytes: limit.max(at_end), ..spread(head) },
             budgets,
         }
         .solve(most_price)

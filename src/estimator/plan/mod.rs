@@ -19,7 +19,7 @@ pub mod changes;
 pub mod layouts;
 pub mod sweep;
 
-pub use advice::{on_allocator, on_vllms_release};
+pub use advice::{on_allocator, on_vllms_limits};
 pub use assessment::{Assessment, KeptGroup, Reach};
 pub use candidate::Candidate;
 pub use doubts::doubts;

@@ -61,6 +61,9 @@ fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
         Key::Offload => (!scenario.offloads(), "no layer has the policy full, keep-attention or keep-matmuls"),
         Key::Kernels => (!trainers::liger_patches(scenario), "Liger has no kernels for this model in this stack"),
         Key::MlpTiles => (!scenario.tiles_mlp(), "every layer has experts, which are not tiled"),
+        Key::LoraKernels => {
+            (!scenario.takes_lora_kernels(), "they are described for Axolotl's plainer runs of dense models")
+        }
         Key::KbitUpcast => (scenario.weight_dtype.is_none(), "no weight is quantised"),
         Key::DoubleQuant => (scenario.weight_dtype != Some(WeightType::Nf4), "it is for nf4 weights"),
         Key::QuantiseExperts => {
@@ -155,7 +158,7 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
         scenario.gpus.is_some_and(|gpus| gpus != scenario.world_size()),
         "gpus has no effect: these figures are for the parallel sizes as they are, which take another number.",
     );
-    for key in [Key::GpuMemoryUtilization, Key::MaxNumSeqs] {
+    for key in [Key::GpuMemoryUtilization, Key::KvCacheGib, Key::MaxNumSeqs] {
         note(
             !training && is_set(key) && scenario.stack != Stack::Vllm,
             &format!("{} has no effect: the stack is not vllm.", key.name()),

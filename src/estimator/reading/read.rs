@@ -33,9 +33,11 @@ impl Reading {
     /// `scenario`, which was made from this input, with the keys that have an effect only in `trainer`.
     pub fn for_trainer(&self, scenario: &Scenario, trainer: Option<Trainer>) -> Scenario {
         let share = self.given.gpu_memory_utilization.filter(|_| trainer == Some(Trainer::Vllm));
+        let cache = self.given.kv_cache_gib.filter(|_| trainer == Some(Trainer::Vllm));
         let sequences = self.given.max_num_seqs.filter(|_| trainer == Some(Trainer::Vllm));
         scenario.changed(|s| {
             s.gpu_memory_utilization = share.unwrap_or(s.gpu_memory_utilization);
+            s.kv_cache_gib = cache.unwrap_or(s.kv_cache_gib);
             s.max_num_seqs = sequences.unwrap_or(s.max_num_seqs);
         })
     }
@@ -114,7 +116,7 @@ fn with_effect(mut given: Given) -> Given {
         given.expert_parallel = None;
     }
     if given.stack != Some(Stack::Vllm) {
-        (given.gpu_memory_utilization, given.max_num_seqs) = (None, None);
+        (given.gpu_memory_utilization, given.kv_cache_gib, given.max_num_seqs) = (None, None, None);
     }
     given
 }

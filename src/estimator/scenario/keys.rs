@@ -132,6 +132,9 @@ keys! {
     /// Above 0, each adapter keeps a mask.
     LoraDropout lora_dropout: f64 = fixed(0.0), Number(0.0, 0.99), "LoRA dropout", Lora, Adapters;
 
+    /// Axolotl's own kernels run the adapted layers, and keep less. A file of Axolotl's has them unless it says otherwise.
+    LoraKernels lora_kernels: bool = fixed(false), Switch, "Axolotl's LoRA kernels", Lora, Adapters;
+
     /// PEFT's prepare_model_for_kbit_training makes whatever is not quantised fp32, under autocast.
     KbitUpcast kbit_upcast: bool = fixed(false), Switch, "Upcast for k-bit training", Lora, Adapters;
 
@@ -257,6 +260,9 @@ keys! {
     /// vLLM may use this share of the GPU.
     GpuMemoryUtilization gpu_memory_utilization: f64 = fixed(1.0), Number(0.01, 1.0),
         "vLLM memory share", Prefill, Serving;
+
+    /// vLLM gives its cache just this much, whatever its share of the GPU. If blank, the cache takes what is left.
+    KvCacheGib kv_cache_gib: Option<f64> = fixed(None), Optional(Number(0.0, 1e9)), "vLLM cache, GiB", Prefill, Serving;
 
     /// vLLM sets memory aside to sample this many sequences at once. If blank, it is vLLM's default for the GPU.
     MaxNumSeqs max_num_seqs: Option<f64> = fixed(None), Optional(Whole(1, 1 << 20)), "vLLM sequences at once", Prefill, Serving;

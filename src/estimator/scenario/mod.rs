@@ -24,6 +24,6 @@ pub use keys::{
 };
 pub use kinds::Domain;
 pub use policies::Policies;
-pub use reserve::{EXPANDABLE_LOSS, EXPANDABLE_SETTING};
+pub use reserve::{EXPANDABLE_LOSS, EXPANDABLE_SETTING, OLDER_VLLM_SHARE};
 pub use targets::{LoraTargets, Modules};
 pub use write::{Changes, changes_json};

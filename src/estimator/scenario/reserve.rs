@@ -8,6 +8,9 @@ pub const EXPANDABLE_SETTING: &str = "PYTORCH_CUDA_ALLOC_CONF=expandable_segment
 /// The share of the peak that expandable segments lose, in pages that are partly filled.
 pub const EXPANDABLE_LOSS: f64 = 0.01;
 
+/// The share of the GPU that older releases of vLLM take unless they are told.
+pub const OLDER_VLLM_SHARE: f64 = 0.9;
+
 /// The CUDA context with the libraries' kernels, and cuBLAS's workspaces.
 const CONTEXT_BYTES: f64 = 0.75 * GIB;
 /// NCCL's buffers for a run's first group of GPUs, and for each further one. Both are assumed.
@@ -56,7 +59,12 @@ impl Scenario {
     /// What is left for the tensors and the allocator's loss. A reserve that is given stands for that loss too.
     pub fn room_bytes(&self) -> f64 {
         let reserve = self.reserve_gib.map_or_else(|| self.outside_allocator_bytes(), |gib| gib * GIB);
-        self.gpu.capacity() - (reserve + (1.0 - self.gpu_memory_utilization) * self.gpu.capacity())
+        self.gpu.capacity() - (reserve + (1.0 - self.share_of_gpu()) * self.gpu.capacity())
+    }
+
+    /// vLLM heeds no share once its cache has a set size.
+    pub fn share_of_gpu(&self) -> f64 {
+        if self.kv_cache_gib.is_some() { 1.0 } else { self.gpu_memory_utilization }
     }
 
     /// The share of the peak that even the best allocator loses.
@@ -77,7 +85,7 @@ impl Scenario {
 
     /// The largest peak that keeps the margin of plans, with the best allocator.
     pub fn roomy_bytes(&self) -> f64 {
-        self.usable_bytes()
-            - self.margin_percent.map_or(self.tight_bytes(), |percent| self.gpu.capacity() * percent / 100.0)
+        let margin = self.margin_percent.map_or(self.tight_bytes(), |percent| self.gpu.capacity() * percent / 100.0);
+        (self.room_bytes() - margin) / (1.0 + self.least_loss())
     }
 }

@@ -33,6 +33,8 @@ impl StartedRun {
             Self { scenario: asked.with_best_allocator().changed(|s| s.trainer = trainer), missing: Vec::new() };
         run.lacks(&format!("the {} stack", asked.stack), |s| s.stack = framework.stack);
         (framework.restrict)(&mut run);
+        let loses_kernels = asked.takes_lora_kernels() && !run.scenario.takes_lora_kernels();
+        run.lacks_if(|_| loses_kernels, "Axolotl's LoRA kernels", |s| s.lora_kernels = false);
         run
     }
 

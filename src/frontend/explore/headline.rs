@@ -6,7 +6,7 @@ use super::query::is_over;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{percent, roughly, tokens_rounded_down};
 use crate::estimator::cost::{Fit, MemoryPart};
-use crate::estimator::plan::{Candidate, on_allocator, on_vllms_release};
+use crate::estimator::plan::{Candidate, on_allocator, on_vllms_limits};
 use crate::estimator::reading::warnings;
 use crate::estimator::scenario::Mode;
 use crate::frontend::report::figures::{Figure, FigureSheet};
@@ -94,7 +94,7 @@ impl Headline {
         let (scenario, estimate, figures) =
             (&candidate.scenario, candidate.estimate(), FigureSheet::of(candidate, unit));
         let warnings = warnings(scenario).into_iter().map(|warning| warning.to_string());
-        let advice = on_vllms_release(candidate).or_else(|| on_allocator(candidate).filter(|_| !estimate.has_room()));
+        let advice = on_vllms_limits(candidate).or_else(|| on_allocator(candidate).filter(|_| !estimate.has_room()));
         Self {
             fits: estimate.has_room(),
             peak: peak(candidate, &figures, unit),

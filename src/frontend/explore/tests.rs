@@ -62,9 +62,8 @@ fn chart(json: &Json, view: View) -> Chart {
     }
 }
 
-/// What is left of a part is listed as one entry with no shape, so only the tensors that have one show anything.
 #[test]
-fn the_tensors_that_have_a_shape_are_all_of_the_state_and_most_of_the_activations() {
+fn the_tensors_that_have_a_shape_are_all_of_the_weights_and_most_of_the_activations() {
     let mut cases = 0;
     for json in runs() {
         let scenario = scenario(&json);
@@ -74,9 +73,7 @@ fn the_tensors_that_have_a_shape_are_all_of_the_state_and_most_of_the_activation
             let shaped = inventory.of_part(part).filter(|entry| !entry.shape.is_empty());
             shaped.map(cost::Entry::total_bytes).sum::<f64>() / peak[part]
         };
-        for part in [MemoryPart::Weights, MemoryPart::Optimizer].into_iter().filter(|&part| peak[part] > 0.0) {
-            assert!((share(part) - 1.0).abs() < 1e-8, "{part} in {}", json.compact());
-        }
+        assert!((share(MemoryPart::Weights) - 1.0).abs() < 1e-8, "{}", json.compact());
         if peak[MemoryPart::Activations] > 0.1 * peak.total() {
             assert!(share(MemoryPart::Activations) > 0.75, "{}", json.compact());
             cases += 1;

@@ -133,7 +133,8 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
         blocks.push(Block::Table(table));
     }
     if scenario.stack == Stack::Vllm {
-        let (peak, share) = (estimate.memory().peak, scenario.gpu_memory_utilization);
+        let (peak, share) = (estimate.memory().peak, scenario.share_of_gpu());
+        let usable = scenario.usable_bytes();
         let mut table = Table::new("vLLM's budget on each GPU", &["Line", "Memory"], 1);
         let lines = [
             (format!("capacity × {share}"), estimate.capacity_bytes * share),
@@ -141,10 +142,13 @@ pub fn breakdowns(current: &Candidate, unit: Unit) -> Vec<Block> {
             ("− activation peak".into(), peak[MemoryPart::Working] + peak[MemoryPart::Loss]),
             (
                 "− the reserve (CUDA graphs, memory outside PyTorch, margin)".into(),
-                estimate.capacity_bytes * share - estimate.usable_bytes(),
+                estimate.capacity_bytes * share - usable,
             ),
-            ("= room for the KV cache".into(), estimate.headroom_bytes() + peak[MemoryPart::Cache]),
-            ("this request's pages".into(), peak[MemoryPart::Cache]),
+            ("= room for the KV cache".into(), usable - peak.total() + peak[MemoryPart::Cache]),
+            (
+                if scenario.kv_cache_gib.is_some() { "the cache" } else { "this request's pages" }.into(),
+                peak[MemoryPart::Cache],
+            ),
         ];
         lines.iter().for_each(|(line, bytes)| table.row(&[line, &unit.bytes(*bytes)]));
         blocks.push(Block::Table(table));

@@ -6,7 +6,7 @@ use super::*;
 
 #[derive(Deserialize)]
 struct Recorded {
-    run: String,
+    name: String,
     /// `bytes` or `bytes@stream` allocates, and `-request` frees.
     events: String,
     peak_reserved_bytes: u64,
@@ -28,10 +28,10 @@ fn it_fails_on_just_the_gpus_on_which_pytorch_does() {
     for recorded in lines.map(|line| serde_json::from_str::<Recorded>(line).unwrap()) {
         let trace = Trace { events: recorded.events.split(' ').map(event).collect(), peak_bytes: 0 };
         let completes = |capacity| trace.capacity_grown_from(capacity) == capacity;
-        assert!(completes(recorded.peak_reserved_bytes), "{}", recorded.run);
+        assert!(completes(recorded.peak_reserved_bytes), "{}", recorded.name);
         assert!([true, false].iter().all(|outcome| recorded.completes.iter().any(|(_, real)| real == outcome)));
         for (capacity, real) in recorded.completes {
-            assert_eq!(completes(capacity), real, "{} in {capacity} bytes", recorded.run);
+            assert_eq!(completes(capacity), real, "{} in {capacity} bytes", recorded.name);
         }
     }
 }

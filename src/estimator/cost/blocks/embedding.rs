@@ -55,6 +55,7 @@ fn towers(builder: &mut Builder) {
         sides: None,
         experts: None,
         bits: None,
+        is_embedding: false,
     });
 }
 

@@ -69,6 +69,10 @@ impl Builder<'_> {
         }
         let wide = self.cast("fp32 logits", logits, Dtype::Fp32);
         let logarithms = self.map_keeping_output("log-softmax of the logits", wide);
+        if self.kernels.loss == LossKernel::EagerSharded && self.scenario.tensor_parallel > 1.0 {
+            // PyTorch's loss_parallel goes back in plain operators, which make the softmax once more.
+            self.scratch(0.0, self.bytes(wide));
+        }
         let loss = self.op(OpKind::Elementwise, &[logarithms]).saves(&[logarithms]).output("loss", SCALAR, Dtype::Fp32);
         self.kept_output("labels", per_token, Dtype::Int64);
         self.keep_alive(&[wide]);

@@ -1,7 +1,7 @@
 //! An MLP that runs in slices of the sequence, each under a checkpoint of its own.
 
 use crate::estimator::cost::bodies::Describe;
-use crate::estimator::cost::graph::{Builder, Dtype, Graph, OpKind, Role, TensorId, TokenSpan};
+use crate::estimator::cost::graph::{Builder, Dtype, Graph, OpKind, Parameter, Role, TensorId, TokenSpan};
 use crate::estimator::cost::time::Rates;
 use crate::estimator::cost::walk::{self, Region};
 use crate::estimator::model::Mlp;
@@ -16,6 +16,11 @@ pub fn tiled_mlp(builder: &mut Builder, mlp: &Mlp, x: TensorId) -> TensorId {
     let profile = walk::profile(&tile, &region, false, Rates::of(builder.scenario, &builder.kernels).as_ref());
     let gradient_bytes = walk::profile(&tile, &region, true, None).gradient_bytes;
     builder.graph.weights += tile.weights;
+    for parameter in &tile.parameters {
+        let weight = tile[parameter.tensor];
+        let tensor = builder.weight_tensor(weight.shape[2], weight.dtype, false);
+        builder.graph.parameters.push(Parameter { tensor, ..*parameter });
+    }
     let weights = builder.weight_tensor(gradient_bytes, Dtype::Byte, gradient_bytes > 0.0);
 
     let last_rows = rows - tile_rows * ((rows / tile_rows).ceil() - 1.0);

@@ -103,7 +103,15 @@ fn stacked<'a>(
 ) -> Weight<'a> {
     let (all, here) =
         experts.map_or((1.0, 1.0), |experts| (experts.count, experts.count / builder.scenario.expert_parallel));
-    Weight { kind, whole: all * whole, local: here * sides[0] * sides[1], sides: Some(sides), experts, bits: None }
+    Weight {
+        kind,
+        whole: all * whole,
+        local: here * sides[0] * sides[1],
+        sides: Some(sides),
+        experts,
+        bits: None,
+        is_embedding: false,
+    }
 }
 
 /// PEFT adapts a router or a stack of experts by adding the update to a full copy of the weight, in every pass.

@@ -43,7 +43,11 @@ impl Describe for GroupedAttention {
             builder.attend(Heads { query: turned_query, key, value, sizes, head_major, choices }, &self.core);
         let context = gate.map_or(context, |gate| builder.sigmoid_gate("gated output", context, gate));
         let output = Linear::new("output projection", builder.model.hidden, MatrixSplit::Rows, self.output_bias);
-        let result = builder.linear(context, output.known_as(&["o_proj"]));
+        let output = output.known_as(&["o_proj"]);
+        let result = match builder.fuses_adapters_of(&[output]) {
+            true => builder.fused_linears(context, [output])[0],
+            false => builder.linear(context, output),
+        };
         builder.keep_alive(&[turned_query, key, value]);
         builder.keep_alive(packed.as_slice());
         builder.keep_alive(gate.as_slice());
@@ -106,7 +110,17 @@ fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> 
     let has_all_three = attention.sharing != Sharing::Borrows && !attention.keys_are_values;
     if !(has_all_three && (attention.packed || builder.kernels.packing != Packing::AsPublished)) {
         let linear = |name, part: usize| Linear::new(name, whole[part], MatrixSplit::Columns(local[part]), qkv_bias);
-        let query = builder.linear(x, linear("query", 0).known_as(&["q_proj"]));
+        let [to_query, to_key, to_value] = [
+            linear("query", 0).known_as(&["q_proj"]),
+            linear("key", 1).known_as(&["k_proj"]),
+            linear("value", 2).known_as(&["v_proj"]),
+        ];
+        if builder.fuses_adapters_of(&[to_query, to_key, to_value]) {
+            let [query, key, value] = builder.fused_linears(x, [to_query, to_key, to_value]);
+            let parts = [normed(builder, "query norm", query, 0), normed(builder, "key norm", key, 1), value];
+            return Projected { parts, gate: None, packed: None };
+        }
+        let query = builder.linear(x, to_query);
         let (plain_query, gate) = without_gate(builder, query);
         let query = normed(builder, "query norm", plain_query, 0);
         if output_gate {
@@ -116,13 +130,9 @@ fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> 
             let [key, value] = [local[1], local[2]].map(|columns| borrowed(attention, builder, columns));
             return Projected { parts: [query, key, value], gate, packed: None };
         }
-        let plain_key = builder.linear(x, linear("key", 1).known_as(&["k_proj"]));
+        let plain_key = builder.linear(x, to_key);
         let key = normed(builder, "key norm", plain_key, 1);
-        let value = if attention.keys_are_values {
-            plain_key
-        } else {
-            builder.linear(x, linear("value", 2).known_as(&["v_proj"]))
-        };
+        let value = if attention.keys_are_values { plain_key } else { builder.linear(x, to_value) };
         return Projected { parts: [query, key, normed_value(builder, value)], gate, packed: None };
     }
     let split = MatrixSplit::Columns(local.iter().sum());

@@ -23,6 +23,9 @@ impl Describe for Mlp {
                 builder.keep_alive(&[up]);
                 builder.linear(active, down)
             }
+            Some(Gate::Separate) if builder.fuses_adapters_of(&[to_gate, to_up, down]) => {
+                builder.fused_mlp(x, [to_gate, to_up, down])
+            }
             Some(Gate::Separate) if as_published && builder.kernels.gate == Kernel::Fused => {
                 let gate = builder.linear(x, to_gate);
                 let up = builder.linear(x, to_up);

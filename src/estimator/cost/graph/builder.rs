@@ -284,7 +284,15 @@ impl<'a> Builder<'a> {
 
     /// A norm's or a bias's `whole` values, of which this GPU works with `local`.
     pub fn vector(&mut self, whole: f64, local: f64) -> TensorId {
-        self.add_weight(Weight { kind: WeightKind::Plain, whole, local, sides: None, experts: None, bits: None })
+        self.add_weight(Weight {
+            kind: WeightKind::Plain,
+            whole,
+            local,
+            sides: None,
+            experts: None,
+            bits: None,
+            is_embedding: false,
+        })
     }
 
     /// Values of a weight that other tensor-parallel GPUs have.
@@ -296,7 +304,15 @@ impl<'a> Builder<'a> {
     /// A matrix of `whole` values, of which this GPU works with so many rows and columns.
     pub fn matrix(&mut self, kind: WeightKind, whole: f64, sides: [f64; 2]) -> TensorId {
         let bits = self.quantised_bits(self.matrices).filter(|_| kind == WeightKind::Linear);
-        self.add_weight(Weight { kind, whole, local: sides[0] * sides[1], sides: Some(sides), experts: None, bits })
+        self.add_weight(Weight {
+            kind,
+            whole,
+            local: sides[0] * sides[1],
+            sides: Some(sides),
+            experts: None,
+            bits,
+            is_embedding: false,
+        })
     }
 
     /// Those of a value in this layer's matrices of one group, if they are quantised.

@@ -18,6 +18,8 @@ pub struct Updated {
     pub sides: Option<[f64; 2]>,
     /// Muon takes only these: a layer's own matrices.
     pub is_hidden_matrix: bool,
+    /// Even in an 8-bit optimizer.
+    pub has_fp32_state: bool,
 }
 
 #[derive(Default)]
@@ -32,7 +34,10 @@ pub struct State {
     pub update_flops: f64,
 }
 
-pub fn state(optimizer: Optimizer, Updated { values, dtype, sides, is_hidden_matrix }: Updated) -> State {
+pub fn state(
+    optimizer: Optimizer,
+    Updated { values, dtype, sides, is_hidden_matrix, has_fp32_state }: Updated,
+) -> State {
     let (own, fp32) = (values * dtype.bytes(), values * Dtype::Fp32.bytes());
     // One kernel reads the gradient, and reads and writes the weight and the state.
     let fused = |bytes: f64| State { update_bytes: 3.0 * own + 2.0 * bytes, ..State::default() };
@@ -40,7 +45,7 @@ pub fn state(optimizer: Optimizer, Updated { values, dtype, sides, is_hidden_mat
     let paged = |bytes: f64| {
         if values < LEAST_PAGED_VALUES { kept(bytes) } else { State { paged_bytes: bytes, ..fused(bytes) } }
     };
-    let in_8bit = if values < LEAST_8BIT_VALUES { fp32 } else { values * BYTES_IN_8BIT };
+    let in_8bit = if has_fp32_state || values < LEAST_8BIT_VALUES { fp32 } else { values * BYTES_IN_8BIT };
     match (optimizer, sides) {
         // PyTorch's SGD has no momentum by default.
         (Optimizer::None | Optimizer::Sgd, _) => kept(0.0),

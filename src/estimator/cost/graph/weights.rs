@@ -91,6 +91,8 @@ pub struct Weight<'a> {
     pub experts: Option<&'a Experts>,
     /// Those of a value with its share of the scales, if it is quantised.
     pub bits: Option<f64>,
+    /// The table that tokens are looked up in.
+    pub is_embedding: bool,
 }
 
 impl Weight<'_> {
@@ -156,7 +158,7 @@ impl Weights {
         self.add_values(scenario, kernels, numerics, weight);
         if weight.trains(scenario) {
             self.add_gradient(scenario, kernels, numerics, weight);
-            self.add_optimizer_state(scenario, numerics, weight);
+            self.add_optimizer_state(scenario, kernels, numerics, weight);
         }
     }
 
@@ -220,7 +222,7 @@ impl Weights {
         }
     }
 
-    fn add_optimizer_state(&mut self, scenario: &Scenario, numerics: &Numerics, weight: Weight) {
+    fn add_optimizer_state(&mut self, scenario: &Scenario, kernels: &Kernels, numerics: &Numerics, weight: Weight) {
         if scenario.optimizer == Optimizer::None {
             return;
         }
@@ -232,6 +234,7 @@ impl Weights {
             sides: weight.sides,
             is_hidden_matrix: matches!(weight.kind, WeightKind::Linear | WeightKind::Adapter)
                 && weight.experts.is_none(),
+            has_fp32_state: weight.is_embedding && kernels.fp32_embedding_state,
         };
         let state = optimizer::state(scenario.optimizer, updated);
         let bytes = (state.bytes + if has_master { values * Dtype::Fp32.bytes() } else { 0.0 }).ceil();

@@ -156,11 +156,19 @@ impl Builder<'_> {
         context
     }
 
-    /// One `block` of keys and values is in use while the next arrives, and their gradients travel too.
+    /// `block` is one GPU's keys and values.
     fn in_a_ring(&mut self, block: f64, output_bytes: f64) {
-        self.scratch(2.0 * block, 4.0 * block);
-        // Each further step reads its block and the queries, writes a result, and merges that into an fp32 sum.
         let steps = self.scenario.context_parallel;
+        if self.kernels.gathers_context {
+            // Beside all the blocks and a copy of its own, it has a partial result and their fp32 sum. Going back, one
+            // fp32 gradient of a block leaves while the next arrives.
+            let (gathered, sums) = (steps * block, 3.0 * output_bytes);
+            self.scratch(gathered + block + sums, gathered + 5.0 * block + sums).each_of(gathered.max(sums));
+        } else {
+            // One block is in use while the next arrives, and their gradients travel too.
+            self.scratch(2.0 * block, 4.0 * block);
+        }
+        // Each further step reads its block and the queries, writes a result, and merges that into an fp32 sum.
         let further = (steps - 1.0) * (block + 7.0 * output_bytes);
         let timing = self.extra_traffic(further, 2.0 * further).timing();
         for (pass, bytes) in [(&mut timing.forward, block), (&mut timing.backward, 2.0 * block)] {

@@ -68,19 +68,26 @@ impl Builder<'_> {
     }
 
     pub fn embedding_table(&mut self) -> TensorId {
-        self.vocabulary_table(None, self.scenario.trained_tables.has_embedding())
+        self.vocabulary_table(self.table(), self.scenario.trained_tables.has_embedding())
     }
 
     pub fn head_table(&mut self) -> TensorId {
-        self.vocabulary_table(self.model.head.bits, self.scenario.trained_tables.has_head())
+        let bits = self.model.head.bits.filter(|_| self.scenario.follows_checkpoint());
+        self.vocabulary_table(
+            Weight { bits, is_embedding: false, ..self.table() },
+            self.scenario.trained_tables.has_head(),
+        )
     }
 
-    /// It has `bits` if the checkpoint has quantised it. The model's own table is the graph's last weight so far.
-    fn vocabulary_table(&mut self, bits: Option<f64>, trains_a_copy: bool) -> TensorId {
+    fn table(&self) -> Weight<'static> {
         let (vocabulary, hidden) = (self.model.vocabulary, self.model.hidden);
-        let (rows, bits) = (self.shard(vocabulary), bits.filter(|_| self.scenario.follows_checkpoint()));
+        let rows = self.shard(vocabulary);
         let (whole, local, sides) = (vocabulary * hidden, rows * hidden, Some([rows, hidden]));
-        let table = Weight { kind: WeightKind::Plain, whole, local, sides, experts: None, bits };
+        Weight { kind: WeightKind::Plain, whole, local, sides, experts: None, bits: None, is_embedding: true }
+    }
+
+    /// The model's own table is the graph's last weight so far.
+    fn vocabulary_table(&mut self, table: Weight, trains_a_copy: bool) -> TensorId {
         let copy = (trains_a_copy && self.scenario.lora_rank.is_some())
             .then(|| self.add_weight(Weight { kind: WeightKind::TrainedTable, bits: None, ..table }));
         self.graph.weights_before_table = self.graph.weights;
@@ -100,7 +107,28 @@ impl Builder<'_> {
     }
 
     pub fn linear(&mut self, x: TensorId, linear: Linear) -> TensorId {
-        self.linear_with_adapter(x, linear, self.place == Place::Attention)
+        self.linear_with_adapter(x, linear, self.in_attention())
+    }
+
+    pub(super) fn in_attention(&self) -> bool {
+        self.place == Place::Attention
+    }
+
+    pub(super) fn is_lora_target(&self, linear: &Linear, in_attention: bool) -> bool {
+        match self.scenario.lora_targets {
+            LoraTargets::AllLinear => true,
+            LoraTargets::Attention => in_attention,
+            LoraTargets::Listed(modules) => modules.has_any(linear.modules),
+        }
+    }
+
+    /// The group by which a checkpoint quantises a matrix that is split so.
+    pub(super) fn matrices_of(&self, split: MatrixSplit) -> Option<Matrices> {
+        match (self.matrices, split) {
+            (Some(Matrices::AttentionIn), MatrixSplit::Rows) => Some(Matrices::AttentionOut),
+            (Some(Matrices::MlpIn), MatrixSplit::Rows) => Some(Matrices::MlpOut),
+            (matrices, _) => matrices,
+        }
     }
 
     /// One that LoRA's target `attention` leaves out, wherever it sits.
@@ -120,12 +148,7 @@ impl Builder<'_> {
             // Its layer returns the type that it was given, even under autocast.
             base = self.cast(linear.name, base, self.dtype(x));
         }
-        let is_target = match self.scenario.lora_targets {
-            LoraTargets::AllLinear => true,
-            LoraTargets::Attention => in_attention,
-            LoraTargets::Listed(modules) => modules.has_any(linear.modules),
-        };
-        match self.scenario.lora_rank.filter(|_| is_target) {
+        match self.scenario.lora_rank.filter(|_| self.is_lora_target(&linear, in_attention)) {
             None => base,
             Some(rank) if in_4bit => self.adapted_in_4bit(x, base, linear, rank),
             Some(rank) => self.adapted(x, base, linear, rank),
@@ -181,11 +204,7 @@ impl Builder<'_> {
             ),
         };
         let whole = whole_inputs * linear.width;
-        let matrices = match (self.matrices, linear.split) {
-            (Some(Matrices::AttentionIn), MatrixSplit::Rows) => Some(Matrices::AttentionOut),
-            (Some(Matrices::MlpIn), MatrixSplit::Rows) => Some(Matrices::MlpOut),
-            (matrices, _) => matrices,
-        };
+        let matrices = self.matrices_of(linear.split);
         let weight = self.of_matrices(matrices, |builder| builder.matrix(weight_kind, whole, [inputs, shape[2]]));
         let bias = linear.bias.then(|| self.vector(linear.width, shape[2]));
         let flops = 2.0 * sequences * all_rows * scenario.context_parallel * whole;

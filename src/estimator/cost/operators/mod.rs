@@ -4,6 +4,7 @@ mod activation;
 mod attention;
 mod basic;
 mod cache;
+mod fused_lora;
 mod hyper_connection;
 mod indexer;
 mod linear;

@@ -11,7 +11,8 @@ pub fn allocations(scenario: &Scenario) -> Vec<Allocated> {
     let chunks = Chunks::of(scenario);
     let pass = Pass::new(scenario, chunks, (scenario.sequence_length / chunks.tokens).floor() - 1.0);
     let layers = pass.kinds.iter().map(|kind| (&kind.graph, Moment::Forward(0)));
-    let blocks = [(&pass.embedding.graph, Moment::Start)].into_iter().chain(layers).chain([(&pass.head.graph, Moment::Head)]);
+    let blocks =
+        [(&pass.embedding.graph, Moment::Start)].into_iter().chain(layers).chain([(&pass.head.graph, Moment::Head)]);
     blocks.flat_map(|(graph, moment)| of_block(graph, moment)).collect()
 }
 
@@ -21,5 +22,7 @@ fn of_block(graph: &Graph, moment: Moment) -> impl Iterator<Item = Allocated> {
         moment: Moment::Loading,
     });
     let made = walk::trace(graph, &Region::default(), false).allocations.into_iter();
-    weights.chain(made.map(move |one| Allocated { tensor: Entry::of_allocation(MemoryPart::Working, graph, &one), moment }))
+    weights.chain(
+        made.map(move |one| Allocated { tensor: Entry::of_allocation(MemoryPart::Working, graph, &one), moment }),
+    )
 }

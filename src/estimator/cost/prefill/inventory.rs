@@ -3,6 +3,7 @@
 use super::caches::Caches;
 use super::memory;
 use super::pass::{Chunks, Pass};
+use crate::common::quantity::GIB;
 use crate::estimator::cost::breakdown::{MemoryPart, Moment};
 use crate::estimator::cost::estimate::Estimate;
 use crate::estimator::cost::inventory::{Entry, Inventory};
@@ -24,7 +25,9 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
     let whole_blocks = layers.iter().map(|&layer| &pass.layer(layer).graph).chain(embedding);
     let blocks = whole_blocks.map(|graph| (graph, &graph.parameters[..]));
     for (graph, weights) in blocks.chain((rank + 1 == scenario.stages()).then(|| (head, &head.parameters[..of_head]))) {
-        entries.extend(weights.iter().map(|one| Entry::of_weight(MemoryPart::Weights, graph, one.tensor, one.stored_bytes)));
+        entries.extend(
+            weights.iter().map(|one| Entry::of_weight(MemoryPart::Weights, graph, one.tensor, one.stored_bytes)),
+        );
     }
 
     let is_paged = trainers::kernels(scenario).cache == CacheLayout::Paged;
@@ -47,6 +50,8 @@ pub fn inventory(scenario: &Scenario, estimate: &Estimate) -> Inventory {
     if is_paged {
         let padding = caches.paged_bytes(&layers, chunks.tokens) - unpadded;
         entries.push(Entry::of_bytes(MemoryPart::Cache, "padding to equal pages and groups", padding));
+        let spare = scenario.kv_cache_gib.map_or(0.0, |gib| gib * GIB - padding - unpadded);
+        entries.push(Entry::of_bytes(MemoryPart::Cache, "pages for other requests", spare));
     }
 
     let (part, graph) = match moment {

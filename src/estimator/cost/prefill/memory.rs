@@ -2,6 +2,7 @@
 
 use super::caches::Caches;
 use super::pass::Pass;
+use crate::common::quantity::GIB;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::breakdown::{MemoryBreakdown, MemoryPart, Moment, first_highest};
 use crate::estimator::cost::estimate::StageMemory;
@@ -25,8 +26,10 @@ pub fn on_stage(rank: usize, pass: &Pass, caches: &Caches) -> StageMemory {
         CacheLayout::Paged => caches.paged_bytes(&layers, pass.chunks.tokens),
         CacheLayout::Concatenated => 0.0,
     };
-    let resident =
-        MemoryBreakdown::default().with(MemoryPart::Weights, weights.stored_bytes).with(MemoryPart::Cache, paged);
+    let set_aside = scenario.kv_cache_gib.map_or(paged, |gib| gib * GIB);
+    let resident = MemoryBreakdown::default()
+        .with(MemoryPart::Weights, weights.stored_bytes)
+        .with(MemoryPart::Cache, paged.max(set_aside));
     let masks: f64 = blocks::masks(scenario, pass.span).iter().map(|(_, bytes)| bytes).sum();
     let shared = masks + blocks::position_table_bytes(scenario, pass.span) + pass.embedding.profile.held_bytes;
     let stream_bytes = pass.embedding.graph[pass.embedding.graph.output].bytes / scenario.model.architecture.streams;
@@ -56,6 +59,7 @@ pub fn on_stage(rank: usize, pass: &Pass, caches: &Caches) -> StageMemory {
     let (moment, peak) = first_highest(moments, |(_, live)| live.total()).unwrap_or_default();
     StageMemory {
         host_state_bytes: 0.0,
+        cache_shortfall_bytes: (paged - set_aside).max(0.0),
         held_bytes: cache + paged,
         layer_bytes: cache + paged,
         peak,

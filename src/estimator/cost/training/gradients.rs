@@ -1,7 +1,8 @@
 //! When the weights' gradients exist, and at what size.
 
-use crate::estimator::kernels::{GradientStorage, Kernels, Sharding};
-use crate::estimator::scenario::{Scenario, TrainedTables};
+use crate::estimator::cost::graph::Weights;
+use crate::estimator::kernels::{ChunkedLoss, GradientStorage, Kernels, Sharding};
+use crate::estimator::scenario::{Loss, Scenario, TrainedTables};
 
 #[derive(Clone, Copy)]
 pub struct Gradients {
@@ -14,6 +15,8 @@ pub struct Gradients {
     pub bucketed: bool,
     /// The head and the embedding have one table. In a pipeline, the last stage has a copy of its own.
     pub tied: bool,
+    /// The table's two gradients are summed into a third. Autograd adds in place only to one that is no view.
+    pub sums_tied_apart: bool,
 }
 
 /// When the storage for them comes to be.
@@ -40,19 +43,26 @@ impl Gradients {
             () => Arrival::BlockByBlock,
         };
         let trains_copies = scenario.lora_rank.is_some() && scenario.trained_tables != TrainedTables::None;
+        let tied = scenario.model.architecture.head.tied && scenario.stages() == 1 && !trains_copies;
         Self {
             arrival,
             // DeepSpeed moves each gradient into its bucket at once.
             sharded: partitioned && !deepspeed,
             whole: scenario.defers_sharding_gradients(),
             bucketed: !preallocated && !partitioned && !deepspeed && scenario.data_parallel > 1.0,
-            tied: scenario.model.architecture.head.tied && scenario.stages() == 1 && !trains_copies,
+            tied,
+            sums_tied_apart: tied && !(scenario.loss == Loss::Chunked && kernels.chunked_loss == ChunkedLoss::Tiled),
         }
     }
 
     /// Whether they are there from the start of a micro-batch.
     pub fn are_resident(self) -> bool {
         matches!(self.arrival, Arrival::Permanent | Arrival::Accumulated)
+    }
+
+    /// What stays of them from one micro-batch to the next.
+    pub fn kept_bytes(self, weights: &Weights) -> f64 {
+        if self.whole { weights.full_gradient_bytes } else { weights.stored_gradient_bytes }
     }
 
     /// Whether a new gradient outlives its operator.

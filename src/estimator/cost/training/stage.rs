@@ -106,11 +106,10 @@ impl<'a> Stage<'a> {
             left += step.left_by_replay(layer);
             so_far += appearing(step.weights(layer));
         }
-        let kept_gradient_bytes = if gradients.whole { all.full_gradient_bytes } else { all.stored_gradient_bytes };
         let resident = MemoryBreakdown::default()
             .with(MemoryPart::Weights, all.stored_bytes)
             .with(MemoryPart::Optimizer, all.optimizer_bytes)
-            .with(Gradients, if gradients.are_resident() { kept_gradient_bytes } else { 0.0 })
+            .with(Gradients, if gradients.are_resident() { gradients.kept_bytes(&all) } else { 0.0 })
             .with(Buffers, buffers.always);
 
         Self {
@@ -137,6 +136,11 @@ impl<'a> Stage<'a> {
     /// What a micro-batch holds beside the layers' own tensors, if it keeps these masks.
     pub fn shared_bytes(&self, masks: MaskSet) -> f64 {
         self.step.shared_bytes(masks) + if self.has_embedding { self.step.embedding.profile.held_bytes } else { 0.0 }
+    }
+
+    /// The masks that a forward pass makes and does not keep.
+    pub fn unkept_mask_bytes(&self, kept: MaskSet) -> f64 {
+        self.shared_bytes(self.all_masks()) - self.shared_bytes(kept)
     }
 
     fn forward_need(&self, position: usize, profile: &Profile) -> MemoryBreakdown {
@@ -191,7 +195,9 @@ impl<'a> Stage<'a> {
             .resident
             .with(Buffers, self.buffers.at_head)
             .with(Loss, head.profile.forward_peak_bytes + 2.0 * logits);
-        let needs = layers.map(|need| need.with(Loss, head.profile.held_bytes + logits)).chain([at_head]);
+        let needs = layers
+            .map(|need| need.with(Loss, head.profile.held_bytes + head.profile.cached_bytes + logits))
+            .chain([at_head]);
         Some(highest(needs.map(|need| (Moment::Reference, need.with(Buffers, self.buffers.at_reference)))))
     }
 
@@ -204,7 +210,8 @@ impl<'a> Stage<'a> {
 
     /// The moments before the first layer works.
     fn opening(&self) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
-        let loading = MemoryBreakdown::default().with(MemoryPart::Weights, self.all.stored_bytes + self.loaded_whole_bytes());
+        let loading =
+            MemoryBreakdown::default().with(MemoryPart::Weights, self.all.stored_bytes + self.loaded_whole_bytes());
         let start = (Moment::Start, self.resident.with(Buffers, self.buffers.at_start));
         [(Moment::Loading, loading), start].into_iter()
     }
@@ -222,26 +229,31 @@ impl<'a> Stage<'a> {
         Some(highest(at_layers.chain(self.has_head.then_some(at_head)).map(|need| (Moment::Evaluation, need))))
     }
 
-    /// The moments that no policy changes, after the last layer's backward pass.
-    fn closing(&self) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
+    /// After the last layer's backward pass.
+    pub fn end_of_backward_need(&self) -> MemoryBreakdown {
         let (embedding, buffers) =
             (if self.has_embedding { self.step.embedding.profile } else { Profile::default() }, &self.buffers);
         let done = self.resident.with(Gradients, self.gradients_after);
         let before = done.with(Buffers, buffers.at_embedding + buffers.layer_in_transit);
         let peak = embedding.backward_peak;
         let made = before.with(Gradients, peak.gradients).with(Activations, peak.kept).with(Working, peak.working);
-        // A tied table's two gradients are summed into a third.
         let graph = &self.step.embedding.graph;
         let table = graph[graph.parameters[0].tensor].bytes.min(embedding.gradient_bytes);
         let summed =
-            before.with(Gradients, embedding.gradient_bytes + if self.step.gradients.tied { table } else { 0.0 });
+            before.with(Gradients, embedding.gradient_bytes + if self.step.gradients.sums_tied_apart { table } else { 0.0 });
         let reducing = done.with(Gradients, embedding.gradient_bytes).with(Buffers, buffers.embedding_in_transit);
+        first_highest([summed, made, reducing], MemoryBreakdown::total).unwrap_or_default()
+    }
+
+    /// The moments after the passes.
+    fn closing(&self) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
+        let is_permanent = self.step.gradients.arrival == Arrival::Permanent;
+        let new_gradients = if is_permanent { 0.0 } else { self.all.stored_gradient_bytes - self.resident[Gradients] };
         let update = self
             .resident
-            .with(Gradients, self.all.stored_gradient_bytes - self.resident[Gradients] + buffers.update_gradients)
+            .with(Gradients, new_gradients + self.buffers.update_gradients)
             .with(Working, self.all.optimizer_scratch_bytes + self.all.largest_scratch.0);
-        let end = highest([summed, made, reducing].map(|need| (Moment::EndOfBackward, need)));
-        [end, (Moment::Optimizer, update)].into_iter().chain(self.evaluation_need())
+        [(Moment::Optimizer, update)].into_iter().chain(self.evaluation_need())
     }
 
     pub fn layer_cost(&self, position: usize, policy: Policy, minimise: Minimise) -> LayerCost {
@@ -279,7 +291,10 @@ impl<'a> Stage<'a> {
 
     /// The peak that no policy can lower.
     pub fn floor_bytes(&self) -> f64 {
-        self.closing().chain(self.opening()).map(|(_, live)| live.total()).fold(0.0, f64::max)
+        self.closing()
+            .chain(self.opening())
+            .map(|(_, live)| live.total())
+            .fold(self.end_of_backward_need().total(), f64::max)
     }
 
     /// What the layers before each position have kept, and last what they all have.
@@ -306,10 +321,14 @@ impl<'a> Stage<'a> {
 
     /// The highest point of each block's work, in order.
     fn moments(&self, policies: &[Policy], before: &[Kept]) -> Vec<(Moment, MemoryBreakdown)> {
-        let everything = self.in_flight_bytes(before[self.layers.len()]);
-        // In a running pipeline, any block may work while all that is in flight is held.
-        let steady = |own: f64| (self.in_flight > 1.0).then_some(everything - own);
         let layers = || self.layers.iter().map(|&layer| (layer, self.step.profile(layer, policies[layer]))).enumerate();
+        let (all, is_running) = (before[self.layers.len()], self.in_flight > 1.0);
+        // In a running pipeline, any block may work while all that is in flight is held, with what the newest
+        // micro-batch needs only going forward.
+        let of_newest =
+            || layers().map(|(_, (_, profile))| profile.cached_bytes).sum::<f64>() + self.unkept_mask_bytes(all.masks);
+        let everything = self.in_flight_bytes(all) + if is_running { of_newest() } else { 0.0 };
+        let steady = |own: f64| is_running.then_some(everything - own);
 
         let mut moments = Vec::with_capacity(2 * self.layers.len() + 5);
         moments.extend(self.opening());
@@ -329,6 +348,8 @@ impl<'a> Stage<'a> {
             moments
                 .push((Moment::Backward(layer), self.backward_need(position, policies[layer]).with(Activations, kept)));
         }
+        let others = everything * (1.0 - 1.0 / self.in_flight);
+        moments.push((Moment::EndOfBackward, self.end_of_backward_need().with(Activations, others)));
         moments.extend(self.closing());
         moments
     }
@@ -351,6 +372,7 @@ impl<'a> Stage<'a> {
             moment,
             in_flight: self.in_flight,
             kv_cache_bytes: 0.0,
+            cache_shortfall_bytes: 0.0,
             host_state_bytes: self.all.host_bytes,
         }
     }

@@ -143,7 +143,11 @@ impl<'a> Step<'a> {
     pub(super) fn kept_logit_bytes(&self) -> f64 {
         let scenario = self.scenario;
         let tokens = scenario.sequences() * scenario.sequence_length / scenario.context_parallel;
-        if scenario.loss == Loss::Plain { tokens * scenario.model.architecture.vocabulary * Dtype::Fp32.bytes() } else { 0.0 }
+        if scenario.loss == Loss::Plain {
+            tokens * scenario.model.architecture.vocabulary * Dtype::Fp32.bytes()
+        } else {
+            0.0
+        }
     }
 
     /// Each with its bytes.
@@ -162,7 +166,8 @@ impl<'a> Step<'a> {
 
     /// The position tables and these masks.
     pub(super) fn shared_bytes(&self, kept: MaskSet) -> f64 {
-        self.position_table_bytes + self.masks().filter(|(mask, _)| kept & mask != 0).map(|(_, bytes)| bytes).sum::<f64>()
+        self.position_table_bytes
+            + self.masks().filter(|(mask, _)| kept & mask != 0).map(|(_, bytes)| bytes).sum::<f64>()
     }
 
     pub fn kept_by_layer(&self, layer: usize, policy: Policy) -> Vec<KeptTensor> {

@@ -43,6 +43,7 @@ fn defaults(scenario: &Scenario) -> Given {
 fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     hugging_face::kernels(scenario, kernels);
     kernels.casting.autocast = true;
+    kernels.fuses_adapters = scenario.lora_kernels && scenario.takes_lora_kernels();
     kernels.casting.whole_model |= scenario.uses_fsdp();
     // It upcasts them on loading, and casts them back only for adapters, FSDP or a flash kernel.
     kernels.casting.fp32_ends = scenario.lora_rank.is_none() && scenario.attention != Attention::Flash;
@@ -183,8 +184,8 @@ fn weights(scenario: &Scenario, out: &mut Text) {
         None if scenario.model.is_one_of(&["gpt2"]) => "lora_target_modules: all-linear".into(),
         None => "lora_target_linear: true".into(),
     });
-    out.line("lora_mlp_kernel: false\nlora_qkv_kernel: false\nlora_o_kernel: false");
-    out.note("The lora_…_kernel lines turn off Axolotl's own fused kernels, which the estimate does not describe.");
+    let fuses = scenario.lora_kernels && scenario.takes_lora_kernels();
+    out.line(&format!("lora_mlp_kernel: {fuses}\nlora_qkv_kernel: {fuses}\nlora_o_kernel: {fuses}"));
 }
 
 fn layout(scenario: &Scenario, out: &mut Text) {

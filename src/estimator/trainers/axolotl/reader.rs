@@ -146,13 +146,19 @@ fn adapter(reader: &mut Reader) {
     }
     reader.copy_switch("bnb_config_kwargs.bnb_4bit_use_double_quant", Key::DoubleQuant);
     reader.copy_switch("quantize_moe_experts", Key::QuantiseExperts);
+}
+
+/// They are on unless the file sets any of them.
+fn lora_kernels(reader: &mut Reader, scenario: &Scenario) {
     let switches = LORA_KERNELS.map(|path| reader.switch(path));
     let are_automatic =
         switches == [None; 4] && !["rl", "trust_remote_code", "load_in_8bit"].iter().any(|path| reader.is_set(path));
-    if are_automatic || switches.contains(&Some(true)) {
+    if (are_automatic || switches[..3] == [Some(true); 3]) && scenario.takes_lora_kernels() {
+        reader.set(Key::LoraKernels, true, LORA_KERNELS[0]);
+    } else if are_automatic || switches.contains(&Some(true)) {
         reader.leaves_out(
             LORA_KERNELS[0],
-            "Axolotl's fused LoRA kernels, which are on unless you turn them off, and take less",
+            "Axolotl's LoRA kernels in this run; PEFT's layers are counted, which take more",
         );
     }
 }
@@ -220,7 +226,12 @@ fn finish(reader: &mut Reader, scenario: &Scenario) {
         () if is_wrongly_quantised(reader) && !scenario.uses_fsdp() => (half.with_autocast(), "load_in_4bit"),
         () => (half, path),
     };
-    reader.set(Key::Precision, if is_fp32 { Precision::Fp32 } else { precision }.name(), path);
+    let precision = if is_fp32 { Precision::Fp32 } else { precision };
+    reader.set(Key::Precision, precision.name(), path);
+    if scenario.lora_rank.is_some() {
+        let tiles = if reader.is_on("tiled_mlp") { 2.0 } else { 1.0 };
+        lora_kernels(reader, &scenario.changed(|s| (s.precision, s.mlp_tiles) = (precision, tiles)));
+    }
     if reader.is_on("tiled_mlp") {
         let tiles = (scenario.sequence_length / scenario.context_parallel / TOKENS_IN_A_TILE).ceil();
         reader.copy_size_or("tiled_mlp_num_shards", Key::MlpTiles, tiles as u32);

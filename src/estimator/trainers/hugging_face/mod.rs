@@ -42,6 +42,7 @@ pub fn is_mixed_precision(scenario: &Scenario) -> bool {
 }
 
 pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
+    kernels.fp32_embedding_state = true;
     kernels.casting.autocast = is_mixed_precision(scenario);
     kernels.casting.whole_model |= scenario.uses_zero() && scenario.precision.is_mixed();
     if scenario.uses_deepspeed() && scenario.precision.is_mixed() {

@@ -6,6 +6,7 @@ use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework};
+use crate::common::quantity::GIB;
 use crate::estimator::model::Quantisation;
 use crate::estimator::scenario::{Attention, Given, Logits, Mode, Precision, Scenario, Stack, WeightType};
 
@@ -62,9 +63,15 @@ fn write(scenario: &Scenario, out: &mut Text) {
         &format!("--max-num-seqs {}", scenario.sampled_sequences()),
     );
     out.flag(&format!("--dtype {}", super::python::loader::compute_dtype(scenario.precision)));
-    // Left out, it is 1 where the cache can grow. Where it cannot, a stated 1 is refused at start-up.
     let share = scenario.gpu_memory_utilization;
-    out.flag_if(share < 1.0, &format!("--gpu-memory-utilization {share}"));
+    out.flag(&format!("--gpu-memory-utilization {share}"));
+    out.note_if(
+        share == 1.0,
+        "A share of 1 needs the cache that can grow, the default in 0.35. Without that, vLLM refuses it.",
+    );
+    if let Some(gib) = scenario.kv_cache_gib {
+        out.flag(&format!("--kv-cache-memory-bytes {}", (gib * GIB).round()));
+    }
     // Left out, it is the checkpoint's.
     let cache =
         if scenario.kv_dtype.is_some() { "fp8" } else { super::python::loader::compute_dtype(scenario.precision) };

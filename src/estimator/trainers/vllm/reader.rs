@@ -2,6 +2,7 @@ use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::common::files::{Syntax, UNKNOWN_FLAGS};
 use crate::common::json::Json;
+use crate::common::quantity::GIB;
 use crate::estimator::scenario::{Key, Precision, Scenario, Trainer, WeightType};
 use crate::estimator::trainers::reader::{Format, Reader};
 
@@ -32,7 +33,7 @@ const NOT_COUNTED: &[(&[&str], &str)] = &[
     (&["--config"], "settings in another file"),
     (&["--speculative-config", "-sc", "--spec-model", "--spec-method"], "a draft model"),
     (&["--enable-lora"], "adapters"),
-    (&["--kv-cache-memory-bytes", "--num-gpu-blocks-override"], "a set size of the cache"),
+    (&["--num-gpu-blocks-override"], "a set number of the cache's blocks"),
     (&["--disable-sliding-window", "--disable-hybrid-kv-cache-manager", "--mamba-cache-dtype", "--mamba-ssm-cache-dtype", "--kv-cache-dtype-skip-layers"],
         "another layout of the cache"),
     (&["--hf-overrides", "--quantization-config"], "changes to the model's config"),
@@ -48,6 +49,9 @@ fn read(reader: &mut Reader) {
     reader.copy_size("--max-num-seqs", Key::MaxNumSeqs);
     for flag in ["--gpu-memory-utilization", "--device-memory-utilization"] {
         reader.copy(flag, Key::GpuMemoryUtilization);
+    }
+    if let Some(bytes) = scaled(reader, "--kv-cache-memory-bytes") {
+        reader.set(Key::KvCacheGib, bytes / GIB, "--kv-cache-memory-bytes");
     }
     reader.copy("--dtype", Key::Precision);
     reader.copy_size("--tensor-parallel-size", Key::TensorParallel);
@@ -79,14 +83,19 @@ fn refuse_abbreviations(reader: &mut Reader) {
 }
 
 /// There `32k` is 32,000, and `32K` is 32,768.
+fn scaled(reader: &mut Reader, flag: &str) -> Option<f64> {
+    let text = reader.text(flag)?;
+    let powers = [('k', 1), ('m', 2), ('g', 3)].into_iter();
+    let mut scales = powers.flat_map(|(suffix, power)| {
+        [(suffix, 1000f64.powi(power)), (suffix.to_ascii_uppercase(), 1024f64.powi(power))]
+    });
+    let number = scales.find_map(|(suffix, scale)| Some(Json::typed(text.strip_suffix(suffix)?).as_f64()? * scale));
+    number.filter(|number| number.is_finite()).map(f64::floor).or_else(|| reader.size(flag))
+}
+
 fn tokens(reader: &mut Reader, flag: &str, key: Key) {
-    let Some(text) = reader.text(flag) else { return };
-    let scaled = [('k', 1e3), ('K', 1024.0), ('m', 1e6), ('M', 1048576.0)]
-        .into_iter()
-        .find_map(|(suffix, scale)| Some(Json::typed(text.strip_suffix(suffix)?).as_f64()? * scale));
-    match scaled.filter(|tokens| tokens.is_finite()) {
-        Some(tokens) => reader.set(key, tokens.floor(), flag),
-        None => reader.copy_size(flag, key),
+    if let Some(tokens) = scaled(reader, flag) {
+        reader.set(key, tokens, flag);
     }
 }
 

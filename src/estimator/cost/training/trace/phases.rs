@@ -91,7 +91,11 @@ impl<'a, 'b> Run<'a, 'b> {
     fn load(&mut self) {
         let all = &self.stage.all;
         self.tracer.enter(Moment::Loading);
-        let unsharded = self.allocate(MemoryPart::Weights, "the whole model, before it is sharded", self.stage.loaded_whole_bytes());
+        let unsharded = self.allocate(
+            MemoryPart::Weights,
+            "the whole model, before it is sharded",
+            self.stage.loaded_whole_bytes(),
+        );
         for block in self.blocks.all() {
             self.tracer.allocate_all(block.for_each_weight(MemoryPart::Weights, |weight| weight.stored_bytes));
         }
@@ -100,7 +104,7 @@ impl<'a, 'b> Run<'a, 'b> {
         self.tracer.enter(Moment::Start);
         self.allocate(Buffers, "DistributedDataParallel's buckets", self.stage.buffers.always);
         if self.step.gradients.arrival == Arrival::Permanent {
-            self.allocate(Gradients, "gradients, in one buffer", all.stored_gradient_bytes);
+            self.allocate(Gradients, "gradients, in one buffer", self.step.gradients.kept_bytes(all));
         }
         if self.has_flat_state() {
             self.allocate(MemoryPart::Optimizer, "optimizer state, in flat buffers", all.optimizer_bytes);
@@ -136,14 +140,14 @@ impl<'a, 'b> Run<'a, 'b> {
     fn forward(&mut self, is_first: bool) -> MicroBatch<'a, 'b> {
         let (step, blocks) = (self.step, self.blocks);
         self.tracer.enter(Moment::Start);
-        self.gathering.for_end(&mut self.tracer, self.stage.buffers.at_start);
-        self.tracer.rest();
-        self.gathering.release(&mut self.tracer);
+        self.gathering.at_start(&mut self.tracer, &blocks.layers);
 
         self.tracer.enter(Moment::Forward(blocks.layers[0].index));
+        self.gathering.before_layers(&mut self.tracer, &blocks.layers);
         let embedding = blocks.embedding.as_ref().map(|block| self.visit(block, is_first));
         let mut shared = self.allocate(Activations, "position tables", step.shared_bytes(0));
-        let masks = step.masks().map(|(mask, bytes)| (mask, self.allocate(Activations, "attention mask", bytes))).collect();
+        let masks =
+            step.masks().map(|(mask, bytes)| (mask, self.allocate(Activations, "attention mask", bytes))).collect();
         let mut layers = Vec::with_capacity(blocks.layers.len());
         for layer in &blocks.layers {
             self.tracer.enter(Moment::Forward(layer.index));
@@ -215,7 +219,7 @@ impl<'a, 'b> Run<'a, 'b> {
         self.tracer.end_pass();
         self.gathering.for_end(&mut self.tracer, buffers.at_head + buffers.at_reference);
         let head = &step.head.profile;
-        let bytes = head.forward_peak_bytes + step.kept_logit_bytes() - head.held_bytes;
+        let bytes = head.forward_peak_bytes + step.kept_logit_bytes() - head.held_bytes - head.cached_bytes;
         let own = self.allocate(Loss, "the reference model's logits and their copies", bytes);
         self.tracer.free(own.into_iter().chain(logits));
     }
@@ -226,7 +230,7 @@ impl<'a, 'b> Run<'a, 'b> {
             self.tracer.enter(Moment::Backward(layer.index));
             self.gathering.for_layer(&mut self.tracer, layer, 0.0);
             let made = self.tracer.backward(visit);
-            self.gathering.release_layer(&mut self.tracer, layer);
+            self.gathering.after_backward(&mut self.tracer, layer);
             micro_batch.free_masks(&mut self.tracer, self.kept[layer.position].masks);
             if buffers.layer_gradients_wait {
                 self.gradients.wait_whole(&mut self.tracer, &layer.block, made);
@@ -235,7 +239,11 @@ impl<'a, 'b> Run<'a, 'b> {
                 self.gradients.store(&mut self.tracer, &layer.block, made, micro_batch.is_first);
             }
             if layer.policy.replays_attention() {
-                left.extend(self.allocate(Working, "keys and values that a replay lends", self.step.left_by_replay(layer.index)));
+                left.extend(self.allocate(
+                    Working,
+                    "keys and values that a replay lends",
+                    self.step.left_by_replay(layer.index),
+                ));
             }
         }
         self.tracer.free(left);
@@ -257,7 +265,7 @@ impl<'a, 'b> Run<'a, 'b> {
         self.tracer.rest();
         let mut made = visit.map(|visit| self.tracer.backward(visit)).unwrap_or_default();
         self.tracer.end_pass();
-        if self.step.gradients.tied {
+        if self.step.gradients.sums_tied_apart {
             self.sum_tied_gradients(&mut made);
         }
         self.gathering.release(&mut self.tracer);
@@ -268,19 +276,22 @@ impl<'a, 'b> Run<'a, 'b> {
         self.gradients.end_backward(&mut self.tracer, is_first);
     }
 
-    /// The table's two gradients are summed into a third.
     fn sum_tied_gradients(&mut self, made: &mut Vec<RequestId>) {
         let graph = &self.step.embedding.graph;
         let table = graph.parameters[0].tensor;
         let Some(own) = made.iter().position(|&id| self.tracer.bytes_of(&[id]) == graph[table].bytes) else { return };
-        made.extend(self.tracer.allocate_all([Request::new(Gradients, Content::OfWeight(graph, table), graph[table].bytes)]));
+        made.extend(self.tracer.allocate_all([Request::new(
+            Gradients,
+            Content::OfWeight(graph, table),
+            graph[table].bytes,
+        )]));
         self.tracer.free([made.remove(own)]);
     }
 
     fn update(&mut self, is_first: bool) {
         let all = &self.stage.all;
         self.tracer.enter(Moment::Optimizer);
-        if self.step.gradients.whole {
+        if self.step.gradients.whole && self.step.gradients.arrival != Arrival::Permanent {
             self.gradients.release(&mut self.tracer);
             self.gradients.add_flat(&mut self.tracer, all.stored_gradient_bytes);
         }
@@ -303,9 +314,11 @@ impl<'a, 'b> Run<'a, 'b> {
 
     fn evaluate(&mut self) {
         let Some(evaluation) = &self.step.evaluation else { return };
-        let walk = |graph: &'a Graph| -> (&'a Graph, BlockTrace) { (graph, walk::trace(graph, &Region::default(), false)) };
+        let walk =
+            |graph: &'a Graph| -> (&'a Graph, BlockTrace) { (graph, walk::trace(graph, &Region::default(), false)) };
         let kinds: Vec<_> = evaluation.kinds.iter().map(|layer| walk(&layer.graph)).collect();
         self.tracer.enter(Moment::Evaluation);
+        self.gathering.before_layers(&mut self.tracer, &self.blocks.layers);
         let shared = self.allocate(Working, "embeddings, masks and position tables", evaluation.shared_bytes);
         for layer in &self.blocks.layers {
             let (graph, walked) = &kinds[self.step.scenario.layers().kind_of(layer.index)];

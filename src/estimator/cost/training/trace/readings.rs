@@ -130,7 +130,8 @@ impl<'a> Trace<'a> {
     /// `leaves_gaps` is false for expandable segments.
     pub fn first_failure(&self, capacity_bytes: f64, leaves_gaps: bool) -> Option<Failure> {
         let failed = self.for_allocator().first_failure(capacity_bytes as u64, leaves_gaps)?;
-        let (moment, request) = self.requests().filter(|(_, request)| is_large(request)).nth(failed.request as usize)?;
+        let (moment, request) =
+            self.requests().filter(|(_, request)| is_large(request)).nth(failed.request as usize)?;
         let (live_bytes, gap_bytes) = (failed.live_bytes as f64, failed.gap_bytes as f64);
         Some(Failure { tensor: request.entry(), moment, live_bytes, gap_bytes })
     }

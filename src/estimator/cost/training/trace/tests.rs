@@ -48,33 +48,69 @@ fn both_ways(scenario: &Scenario) -> (MemoryBreakdown, MemoryBreakdown, f64) {
     (closed.memory().peak, listed, highest)
 }
 
-#[test]
-fn explore() {
-    use proptest::strategy::ValueTree;
-    let mut runner = proptest::test_runner::TestRunner::deterministic();
-    let sets = [json!({"trainer": ["loop", "transformers", "trl", "axolotl"]}), json!({
-        "trainer": ["loop", "transformers", "trl", "axolotl", "llama-factory", "torchtitan", "megatron"],
-        "data_parallel": [1, 2, 8], "zero_stage": [0, 1, 2, 3, 3], "deepspeed": [null, null, true], "tensor_parallel": [1, 1, 2],
-        "context_parallel": [1, 1, 2], "reshard_after_forward": [null, null, false], "wrap_layers": [null, null, false],
-        "sync_each_batch": [null, true, false], "optimizer_offload": [null, null, true], "parameter_offload": [null, null, true],
-    }), json!({"trainer": ["loop", "torchtitan", "megatron"], "pipeline_parallel": [2, 4], "virtual_stages": [1, 1, 2], "gradient_accumulation": [1, 4, 16], "objective": [null]})];
-    for (n, set) in sets.into_iter().enumerate() {
-        let strategy = scenarios(set);
-        for _ in 0..600 {
-            let scenario = strategy.new_tree(&mut runner).unwrap().current();
-            let (closed, listed, highest) = both_ways(&scenario);
-            let t = closed.total();
-            let off: Vec<String> = MemoryPart::ALL.iter().filter(|&&p| (closed[p] - listed[p]).abs() > 1e-6 * t).map(|&p| format!("{p}:{:+.4}", 100.0 * (listed[p] - closed[p]) / t)).collect();
-            if !off.is_empty() || (highest / t - 1.0).abs() > 1e-6 {
-                let e = estimate(&scenario);
-                let step = Step::new(&scenario);
-                let tl = Trace::of(&step, e.fullest, &scenario.policies(), Extent::Whole).timeline();
-                let m = tl.iter().find(|(_, l)| l.total() == highest).unwrap().0;
-                let mut j: Value = serde_json::from_str(&scenario.to_json().compact()).unwrap();
-                j["model"] = scenario.describe_run().into();
-                println!("X{n} {:+.4} {:?} {:?} {off:?} | {j}", 100.0 * (highest / t - 1.0), e.memory().moment, m);
-            }
-        }
+fn assert_equal(scenario: &Scenario) {
+    let (closed, listed, highest) = both_ways(scenario);
+    let (rounding, run) = (1e-6 * closed.total(), scenario.to_json().compact());
+    // The closed form passes over the instant in which the last layer's gradients are copied for their reduction.
+    let copying = if scenario.uses_zero() { 1e-4 * closed.total() } else { 0.0 };
+    assert!(
+        (-rounding..=rounding + copying).contains(&(highest - closed.total())),
+        "{highest} against {closed:?} in {run}"
+    );
+    for &part in MemoryPart::ALL {
+        assert!((listed[part] - closed[part]).abs() <= rounding, "{part}: {listed:?} against {closed:?} in {run}");
     }
-    let _ = RngSeed::Random;
+}
+
+fn sharded() -> Value {
+    json!({
+        "trainer": ["loop", "transformers", "trl", "axolotl", "llama-factory", "torchtitan", "megatron"],
+        "data_parallel": [1, 2, 8], "zero_stage": [0, 1, 2, 3, 3], "deepspeed": [null, null, true],
+        "tensor_parallel": [1, 1, 2], "context_parallel": [1, 1, 2], "reshard_after_forward": [null, null, false],
+        "wrap_layers": [null, null, false], "sync_each_batch": [null, true, false],
+        "optimizer_offload": [null, null, true], "parameter_offload": [null, null, true],
+    })
+}
+
+fn pipelines() -> Value {
+    json!({
+        "trainer": ["loop", "torchtitan", "megatron"], "pipeline_parallel": [2, 4], "virtual_stages": [1, 1, 2],
+        "gradient_accumulation": [1, 4, 16], "objective": [null],
+    })
+}
+
+fn pipelines_of_like_layers() -> Value {
+    json!({
+        "model": ["llama-3.2-1b", "olmo-2-7b"], "trainer": ["megatron"], "pipeline_parallel": [2, 4],
+        "gradient_accumulation": [16], "policy": ["none", "core-attention", "mlp", "full"], "precision": [null],
+        "objective": [null], "lora_rank": [null], "attention": ["flash"],
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 500, rng_seed: RngSeed::Fixed(25), failure_persistence: None, max_shrink_iters: 0, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn on_one_gpu_they_agree_in_every_part(run in scenarios(json!({"trainer": ["loop", "transformers", "trl", "axolotl"]}))) {
+        assert_equal(&run);
+    }
+
+    #[test]
+    fn sharded_they_agree_in_every_part(run in scenarios(sharded())) {
+        assert_equal(&run);
+    }
+
+    #[test]
+    fn in_a_pipeline_the_closed_form_is_never_lower(run in scenarios(pipelines())) {
+        let (closed, _, highest) = both_ways(&run);
+        assert!(highest <= (1.0 + 1e-6) * closed.total(), "{highest} against {closed:?} in {}", run.to_json().compact());
+    }
+
+    #[test]
+    fn in_a_pipeline_of_like_layers_they_reach_the_same_peak(run in scenarios(pipelines_of_like_layers())) {
+        let (closed, _, highest) = both_ways(&run);
+        assert!((highest / closed.total() - 1.0).abs() <= 1e-6, "{highest} against {closed:?} in {}", run.to_json().compact());
+    }
 }

@@ -1,0 +1,54 @@
+"""Trainers' files as people write them: what each needs, and whether our fixes mend it on a GPU that is too small."""
+
+import json
+import shutil
+import subprocess
+
+from machine import EXPANDABLE, REFERENCE, Json, Machine
+
+CASES = REFERENCE / "virtual-gpu"
+# The GPU on which a case is made to fail has this share of what the case needs.
+TOO_SMALL = 0.8
+
+
+def names() -> list[str]:
+    return sorted(folder.name for folder in CASES.iterdir() if folder.is_dir())
+
+
+def set_up(machine: Machine, name: str) -> Json:
+    case = json.loads((CASES / name / "case.json").read_text())
+    shutil.copytree(CASES / name, machine.folder, dirs_exist_ok=True)
+    machine.write_checkpoint(case["config"], case["model"])
+    machine.write_data(case["tokens"])
+    return case
+
+
+def measure_case(machine: Machine, name: str) -> Json:
+    case = set_up(machine, name)
+    environment, variables = case["environment"], case.get("variables")
+    case["measured"] = machine.record(environment, case["gpu"], case["run"], variables) | machine.replay(environment)
+    members = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in case.items())
+    (CASES / name / "case.json").write_text(f"{{\n{members}\n}}\n")
+    return {"name": name, "measured": case["measured"]}
+
+
+def try_fix(machine: Machine, name: str, number: int) -> Json:
+    """Makes the case fail, gives its real error to `diagnose`, applies the diff of that fix, and runs it again."""
+    case = set_up(machine, name)
+    environment, variables = case["environment"], case.get("variables", {})
+    gib = round(TOO_SMALL * case["measured"]["least_capacity_bytes"] / 2**30, 1)
+    card = ["--gib", gib, *case["run"]]
+    (machine.folder / "error.log").write_text(machine.run(environment, ["--gpu", case["gpu"], *card], variables)["out_of_memory"])
+
+    gpu = machine.ask_about("estimate", "--json", "--gpu", case["gpu"], *case["files"])["scenario"]["gpu"]
+    options = ["--gpu", json.dumps(gpu | {"name": "smaller", "vram_gib": gib}), "--gpus", str(case["gpus"]), "--json"]
+    fixes = machine.ask_about("diagnose", "error.log", *case["files"], *options)["fixes"]
+    on_this_gpu = [fix for fix in fixes if fix["diff"] is not None and not {"gpu", "data_parallel"} & fix["changes"].keys()]
+    fix = on_this_gpu[min(number, len(on_this_gpu)) - 1]
+    if fix["diff"]:
+        subprocess.run(["patch", "--silent", "-p0"], input=fix["diff"], cwd=machine.folder, text=True, check=True)
+    variables |= EXPANDABLE if fix["scenario"]["allocator"] == "expandable" else {}
+    launcher = ["--gpus", 1] if fix["scenario"]["deepspeed"] and "--gpus" not in card else []
+    measured = machine.measure(environment, case["gpu"], [*launcher, *card], variables)
+    promised = fix["estimate"]["memory"]["peak_bytes"]
+    return {"name": f"{name} {number}", "fix": fix["label"], "promised_bytes": promised, "measured": measured}

@@ -1,0 +1,119 @@
+"""The text that we print for a random scenario, run by its trainer on the stated GPU."""
+
+import json
+import random
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+from machine import Json, Machine, allocator_of, gpus_of, on_gpus
+
+DENSE = ["llama-3.2-1b", "llama-3.2-3b", "qwen2.5-0.5b", "qwen3-4b", "qwen3-8b", "mistral-7b-v0.1", "gemma-2-9b"]
+COMMON: dict[str, list[Any]] = {
+    "gpu": ["rtx-4090", "a100-40", "h100-sxm"],
+    "sequence_length": [2048, 4096, 8192, 16384],
+    "micro_batch": [1, 1, 2],
+    "gradient_accumulation": [1, 1, 2],
+    "policy": ["none", "keep-attention", "full", "full"],
+}
+ON_TRANSFORMERS: dict[str, list[Any]] = COMMON | {
+    "model": [*DENSE, "qwen3-30b-a3b"],
+    "attention": ["sdpa", "flash"],
+    "loss": [None, "fused"],
+    "kernels": [None, "liger"],
+    "offload": [None, None, True],
+    "optimizer": [None, None, "adamw-8bit"],
+    "lora_rank": [None, 16],
+    "weight_dtype": [None, "nf4"],
+    "evaluation_batch": [None, None, None, 2],
+    "data_parallel": [1, 1, 8],
+    "zero_stage": [0, 2, 3],
+}
+# The state that is offloaded takes the host's real memory, so those runs are small.
+OFFLOADING: Json = {"model": "qwen2.5-0.5b", "data_parallel": 8, "zero_stage": 3, "parameter_offload": True}
+OFFLOADING |= {"optimizer_offload": True, "optimizer": None, "lora_rank": None}
+CHOICES: dict[str, dict[str, list[Any]]] = {
+    "trl": ON_TRANSFORMERS | {"zero_stage": [0, 3]},
+    "axolotl": ON_TRANSFORMERS | {"lora_kernels": [True, True, False], "lora_dropout": [0, 0.05]},
+    # The release of transformers that it takes fails on FlashAttention for models without attention sinks.
+    "llama-factory": ON_TRANSFORMERS | {"attention": ["sdpa"]},
+    "torchtitan": COMMON
+    | {
+        "model": ["llama-3.1-8b"],
+        "policy": ["none", "keep-alternate-matmuls", "full"],
+        "data_parallel": [4, 8, 32],
+        "tensor_parallel": [1, 1, 2, 4],
+        "context_parallel": [1, 1, 1, 2],
+    },
+}
+
+
+def drawn(machine: Machine, trainer: str, seed: int) -> tuple[Json, Json]:
+    """A scenario that is said to fit and that the trainer's text can say, with that text."""
+    generator = random.Random(f"{trainer} {seed}")
+    offloads = trainer in ("trl", "axolotl") and seed % 8 == 7
+    while True:
+        choices = {key: generator.choice(values) for key, values in CHOICES[trainer].items()}
+        choices |= OFFLOADING if offloads else {}
+        scenario = {key: value for key, value in choices.items() if value is not None}
+        scenario |= {"trainer": trainer, "allocator": "expandable"}
+        text = machine.ask("settings", scenario, "--json")
+        if text.get("fits") and not text["missing"] and not text["warnings"]:
+            return scenario, text
+
+
+def trl(machine: Machine, scenario: Json, _: Json) -> list[Any]:
+    return machine.write_script(scenario)
+
+
+def axolotl(machine: Machine, scenario: Json, text: Json) -> list[Any]:
+    data = "path: data/text/train.jsonl, ds_type: json"
+    config = text["code"].replace("MODEL", "model").replace("path: DATASET", data)
+    brief = "max_steps: 2\nsave_strategy: 'no'\ndataset_num_proc: 1\ndataloader_num_workers: 0\n"
+    (machine.folder / "config.yaml").write_text(config + brief)
+    # It cuts a longer row in two.
+    machine.write_data(scenario["sequence_length"] - 9)
+    return [*on_gpus(gpus_of(scenario)), "-m", "axolotl.cli.train", "config.yaml"]
+
+
+def llama_factory(machine: Machine, scenario: Json, text: Json) -> list[Any]:
+    config = text["code"].replace("MODEL", "model").replace("DATASET", "long")
+    brief = "dataset_dir: .\nmax_steps: 2\nsave_strategy: 'no'\nreport_to: none\n"
+    (machine.folder / "config.yaml").write_text(config + brief)
+    (machine.folder / "dataset_info.json").write_text(json.dumps({"long": {"file_name": "data/alpaca/train.jsonl"}}))
+    (machine.folder / "train.py").write_text("from llamafactory.train.tuner import run_exp\n\nrun_exp()\n")
+    launcher = ["--gpus", gpus_of(scenario)] if "FORCE_TORCHRUN" in text["command"] else on_gpus(gpus_of(scenario))
+    return [*launcher, "train.py", "config.yaml"]
+
+
+def torchtitan(machine: Machine, scenario: Json, text: Json) -> list[Any]:
+    model = '[model]\nname = "llama3"\nflavor = "8B"\nhf_assets_path = "model"\n'
+    data = '[training]\nsteps = 2\ndataset = "c4_test"\ndataset_path = "data/text"\n'
+    (machine.folder / "MODEL.toml").write_text(model + data)
+    words = shlex.split(text["code"].replace("\\\n", ""))
+    return ["--gpus", gpus_of(scenario), *words[words.index("-m") :]]
+
+
+STARTERS: dict[str, Callable[[Machine, Json, Json], list[Any]]] = {
+    "trl": trl,
+    "axolotl": axolotl,
+    "llama-factory": llama_factory,
+    "torchtitan": torchtitan,
+}
+
+
+def run_text(machine: Machine, scenario: Json, text: Json) -> Json:
+    trainer = scenario["trainer"]
+    machine.write_checkpoint(scenario["model"], "model")
+    machine.write_data(scenario["sequence_length"])
+    for name, content in text["files"].items():
+        (machine.folder / name).write_text(content)
+    flash = ["--flash"] if scenario.get("attention") == "flash" else []
+    arguments = [*flash, *STARTERS[trainer](machine, scenario, text)]
+    variables = allocator_of(scenario) | ({"FORCE_TORCHRUN": "1"} if "--gpus" in arguments else {})
+    measured = machine.measure(trainer, scenario["gpu"], arguments, variables)
+    return {"scenario": scenario, "promised_bytes": text["peak_bytes"], "measured": measured}
+
+
+def try_text(machine: Machine, trainer: str, seed: int) -> Json:
+    return {"name": f"{trainer} {seed}"} | run_text(machine, *drawn(machine, trainer, seed))
