@@ -112,7 +112,8 @@ const EVIDENCE: [Evidence; 13] = [
             of 0.35, whose sampler has the same tensors at its peak. The peak is held to 10 %.",
         misses: "The peak leaves out about 0.1 GiB of kernel buffers, and a vision tower's own pass. Under a pipeline the \
             log is of a stage that does not sample, and the estimate of the one that does. For gpt-oss, 0.19 kept a \
-            second copy of the scales, which 0.35 frees.",
+            second copy of the scales, which 0.35 frees. That is also the 3.4 GiB by which a log of gpt-oss-120b is above \
+            our 61.0. Another, at 66.0, agrees with the Marlin kernel's wider padding, which we do not count.",
     },
     Evidence {
         file: "published-fine-tuning",

@@ -101,17 +101,20 @@ fn published_runs() {
     let fsdp = with(&keys, json!({"micro_batch": 4, "data_parallel": 2, "zero_stage": 3}));
     assert_near(gib(&run("mistral-7b-v0.1", 4096, fsdp)), 67.5, 1.0);
 
-    // pytorch/torchtitan pull 1690: 43.5 reserved.
+    // pytorch/torchtitan pull 1690: 43.5 reserved, which is the tensors with the allocator's loss and its idle cache.
     let titan =
         json!({"trainer": "torchtitan", "micro_batch": 16, "data_parallel": 4, "tensor_parallel": 8, "policy": "full"});
-    let titan = gib(&run("qwen3-32b", 4096, titan));
-    assert!((0.7 * 43.5..43.5).contains(&titan), "{titan}");
+    let titan = estimate(&run("qwen3-32b", 4096, titan));
+    assert_near((peak(&titan) + figure(&titan, "memory/allocator_bytes")) / GIB, 43.5, 15.0);
 
-    // Axolotl's example for gpt-oss: 21 on GPUs of 24, of unstated kind. Its loss, cut cross-entropy, is fused too.
-    let keys =
-        json!({"trainer": "axolotl", "attention": "flash", "loss": "fused", "policy": "full", "data_parallel": 2});
-    let offloaded = gib(&run("gpt-oss-20b", 4096, with(&keys, json!({"parameter_offload": true}))));
-    assert!((0.5 * 21.0..21.0).contains(&offloaded), "{offloaded}");
+    // Axolotl's example for gpt-oss ran on GPUs of 24. Its 21 are reserved memory, which is only an upper bound, since
+    // the cache grows until the GPU is full. Its loss, cut cross-entropy, is fused too.
+    let keys = json!({
+        "trainer": "axolotl", "attention": "flash", "loss": "fused", "policy": "full", "data_parallel": 2,
+        "parameter_offload": true, "gpu": "rtx-3090",
+    });
+    let offloaded = estimate(&run("gpt-oss-20b", 4096, keys));
+    assert!(offloaded["fit"] == "fits" && peak(&offloaded) <= 21.0 * GIB);
 
     // torchtune's README: 8-bit AdamW takes the peak from 21.8 to 17.6. It also steps during the backward pass, which
     // we do not describe, so only the 25.4 of plain AdamW is ours to lower, by about two bytes a parameter.
@@ -124,11 +127,10 @@ fn published_runs() {
     };
     assert_near(tune("adamw") - tune("adamw-8bit"), 3_212_749_824.0 * (4.0 - 2.0 * 1.015625) / GIB, 0.1);
 
-    // huggingface/trl pulls 6845 and 6846: 60.8 with offloaded state and a tiled MLP.
-    let keys =
-        json!({"trainer": "trl", "context_parallel": 8, "parameter_offload": true, "offload": true, "mlp_tiles": 8});
-    let million = gib(&run("qwen3-32b", 1 << 20, keys));
-    assert!((0.5 * 60.8..60.8).contains(&million), "{million}");
+    // huggingface/trl pulls 6845 and 6846: 60.8 with offloaded state. Its MLP's tiles have no checkpoint each, so going
+    // back they keep what a whole MLP does.
+    let keys = json!({"trainer": "trl", "context_parallel": 8, "parameter_offload": true, "offload": true});
+    assert_near(gib(&run("qwen3-32b", 1 << 20, keys)), 60.8, 10.0);
 
     // huggingface/trl/issues/3168, before TRL's loss went without full logits: out of memory.
     let dpo = json!({"objective": "dpo", "micro_batch": 8, "precision": "fp32", "attention": "sdpa", "gpu": "a100-80"});

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use pages::{assert_current, signed, table};
 use records::{parsed, run};
-use scenarios::{GIB, figure, items, peak};
+use scenarios::{GIB, estimate, figure, items, peak};
 use serde_json::{Value, json};
 
 /// What the virtual GPU keeps from the allocator.
@@ -60,7 +60,11 @@ fn scripts(file: &str) -> Vec<Case> {
         gpus: 1.0,
         measured: line["measured"].clone(),
     };
-    fs::read_to_string(folder().join(file)).unwrap().lines().map(parsed).map(case).collect()
+    lines(file).into_iter().map(case).collect()
+}
+
+fn lines(file: &str) -> Vec<Value> {
+    fs::read_to_string(folder().join(file)).unwrap().lines().map(parsed).collect()
 }
 
 impl Case {
@@ -120,29 +124,63 @@ fn nothing_fits_falsely_and_nine_in_ten_are_right() {
             assert!(!verdict.fits_falsely, "{}", case.name);
             misses.extend((!verdict.is_right()).then(|| case.name.clone()));
             let capacity = figure(&case.on(&case.gpu), "memory/capacity_bytes");
-            let runs = case.measured["runs_on_its_gpu"].as_bool().unwrap_or(case.need() <= capacity);
+            let runs = case.measured["completes"].as_bool().unwrap_or(case.need() <= capacity);
             promised += usize::from(verdict.fits_its_gpu);
             ran += usize::from(verdict.fits_its_gpu && runs);
         }
-        let errors = || judged.iter().map(|verdict| verdict.peak_error);
-        let [least, most] = [errors().fold(f64::MAX, f64::min), errors().fold(f64::MIN, f64::max)].map(signed);
         let right = judged.iter().filter(|verdict| verdict.is_right()).count();
         rows.push(vec![
             title.to_string(),
             cases.len().to_string(),
             right.to_string(),
             format!("{ran} of {promised}"),
-            format!("{least} to {most}"),
+            range(judged.iter().map(|verdict| verdict.peak_error)),
         ]);
     }
     let all: usize = sets.iter().map(|(_, cases)| cases.len()).sum();
     assert!(10 * misses.len() <= all, "{misses:#?}");
 
+    let header = ["runs", "cases", "right", "\"fits\" that ran", "error in the peak, %"];
+    let tables = [table(&header, rows, "--:"), printed_runs(), near_the_longest()].join("\n");
     let page = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/virtual-gpu.md")).unwrap();
     let (start, rest) = page.split_once("| runs |").unwrap();
-    let header = ["runs", "cases", "right", "\"fits\" that ran", "error in the peak, %"];
-    assert_current(
-        "docs/virtual-gpu.md",
-        &format!("{start}{}\n{}", table(&header, rows, "--:"), rest.split_once("\n\n").unwrap().1),
-    );
+    assert_current("docs/virtual-gpu.md", &format!("{start}{tables}\n{}", &rest[rest.find("The replay's").unwrap()..]));
+}
+
+/// Each text's scenario is estimated again, so a change of the estimate is held to what the trainer took.
+fn printed_runs() -> String {
+    let row = |title: &str, runs: Vec<Value>| {
+        let error = |run: &Value| {
+            let promised = if run["scenario"].is_null() {
+                figure(run, "promised_bytes")
+            } else {
+                peak(&estimate(&run["scenario"]))
+            };
+            let error = 100.0 * (promised / figure(run, "measured/peak_bytes") - 1.0);
+            assert!(run["measured"]["completes"] == true && error.abs() <= 5.0, "{error} % in {run}");
+            error
+        };
+        vec![title.to_string(), runs.len().to_string(), range(runs.iter().map(error))]
+    };
+    let texts = ["trl", "axolotl", "llama-factory", "torchtitan"].map(|trainer| {
+        let own = lines("texts.jsonl").into_iter().filter(|run| run["scenario"]["trainer"] == trainer);
+        row(&format!("our text for `{trainer}`"), own.collect())
+    });
+    let rows = texts.into_iter().chain([row("our diff of a file that ran out of memory", lines("fixes.jsonl"))]);
+    table(&["what was run on its stated GPU", "runs, all completed", "error in the peak, %"], rows.collect(), "--:")
+}
+
+fn near_the_longest() -> String {
+    let runs = lines("longest.jsonl");
+    assert!(runs.iter().all(|run| run["measured"]["completes"] == true));
+    let near = runs.iter().filter(|run| run["measured"]["is_near"] == true).count();
+    format!(
+        "Of the {} runs at our longest context, {near} are within 10 % of the longest that completes.\n",
+        runs.len()
+    )
+}
+
+fn range(errors: impl Iterator<Item = f64>) -> String {
+    let (least, most) = errors.fold((f64::MAX, f64::MIN), |(least, most), error| (least.min(error), most.max(error)));
+    format!("{} to {}", signed(least), signed(most))
 }

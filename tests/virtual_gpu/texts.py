@@ -36,7 +36,8 @@ CHOICES: dict[str, dict[str, list[Any]]] = {
     "trl": ON_TRANSFORMERS | {"zero_stage": [0, 3]},
     "axolotl": ON_TRANSFORMERS | {"lora_kernels": [True, True, False], "lora_dropout": [0, 0.05]},
     # The release of transformers that it takes fails on FlashAttention for models without attention sinks.
-    "llama-factory": ON_TRANSFORMERS | {"attention": ["sdpa"]},
+    # Its PyTorch's fake process group cannot gather an evaluation's losses.
+    "llama-factory": ON_TRANSFORMERS | {"attention": ["sdpa"], "evaluation_batch": [None]},
     "torchtitan": COMMON
     | {
         "model": ["llama-3.1-8b"],
@@ -87,7 +88,8 @@ def llama_factory(machine: Machine, scenario: Json, text: Json) -> list[Any]:
 
 
 def torchtitan(machine: Machine, scenario: Json, text: Json) -> list[Any]:
-    model = '[model]\nname = "llama3"\nflavor = "8B"\nhf_assets_path = "model"\n'
+    family, flavor = {"llama-3.1-8b": ("llama3", "8B"), "qwen3-32b": ("qwen3", "32B")}[scenario["model"]]
+    model = f'[model]\nname = "{family}"\nflavor = "{flavor}"\nhf_assets_path = "model"\n'
     data = '[training]\nsteps = 2\ndataset = "c4_test"\ndataset_path = "data/text"\n'
     (machine.folder / "MODEL.toml").write_text(model + data)
     words = shlex.split(text["code"].replace("\\\n", ""))

@@ -245,8 +245,7 @@ impl fmt::Display for Evidence {
                 match framework.checked {
                     Checked::OnVirtualGpu => write!(
                         out,
-                        "Run on a virtual GPU: files for {} take the estimated bytes. Text like this passes its own checks of \
-                         its settings.",
+                        "Run on a virtual GPU, and on no real one: text like this trains in {}, in the estimated bytes.",
                         framework.version
                     ),
                     Checked::Run => write!(

@@ -11,7 +11,7 @@ use crate::estimator::scenario::{
 
 pub const FRAMEWORK: Framework = Framework {
     version: "torchtitan 0.2.2",
-    checked: Checked::Validated,
+    checked: Checked::OnVirtualGpu,
     stack: Stack::Transformers,
     modes: &[Mode::Training],
     defaults,

@@ -70,7 +70,7 @@ impl Describe for GroupedAttention {
     /// Liger turns the queries and keys where they are, and without a norm or an adapter that is in a product's result.
     fn changes_product_in_place(&self, scenario: &Scenario) -> bool {
         let in_place = trainers::kernels(scenario).rotary == RotaryKernel::InPlace;
-        in_place && self.rotary.is_some() && self.qk_norm.is_none() && scenario.lora_rank.is_none()
+        in_place && !self.packed && self.rotary.is_some() && self.qk_norm.is_none() && scenario.lora_rank.is_none()
     }
 }
 
@@ -145,6 +145,10 @@ fn project(attention: &GroupedAttention, builder: &mut Builder, x: TensorId) -> 
     let copied = builder.kernels.packing == Packing::Copies;
     if copied {
         [query, key, value] = [("query", query), ("key", key), ("value", value)].map(|(name, x)| builder.copy(name, x));
+    }
+    if builder.kernels.rotary == RotaryKernel::InPlace && builder.kernels.packing == Packing::AsPublished {
+        // Liger's kernel turns contiguous copies, while the values keep the whole projection alive.
+        [query, key] = [("query", query), ("key", key)].map(|(name, x)| builder.copy(name, x));
     }
     let parts =
         [normed(builder, "query norm", query, 0), normed(builder, "key norm", key, 1), normed_value(builder, value)];

@@ -161,9 +161,10 @@ impl Builder<'_> {
         let steps = self.scenario.context_parallel;
         if self.kernels.gathers_context {
             // Beside all the blocks and a copy of its own, it has a partial result and their fp32 sum. Going back, one
-            // fp32 gradient of a block leaves while the next arrives.
+            // fp32 gradient of a block leaves while the next arrives, and the kernel has its own fp32 queries' gradient
+            // and those of the keys and values for every head.
             let (gathered, sums) = (steps * block, 3.0 * output_bytes);
-            self.scratch(gathered + block + sums, gathered + 5.0 * block + sums).each_of(gathered.max(sums));
+            self.scratch(gathered + block + sums, gathered + 5.0 * block + 2.0 * sums).each_of(gathered.max(sums));
         } else {
             // One block is in use while the next arrives, and their gradients travel too.
             self.scratch(2.0 * block, 4.0 * block);

@@ -43,6 +43,8 @@ impl Gradients {
             () => Arrival::BlockByBlock,
         };
         let trains_copies = scenario.lora_rank.is_some() && scenario.trained_tables != TrainedTables::None;
+        let is_one_kernel = scenario.loss == Loss::Fused
+            || scenario.loss == Loss::Chunked && kernels.chunked_loss == ChunkedLoss::Tiled;
         let tied = scenario.model.architecture.head.tied && scenario.stages() == 1 && !trains_copies;
         Self {
             arrival,
@@ -51,7 +53,7 @@ impl Gradients {
             whole: scenario.defers_sharding_gradients(),
             bucketed: !preallocated && !partitioned && !deepspeed && scenario.data_parallel > 1.0,
             tied,
-            sums_tied_apart: tied && !(scenario.loss == Loss::Chunked && kernels.chunked_loss == ChunkedLoss::Tiled),
+            sums_tied_apart: tied && !is_one_kernel,
         }
     }
 

@@ -239,8 +239,8 @@ impl<'a> Stage<'a> {
         let made = before.with(Gradients, peak.gradients).with(Activations, peak.kept).with(Working, peak.working);
         let graph = &self.step.embedding.graph;
         let table = graph[graph.parameters[0].tensor].bytes.min(embedding.gradient_bytes);
-        let summed =
-            before.with(Gradients, embedding.gradient_bytes + if self.step.gradients.sums_tied_apart { table } else { 0.0 });
+        let summed = before
+            .with(Gradients, embedding.gradient_bytes + if self.step.gradients.sums_tied_apart { table } else { 0.0 });
         let reducing = done.with(Gradients, embedding.gradient_bytes).with(Buffers, buffers.embedding_in_transit);
         first_highest([summed, made, reducing], MemoryBreakdown::total).unwrap_or_default()
     }
