@@ -211,3 +211,24 @@ fn a_verdict_that_depends_on_vllms_release_says_so() {
     assert!(depends("--max-model-len 32768"));
     assert!(!depends("--max-model-len 1024") && !depends("--max-model-len 32768 --gpu-memory-utilization 0.99"));
 }
+
+#[test]
+fn a_fix_that_needs_accelerates_file_says_how_to_start_the_run() {
+    let lora = "model_name_or_path: Qwen/Qwen3-4B\nmax_length: 4096\nper_device_train_batch_size: 2\nuse_peft: true\n";
+    let error = "CUDA out of memory. Tried to allocate 152.00 MiB. GPU 0 has a total capacity of 17.00 GiB";
+    let answer = ask("diagnose --gpus 2", &[error, lora]);
+    let with_file: Vec<&Value> =
+        items(&answer["fixes"]).iter().filter(|fix| fix["diff"].to_string().contains("+++ accelerate.yaml")).collect();
+    assert!(!with_file.is_empty() && with_file.iter().all(|fix| says(fix, "by_hand", "--config_file accelerate.yaml")));
+}
+
+#[test]
+fn torchtitans_policy_keeps_a_product_for_all_tokens_and_each_scattered_result() {
+    let run = json!({
+        "model": "llama-3.1-8b", "sequence_length": 4096, "trainer": "torchtitan", "data_parallel": 8, "tensor_parallel": 2,
+    });
+    // The gate, query, value and attention's output; the input and two scattered results; the down projection.
+    let values = 7168.0 + 2048.0 + 512.0 + 2048.0 + 3.0 * 4096.0 / 2.0 + 4096.0;
+    let log_sum_exp = 4.0 * 16.0;
+    assert_eq!(figure(&estimate(&run), "memory/layer_activation_bytes"), 32.0 * 4096.0 * (2.0 * values + log_sum_exp));
+}

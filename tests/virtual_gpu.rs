@@ -167,7 +167,7 @@ fn printed_runs() -> String {
         row(&format!("our text for `{trainer}`"), own.collect())
     });
     let rows = texts.into_iter().chain([row("our diff of a file that ran out of memory", lines("fixes.jsonl"))]);
-    table(&["what was run on its stated GPU", "runs, all completed", "error in the peak, %"], rows.collect(), "--:")
+    table(&["what was run on its stated GPU", "runs, all completed", "error in the peak, %"], rows, "--:")
 }
 
 fn near_the_longest() -> String {

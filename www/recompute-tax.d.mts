@@ -562,4 +562,8 @@ changes: JsonObject, estimate: Figures, slowdown_percent: number | null,
 /**
  * Of the trainer's files. Null without any, or where they cannot say this fix.
  */
-diff: string | null, };
+diff: string | null,
+/**
+ * What the fix takes beside the diff, such as another way to start the run.
+ */
+by_hand: Array<string>, };

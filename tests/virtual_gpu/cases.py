@@ -47,8 +47,10 @@ def try_fix(machine: Machine, name: str, number: int) -> Json:
     fix = on_this_gpu[min(number, len(on_this_gpu)) - 1]
     if fix["diff"]:
         subprocess.run(["patch", "--silent", "-p0"], input=fix["diff"], cwd=machine.folder, text=True, check=True)
-    variables |= EXPANDABLE if fix["scenario"]["allocator"] == "expandable" else {}
-    launcher = ["--gpus", 1] if fix["scenario"]["deepspeed"] and "--gpus" not in card else []
+    by_hand = " ".join(fix["by_hand"])
+    variables |= EXPANDABLE if "expandable_segments" in by_hand else {}
+    launcher = ["--accelerate", "accelerate.yaml"] if "accelerate launch" in by_hand else []
+    launcher += ["--gpus", 1] if (launcher or fix["scenario"]["deepspeed"]) and "--gpus" not in card else []
     measured = machine.measure(environment, case["gpu"], [*launcher, *card], variables)
     promised = fix["estimate"]["memory"]["peak_bytes"]
     return {"name": f"{name} {number}", "fix": fix["label"], "promised_bytes": promised, "measured": measured}

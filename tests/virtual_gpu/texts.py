@@ -36,7 +36,6 @@ CHOICES: dict[str, dict[str, list[Any]]] = {
     "trl": ON_TRANSFORMERS | {"zero_stage": [0, 3]},
     "axolotl": ON_TRANSFORMERS | {"lora_kernels": [True, True, False], "lora_dropout": [0, 0.05]},
     # The release of transformers that it takes fails on FlashAttention for models without attention sinks.
-    # Its PyTorch's fake process group cannot gather an evaluation's losses.
     "llama-factory": ON_TRANSFORMERS | {"attention": ["sdpa"], "evaluation_batch": [None]},
     "torchtitan": COMMON
     | {
@@ -49,6 +48,11 @@ CHOICES: dict[str, dict[str, list[Any]]] = {
 }
 
 
+def needs_other_ranks(scenario: Json) -> bool:
+    """The fake process group can neither run DistributedDataParallel nor gather an evaluation's results."""
+    return gpus_of(scenario) > 1 and (scenario.get("zero_stage") == 0 or "evaluation_batch" in scenario)
+
+
 def drawn(machine: Machine, trainer: str, seed: int) -> tuple[Json, Json]:
     """A scenario that is said to fit and that the trainer's text can say, with that text."""
     generator = random.Random(f"{trainer} {seed}")
@@ -59,7 +63,7 @@ def drawn(machine: Machine, trainer: str, seed: int) -> tuple[Json, Json]:
         scenario = {key: value for key, value in choices.items() if value is not None}
         scenario |= {"trainer": trainer, "allocator": "expandable"}
         text = machine.ask("settings", scenario, "--json")
-        if text.get("fits") and not text["missing"] and not text["warnings"]:
+        if text.get("fits") and not text["missing"] and not text["warnings"] and not needs_other_ranks(scenario):
             return scenario, text
 
 

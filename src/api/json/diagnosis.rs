@@ -83,6 +83,8 @@ pub struct Fix {
     pub slowdown_percent: Option<f64>,
     /// Of the trainer's files. Null without any, or where they cannot say this fix.
     pub diff: Option<String>,
+    /// What the fix takes beside the diff, such as another way to start the run.
+    pub by_hand: Vec<String>,
 }
 
 impl Diagnosis {
@@ -142,6 +144,7 @@ impl Fix {
             estimate: Figures::of(&proposal.candidate),
             slowdown_percent: slowdown_percent.map(|percent| (1000.0 * percent).round() / 1000.0),
             diff: rewrite.as_ref().map(|rewrite| rewrite.diff.clone()),
+            by_hand: rewrite.iter().flat_map(|rewrite| rewrite.by_hand.clone()).collect(),
         }
     }
 }

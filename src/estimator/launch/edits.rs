@@ -82,6 +82,11 @@ impl Launch {
             rewrite.diff += &new.file.diff_from(self.files.get(index).map(|own| &own.file));
             rewrite.files.push((new.file.name.clone(), new.file.saved_text().trim_start_matches('\n').into()));
         }
+        // No key of a trainer's file can name this one.
+        let launchers = changed.files[self.files.len()..].iter().filter(|new| new.is_accelerates());
+        rewrite
+            .by_hand
+            .extend(launchers.map(|new| format!("Start it with accelerate launch --config_file {}.", new.file.name)));
         Some(rewrite)
     }
 

@@ -62,6 +62,10 @@ impl TrainerFile {
         self.format.syntax == Syntax::Yaml
     }
 
+    pub fn is_accelerates(&self) -> bool {
+        self.is(&accelerate::FORMAT)
+    }
+
     pub fn is_deepspeeds(&self) -> bool {
         self.is(&deepspeed::reader::FORMAT)
     }

@@ -190,6 +190,7 @@ impl<'a> Builder<'a> {
             scratch_bytes: 0.0,
             backward_scratch_bytes: 0.0,
             temporary_bytes: f64::INFINITY,
+            unscattered_bytes: 0.0,
             flops: 0.0,
             backward_flops: 0.0,
             flops_scale: FlopsScale::Queries,

@@ -57,6 +57,8 @@ pub struct Op {
     pub backward_scratch_bytes: f64,
     /// They are tensors of at most this size each.
     pub temporary_bytes: f64,
+    /// A product's result for all the tokens, before sequence parallel scatters it.
+    pub unscattered_bytes: f64,
     /// For the whole model, before the GPUs share them, in the scenario's counting convention.
     pub flops: f64,
     pub backward_flops: f64,

@@ -222,7 +222,7 @@ impl Builder<'_> {
             self.scratch(gathered, 2.0 * gathered);
         } else if shape[1] < rows {
             let unscattered = self.bytes(y) * rows / shape[1];
-            self.scratch(unscattered, unscattered);
+            self.scratch(unscattered, unscattered).last().unscattered_bytes = unscattered;
         }
         y
     }

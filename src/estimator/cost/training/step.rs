@@ -7,7 +7,7 @@ use super::gradients::Gradients;
 use crate::estimator::cost::blocks;
 use crate::estimator::cost::graph::{Dtype, Graph, Shape, Tensor, TokenSpan, Weights};
 use crate::estimator::cost::time::{Rates, Time};
-use crate::estimator::cost::walk::{self, Profile, Region, Walked};
+use crate::estimator::cost::walk::{self, Allocation, Holding, Profile, Region, Walked};
 use crate::estimator::kernels::Kernels;
 use crate::estimator::model::Mask;
 use crate::estimator::scenario::{Loss, Policy, Scenario};
@@ -184,11 +184,10 @@ impl<'a> Step<'a> {
 }
 
 fn kept(graph: &Graph, region: &Region) -> Vec<KeptTensor> {
-    let listed = |Tensor { module, name, shape, dtype, bytes, .. }| KeptTensor {
-        name: format!("{module}: {name}"),
-        shape,
-        dtype: dtype.name(),
-        bytes,
+    let listed = |Allocation { tensor, content, bytes, .. }| {
+        let Tensor { module, name, shape, dtype, .. } = graph[tensor];
+        let ending = if content == Holding::Value { "" } else { " (around its scatter)" };
+        KeptTensor { name: format!("{module}: {name}{ending}"), shape, dtype: dtype.name(), bytes }
     };
-    walk::kept_tensors(graph, region).into_iter().map(|id| listed(graph[id])).collect()
+    walk::kept(graph, region).into_iter().map(listed).collect()
 }

@@ -31,11 +31,15 @@ pub fn profile(graph: &Graph, region: &Region, gradients_stay: bool, rates: Opti
     walk.profile
 }
 
-/// The tensors that the forward pass leaves.
-pub fn kept_tensors(graph: &Graph, region: &Region) -> Vec<TensorId> {
+/// What the forward pass leaves.
+pub fn kept(graph: &Graph, region: &Region) -> Vec<Allocation> {
     let mut walk = Walk::new(graph, region, None);
     walk.forward();
-    walk.memory.alive().map(|allocation| allocation.tensor).collect()
+    walk.memory.alive().collect()
+}
+
+pub fn kept_tensors(graph: &Graph, region: &Region) -> Vec<TensorId> {
+    kept(graph, region).into_iter().map(|allocation| allocation.tensor).collect()
 }
 
 /// What is alive at the highest point of the forward pass.
@@ -99,6 +103,8 @@ struct Walk<'a> {
     slots: Vec<Slot>,
     /// For each operator, the storages that autograd holds for it.
     saved: Vec<Storages>,
+    /// What the checkpoint holds for `Region::keeps_more`.
+    more: Storages,
     /// The region's inputs that wait on the host.
     on_host: Vec<TensorId>,
     stopwatch: Stopwatch<'a>,
@@ -113,6 +119,7 @@ impl<'a> Walk<'a> {
             memory: Ledger::default(),
             slots: vec![Slot::default(); graph.tensors.len()],
             saved: vec![Storages::default(); graph.ops.len()],
+            more: Storages::new(),
             on_host: Vec::new(),
             stopwatch: Stopwatch::new(graph, rates),
             profile: Profile::default(),
@@ -203,6 +210,10 @@ impl<'a> Walk<'a> {
                 if region.keeps.contains(&index) {
                     op.outputs.iter().for_each(|&id| self.hold_in_checkpoint(id));
                 }
+                for &(_, bytes) in region.keeps_more.iter().filter(|(at, _)| *at == index) {
+                    self.more.push(self.memory.allocate(op.outputs[0], Holding::Temporaries, bytes, Category::Working));
+                    self.memory.mark(op.outputs[0], 0.0);
+                }
             } else {
                 self.save(index);
             }
@@ -268,6 +279,7 @@ impl<'a> Walk<'a> {
             }
             self.release_unused(index);
         }
+        self.memory.release_all(self.more.drain(..));
         if !region.reentrant {
             self.leave_all_scopes();
         }

@@ -6,7 +6,7 @@ mod profile;
 mod region;
 mod stopwatch;
 
-pub use autograd::{BlockTrace, PassTrace, Walked, at_forward_peak, kept_tensors, profile, trace};
+pub use autograd::{BlockTrace, PassTrace, Walked, at_forward_peak, kept, kept_tensors, profile, trace};
 pub use memory::{Allocation, Category, Event, Holding};
 pub use profile::{FlopsByPart, Profile};
 pub use region::Region;

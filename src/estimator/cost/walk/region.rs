@@ -12,6 +12,8 @@ pub struct Region {
     pub ops: Range<usize>,
     /// Operators whose outputs are kept all the same.
     pub keeps: Vec<usize>,
+    /// Operators of which so many bytes are kept beside that.
+    pub keeps_more: Vec<(usize, f64)>,
     /// Replays every operator, where a non-reentrant checkpoint stops at the last tensor that is needed.
     pub reentrant: bool,
     /// The region's input waits on the host.
@@ -41,7 +43,13 @@ impl Region {
             Reentrance::AlwaysReentrant => policy == Policy::Full || !policy.spans_layer(),
             Reentrance::Torch => policy == Policy::Full && scenario.reentrant,
         };
-        Self { ops, keeps, reentrant, offload: scenario.offload && policy.spans_layer() }
+        Self {
+            keeps_more: around_scatters(graph, policy, &keeps),
+            ops,
+            keeps,
+            reentrant,
+            offload: scenario.offload && policy.spans_layer(),
+        }
     }
 
     /// A non-reentrant checkpoint around all of it.
@@ -52,6 +60,21 @@ impl Region {
     pub fn of_loss(graph: &Graph) -> Self {
         Self { ops: span(graph, &[Place::LossChunk]), ..Self::default() }
     }
+}
+
+/// Under sequence parallel, a product that is kept has all the tokens. torchtitan's policy keeps each scattered result too.
+fn around_scatters(graph: &Graph, policy: Policy, keeps: &[usize]) -> Vec<(usize, f64)> {
+    let scattering = graph.ops.iter().enumerate().filter(|(_, op)| op.unscattered_bytes > 0.0);
+    let more = |(index, op): (usize, &Op)| {
+        let scattered_bytes = graph[op.outputs[0]].bytes;
+        match (policy, keeps.contains(&index)) {
+            (Policy::KeepAlternateMatmuls, true) => Some((index, op.unscattered_bytes)),
+            (Policy::KeepAlternateMatmuls, false) => Some((index, scattered_bytes)),
+            (_, true) => Some((index, op.unscattered_bytes - scattered_bytes)),
+            (_, false) => None,
+        }
+    };
+    scattering.filter_map(more).collect()
 }
 
 fn span(graph: &Graph, places: &[Place]) -> Range<usize> {

@@ -39,9 +39,10 @@ def flash_attn_varlen_func(
     max_seqlen_q: int,
     max_seqlen_k: int,
     *_: Any,
+    softcap: float = 0.0,
     **__: Any,
 ) -> Tensor:
-    """A window, a scale or dropout changes no tensor's size."""
+    """A window, a scale, a cap or dropout changes no tensor's size. transformers looks for `softcap` by name."""
     return Attention.apply(q, k, v, (cu_seqlens_q, cu_seqlens_k, int(max_seqlen_q), int(max_seqlen_k)))
 
 
