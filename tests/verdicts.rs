@@ -70,7 +70,7 @@ fn a_cache_of_a_set_size_must_hold_the_request_and_fit_the_gpu() {
     };
     let verdicts = ["4.4G", "4831838208", "40G", "70G"].map(|size| with(size)["fit"].clone());
     assert_eq!(verdicts, ["does not fit", "fits", "fits", "does not fit"]);
-    assert!(says(&with("4G"), "advice", "lacks 0.5 GiB"), "{}", with("4G")["advice"]);
+    assert!(says(&with("4G"), "advice", "lacks 0.50 GiB"), "{}", with("4G")["advice"]);
     assert_eq!(peak(&with("40G")) - peak(&with("30G")), 10.0 * GIB);
 }
 

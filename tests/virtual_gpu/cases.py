@@ -38,12 +38,15 @@ def try_fix(machine: Machine, name: str, number: int) -> Json:
     environment, variables = case["environment"], case.get("variables", {})
     gib = round(TOO_SMALL * case["measured"]["least_capacity_bytes"] / 2**30, 1)
     card = ["--gib", gib, *case["run"]]
-    (machine.folder / "error.log").write_text(machine.run(environment, ["--gpu", case["gpu"], *card], variables)["out_of_memory"])
+    failed = machine.run(environment, ["--gpu", case["gpu"], *card], variables)
+    (machine.folder / "error.log").write_text(failed["out_of_memory"])
 
     gpu = machine.ask_about("estimate", "--json", "--gpu", case["gpu"], *case["files"])["scenario"]["gpu"]
     options = ["--gpu", json.dumps(gpu | {"name": "smaller", "vram_gib": gib}), "--gpus", str(case["gpus"]), "--json"]
     fixes = machine.ask_about("diagnose", "error.log", *case["files"], *options)["fixes"]
-    on_this_gpu = [fix for fix in fixes if fix["diff"] is not None and not {"gpu", "data_parallel"} & fix["changes"].keys()]
+    on_this_gpu = [
+        fix for fix in fixes if fix["diff"] is not None and not {"gpu", "data_parallel"} & fix["changes"].keys()
+    ]
     fix = on_this_gpu[min(number, len(on_this_gpu)) - 1]
     if fix["diff"]:
         subprocess.run(["patch", "--silent", "-p0"], input=fix["diff"], cwd=machine.folder, text=True, check=True)

@@ -4,9 +4,10 @@ use std::sync::{Arc, LazyLock};
 
 use super::Trace;
 
-/// Our trace has the run's large tensors in nearly their order, and a small change of order moves the result this much.
-const REPLAY_ALLOWANCE: f64 = 0.02;
-/// The worst loss in a measured run is 21 %. With this limit, a run that has much to spare needs no replay.
+/// Our trace has the run's large tensors in nearly their order, and a small change of order moves the result: see
+/// docs/virtual-gpu.md.
+const REPLAY_ALLOWANCE: f64 = 0.05;
+/// The worst loss in a measured run is 22 %. With this limit, a run that has much to spare needs no replay.
 const MOST: f64 = 0.5;
 
 /// Far past any GPU. Beyond it the model's addresses could overflow.

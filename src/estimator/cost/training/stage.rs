@@ -179,6 +179,12 @@ impl<'a> Stage<'a> {
         self.has_head.then_some(needs)
     }
 
+    /// The weights of the later layers that FSDP has left gathered when a forward pass ends.
+    fn gathered_after(&self, position: usize) -> f64 {
+        let later = if self.buffers.layers_stay_gathered { &self.layers[position + 1..] } else { &[] };
+        later.iter().map(|&layer| self.step.weights(layer).gathered_bytes).sum()
+    }
+
     /// DPO's reference model runs, with no gradients, while all that the trained one has kept is there.
     fn reference_need(&self) -> Option<(Moment, MemoryBreakdown)> {
         let (scenario, head) = (self.step.scenario, &self.step.head);
@@ -188,7 +194,8 @@ impl<'a> Stage<'a> {
         // A checkpointed layer's forward pass keeps nothing either.
         let layers = self.layers.iter().enumerate().map(|(position, &layer)| {
             let for_gradients: f64 = self.step.kept_before(layer, Policy::Full).iter().map(|tensor| tensor.bytes).sum();
-            self.forward_need(position, self.step.profile(layer, Policy::Full)).with(Working, -for_gradients)
+            let need = self.forward_need(position, self.step.profile(layer, Policy::Full));
+            need.with(Working, -for_gradients).with(Buffers, self.gathered_after(position))
         });
         let logits = self.step.kept_logit_bytes();
         let at_head = self

@@ -8,6 +8,7 @@ pub fn check(reader: &mut Reader) {
     checkpointing(reader);
     kernels(reader);
     weights(reader);
+    evaluation(reader);
     if reader.size("expert_parallel_size") > Some(1.0) && !reader.names("plugins").concat().contains("ExpertParallel") {
         reader.refuse(Code::MissingKey, "expert_parallel_size", "needs ExpertParallelPlugin among the plugins.");
     }
@@ -49,5 +50,17 @@ fn weights(reader: &mut Reader) {
             "optimizer",
             "does not take sharded weights in Axolotl. Use adamw_torch_8bit.",
         );
+    }
+}
+
+fn evaluation(reader: &mut Reader) {
+    let holds_none_out = reader.value("val_set_size").is_some() && !reader.is_set("val_set_size");
+    let is_off = reader.value("eval_strategy").is_some() && !reader.is_set("eval_strategy");
+    if holds_none_out && !is_off && !reader.is_set("test_datasets") {
+        for path in ["eval_steps", "eval_strategy"] {
+            if reader.is_set(path) {
+                reader.refuse(Code::UnknownValue, path, "is set, and Axolotl refuses it beside val_set_size: 0.");
+            }
+        }
     }
 }

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 __version__ = "2.8.3"
+aten = torch.ops.aten
 
 
 # Selective checkpointing knows the kernel by this name.
@@ -13,7 +14,7 @@ __version__ = "2.8.3"
 def attend(
     q: Tensor, k: Tensor, v: Tensor, starts_q: Tensor | None, starts_k: Tensor | None, longest_q: int, longest_k: int
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    return torch.ops.aten._flash_attention_forward(q, k, v, starts_q, starts_k, longest_q, longest_k, 0, True, False)[:4]
+    return aten._flash_attention_forward(q, k, v, starts_q, starts_k, longest_q, longest_k, 0, True, False)[:4]
 
 
 class Attention(torch.autograd.Function):
@@ -27,7 +28,7 @@ class Attention(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         *tensors, seed, offset = context.saved_tensors
-        return *torch.ops.aten._flash_attention_backward(gradient, *tensors, *context.sizes, 0, True, seed, offset), None
+        return *aten._flash_attention_backward(gradient, *tensors, *context.sizes, 0, True, seed, offset), None
 
 
 def flash_attn_varlen_func(
