@@ -232,3 +232,18 @@ fn torchtitans_policy_keeps_a_product_for_all_tokens_and_each_scattered_result()
     let log_sum_exp = 4.0 * 16.0;
     assert_eq!(figure(&estimate(&run), "memory/layer_activation_bytes"), 32.0 * 4096.0 * (2.0 * values + log_sum_exp));
 }
+
+#[test]
+fn with_adapters_axolotl_offloads_in_place_of_recomputing() {
+    let offloading = "activation_offloading: true\n";
+    let [adapted, whole] = [LORA, ""].map(|more| ask("estimate", &[&[AXOLOTL, more, offloading].concat()]));
+    assert_eq!([figure(&adapted, "flop_tax"), figure(&adapted, "memory/layer_activation_bytes")], [0.0; 2]);
+    assert!(figure(&whole, "flop_tax") > 50.0);
+    assert!(figure(&adapted, "memory/host_bytes") > 10.0 * figure(&whole, "memory/host_bytes"));
+}
+
+#[test]
+fn steps_of_evaluation_are_refused_without_data_so_that_no_diff_leaves_them() {
+    let file = [AXOLOTL, LORA, "eval_steps: 1\nval_set_size: 0\n"].concat();
+    assert!(refusal("estimate", &[&file]).contains("beside val_set_size: 0"));
+}

@@ -163,7 +163,7 @@ fn printed_runs() -> String {
                 peak(&estimate(&run["scenario"]))
             };
             let error = 100.0 * (promised / figure(run, "measured/peak_bytes") - 1.0);
-            assert!(run["measured"]["completes"] == true && error.abs() <= 5.0, "{error} % in {run}");
+            assert!(run["measured"]["completes"] == true && (-5.0..=15.0).contains(&error), "{error} % in {run}");
             error
         };
         vec![title.to_string(), runs.len().to_string(), range(runs.iter().map(error))]

@@ -23,7 +23,7 @@ fn values(key: Key) -> &'static str {
         LinkGbPerS | NetworkGbPerS | HostGbPerS | HostUpdateGbPerS | LaunchUs | HopUs => "[]",
         Reentrant | Offload | KbitUpcast | DoubleQuant | QuantiseExperts | Deepspeed | SyncEachBatch => "[true, false]",
         OptimizerOffload | ParameterOffload | SequenceParallel | ReshardAfterForward | WrapLayers | ShardQuantised
-        | LoraKernels => "[true, false]",
+        | LoraKernels | OffloadActivations => "[true, false]",
         MicroBatch | EveryNLayers | MlpTiles | GradientAccumulation | LoraRank | DataParallel | TensorParallel => {
             "[2, 4]"
         }

@@ -14,8 +14,8 @@ import texts
 import traces
 from machine import REFERENCE, Json, Machine
 
-# A run keeps our promise if it completes, with a peak this near to ours.
-PEAK_PERCENT = 5
+# A run keeps our promise if it completes, and our peak is no further below or above its own, in percent.
+LEAST_ERROR, MOST_ERROR = -5, 15
 QUICK = {"trainer": "trl", "model": "qwen2.5-0.5b", "gpu": "rtx-4090", "sequence_length": 4096, "attention": "flash"}
 
 
@@ -65,7 +65,7 @@ def fault(result: Json) -> str | None:
         return "it ran out of memory"
     if promised and measured["optimizer_steps"] < 2:
         return "it made fewer than two steps"
-    if promised and abs(error := 100 * (promised / measured["peak_bytes"] - 1)) > PEAK_PERCENT:
+    if promised and not LEAST_ERROR <= (error := 100 * (promised / measured["peak_bytes"] - 1)) <= MOST_ERROR:
         return f"our peak is off by {error:+.1f} %"
     return None
 

@@ -32,11 +32,15 @@ ON_TRANSFORMERS: dict[str, list[Any]] = COMMON | {
 # The state that is offloaded takes the host's real memory, so those runs are small.
 OFFLOADING: Json = {"model": "qwen2.5-0.5b", "data_parallel": 8, "zero_stage": 3, "parameter_offload": True}
 OFFLOADING |= {"optimizer_offload": True, "optimizer": None, "lora_rank": None}
+ALL_OFFLOADED: Json = {"offload_activations": True, "policy": "none", "lora_rank": 16}
+# What every eighth seed adds, by trainer and by the seed's remainder.
+RARER = {("trl", 7): OFFLOADING, ("axolotl", 7): OFFLOADING, ("axolotl", 6): ALL_OFFLOADED}
 CHOICES: dict[str, dict[str, list[Any]]] = {
     "trl": ON_TRANSFORMERS | {"zero_stage": [0, 3]},
     "axolotl": ON_TRANSFORMERS | {"lora_kernels": [True, True, False], "lora_dropout": [0, 0.05]},
     # The release of transformers that it takes fails on FlashAttention for models without attention sinks.
-    "llama-factory": ON_TRANSFORMERS | {"attention": ["sdpa"], "evaluation_batch": [None]},
+    # It loads experts through the host's real memory.
+    "llama-factory": ON_TRANSFORMERS | {"model": DENSE, "attention": ["sdpa"], "evaluation_batch": [None]},
     "torchtitan": COMMON
     | {
         "model": ["llama-3.1-8b"],
@@ -56,10 +60,9 @@ def needs_other_ranks(scenario: Json) -> bool:
 def drawn(machine: Machine, trainer: str, seed: int) -> tuple[Json, Json]:
     """A scenario that is said to fit and that the trainer's text can say, with that text."""
     generator = random.Random(f"{trainer} {seed}")
-    offloads = trainer in ("trl", "axolotl") and seed % 8 == 7
     while True:
         choices = {key: generator.choice(values) for key, values in CHOICES[trainer].items()}
-        choices |= OFFLOADING if offloads else {}
+        choices |= RARER.get((trainer, seed % 8), {})
         scenario = {key: value for key, value in choices.items() if value is not None}
         scenario |= {"trainer": trainer, "allocator": "expandable"}
         text = machine.ask("settings", scenario, "--json")

@@ -75,6 +75,7 @@ pub enum Moment {
     EndOfBackward,
     Optimizer,
     Evaluation,
+    Saving,
 }
 
 impl Moment {
@@ -91,6 +92,7 @@ impl Moment {
             Self::EndOfBackward => "in the embedding, going back",
             Self::Optimizer => "in the optimizer",
             Self::Evaluation => "in evaluation",
+            Self::Saving => "on saving",
         }
     }
 
@@ -106,6 +108,7 @@ impl Moment {
             Self::EndOfBackward => "at the end of the backward pass".into(),
             Self::Optimizer => "in the optimizer".into(),
             Self::Evaluation => "in evaluation".into(),
+            Self::Saving => "while the model is saved".into(),
         }
     }
 }

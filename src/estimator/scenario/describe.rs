@@ -64,6 +64,7 @@ impl Scenario {
         }
         let loss = (self.loss != Loss::Plain).then(|| format!("the {} loss", self.loss));
         let others = [
+            self.offload_activations.then(|| "all activations offloaded".into()),
             (self.kernels == KernelLibrary::Liger).then(|| "Liger's kernels".into()),
             self.tiles_mlp().then(|| format!("{} MLP tiles", count(self.mlp_tiles))),
             self.offloads().then(|| "offload".into()),

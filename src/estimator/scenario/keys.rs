@@ -80,6 +80,9 @@ keys! {
     /// The layer inputs that full, keep-attention and keep-matmuls keep then wait in host memory.
     Offload offload: bool = fixed(false), Switch, "Offload layer inputs", Training, Recomputation;
 
+    /// All that a layer keeps under the policy none then waits in host memory, as in Axolotl with adapters.
+    OffloadActivations offload_activations: bool = fixed(false), Switch, "Offload all activations", Training, Recomputation;
+
     /// The chunked loss takes this many tokens at a time. If blank, the fused loss takes Liger's own chunks.
     LossChunkTokens loss_chunk_tokens: Option<f64> = fixed(Some(LOSS_CHUNK_TOKENS)), Optional(Tokens),
         "Loss chunk, tokens", Training, Kernels;

@@ -145,7 +145,7 @@ impl Scenario {
     /// The same run with no recomputation at all.
     pub fn baseline(&self) -> Self {
         self.with_policy(Policy::None).unchunked().changed(|s| {
-            (s.loss, s.offload) = (Loss::Plain, false);
+            (s.loss, s.offload, s.offload_activations) = (Loss::Plain, false, false);
             (s.mlp_tiles, s.evicted_fraction) = (1.0, 0.0);
         })
     }

@@ -33,6 +33,12 @@ impl StartedRun {
             Self { scenario: asked.with_best_allocator().changed(|s| s.trainer = trainer), missing: Vec::new() };
         run.lacks(&format!("the {} stack", asked.stack), |s| s.stack = framework.stack);
         (framework.restrict)(&mut run);
+        let has_none = |s: &Scenario| s.uniform_policy() == Some(Policy::None);
+        run.lacks_if(
+            |s| !(trainer == Trainer::Axolotl && s.lora_rank.is_some() && has_none(s)),
+            "offloading all activations",
+            |s| s.offload_activations = false,
+        );
         let loses_kernels = asked.takes_lora_kernels() && !run.scenario.takes_lora_kernels();
         run.lacks_if(|_| loses_kernels, "Axolotl's LoRA kernels", |s| s.lora_kernels = false);
         run

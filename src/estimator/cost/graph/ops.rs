@@ -91,6 +91,11 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// What autograd keeps for `op`, less the weights and what the layers share.
+    pub fn saved_activations(&self, op: &Op) -> impl Iterator<Item = TensorId> {
+        op.saves.iter().copied().filter(|&id| !matches!(self[id].role, Role::Weight | Role::Shared | Role::Mask))
+    }
+
     /// The lent tensors, and all that autograd keeps on the way to them.
     pub fn lent_with_history(&self) -> Vec<TensorId> {
         let (mut sources, mut kept) = (self.lent.to_vec(), self.lent.to_vec());

@@ -1,4 +1,4 @@
-//! What FSDP, DeepSpeed and DistributedDataParallel hold on one GPU beside the model's own state.
+//! What FSDP, DeepSpeed, DistributedDataParallel and offloading hold on one GPU beside the model's own state.
 
 use super::step::Step;
 use crate::estimator::cost::graph::{Dtype, Weights};
@@ -45,6 +45,8 @@ pub struct Buffers {
     pub head_gradient_waits: bool,
     /// While DPO's reference model runs, beside the others.
     pub at_reference: f64,
+    /// While ZeRO 3 saves the model.
+    pub at_saving: f64,
     /// DeepSpeed's fp32 copy of the gradients that it is applying.
     pub update_gradients: f64,
 }
@@ -102,6 +104,9 @@ impl Buffers {
                 let bucket = scenario.bucket_values * value_bytes;
                 // Below stage 3 it makes its buckets when the first gradient comes.
                 let early = if scenario.zero_stage == 3 { bucket } else { 0.0 };
+                // To save a weight, it gathers it into one tensor and copies it into another.
+                buffers.at_saving =
+                    if scenario.zero_stage == 3 { bucket + 2.0 * step.largest_weight_bytes() } else { 0.0 };
                 (bucket + at_layer.max(live), early + at_head.max(live), bucket + at_embedding)
             }
         };
@@ -109,6 +114,8 @@ impl Buffers {
             buffers.layers_stay_gathered = true;
             buffers.at_head += weights.all.gathered_bytes - weights.ends.gathered_bytes;
         }
+        let leaving = step.leaving_bytes();
+        (buffers.at_layer, buffers.at_head) = (buffers.at_layer + leaving, buffers.at_head + leaving);
         buffers
     }
 }

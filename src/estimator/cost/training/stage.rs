@@ -260,7 +260,9 @@ impl<'a> Stage<'a> {
             .resident
             .with(Gradients, new_gradients + self.buffers.update_gradients)
             .with(Working, self.all.optimizer_scratch_bytes + self.all.largest_scratch.0);
-        [(Moment::Optimizer, update)].into_iter().chain(self.evaluation_need())
+        let saving = (self.buffers.at_saving > 0.0)
+            .then(|| (Moment::Saving, self.resident.with(Buffers, self.buffers.at_saving)));
+        [(Moment::Optimizer, update)].into_iter().chain(self.evaluation_need()).chain(saving)
     }
 
     pub fn layer_cost(&self, position: usize, policy: Policy, minimise: Minimise) -> LayerCost {

@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use itertools::Itertools;
+
 use super::evaluation::Evaluation;
 use super::gradients::Gradients;
 use crate::estimator::cost::blocks;
@@ -12,6 +14,9 @@ use crate::estimator::kernels::Kernels;
 use crate::estimator::model::Mask;
 use crate::estimator::scenario::{Loss, Policy, Scenario};
 use crate::estimator::trainers;
+
+/// TRL's `max_fwd_stash_size`.
+const LEAVING_TENSORS: usize = 5;
 
 /// A bit for each of a step's mask tensors.
 pub type MaskSet = usize;
@@ -109,6 +114,26 @@ impl<'a> Step<'a> {
     pub(super) fn left_by_replay(&self, layer: usize) -> f64 {
         let graph = &self.kind(layer).graph;
         graph.lent_with_history().into_iter().map(|id| graph[id].bytes).sum()
+    }
+
+    /// Offloaded activations stay on the GPU until so many more have been sent. This is the most that they take there.
+    pub(super) fn leaving_bytes(&self) -> f64 {
+        let of_kind = |LayerGraph { graph, .. }: &LayerGraph| {
+            let saved = graph.ops.iter().flat_map(|op| graph.saved_activations(op)).dedup();
+            let sizes: Vec<f64> = saved.map(|id| graph[id].bytes).collect();
+            // The model's code holds the embeddings too, though the first layer has sent them.
+            let embeddings = self.embedding.graph[self.embedding.graph.output].bytes;
+            embeddings + sizes.windows(LEAVING_TENSORS).map(|window| window.iter().sum()).fold(0.0, f64::max)
+        };
+        self.kinds.iter().filter(|_| self.scenario.offload_activations).map(of_kind).fold(0.0, f64::max)
+    }
+
+    pub(super) fn largest_weight_bytes(&self) -> f64 {
+        let graphs = self.kinds.iter().map(|kind| &kind.graph).chain([&self.embedding.graph]);
+        let matrices = graphs.flat_map(|graph| {
+            graph.parameters.iter().filter(|one| one.sides.is_some()).map(|one| graph[one.tensor].bytes)
+        });
+        matrices.fold(0.0, f64::max)
     }
 
     pub(super) fn weights(&self, layer: usize) -> &Weights {

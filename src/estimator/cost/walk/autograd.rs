@@ -214,6 +214,8 @@ impl<'a> Walk<'a> {
                     self.more.push(self.memory.allocate(op.outputs[0], Holding::Temporaries, bytes, Category::Working));
                     self.memory.mark(op.outputs[0], 0.0);
                 }
+            } else if region.offloads_saved {
+                self.profile.offloaded_bytes += graph.saved_activations(op).map(|id| graph[id].bytes).sum::<f64>();
             } else {
                 self.save(index);
             }
@@ -329,6 +331,10 @@ impl<'a> Walk<'a> {
                 let gradient = outputs.iter().find_map(|&id| self.slots[id].gradient);
                 held_gradient = gradient.filter(|_| region.reentrant).map(|storage| self.memory.retain(storage));
                 self.replay();
+            }
+            for id in graph.saved_activations(&graph.ops[index]).filter(|_| region.offloads_saved) {
+                self.saved[index].push(self.memory.allocate(id, Holding::Value, graph[id].bytes, Category::Working));
+                self.memory.mark(id, 0.0);
             }
             self.step_back(index, gradients_stay);
             if Some(index) == first {

@@ -18,6 +18,8 @@ pub struct Region {
     pub reentrant: bool,
     /// The region's input waits on the host.
     pub offload: bool,
+    /// So does all that autograd keeps outside the region.
+    pub offloads_saved: bool,
 }
 
 impl Region {
@@ -26,7 +28,7 @@ impl Region {
         let of_kind = |kind: OpKind| all.clone().filter(move |&index| graph.ops[index].kind == kind);
         let (attention, products) = (of_kind(OpKind::FusedAttention), of_kind(OpKind::Linear));
         let (ops, keeps) = match policy {
-            Policy::None => return Self::default(),
+            Policy::None => return Self { offloads_saved: scenario.offload_activations, ..Self::default() },
             Policy::CoreAttention => (span(graph, &[Place::Core]), Vec::new()),
             Policy::Attention => (span(graph, &[Place::Attention, Place::Core]), Vec::new()),
             Policy::Mlp => (span(graph, &[Place::Mlp]), Vec::new()),
@@ -49,6 +51,7 @@ impl Region {
             keeps,
             reentrant,
             offload: scenario.offload && policy.spans_layer(),
+            offloads_saved: false,
         }
     }
 

@@ -125,6 +125,10 @@ fn checkpointing(scenario: &Scenario, out: &mut Text) {
         scenario.tiles_mlp(),
         &format!("tiled_mlp: true\ntiled_mlp_use_original_mlp: true\ntiled_mlp_num_shards: {}", scenario.mlp_tiles),
     );
+    if scenario.offload_activations {
+        // With adapters it asks for checkpointing, and then turns that off itself.
+        return out.line("gradient_checkpointing: true\nactivation_offloading: true");
+    }
     let policy = scenario.policies()[0];
     out.line(&format!("gradient_checkpointing: {}", policy != Policy::None));
     if policy == Policy::None {

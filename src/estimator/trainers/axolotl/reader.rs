@@ -86,13 +86,14 @@ fn checkpointing(reader: &mut Reader) {
         () if reader.is_set("selective_checkpointing") => "keep-attention",
         () => "full",
     };
+    let offloading = reader.is_set(OFFLOADING).then(|| reader.text(OFFLOADING)).flatten();
+    if policy != "none" && offloading.as_deref().is_some_and(|way| way != "hidden_states") && reader.is_set("adapter") {
+        // With adapters, offloading takes the place of recomputation.
+        reader.set(Key::Policy, "none", OFFLOADING);
+        return reader.set(Key::OffloadActivations, true, OFFLOADING);
+    }
     reader.set(Key::Policy, policy, if policy == "keep-attention" { "selective_checkpointing" } else { PATH });
     reader.copy_switch("gradient_checkpointing_kwargs.use_reentrant", Key::Reentrant);
-    let offloading = reader.is_set(OFFLOADING).then(|| reader.text(OFFLOADING)).flatten();
-    if offloading.as_deref().is_some_and(|way| way != "hidden_states") && reader.is_set("adapter") {
-        let words = "offloading all activations in place of recomputing them, as it does with adapters; recomputation is counted";
-        reader.leaves_out(OFFLOADING, words);
-    }
     if offloads_here || offloading.is_some() {
         reader.set(Key::Offload, true, if offloads_here { PATH } else { OFFLOADING });
     }

@@ -15,7 +15,8 @@ pub fn check(reader: &mut Reader) {
 }
 
 fn checkpointing(reader: &mut Reader) {
-    let is_off = reader.found.get(Key::Policy).is_some_and(|policy| policy.value.plain() == "none");
+    let has_none = reader.found.get(Key::Policy).is_some_and(|policy| policy.value.plain() == "none");
+    let is_off = has_none && reader.found.get(Key::OffloadActivations).is_none();
     let is_selective = reader.is_set("selective_checkpointing");
     if is_off && (is_selective || reader.is_set("activation_offloading")) {
         let reason = "is off, and Axolotl needs it for activation_offloading and selective_checkpointing.";

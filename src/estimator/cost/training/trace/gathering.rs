@@ -25,8 +25,9 @@ impl<'b> Gathering<'b> {
         if self.buffers.at_start == 0.0 {
             return tracer.rest();
         }
-        let arriving = tracer.allocate_all([arriving(self.buffers.at_start - self.buffers.at_layer)]);
-        self.before_layers(tracer, layers);
+        let arriving = tracer.allocate_all([arriving(self.buffers.at_start / 2.0)]);
+        layers.iter().for_each(|layer| self.copy_out(tracer, layer));
+        self.for_end(tracer, self.buffers.at_start / 2.0);
         tracer.free(arriving);
     }
 
@@ -83,7 +84,11 @@ impl<'b> Gathering<'b> {
 
     fn hold(&mut self, tracer: &mut Tracer, bytes: f64) {
         let arriving = arriving(bytes.min(self.buffers.arriving).max(0.0));
-        let others = Request::named(MemoryPart::Buffers, "other gathered weights, and buckets", bytes - arriving.bytes);
+        let others = Request::named(
+            MemoryPart::Buffers,
+            "other gathered weights, buckets and tensors in transit",
+            bytes - arriving.bytes,
+        );
         tracer.free(self.arriving.drain(..));
         if others.bytes != tracer.bytes_of(&self.others) {
             tracer.free(self.others.drain(..));

@@ -1,4 +1,4 @@
-//! A run's phases in their order: loading, and for each step the passes, the update and the evaluation.
+//! A run's phases in their order: loading; for each step the passes, the update and the evaluation; and saving.
 
 use std::collections::VecDeque;
 
@@ -46,6 +46,7 @@ impl<'a> Trace<'a> {
             run.update(index == 0);
             run.evaluate();
         }
+        run.save();
         run.tracer.trace
     }
 }
@@ -310,6 +311,13 @@ impl<'a, 'b> Run<'a, 'b> {
         self.tracer.rest();
         self.tracer.free(temporaries);
         self.gradients.release(&mut self.tracer);
+    }
+
+    fn save(&mut self) {
+        if self.stage.buffers.at_saving > 0.0 {
+            self.tracer.enter(Moment::Saving);
+            self.allocate(Buffers, "a gathered weight, its copy, and buckets", self.stage.buffers.at_saving);
+        }
     }
 
     fn evaluate(&mut self) {

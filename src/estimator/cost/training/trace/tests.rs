@@ -25,6 +25,7 @@ fn scenarios(layouts: Value) -> impl Strategy<Value = Scenario> {
         "reentrant": [false, true], "offload": [false, false, true], "gradient_accumulation": [1, 4],
         "optimizer": ["adamw", "adamw-foreach", "adamw-8bit", "muon", "none"], "lora_rank": [null, 16],
         "weight_dtype": [null, null, "nf4"], "objective": [null, null, null, "dpo"], "evaluation_batch": [null, null, 8],
+        "offload_activations": [null, null, null, true], "lora_kernels": [null, true],
         "trained_tables": [null, null, "both"], "kernels": [null, "liger"], "mlp_tiles": [null, null, null, 4],
     });
     choices.as_object_mut().unwrap().extend(layouts.as_object().unwrap().clone());
