@@ -223,7 +223,6 @@ fn nothing_that_we_know_to_matter_is_dropped_in_silence() {
         (serve("$EXTRA_ARGS"), "flags that the text takes from elsewhere"),
         (serve("--speculative-config.method eagle3 --speculative-config.model x"), "a draft model"),
         (trainer("axolotl.yaml") + "val_set_size: 0.1\neval_sequence_len: 8192", "evaluation on longer"),
-        (trainer("axolotl.yaml") + "activation_offloading: true", "in place of recomputing"),
     ] {
         assert!(says(&ask("estimate", &[&file]), "notes", words), "{words}");
     }

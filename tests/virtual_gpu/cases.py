@@ -44,16 +44,16 @@ def try_fix(machine: Machine, name: str, number: int) -> Json:
     gpu = machine.ask_about("estimate", "--json", "--gpu", case["gpu"], *case["files"])["scenario"]["gpu"]
     options = ["--gpu", json.dumps(gpu | {"name": "smaller", "vram_gib": gib}), "--gpus", str(case["gpus"]), "--json"]
     fixes = machine.ask_about("diagnose", "error.log", *case["files"], *options)["fixes"]
-    on_this_gpu = [
-        fix for fix in fixes if fix["diff"] is not None and not {"gpu", "data_parallel"} & fix["changes"].keys()
-    ]
-    fix = on_this_gpu[min(number, len(on_this_gpu)) - 1]
+    on_this_gpu = [fix for fix in fixes if not {"gpu", "data_parallel"} & fix["changes"].keys()]
+    # DeepSpeed's offloaded optimizer would take more real memory than a host has.
+    runnable = [fix for fix in on_this_gpu if fix["diff"] is not None and "DEEPSPEED" not in fix["diff"]]
+    fix = runnable[min(number, len(runnable)) - 1]
     if fix["diff"]:
         subprocess.run(["patch", "--silent", "-p0"], input=fix["diff"], cwd=machine.folder, text=True, check=True)
     by_hand = " ".join(fix["by_hand"])
     variables |= EXPANDABLE if "expandable_segments" in by_hand else {}
     launcher = ["--accelerate", "accelerate.yaml"] if "accelerate launch" in by_hand else []
-    launcher += ["--gpus", 1] if (launcher or fix["scenario"]["deepspeed"]) and "--gpus" not in card else []
+    launcher += ["--gpus", 1] if launcher and "--gpus" not in card else []
     measured = machine.measure(environment, case["gpu"], [*launcher, *card], variables)
     promised = fix["estimate"]["memory"]["peak_bytes"]
     return {"name": f"{name} {number}", "fix": fix["label"], "promised_bytes": promised, "measured": measured}

@@ -8,8 +8,10 @@ use crate::estimator::trainers::StartedRun;
 
 /// The scenario with each loss and each choice of offload that is allowed, the simplest first.
 pub fn variants(scenario: &Scenario) -> Vec<Scenario> {
-    let offloads: &[bool] = if scenario.allow_offload || scenario.offload { &[false, true] } else { &[false] };
-    let with_losses = with_each_loss(scenario);
+    let may_offload = scenario.allow_offload || scenario.offload || scenario.offload_activations;
+    let offloads: &[bool] = if may_offload { &[false, true] } else { &[false] };
+    // Recomputing from offloaded inputs takes about as little as offloading everything, and moves far less.
+    let with_losses = with_each_loss(&scenario.changed(|s| s.offload_activations = false));
     let all = offloads
         .iter()
         .flat_map(|&offload| with_losses.iter().map(move |variant| variant.changed(|s| s.offload = offload)));

@@ -151,13 +151,29 @@ impl<'a> Stage<'a> {
 
     /// The gradients of the block before are leaving meanwhile.
     fn backward_need(&self, position: usize, policy: Policy) -> MemoryBreakdown {
-        let (peak, buffers) = (self.step.profile(self.layers[position], policy).backward_peak, &self.buffers);
-        let leaving = if position + 1 < self.layers.len() { buffers.layer_in_transit } else { buffers.head_in_transit };
-        self.resident
-            .with(Buffers, buffers.at_layer + self.gathered_before[position] + leaving)
-            .with(Gradients, self.gradients_before[position] + peak.gradients)
+        let (layer, buffers) = (self.layers[position], &self.buffers);
+        let Profile { backward_peak: peak, gradient_bytes, .. } = *self.step.profile(layer, policy);
+        let is_last = position + 1 == self.layers.len();
+        let before = self
+            .resident
+            .with(Buffers, buffers.at_layer + self.gathered_before[position])
+            .with(Gradients, self.gradients_before[position]);
+        let working = before
+            .with(Buffers, if is_last { buffers.head_in_transit } else { buffers.layer_in_transit })
+            .with(Gradients, peak.gradients)
             .with(Activations, peak.kept)
-            .with(Working, peak.working + self.left_by_replays(position, policy))
+            .with(Working, peak.working + self.left_by_replays(position, policy));
+        if !is_last || buffers.layer_in_transit == 0.0 {
+            return working;
+        }
+        // When its own are copied for their way, the last layer can need more. The others have had that buffer all along.
+        let graph = self.step.graph(layer, policy);
+        let released = if buffers.arriving > 0.0 { graph.weights.gathered_bytes } else { 0.0 };
+        let copying = before
+            .with(Buffers, buffers.layer_in_transit - released)
+            .with(Gradients, gradient_bytes)
+            .with(Working, graph[graph.given[0]].bytes);
+        if copying.total() > working.total() { copying } else { working }
     }
 
     /// The later layers are taken to be replayed if this one is, so that its need depends on its own policy alone.

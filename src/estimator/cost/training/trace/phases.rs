@@ -232,13 +232,13 @@ impl<'a, 'b> Run<'a, 'b> {
             self.gathering.for_layer(&mut self.tracer, layer, 0.0);
             let made = self.tracer.backward(visit);
             self.gathering.after_backward(&mut self.tracer, layer);
-            micro_batch.free_masks(&mut self.tracer, self.kept[layer.position].masks);
             if buffers.layer_gradients_wait {
                 self.gradients.wait_whole(&mut self.tracer, &layer.block, made);
             } else {
                 self.gradients.reduce(&mut self.tracer, buffers.layer_in_transit);
                 self.gradients.store(&mut self.tracer, &layer.block, made, micro_batch.is_first);
             }
+            micro_batch.free_masks(&mut self.tracer, self.kept[layer.position].masks);
             if layer.policy.replays_attention() {
                 left.extend(self.allocate(
                     Working,

@@ -52,12 +52,7 @@ fn both_ways(scenario: &Scenario) -> (MemoryBreakdown, MemoryBreakdown, f64) {
 fn assert_equal(scenario: &Scenario) {
     let (closed, listed, highest) = both_ways(scenario);
     let (rounding, run) = (1e-6 * closed.total(), scenario.to_json().compact());
-    // The closed form passes over the instant in which the last layer's gradients are copied for their reduction.
-    let copying = if scenario.uses_zero() { 1e-4 * closed.total() } else { 0.0 };
-    assert!(
-        (-rounding..=rounding + copying).contains(&(highest - closed.total())),
-        "{highest} against {closed:?} in {run}"
-    );
+    assert!((highest - closed.total()).abs() <= rounding, "{highest} against {closed:?} in {run}");
     for &part in MemoryPart::ALL {
         assert!((listed[part] - closed[part]).abs() <= rounding, "{part}: {listed:?} against {closed:?} in {run}");
     }
