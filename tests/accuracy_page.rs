@@ -119,9 +119,8 @@ const EVIDENCE: [Evidence; 13] = [
         file: "published-fine-tuning",
         title: "Published runs with QLoRA or Liger",
         method: "Peaks of Mistral-7B on A100s from the benchmarks of fms-acceleration, held to 10 %.",
-        misses: "Their layer kernels are IBM's, not Liger's, and take about 0.25 GiB more for each sequence. Of five \
-            more runs there that ran out of memory, we say that four do not fit. We call the fifth tight, and do not know \
-            why it failed.",
+        misses: "Their layer kernels are IBM's, not Liger's, and take about 0.25 GiB more for each sequence. Five more \
+            runs there ran out of memory, and none of them fits by our estimate.",
     },
     Evidence {
         file: "published",

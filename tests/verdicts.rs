@@ -42,7 +42,7 @@ fn what_may_take_more_makes_the_verdict_unknown_and_is_named() {
     for (more, words) in [
         ("peft_use_dora: true", "DoRA"),
         ("kd_trainer: true", "distillation"),
-        ("micro_batch: 64", "may be meant as micro_batch_size"),
+        ("micro_batch: 64", "perhaps micro_batch_size was meant"),
         ("a_feature_of_next_year: true", "not known of Axolotl"),
         ("lora_modules_to_save: [mlp]", "further modules"),
     ] {
@@ -70,8 +70,13 @@ fn a_cache_of_a_set_size_must_hold_the_request_and_fit_the_gpu() {
     };
     let verdicts = ["4.4G", "4831838208", "40G", "70G"].map(|size| with(size)["fit"].clone());
     assert_eq!(verdicts, ["does not fit", "fits", "fits", "does not fit"]);
-    assert!(says(&with("4G"), "advice", "lacks 0.50 GiB"), "{}", with("4G")["advice"]);
+    assert!(says(&with("4G"), "advice", "needs 0.50 GiB more"), "{}", with("4G")["advice"]);
     assert_eq!(peak(&with("40G")) - peak(&with("30G")), 10.0 * GIB);
+
+    let plan = ask("plan", &["vllm serve Qwen/Qwen3-8B --max-model-len 32K --kv-cache-memory-bytes 2G"]);
+    assert!(plan["best"].is_null() && plan["suggestions"][0]["changes"] == json!({"kv_cache_gib": null}), "{plan}");
+    // 2 GiB hold 227 pages of 64 tokens.
+    assert_eq!(figure(&plan, "policies/0/longest_context_tokens"), 227.0 * 64.0);
 }
 
 #[test]

@@ -152,6 +152,11 @@ impl Estimate {
         !self.outgrows_its_cache() && self.decide(|share| self.budgeted_at(share) <= budget)
     }
 
+    /// What is left of `budget` with the best allocator. A cache of a set size that is too small leaves less than nothing.
+    pub fn slack_bytes(&self, budget: f64) -> f64 {
+        if self.outgrows_its_cache() { -self.cache_shortfall_bytes() } else { budget - self.peak_bytes() }
+    }
+
     pub fn outgrows_its_cache(&self) -> bool {
         self.cache_shortfall_bytes() > 0.0
     }

@@ -279,7 +279,7 @@ impl Advice {
             }
             Self::CacheIsTooSmall { bytes } => {
                 format!(
-                    "The cache has a set size, and lacks {}. Raise --kv-cache-memory-bytes, or leave it out.",
+                    "The cache needs {} more than --kv-cache-memory-bytes gives it. Raise that, or leave it out.",
                     unit.bytes(*bytes)
                 )
             }

@@ -1,6 +1,6 @@
 //! How far a setting goes: the longest context, and how many prompts at once.
 
-use crate::common::quantity::MAX_TOKENS;
+use crate::common::quantity::{GIB, MAX_TOKENS};
 use crate::estimator::cost::{self, Estimate};
 use crate::estimator::scenario::{MOST_IN_A_BATCH, Scenario};
 
@@ -19,8 +19,7 @@ pub fn longest_context(scenario: &Scenario, estimate: &Estimate) -> Option<f64> 
 pub fn longest_within(scenario: &Scenario, estimate: &Estimate, budget: f64) -> Option<f64> {
     let mut most_peak = budget;
     loop {
-        let length =
-            longest(scenario, most_peak - estimate.peak_bytes(), |estimate| most_peak - estimate.peak_bytes())?;
+        let length = longest(scenario, estimate.slack_bytes(most_peak), |estimate| estimate.slack_bytes(most_peak))?;
         let there = scenario.needs_replay().then(|| cost::estimate(&scenario.changed(|s| s.sequence_length = length)));
         let Some(there) = there.filter(|there| !there.is_within(budget)) else { return Some(length) };
         most_peak = there.peak_bytes() * (budget / there.budgeted_bytes() - LEAST_STEP);
@@ -66,6 +65,9 @@ fn longest(scenario: &Scenario, slack_now: f64, slack: impl Fn(&Estimate) -> f64
 /// How many such prompts have room for their caches, while they are read as the scenario says.
 pub fn prompts_at_once(scenario: &Scenario, estimate: &Estimate) -> f64 {
     let each = estimate.memory().held_bytes / scenario.micro_batch;
+    if let Some(gib) = scenario.kv_cache_gib {
+        return if estimate.peak_bytes() <= scenario.usable_bytes() { (gib * GIB / each).floor() } else { 0.0 };
+    }
     (scenario.micro_batch + (estimate.headroom_bytes() / each).floor()).max(0.0)
 }
 

@@ -232,7 +232,7 @@ fn fastest_prefill(scenario: &Scenario, budget: f64) -> Option<Scenario> {
     let settings =
         [scenario.clone(), scenario.unchunked()].into_iter().chain(chunks.map(|tokens| scenario.with_chunk(tokens)));
     let estimated = settings.map(|setting| (cost::estimate(&setting), setting));
-    let fitting = estimated.filter(|(estimate, _)| estimate.peak_bytes() <= budget && !estimate.is_late());
+    let fitting = estimated.filter(|(estimate, _)| estimate.slack_bytes(budget) >= 0.0 && !estimate.is_late());
     let timed = fitting.map(|(estimate, setting)| (estimate.seconds().unwrap_or(0.0), setting));
     timed.reduce(|best, next| if next.0 < best.0 * SAME_TIME { next } else { best }).map(|(_, setting)| setting)
 }
@@ -271,16 +271,16 @@ pub fn roomiest(scenario: &Scenario) -> Scenario {
 /// Whether a plan that anyone would run peaks at `budget` or less, and in prefill is in time.
 pub fn has_plan_within(scenario: &Scenario, budget: f64) -> bool {
     let roomy = cost::estimate(&roomiest(scenario));
-    roomy.peak_bytes() <= budget && (!roomy.is_late() || mildest_plan(scenario, budget).is_some())
+    roomy.slack_bytes(budget) >= 0.0 && (!roomy.is_late() || mildest_plan(scenario, budget).is_some())
 }
 
 /// The scenario as it is, if that will do; or else with the best recomputation that settings give, or the leanest.
 pub fn mildest_plan(scenario: &Scenario, budget: f64) -> Option<Scenario> {
     let estimate = cost::estimate(scenario);
     let plan = match scenario.mode {
-        _ if estimate.peak_bytes() <= budget && !estimate.is_late() => Some(scenario.clone()),
+        _ if estimate.slack_bytes(budget) >= 0.0 && !estimate.is_late() => Some(scenario.clone()),
         Mode::Training => best_setting(scenario, Trainer::of(scenario), budget)
-            .or_else(|| Some(roomiest(scenario)).filter(|plan| cost::estimate(plan).peak_bytes() <= budget)),
+            .or_else(|| Some(roomiest(scenario)).filter(|plan| cost::estimate(plan).slack_bytes(budget) >= 0.0)),
         Mode::Prefill => {
             fastest_prefill(scenario, budget).or_else(|| fastest_prefill(&with_fp8_cache(scenario), budget))
         }

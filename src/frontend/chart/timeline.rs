@@ -10,7 +10,7 @@ use crate::estimator::cost::{self, Estimate, MemoryPart, Moment};
 /// `estimate` is the scenario's own.
 pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
     let Subject { scenario, unit, size, .. } = subject;
-    let moments = cost::timeline(scenario, estimate);
+    let (moments, usable) = (cost::timeline(scenario, estimate), estimate.usable_bytes().max(0.0));
     // The loss and the optimizer are single moments; they get the width of several layers, so that they show.
     let broad = (moments.len() as f64 / 24.0).max(1.0);
     let mut edges = vec![0.0];
@@ -33,7 +33,7 @@ pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
     let x = Axis::named("One training step", edges[moments.len()], &ticks);
     let y = Axis::linear(
         &format!("Memory in use, {}", unit.name()),
-        &[estimate.peak_bytes() / unit.size(), subject.usable()],
+        &[estimate.peak_bytes() / unit.size(), usable / unit.size()],
     );
     let mut canvas = Canvas::with_margin("Memory through one step", size, x, y);
 
@@ -58,7 +58,7 @@ pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
         }
         floor = top;
     }
-    canvas.level(subject.usable(), &format!("usable {}", unit.bytes(scenario.usable_bytes())));
+    canvas.level(usable / unit.size(), &format!("usable {}", unit.bytes(usable)));
     for (index, (moment, live)) in moments.iter().enumerate() {
         let (total, largest) = (unit.bytes(live.total()), live.largest());
         let text = format!(

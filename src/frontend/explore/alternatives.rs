@@ -146,7 +146,7 @@ impl AlternativeRow {
 fn peak(candidate: &Candidate, query: &RunQuery) -> Cell {
     let tone = match candidate.estimate().fit() {
         Fit::Fits | Fit::Tight => Tone::Good,
-        Fit::Unknown => Tone::Caution,
+        Fit::Unknown => Tone::Neutral,
         Fit::DoesNotFit => Tone::Bad,
     };
     Cell { text: query.unit.number(candidate.estimate().peak_bytes()), tone }

@@ -31,6 +31,7 @@ pub fn further(ways: &[Suggestion], scenario: &Scenario) -> String {
         }
     };
     match ways {
+        [] if scenario.not_counted.is_some() => "How much further it can go is unknown too.".into(),
         [] if cost::estimate(scenario).is_late() => "It fits, but its first token misses the latency budget.".into(),
         [] if scenario.latency_budget_ms.is_some() => {
             "One more prompt at once would not fit, or not be in time.".into()

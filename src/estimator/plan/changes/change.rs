@@ -33,6 +33,8 @@ pub enum Change {
     ShardFully,
     FrozenTables,
     LastLogits,
+    /// vLLM's cache has no set size.
+    FreeCache,
     /// None reads the prompt at once.
     PromptChunks(Option<f64>),
     /// None is the model's precision.
@@ -92,6 +94,7 @@ impl Change {
             }
             Self::ShardFully => {}
             Self::FrozenTables => s.trained_tables = TrainedTables::None,
+            Self::FreeCache => s.kv_cache_gib = None,
             Self::LastLogits => s.logits = Logits::Last,
             Self::PromptChunks(tokens) => *s = tokens.map_or_else(|| s.unchunked(), |tokens| s.with_chunk(tokens)),
             Self::Cache(cache_type) => s.kv_dtype = *cache_type,

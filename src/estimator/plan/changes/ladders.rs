@@ -43,6 +43,7 @@ pub fn of_settings(scenario: &Scenario) -> Vec<Ladder> {
             ladders
         }
         Mode::Prefill => vec![
+            vec![FreeCache],
             vec![FlashAttention],
             vec![PlainBf16],
             vec![LastLogits],

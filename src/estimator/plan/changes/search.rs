@@ -93,6 +93,9 @@ impl<'a> Search<'a> {
 
     /// How far a run that fits could go: its largest micro-batch, and the mildest change that allows a longer context.
     pub fn further(&self) -> Vec<Suggestion> {
+        if self.scenario.not_counted.is_some() {
+            return Vec::new();
+        }
         // A longer prompt would miss the latency budget, which the largest batch already shows.
         let longer = self.scenario.latency_budget_ms.is_none().then(|| self.longer()).flatten();
         self.larger_batch().into_iter().chain(longer).collect()

@@ -33,6 +33,7 @@ impl Change {
             Self::NoEvaluation => "turn evaluation off".into(),
             Self::ShardFully => "let FSDP shard every weight, layer by layer".into(),
             Self::FrozenTables => "leave the embedding and the head frozen".into(),
+            Self::FreeCache => "let the cache take what is left of the GPU".into(),
             Self::LastLogits => "keep the logits of the last position only".into(),
             Self::PromptChunks(None) => "all at once".into(),
             Self::PromptChunks(Some(tokens)) => format!("chunks of {}", count(*tokens)),

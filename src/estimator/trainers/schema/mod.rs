@@ -76,7 +76,7 @@ pub fn check(reader: &mut Reader, format: &Format) {
         let title = format.title;
         match schema.meant_by(&key) {
             Some(meant) if reader.file.all(&key).iter().any(|value| **value != Json::Null) => {
-                reader.does_not_count(&key, &format!("a key that {title} lacks, and that may be meant as {meant}"));
+                reader.does_not_count(&key, &format!("a key that {title} does not have (perhaps {meant} was meant)"));
             }
             None if reader.is_set(&key) => reader.does_not_count(&key, &format!("a key that is not known of {title}")),
             _ => {}
