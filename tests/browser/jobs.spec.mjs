@@ -19,7 +19,8 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
   );
   await expect(app.card("Least tax")).toContainText("needs code");
   await app.use("Least tax");
-  expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
+  // The context and NCCL take 1.75 GiB, and expandable segments lose 1 %.
+  expect(await app.value("peak_bytes")).toBeLessThanOrEqual(((79.18 - 1.75) / 1.01) * GIB);
   await app.click("What to type: Least tax");
   await expect(page.locator("pre").first()).toContainText(/fsdp\.fully_shard/);
   await expect(page.locator("pre").first()).toContainText("layers[0:15]:  # keep-attention");
@@ -61,7 +62,8 @@ test("LoRA on Qwen3-8B on one A100: how long with each policy and loss?", async 
   // The run that was reported to fail had 13k tokens and no checkpointing.
   expect(longest["none plain"]).toBeLessThan(13_000);
   // Under full, a token costs 36 layer inputs, the final norm's 8 bytes a value, and 12 bytes a logit.
-  const room = 79.15 * 0.8 * GIB - 8_190_735_360 * 2 - 43_646_976 * 12;
+  // The margin, the context and the allowance for the native allocator leave this.
+  const room = ((79.15 * 0.96 - 0.75) / 1.05) * GIB - 8_190_735_360 * 2 - 43_646_976 * 12;
   expect(longest["full plain"] / (room / (36 * 4096 * 2 + 4096 * 4 + 151936 * 12))).toBeCloseTo(1, 1);
   expect(longest["full chunked"]).toBeGreaterThan(2 * longest["full plain"]);
 });

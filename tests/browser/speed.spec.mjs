@@ -22,7 +22,7 @@ test("the layout follows the GPUs and the length until a size is set, and can be
   page,
 }) => {
   const fold = page.locator("summary", { hasText: "Layout" });
-  await app.set({ trainer: "torchtitan", gpus: 16, sequence_length: "512k" });
+  await app.set({ trainer: "torchtitan", gpus: 16, sequence_length: "384k" });
   await app.settled();
   await expect(app.answer).toContainText("Fits:");
   await expect(fold).toContainText(/automatic.*(context|tensor)/);
