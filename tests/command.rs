@@ -175,8 +175,11 @@ fn the_simplest_plan_is_one_that_the_framework_has_a_setting_for() {
         run(&["plan", "-", "--margin-percent", "0", "--framework", framework], scenario).stdout.replace('\n', " ")
     };
     // With the plain loss only keep-attention and full fit, and only Axolotl has a setting for the first.
-    assert!(said("axolotl").contains("no code: keep-attention on every layer"));
-    assert!(said("transformers").contains("no code: full on every layer"));
+    assert!(
+        said("axolotl")
+            .contains("no code: keep-attention on every layer, with expandable segments, and the plain loss")
+    );
+    assert!(said("transformers").contains("no code: full on every layer, and the plain loss"));
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn a_fix_names_each_change_once() {
 fn the_first_request_to_fail_is_named_with_its_cause() {
     let too_long = ask("diagnose --model llama-3.1-8b --sequence-length 64k --policy full", &[&failing(15.66)]);
     let first = &too_long["first_failure"];
-    // Beside 46 GiB of weights and 16 of layer inputs there is room for the bf16 logits of the first step, and no more.
+    // The logits' fp32 copies take 31.3 GiB each.
     assert!(
         first["name"].as_str().unwrap().ends_with("fp32 logits")
             || first["name"].as_str().unwrap().contains("log-softmax"),

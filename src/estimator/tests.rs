@@ -69,11 +69,10 @@ fn figures(scenario: &Scenario) -> [f64; 6] {
     let estimate = cost::estimate(scenario);
     let (held, flops) = (estimate.memory().held_bytes, estimate.recompute.total());
     // vLLM's text may ask for less than the whole GPU.
-    let room = if scenario.gpu_memory_utilization < OLDER_VLLM_SHARE {
-        scenario.room_bytes()
-    } else {
-        scenario.gpu.capacity()
-    };
+    let share = scenario.gpu_memory_utilization;
+    let room = scenario
+        .changed(|s| s.gpu_memory_utilization = if share < OLDER_VLLM_SHARE { share } else { 1.0 })
+        .room_bytes();
     [estimate.peak_bytes(), held, flops, estimate.forward.total(), estimate.host_bytes(), room]
 }
 
