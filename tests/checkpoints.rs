@@ -198,5 +198,5 @@ fn vllm_keeps_fourteen_bytes_a_logit_for_each_sequence_that_it_may_run() {
     assert_eq!(peak(json!({})) - peak(json!({"max_num_seqs": 512})), 14.0 * 512.0 * 128_256.0);
     assert_eq!(peak(json!({"gpu": "a100-80"})), peak(json!({"max_num_seqs": 256})));
     let tight = with(&llama(Value::Null), json!({"gpu": {"vram_gib": 17.5}, "reserve_gib": 0, "max_num_seqs": 1024}));
-    assert!(says(&estimate(&tight), "advice", "lower max_num_seqs"));
+    assert!(says(&estimate(&tight), "advice", "lower its --max-num-seqs"));
 }

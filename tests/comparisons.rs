@@ -11,7 +11,7 @@ const SYNTHETIC: &str = "fixtures/pass/synthetic.json";
 #[test]
 fn a_comparison_of_version_1_opens_for_ever() {
     let table = run(&["compare", "-", "--format", "markdown"], SAVED_FILE).stdout;
-    assert_says(&table.into(), &["3 rows", "| pass |", "| review |", "lora.json", "1 × a100-80"]);
+    assert_says(&table.into(), &["3 rows", "| pass |", "| review |", "lora.json", "1 × A100-80"]);
     let (then, now) = (parsed(SAVED_FILE), parsed(&run(&["compare", "-", "--format", "json"], SAVED_FILE).stdout));
     for (then, now) in (0..3).map(|row| (&then["rows"][row], &now["rows"][row])) {
         assert_eq!([&then["name"], &then["follows"]], [&now["name"], &now["follows"]]);

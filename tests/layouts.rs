@@ -184,7 +184,7 @@ fn deepseek_v3_gets_a_suggestion_that_fits() {
 fn each_gpu_types_row_is_the_estimate_of_its_changes() {
     let scenario = json!({"model": "llama-3.1-8b", "sequence_length": "8k", "lora_rank": 16, "policy": "mlp", "price_per_gpu_hour": 3});
     let answer = parsed(&run(&["compare-gpus", "-", "--json"], scenario.to_string()).stdout);
-    let own_cost = figure(&estimate(&scenario), "speed/cost_per_billion_tokens");
+    let own_cost = figure(&plan(&scenario), "best/estimate/speed/cost_per_billion_tokens");
     let (running, others): (Vec<_>, Vec<_>) = items(&answer["gpus"]).iter().partition(|row| row["runs"] == true);
     assert!(running.is_sorted_by_key(|row| figure(row, "estimate/rough_time/step_ms")));
     assert!(running.iter().any(|row| row["changes"].get("policy").is_some()));

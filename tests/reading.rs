@@ -235,7 +235,7 @@ fn a_length_is_read_as_people_type_it_unless_it_has_two_readings() {
     }
     ["0", "134217729", "0.3k"].iter().for_each(|typed| _ = refusal(&length(typed), "out-of-range"));
     for typed in ["", "k", "-1", "1,5k", "1,500k", "0,125", "32kb", "1e3", "inf"] {
-        assert_says(&refusal(&length(typed), "wrong-type")["message"], &["sequence_length", "like 32k"]);
+        assert_says(&refusal(&length(typed), "wrong-type")["message"], &["sequence_length", "like 4096 or 32k"]);
     }
     assert_says(&refusal(&length("32.000"), "wrong-type")["message"], &["ambiguous", "32000 or 32"]);
 }

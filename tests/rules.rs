@@ -211,3 +211,20 @@ proptest! {
         prop_assert_eq!([forward * limit - 1, forward * limit, forward * limit + 1].map(over), [false, false, true]);
     }
 }
+
+#[test]
+fn swapped_figures_and_a_factor_of_ten_are_named_without_a_scenario() {
+    for (changes, words) in [
+        (
+            &[(FORWARD, "96"), (RECOMPUTE, "480")][..],
+            "may be swapped, or one may be off by a factor of ten, as 480 for 48",
+        ),
+        (&[(FORWARD, "4"), (RECOMPUTE, "480")], "may be swapped, or in different units"),
+        (&[(VRAM, "24"), (SAVED, "80")], "may be swapped"),
+        (&[(FORWARD, "480"), (RECOMPUTE, "96"), ("flop_tax", "2.0")], "factor of ten"),
+        (&[(FORWARD, "480"), (RECOMPUTE, "96"), ("flop_tax", "500")], "the other way round"),
+    ] {
+        let report = check_with(changes).to_string();
+        assert!(report.contains(words), "{words} in {report}");
+    }
+}

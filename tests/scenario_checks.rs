@@ -167,6 +167,14 @@ fn gib_for_gb_is_named() {
 }
 
 #[test]
+fn a_factor_of_ten_and_swapped_figures_are_named() {
+    for claim in [(FORWARD, 10.0 * WHOLE), (RECOMPUTE, LAYERS / 10.0)] {
+        assert_slip(&[], &[claim], "factor of ten");
+    }
+    assert_slip(&[], &[(SAVED, 100.0)], "may be swapped");
+}
+
+#[test]
 fn a_factor_of_a_thousand_is_named() {
     for claim in [(FORWARD, 7400.0), (RECOMPUTE, 0.0072), (SAVED, 1000.0 * held_and_saved(&[]).1), (VRAM, 0.1)] {
         assert_slip(&[], &[claim], "factor of 1,000");

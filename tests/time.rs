@@ -53,6 +53,24 @@ fn the_known_misses_are_as_large_as_we_say() {
     assert_eq!([misses(&on_h100().1, 40.0), misses(&timed("h200"), 40.0)].concat(), [""; 0]);
 }
 
+/// A run's length is its prompt and half of the tokens that it generated.
+#[test]
+fn decoding_speeds_are_as_far_off_as_we_say() {
+    let runs = reference::cases("published-decoding");
+    let range = |gpu: &str| {
+        let error = |run: &reference::Case| {
+            100.0
+                * (figure(&run.estimate, "speed/decoded_tokens_per_second")
+                    / run.reference("tokens_per_second").unwrap()
+                    - 1.0)
+        };
+        let errors: Vec<i32> =
+            runs.iter().filter(|run| run.line["scenario"]["gpu"] == gpu).map(|run| error(run).round() as i32).collect();
+        (errors.len(), *errors.iter().min().unwrap(), *errors.iter().max().unwrap())
+    };
+    assert_eq!([range("a100-80"), range("h20")], [(20, -2, 25), (8, -25, 82)]);
+}
+
 fn llama(keys: Value) -> Value {
     with(&json!({"model": "llama-3.1-8b", "sequence_length": 8192}), keys)
 }

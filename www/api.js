@@ -3,7 +3,7 @@
 import * as wasm from "#wasm-bindings";
 import { fromBase64 } from "./host/base64.js";
 
-wasm.initSync({ module: await WebAssembly.compile(fromBase64(WASM_BASE64)) });
+await wasm.default({ module_or_path: await WebAssembly.compile(fromBase64(WASM_BASE64)) });
 
 /**
  * JSON.stringify would write NaN as null, which means "unknown". As text, it is refused by name.

@@ -1,6 +1,6 @@
 /** The page's entry point: loads the wasm and hands it the document. */
 
-import { initSync, mount, work } from "#wasm-bindings";
+import init, { mount, work } from "#wasm-bindings";
 import { fromBase64 } from "./host/base64.js";
 import { element, paragraph, showBanner } from "./host/dom.js";
 import { accuracy, savedPage } from "./host/saved-page.js";
@@ -43,7 +43,8 @@ async function start() {
   app.replaceChildren(paragraph("loading", "Loading Recompute Tax…"));
   // Reloading the page does not clear a bad answer from the HTTP cache.
   const { wasm, module } = await loadWasm("default").catch(() => loadWasm("reload"));
-  initSync({ module });
+  // Chromium refuses to instantiate more than 8 MB at once on the main thread.
+  await init({ module_or_path: module });
   const host = {
     embedded: element("page-fragment").textContent || undefined,
     reloaded: performance.getEntriesByType("navigation").some((entry) => entry.toJSON().type === "reload"),

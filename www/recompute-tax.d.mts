@@ -191,6 +191,10 @@ layer_activation_bytes: number,
  */
 kv_cache_bytes: number,
 /**
+ * In prefill, the largest `micro_batch` that fits: the users at this length. Null in training, and where not all is counted.
+ */
+most_sequences: number | null,
+/**
  * Against the same scenario with no recomputation.
  */
 saved_bytes: number, capacity_bytes: number,
@@ -463,6 +467,22 @@ time_tax_percent: number, gpu_hours_per_billion_tokens: number,
  * In the currency of `price_per_gpu_hour`; null without that.
  */
 cost_per_billion_tokens: number | null,
+/**
+ * On the clock, for all of `training_tokens`; null without those.
+ */
+total_hours: number | null,
+/**
+ * Null without a price too.
+ */
+total_cost: number | null,
+/**
+ * Null without `deadline_days`.
+ */
+within_deadline: boolean | null,
+/**
+ * In prefill: the later tokens that each user gets in a second. It is rough.
+ */
+decoded_tokens_per_second: number | null,
 /**
  * Null without a `latency_budget_ms`.
  */

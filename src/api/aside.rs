@@ -23,7 +23,8 @@ impl Occasion {
     pub fn has(&self, key: Key) -> bool {
         match self {
             Self::Mode(_) => {
-                let is_rate = key.description().group == Group::Speed && key.scope() == Scope::Always;
+                let is_rate =
+                    matches!(key.description().group, Group::Speed | Group::Budget) && key.scope() == Scope::Always;
                 !OF_EITHER_MODE.contains(&key) && !is_rate
             }
             Self::Gpu(_) => Key::OF_ONE_GPU.contains(&key),

@@ -10,7 +10,7 @@ use crate::common::json::Json;
 use crate::common::repair::Repair;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::plan::layouts::layout_keys;
-use crate::estimator::scenario::{Key, Mode, Trainer};
+use crate::estimator::scenario::{Given, Key, Mode, Trainer};
 
 impl Run {
     /// Null takes a key away. A key that only went with an old value goes too, or is put aside until that returns.
@@ -71,6 +71,7 @@ impl Run {
                 let now = self.gather().json.get(key.name()).map_or(Ok(Gpu::default()), Gpu::read);
                 let [from, to] = [now.ok(), Gpu::preset(name)].map(|gpu| gpu.map(|gpu| Occasion::Gpu(gpu.name)));
                 if let Some((from, to)) = from.zip(to).filter(|(from, to)| from != to) {
+                    self.list_price();
                     self.aside.put(&from, &mut self.keys);
                     self.aside.take(&to, &mut self.keys);
                 }
@@ -82,6 +83,26 @@ impl Run {
             (Key::LoraRank, _) => _ = self.aside.take(&Occasion::Adapters, &mut self.keys),
             _ => {}
         }
+    }
+
+    /// Moves the price of the run's own GPU into the list of prices, if that GPU is a preset.
+    pub(crate) fn list_price(&mut self) {
+        let Some(price) = self.keys.get(Key::PricePerGpuHour.name()).cloned() else { return };
+        let gpu = self.gather().json.get(Key::Gpu.name()).map_or(Ok(Gpu::default()), Gpu::read);
+        if let Some(preset) = gpu.ok().and_then(|gpu| Gpu::preset(&gpu.name)) {
+            self.keys.remove(Key::PricePerGpuHour.name());
+            self.keys.set(Key::GpuPrices.name(), self.prices_with(&preset.name, price));
+        }
+    }
+
+    /// The list of prices as an object, with this preset's price set. Null takes the price away.
+    pub(crate) fn prices_with(&self, preset: &str, price: Json) -> Json {
+        let given = self.keys.get(Key::GpuPrices.name()).cloned().unwrap_or_default();
+        let listed = if given.is_object() { given } else { Given::of(&self.keys).spelling(Key::GpuPrices) };
+        let is_other = |(name, _): &&(String, Json)| Gpu::preset(name).is_none_or(|gpu| gpu.name != preset);
+        let mut prices: Vec<(String, Json)> = listed.members().iter().filter(is_other).cloned().collect();
+        prices.extend((price != Json::Null).then(|| (preset.into(), price)));
+        if prices.is_empty() { Json::Null } else { Json::Object(prices) }
     }
 
     /// The keys that were set for a key's old value, and would garble its new one.

@@ -19,7 +19,10 @@ mod resolve;
 
 mod proposal;
 
+mod reach;
+
 pub(crate) mod diagnose;
+pub(crate) mod hardware;
 pub(crate) mod plan;
 pub(crate) mod tables;
 
@@ -35,6 +38,7 @@ pub(crate) use file::{Content, MOST_FILE_BYTES};
 pub use json::answer::Answer;
 pub(crate) use patch::Patch;
 pub(crate) use proposal::{Offer, Proposal};
+pub(crate) use reach::Longest;
 pub(crate) use resolve::{Found, Resolved};
 pub use run::Run;
 pub(crate) use run::is_of_the_site;

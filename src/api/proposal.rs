@@ -9,7 +9,7 @@ use crate::estimator::launch::Rewrite;
 use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::{Change, Suggestion};
 use crate::estimator::plan::layouts::{layout_keys, open_keys};
-use crate::estimator::scenario::{Changes, Key, Scenario};
+use crate::estimator::scenario::{Changes, Key, Mode, Scenario};
 
 /// A default may follow from a key that has followed another.
 const MOST_ROUNDS: usize = 3;
@@ -50,13 +50,14 @@ impl Resolved {
     /// `target`'s settings. A layout that is automatic stays so, and may then be another than `target`'s.
     pub fn propose(&self, target: &Scenario) -> Proposal {
         let keys = self.keys_for(target);
-        self.with_open_layout(&keys).unwrap_or_else(|| self.proposal_or(keys, target))
+        self.with_open_layout(&keys, target).unwrap_or_else(|| self.proposal_or(keys, target))
     }
 
     /// `target` itself. Its layout is set only if the run would not come to it anyway.
     pub fn propose_exactly(&self, target: &Scenario) -> Proposal {
         let keys = self.keys_for(target);
-        let open = self.with_open_layout(&keys).filter(|open| open.candidate.scenario.changes_from(target).is_empty());
+        let open =
+            self.with_open_layout(&keys, target).filter(|open| open.candidate.scenario.changes_from(target).is_empty());
         open.unwrap_or_else(|| self.proposal_or(keys, target))
     }
 
@@ -95,10 +96,19 @@ impl Resolved {
         self.proposal_of(keys, &after)
     }
 
-    fn with_open_layout(&self, keys: &Changes) -> Option<Proposal> {
+    fn with_open_layout(&self, keys: &Changes, target: &Scenario) -> Option<Proposal> {
         let open = self.open_keys();
-        let others: Changes = keys.iter().filter(|(key, _)| !open.contains(key)).cloned().collect();
-        let after = self.after(&others).filter(|_| others.len() < keys.len())?;
+        let mut others: Changes = keys.iter().filter(|(key, _)| !open.contains(key)).cloned().collect();
+        if others.len() == keys.len() {
+            return None;
+        }
+        // While a server's copies are left open, the micro-batch is that of them all.
+        if target.mode == Mode::Prefill && open.contains(&Key::DataParallel) {
+            others.retain(|(key, _)| *key != Key::MicroBatch);
+            let is_same = (self.users() / target.data_parallel).ceil() == target.micro_batch;
+            others.extend((!is_same).then(|| (Key::MicroBatch, target.users().into())));
+        }
+        let after = self.after(&others)?;
         Some(self.proposal_of(others, &after))
     }
 

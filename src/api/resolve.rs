@@ -7,10 +7,10 @@ use super::run::Run;
 use crate::common::problem::Problem;
 use crate::estimator::diagnosis;
 use crate::estimator::launch::Gathered;
-use crate::estimator::plan::layouts::{self, Space, open_keys};
+use crate::estimator::plan::layouts::{self, PlannedLayout, Space, open_keys};
 use crate::estimator::plan::{Assessment, Candidate};
 use crate::estimator::reading::Reading;
-use crate::estimator::scenario::{Given, Key, MOST_IN_A_BATCH, Scenario};
+use crate::estimator::scenario::{Given, Key, MOST_IN_A_BATCH, Mode, Scenario};
 
 /// It stands in while a length is solved for. Any parallel size that people use divides it.
 const ANY_LENGTH: u32 = 3 << 14;
@@ -37,13 +37,17 @@ pub struct Resolved {
 
 impl Run {
     pub(crate) fn resolve(&self) -> Result<Resolved, Vec<Problem>> {
+        self.resolve_sharing(&PlannedLayout::default())
+    }
+
+    pub(super) fn resolve_sharing(&self, planned: &PlannedLayout) -> Result<Resolved, Vec<Problem>> {
         let gathered = self.gather();
         let length = self.lacks_only_length(&gathered).then(|| self.solved_length()).flatten();
         let gathered = if length.is_some() { self.with(Key::SequenceLength, length.into()).gather() } else { gathered };
         let reading = gathered.reading.as_ref().map_err(Clone::clone)?;
         let (open, mut layout) = (open_keys(reading), Patch::default());
         if !open.is_empty() {
-            layout = sizes_of(&layouts::automatic(reading).map_err(|problem| vec![problem])?, &open);
+            layout = sizes_of(&layouts::automatic(reading, planned).map_err(|problem| vec![problem])?, &open);
         }
         Ok(self.completed(gathered, Found { length, layout }).expect("the search's layout divides the run"))
     }
@@ -84,7 +88,12 @@ impl Run {
         let scenario = match (open_keys(&reading).is_empty(), reading.scenario.gpus) {
             (true, _) => with_global_batch(&reading),
             (false, gpus) => {
-                let laid_out = reading.with(Given::of(&found.layout.json()))?.scenario;
+                let mut sizes = Given::of(&found.layout.json());
+                // A server's copies share the users that were asked for.
+                let copies = sizes.data_parallel.filter(|_| reading.scenario.mode == Mode::Prefill);
+                sizes.micro_batch =
+                    copies.map(|copies| (reading.scenario.users() / copies).ceil()).or(sizes.micro_batch);
+                let laid_out = reading.with(sizes)?.scenario;
                 Some(laid_out).filter(|scenario| Some(scenario.world_size()) == gpus)?
             }
         };
@@ -150,7 +159,13 @@ impl Resolved {
             .chooses_layout()
             .then(|| format!("The layout was chosen for the run: {}.", self.scenario.describe_layout()));
         let length = self.found.length.map(|_| "The length is the likeliest that explains the error.".into());
-        layout.into_iter().chain(length).collect()
+        let Scenario { micro_batch, data_parallel, .. } = self.scenario;
+        let shared = (self.scenario.mode == Mode::Prefill && data_parallel > 1.0).then(|| {
+            format!(
+                "The server has {data_parallel} copies. The figures are for one, with a micro-batch of {micro_batch}."
+            )
+        });
+        [layout, shared, length].into_iter().flatten().collect()
     }
 
     pub fn chooses_layout(&self) -> bool {

@@ -275,7 +275,8 @@ impl Run {
 /// Whether a key is about the hardware, or about how to estimate and plan, of which no trainer's file speaks.
 pub(crate) fn is_of_the_site(key: Key) -> bool {
     use Key::*;
-    let is_assumption = key != Stack && matches!(key.description().group, Group::Speed | Group::Assumptions);
+    let is_assumption =
+        key != Stack && matches!(key.description().group, Group::Budget | Group::Speed | Group::Assumptions);
     is_assumption || matches!(key, Gpu | Gpus | GpusPerNode | AllowOffload | AllowFusedLoss | LatencyBudgetMs)
 }
 

@@ -15,6 +15,8 @@ pub enum Repair {
     Set(String, Json),
     Remove(String),
     Rename(String, String),
+    /// Two keys exchange their values.
+    Swap(String, String),
     /// Another key and value take the place of a key.
     Replace(String, String, Json),
     /// Keeps only this value of a key that stands twice, at any depth.
@@ -39,6 +41,12 @@ impl Repair {
                 let members = object.members_mut().iter_mut();
                 members.filter(|(key, _)| key == from).for_each(|(key, _)| key.clone_from(to));
             }
+            Self::Swap(one, other) => {
+                let keys = [one, other].map(|key| spelling(object, key));
+                let [first, second] = keys.each_ref().map(|key| object.get(key).cloned().unwrap_or_default());
+                object.set(&keys[0], second);
+                object.set(&keys[1], first);
+            }
             Self::Replace(from, to, value) => {
                 object.remove(&spelling(object, from));
                 object.set(to, value.clone());
@@ -61,6 +69,7 @@ impl Repair {
             Self::Set(_, value) => format!("Use {}", short(value)),
             Self::Remove(key) => format!("Remove {}", shortened(key, 40)),
             Self::Rename(_, to) => format!("Rename to {to}"),
+            Self::Swap(..) => "Swap the two figures".into(),
             Self::Replace(_, to, value) => format!("Use {to} {}", short(value)),
             Self::Keep(_, value) => format!("Keep {}", shortened(&value.compact(), 40)),
             Self::Within(_, repair) => repair.label(),

@@ -19,6 +19,7 @@ fn values(key: Key) -> &'static str {
             "[]"
         }
         AllowOffload | AllowFusedLoss | LatencyBudgetMs | Minimise | MarginPercent | Gpus | GlobalBatchTokens => "[]",
+        TrainingTokens | DeadlineDays | GpuPrices => "[]",
         GpusPerNode | PricePerGpuHour | SustainedShare | ProductTflops | AttentionTflops | MemoryGbPerS => "[]",
         LinkGbPerS | NetworkGbPerS | HostGbPerS | HostUpdateGbPerS | LaunchUs | HopUs => "[]",
         Reentrant | Offload | KbitUpcast | DoubleQuant | QuantiseExperts | Deepspeed | SyncEachBatch => "[true, false]",

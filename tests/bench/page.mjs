@@ -81,8 +81,8 @@ const ACTIONS = {
     await app.click("Check the claim");
   },
   "pinning, and each view": async (app) => {
-    await app.click("Pin to compare");
-    for (const view of ["Audit", "Report", "Compare", "Explore"]) await app.click(view);
+    await app.click("Add to Compare");
+    for (const view of ["Report", "Audit", "Compare", "Explore"]) await app.click(view);
   },
 };
 
@@ -98,7 +98,7 @@ async function firstAnswers(browser, url, network) {
         requestAnimationFrame(() => setTimeout(() => (window.seen[name] ??= performance.now())));
       const look = () => [
         note("headline", '[aria-busy="false"] > .headline [data-figure="peak_bytes"]'),
-        note("plans", ".plan"),
+        note("plans", ".option"),
       ];
       new MutationObserver(look).observe(document, { childList: true, subtree: true, attributeFilter: ["aria-busy"] });
     });
@@ -125,22 +125,27 @@ const CASES = [
   [
     "8B, automatic layout",
     { model: "llama-3.1-8b", trainer: "transformers", policy: "full", gpus: 8, sequence_length: 1024 },
-    "Policies",
+    "What to change",
     { values: lengths(100).map((length) => 8 * length) },
   ],
-  ["8B", SMALL, "Policies", { values: lengths(200) }],
-  ["8B, with a chart", SMALL, "Peak by length", { values: lengths(100) }],
-  ["8B, dragging", SMALL, "Policies", { values: lengths(200), pause: 10 }],
-  ["405B", { model: "llama-3.1-405b", data_parallel: 512 }, "Policies", { values: lengths(60) }],
-  ["1,024 layers, typing", { model: DEEP_MODEL, data_parallel: 8 }, "Policies", { values: lengths(60), pause: 120 }],
+  ["8B", SMALL, "What to change", { values: lengths(200) }],
+  ["8B, with a chart", SMALL, "Trade-offs", { values: lengths(100) }],
+
+  ["405B", { model: "llama-3.1-405b", data_parallel: 512 }, "What to change", { values: lengths(60) }],
+  [
+    "1,024 layers, typing",
+    { model: DEEP_MODEL, data_parallel: 8 },
+    "What to change",
+    { values: lengths(60), pause: 120 },
+  ],
 ];
 
 const SEARCHED = { model: "llama-3.1-70b", gpus: 64, global_batch_tokens: "4M", policy: "full", sequence_length: 1024 };
 const SEARCHED_LENGTHS = Array.from({ length: 20 }, (_, index) => 2048 << (index % 5));
 const SEARCHES = ["megatron", "torchtitan", "axolotl", undefined].flatMap((trainer) => {
   const [name, keys] = [`70B on 64 GPUs, ${trainer ?? "own code"}`, { ...SEARCHED, trainer }];
-  const searching = [name, keys, "Layouts", { values: SEARCHED_LENGTHS }];
-  const typing = [`${name}, typing`, keys, "Layouts", { values: SEARCHED_LENGTHS, pause: 120 }];
+  const searching = [name, keys, "What to change", { values: SEARCHED_LENGTHS }];
+  const typing = [`${name}, typing`, keys, "What to change", { values: SEARCHED_LENGTHS, pause: 120 }];
   return trainer === "megatron" ? [searching, typing] : [searching];
 });
 
@@ -156,7 +161,7 @@ export async function pageSpeeds(line) {
     await page.locator('input[type="file"]').setInputFiles({ name: "run.json", mimeType: "application/json", buffer });
     await page.waitForFunction(() => document.querySelector('[name="sequence_length"]').value === "1024");
     await page.getByRole("button", { name: view, exact: true }).click();
-    await page.locator(".plan").first().waitFor({ timeout: 120_000 });
+    await page.locator(".option, .chart").first().waitFor({ timeout: 120_000 });
     const type = () => page.evaluate(edit, { key: "sequence_length", ...typing });
     const [{ work, inNextFrame, settling }, longest] = await longestTask(page, type);
     const frames = (percentile(work, 0.95) / FRAME).toFixed(2);

@@ -5,30 +5,35 @@ import { expect, fixture, test } from "../support/app.mjs";
 
 /** 200 % zoom on a 1280 × 720 window leaves the page 640 × 360. */
 const SCREENS = [
-  { name: "light", colorScheme: "light", width: 1280, height: 720 },
+  { name: "light at 1440 px", colorScheme: "light", width: 1440, height: 900 },
+  { name: "dark at 768 px", colorScheme: "dark", width: 768, height: 1024 },
   { name: "dark at 360 px", colorScheme: "dark", width: 360, height: 740 },
   { name: "200 % zoom", colorScheme: "light", width: 640, height: 360 },
 ];
 
 const VIEWS = {
-  explore: (app) => app.explore("scenarios/trainer-32k.json"),
-  "a figure and a part opened": async (app) => {
+  opening: (app) => app.settled(),
+  "a figure and the tensors opened": async (app) => {
     await app.figure("flop_tax").click();
-    await app.page.getByRole("button", { name: /^Logits and loss/ }).click();
-    await expect(app.page.getByRole("table", { name: "At the peak" })).toBeVisible();
+    await app.view("How it is worked out");
   },
   "the model list": (app) => app.input("model").click(),
-  "a chart": (app) =>
+  "all settings": (app) =>
     app
       .input("model")
       .blur()
-      .then(() => app.view("Trade-off")),
-  "what to type": (app) => app.view("What to type"),
-  working: (app) => app.view("Formulas"),
-  "nothing fits": (app) => app.explore("scenarios/million-tokens.json"),
-  prefill: (app) => app.explore("scenarios/prefill.json").then(() => app.view("Options")),
+      .then(() => app.unfold("All settings")),
+  "trade-offs": (app) => app.explore("scenarios/trainer-32k.json").then(() => app.view("Trade-offs")),
+  "a budget": async (app) => {
+    await app.view("Hardware and cost");
+    await app.set({ price_per_gpu_hour: 2.5, training_tokens: "2B" });
+    await app.settled();
+  },
+  "a run's report": (app) => app.click("Report").then(() => app.settled()),
+  "nothing fits": (app) => app.explore("scenarios/million-tokens.json").then(() => app.view("What to change")),
+  serving: (app) => app.explore("scenarios/serving.json"),
   "an error alone": (app) => app.paste(fixture("errors/logits.log")),
-  "its fixes": (app) => app.paste(fixture("trainers/axolotl.yaml")).then(() => app.view("Your files")),
+  "its fixes": (app) => app.paste(fixture("trainers/axolotl.yaml")).then(() => app.settled()),
   audit: (app) => app.import("review/llama-4k-full.json"),
   "a claim": async (app) => {
     await app.unfold("Check a claim made in percent");
@@ -37,7 +42,7 @@ const VIEWS = {
     await app.click("Check the claim");
     await app.unfold("The full report");
   },
-  "a menu": (app) => app.click("Examples"),
+  "a menu": (app) => app.click("Open"),
   report: (app) => app.page.keyboard.press("Escape").then(() => app.click("Report")),
   problems: (app) => app.import("invalid/broken.json"),
   refusal: (app) => app.click("JSON").then(() => app.paste("{a: 1,}")),
@@ -51,7 +56,8 @@ const VIEWS = {
     );
     await expect(app.comparison()).toBeVisible();
   },
-  accuracy: (app) => app.click("Accuracy").then(() => expect(app.page.getByRole("application")).toBeVisible()),
+  accuracy: (app) =>
+    app.click("How accurate are they?").then(() => expect(app.page.getByRole("application")).toBeVisible()),
 };
 
 /** Runs in the page: the table cells that reach past the window, or whose text reaches past the cell. */
@@ -93,14 +99,19 @@ for (const { name, colorScheme, ...size } of SCREENS) {
     await page.keyboard.press("Enter");
     await tabTo(app.input("sequence_length"));
     await page.keyboard.type("4k");
-    await tabTo(app.button("Use: The MLP"));
+    await tabTo(app.button("Trade-offs"));
+    await page.keyboard.press("Enter");
+    await tabTo(app.button("Use: Off"));
     await app.settled();
     await page.keyboard.press("Enter");
-    await expect(app.row("mlp")).toContainText("in use");
-    await expect(app.button("Use: The MLP")).toBeFocused();
+    await expect(app.row("none")).toContainText("in use");
+    await expect(app.button("Use: Off")).toBeFocused();
     await tabTo(app.button("Export JSON"), "Shift+Tab");
     const [download] = await Promise.all([page.waitForEvent("download"), page.keyboard.press("Enter")]);
     expect(download.suggestedFilename()).toBe("recompute-tax-record.json");
+    await tabTo(app.button("Share"));
+    for (const key of ["Enter", "ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+    await expect(app.button("Copy Markdown")).toBeVisible();
   });
 }
 

@@ -17,9 +17,11 @@ async function placeOf(page, words) {
   return [x + width / 2, y + height / 2];
 }
 
+test.beforeEach(({ app }) => app.explore("scenarios/trainer-32k.json"));
+
 test("the arrow keys read a point, and Enter adopts it", async ({ app, page }) => {
   await app.set({ data_parallel: 8 });
-  await app.view("Trade-off");
+  await app.view("Trade-offs");
   await expect(readout(page)).toContainText("Recompute every layer, at 32,768 tokens. Fits");
   await chart(page).press("ArrowLeft");
   await expect(readout(page)).toContainText("all but attention, at 32,768 tokens. Too large for this layout");
@@ -30,7 +32,7 @@ test("the arrow keys read a point, and Enter adopts it", async ({ app, page }) =
 
 test("after a click redraws a chart, the readout is of the point that was clicked", async ({ app, page }) => {
   await app.set({ data_parallel: 8 });
-  await app.view("Peak by length");
+  await app.chart("Memory by length");
   await page.mouse.click(...(await placeOf(page, "every layer, at 262,144 tokens")));
   await expect(app.input("sequence_length")).toHaveValue("262144");
   await app.settled();
@@ -42,7 +44,7 @@ test.describe(() => {
   test.use({ hasTouch: true });
 
   test("a first tap reads a point, and a second adopts it", async ({ app, page }) => {
-    await app.view("Tax by length");
+    await app.chart("Tax by length");
     const place = await placeOf(page, "the MLP, at 4,096 tokens");
     await page.touchscreen.tap(...place);
     await expect(readout(page)).toContainText("the MLP, at 4,096 tokens");
@@ -52,11 +54,11 @@ test.describe(() => {
   });
 });
 
-test("a point's length is one that the layout divides", async ({ app, page }) => {
+test("a point's length is one that the layout and the trainer take", async ({ app, page }) => {
   await app.set({ sequence_length: "48k", gpus: 6, context_parallel: 3 });
-  await app.view("Peak by length");
-  await page.mouse.click(...(await placeOf(page, "every layer, at 65,535 tokens")));
-  await expect(app.input("sequence_length")).toHaveValue("65535");
+  await app.chart("Memory by length");
+  await page.mouse.click(...(await placeOf(page, "every layer, at 65,538 tokens")));
+  await expect(app.input("sequence_length")).toHaveValue("65538");
   await expect(app.figure("peak_bytes")).toBeVisible();
 });
 
@@ -78,8 +80,8 @@ test("no label of a chart covers another, or leaves it", async ({ app, page }) =
     await page.setViewportSize({ width, height: 720 });
     for (const scenario of ["trainer-32k", "llama-8k", "lora", "million-tokens", "korthikanti-175b"]) {
       await app.explore(`scenarios/${scenario}.json`);
-      for (const view of ["Trade-off", "Peak by length", "Through a step"]) {
-        await app.view(view);
+      for (const view of ["Memory against tax", "Memory by length", "Through a step"]) {
+        await app.chart(view);
         expect(await page.evaluate(faults), `${view} of ${scenario} at ${width}`).toEqual([]);
       }
     }
@@ -87,7 +89,7 @@ test("no label of a chart covers another, or leaves it", async ({ app, page }) =
 });
 
 test("a saved chart is named for what it shows, and stands alone", async ({ app, page }) => {
-  await app.view("Trade-off");
+  await app.view("Trade-offs");
   const [download] = await Promise.all([page.waitForEvent("download"), app.click("Download SVG")]);
   expect(download.suggestedFilename()).toBe("peak-against-tax-llama-3.1-8b.svg");
   const text = readFileSync(await download.path(), "utf8");
@@ -100,7 +102,7 @@ test("a saved chart is named for what it shows, and stands alone", async ({ app,
 });
 
 test("the accuracy page plots and lists every case, and serves the measuring script", async ({ app, page }) => {
-  await app.click("Accuracy");
+  await app.click("How accurate are they?");
   await expect(chart(page)).toContainText("79 cases");
   await chart(page).press("ArrowRight");
   await expect(readout(page)).toContainText(/GiB, estimated as .* an error of/);
@@ -111,7 +113,7 @@ test("the accuracy page plots and lists every case, and serves the measuring scr
 });
 
 test("a chart has only the policies that the trainer can run", async ({ app, page }) => {
-  await app.view("Trade-off");
+  await app.view("Trade-offs");
   await expect(chart(page)).toContainText("The MLP");
   await app.set({ trainer: "axolotl" });
   await app.settled();

@@ -2,7 +2,7 @@
 
 import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { App, command, expect, fixture, inFreshProfile, test } from "../support/app.mjs";
+import { App, command, expect, fixture, inFreshProfile, printedPages, test } from "../support/app.mjs";
 
 const SYNTHETIC = fixture("pass/synthetic.json");
 const CONTRADICTION = fixture("review/contradiction.json");
@@ -19,7 +19,7 @@ async function pinThreeGpus(app) {
     await app.set({ gpu });
     expect(JSON.parse(await app.exported()).scenario.price_per_gpu_hour).toBeFalsy();
     await app.set({ price_per_gpu_hour: price });
-    await app.click("Pin to compare");
+    await app.click("Add to Compare");
   }
   await app.click("Compare them");
 }
@@ -29,17 +29,16 @@ test("a comparison of three GPUs opens in a fresh profile exactly as it was sent
   page,
   browser,
 }, testInfo) => {
-  await app.set({ max_allowed_flop_tax_percent: 99 });
-  await page.getByLabel("Show memory in").selectOption("GB");
+  await app.showMemoryIn("GB");
   await pinThreeGpus(app);
   await sortBy(app, "Cost of 1B tokens");
   await page.getByLabel("To", { exact: true }).selectOption({ label: "Pin 3" });
   await expect(column(app, "Verdict")).toHaveCount(3);
-  await expect(app.comparison()).toContainText("1 × a100-80 · price_per_gpu_hour 1.5");
+  await expect(app.comparison()).toContainText("1 × A100-80");
   await expect(app.comparison().locator("tbody")).not.toContainText("tokens");
   await expect(page.getByText("The rows with a scenario share")).toContainText("lora_rank 16");
   const { memory } = JSON.parse(command(["estimate", "-", "--json"], JSON.stringify(RUN)));
-  await expect(column(app, "Peak of usable, GB").first()).toContainText((memory.peak_bytes / 1e9).toFixed(1));
+  await expect(column(app, "Needs, GB").first()).toContainText((memory.peak_bytes / 1e9).toFixed(1));
   await expect(page.locator("main")).not.toContainText("invalid");
   const sent = await onScreen(app);
 
@@ -54,26 +53,44 @@ test("a comparison of three GPUs opens in a fresh profile exactly as it was sent
   await expect(names(other)).toHaveText(await names(app).allTextContents());
   expect(await other.exported()).toBe(file);
   await expect(app.notice).toBeHidden({ timeout: 15_000 });
-  expect(await app.copied("Copy Markdown")).toBe(
+  expect(await app.copied(() => app.fromMenu("Share", "Copy Markdown"))).toBe(
     command(["compare", "-", "--format", "markdown", "--unit", "gb"], file),
   );
-  expect((await page.pdf({ format: "A4" })).toString("latin1").match(/\/Type \/Page\b/g)).toHaveLength(1);
+  expect(await printedPages(page)).toBe(1);
 });
 
-test("a plan is pinned without being used, and only once", async ({ app }) => {
+test("a run is pinned only once, and can be renamed", async ({ app, page }) => {
   await app.settled();
-  const before = await app.exported();
-  for (const _ of [1, 2]) await app.pin("Most headroom");
-  expect(await app.exported()).toBe(before);
-  await app.click("Pin to compare");
+  for (const _ of [1, 2]) await app.click("Add to Compare");
   await app.click("Compare");
-  await expect(names(app)).toHaveText(["Pin 1", "Pin 2"]);
-  await expect(app.comparison().locator("tbody tr").first()).toContainText(/loss (fused|chunked)/);
+  await expect(names(app)).toHaveText(["Pin 1"]);
+  await app.click("Rename Pin 1");
+  await page.keyboard.press("Control+A");
+  await page.keyboard.type("As it is today\n");
+  await page.reload();
+  await expect(names(app)).toHaveText(["As it is today"]);
+});
+
+test("ten records print on one page with the chosen pair, and more rows repeat the headings", async ({ app, page }) => {
+  const records = (from, count) =>
+    Array.from({ length: count }, (_, index) => [
+      `run ${from + index}.json`,
+      SYNTHETIC.replace(": 96,", `: ${from + index},`),
+    ]);
+  await app.drop(...records(1, 10));
+  await page.getByLabel("To", { exact: true }).selectOption({ label: "run 7.json" });
+  expect(await app.copied(() => app.fromMenu("Share", "Copy Markdown"))).toMatch(
+    /recompute_flops_tflops.*\| 1 \| 7 \|/,
+  );
+  expect(await printedPages(page)).toBe(1);
+  await page.emulateMedia({ media: "print" });
+  await expect(fields(page)).toBeVisible();
+  await expect(app.comparison().locator("thead")).toHaveCSS("display", "table-header-group");
 });
 
 test("an opened pin follows its edits, until they are pinned beside it", async ({ app }) => {
   await app.explore(RUN);
-  await app.click("Pin to compare");
+  await app.click("Add to Compare");
   await app.click("Compare");
   await app.comparison().getByRole("button", { name: "Open Pin 1" }).click();
   await app.set({ micro_batch: 2 });
@@ -81,7 +98,7 @@ test("an opened pin follows its edits, until they are pinned beside it", async (
   await app.click("Compare");
   await expect(app.page.locator(".side-by-side")).toContainText("micro-batch 2");
   await app.click("Explore");
-  await app.click("Pin to compare");
+  await app.click("Add to Compare");
   await app.click("Compare");
   await expect(app.comparison().locator(".help")).toHaveText([/^micro-batch 1/, /^micro-batch 2/]);
 });
@@ -150,7 +167,7 @@ test("markup in a name or a population stays text", async ({ app, page }) => {
   await app.drop(["<img src=x>|`.json", fixture("pass/markup.json")], ["b.json", SYNTHETIC]);
   await expect(names(app).first()).toHaveText("<img src=x>|`.json");
   await expect(page.locator("#app :is(script, img, a, iframe, b)")).toHaveCount(0);
-  expect(await app.copied("Copy Markdown")).not.toMatch(/<|[^\\]`/);
+  expect(await app.copied(() => app.fromMenu("Share", "Copy Markdown"))).not.toMatch(/<|[^\\]`/);
 });
 
 test("on Compare, Undo brings rows back one by one, and leaves the record alone", async ({ app }) => {

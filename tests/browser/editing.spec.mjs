@@ -46,6 +46,8 @@ test("half-typed text is kept, and one click repairs a decimal comma", async ({ 
   await expect(app.input("forward_flops_tflops")).toHaveValue("480.5");
   await expect(app.input("forward_flops_tflops")).toBeFocused();
   await app.expectStatus("pass");
+  await app.page.keyboard.press("Control+Z");
+  await expect(app.input("forward_flops_tflops")).toHaveValue("480,5");
 });
 
 test("a stated tax does not follow edits, and its finding offers to update it", async ({ app }) => {
@@ -57,6 +59,7 @@ test("a stated tax does not follow edits, and its finding offers to update it", 
 });
 
 test("other keys are added, edited and removed", async ({ app, page }) => {
+  await app.reveal("flop_tax");
   await page.getByLabel("New key").fill("latency_ms");
   await page.keyboard.press("Enter");
   await expect(app.input("latency_ms")).toBeFocused();
@@ -128,7 +131,7 @@ test("a mistake inside the scenario has its place and its fix", async ({ app, pa
     "typo.json",
     fixture("pass/llama-4k-keep-attention.json").replace('"keep-attention"', '"keep-atention"'),
   );
-  await expect(page.locator(".problems")).toContainText(/At line \d\d, column 15: policy cannot be/);
+  await expect(page.locator(".problems")).toContainText(/At line \d\d, column 15: Gradient checkpointing cannot be/);
   await app.click("Use keep-attention");
   await app.expectStatus("pass");
 });

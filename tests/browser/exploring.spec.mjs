@@ -1,4 +1,4 @@
-/** The headline, the inputs and the plans. */
+/** The headline, the inputs and the options. */
 
 import { command, expect, fixture, test } from "../support/app.mjs";
 
@@ -17,37 +17,36 @@ const estimate = (scenario) => JSON.parse(command(["estimate", "-", "--json"], J
 const expectPeak = (app, scenario) =>
   expect(app.figure("peak_bytes")).toHaveAttribute("data-value", String(estimate(scenario).memory.peak_bytes));
 
-test("it opens on one answer, in one unit, with no verdict and no limit", async ({ app, page }) => {
-  await app.settled();
+test.beforeEach(({ app }) => app.explore("scenarios/trainer-32k.json"));
+
+test("memory is in one unit, and there is no verdict and no limit", async ({ app, page }) => {
   await expectPeak(app, START);
-  for (const element of [app.figure("peak_bytes"), app.figure("flop_tax"), app.input("policy"), app.row("none")]) {
-    await expect(element).toBeInViewport();
-  }
-  await expect(app.plans.locator(".plan")).toContainText([/Simplest/, /Fastest/, /Most headroom/]);
   await expect(app.verdict).toHaveCount(0);
   await expect(page.locator(".results")).not.toContainText(/% limit|your limit|compliance|\d [MG]B|MiB/);
-  await app.reveal("reserve_gib");
-  await page.getByLabel("Show memory in").selectOption("GB");
+  await app.showMemoryIn("GB");
   await app.explore("scenarios/million-tokens.json");
-  for (const view of ["Policies", "Trade-off", "What to type", "Formulas"]) {
+  for (const view of ["Trade-offs", "What to change", "How it is worked out"]) {
     await app.view(view);
     await expect(page.locator(".results")).not.toContainText(/[GM]iB/);
   }
 });
 
-test("a figure opens to its meaning and its formula, and a part of the bar to its tensors", async ({ app, page }) => {
+test("a figure opens to its meaning and its formula, and the working has the peak's tensors", async ({ app }) => {
   await app.set({ data_parallel: 8 });
   await app.figure("flop_tax").click();
   await expect(app.headline).toContainText(/share of the forward pass.*100 × recomputed [\d.,]+ TFLOP \/ forward/s);
-  await page.getByRole("button", { name: /^Kept activations/ }).click();
+  await app.view("How it is worked out");
   // 32 layer inputs of 32,768 × 4,096 × 2 bytes.
-  await expect(app.headline.getByRole("row").nth(1).getByRole("cell")).toHaveText([
-    /input/,
-    "1 × 32,768 × 4,096",
-    "16-bit",
-    "32",
-    "8.00",
-  ]);
+  await expect(app.panel).toContainText(/input\s*1 × 32,768 × 4,096\s*16-bit\s*32\s*8\.00/);
+});
+
+test("a setting is found by a search", async ({ app, page }) => {
+  await app.unfold("All settings");
+  await page.getByLabel("Search the settings").fill("grad accum");
+  await expect(app.input("gradient_accumulation")).toBeVisible();
+  await expect(app.input("loss")).toHaveCount(0);
+  await page.getByLabel("Search the settings").fill("xyzzy");
+  await expect(page.getByText("No setting has those words.")).toBeVisible();
 });
 
 test("a run that does not fit overflows the bar, and names its largest tensor and a fix", async ({ app, page }) => {
@@ -58,9 +57,9 @@ test("a run that does not fit overflows the bar, and names its largest tensor an
     [".segments", ".capacity"].map((part) => page.locator(part).boundingBox()),
   );
   expect(segments.width).toBeGreaterThan(1.4 * capacity.width);
-  await app.use("Simplest");
+  await app.use();
   await expect(app.answer).toContainText("Fits:");
-  await expect(app.headline).toContainText("To go further");
+  await expect(app.panel).toContainText("To go further");
 });
 
 test("the model list is searched by words, and the arrow keys choose nothing", async ({ app, page }) => {
@@ -82,14 +81,15 @@ test("a quantised checkpoint is counted as it is published, and LoRA on it is no
   await app.set({ method: "lora" });
   await expect(page.getByRole("radio", { name: "LoRA", exact: true })).toBeChecked();
   await app.set({ mode: "prefill" });
-  await expect(page.locator("summary", { hasText: "Precision" })).toContainText("int4 weights");
+  await app.view("How it is worked out");
+  await expect(app.panel).toContainText("int4");
 });
 
 test("one drop of a config.json gives a named model and its plans", async ({ app }) => {
   await app.drop(["config.json", JSON.stringify(CONFIG)]);
   await expect(app.input("model")).toHaveValue("qwen2 (your config)");
   await expectPeak(app, { ...START, model: CONFIG });
-  await expect(app.card("Fastest")).toBeVisible();
+  await expect(app.option()).toBeVisible();
 });
 
 test("an imported scenario shows its inputs, and a limit only once it is set", async ({ app }) => {
@@ -99,6 +99,7 @@ test("an imported scenario shows its inputs, and a limit only once it is set", a
   await expectPeak(app, JSON.parse(fixture("scenarios/fsdp-32k.json")));
   await app.set({ max_allowed_flop_tax_percent: 40, policy: "full" });
   await expect(app.headline).toContainText("over your 40 % limit");
+  await app.view("Trade-offs");
   await expect(app.row("full")).toContainText("over your limit");
   await expect(app.row("mlp")).not.toContainText("over your limit");
 });
@@ -113,16 +114,12 @@ test("one click leads from a scenario to its record, and one back", async ({ app
   await expectPeak(app, START);
 });
 
-test("a length takes 32k, is shown back in full, and has a slider that keeps to the layout", async ({ app, page }) => {
+test("a length takes 48k, and is shown back in full", async ({ app, page }) => {
   await app.type("sequence_length", "48k");
   await expect(app.input("sequence_length")).toHaveValue("48k");
   await expect(page.getByText("49,152", { exact: true })).toBeVisible();
   await app.input("sequence_length").blur();
   await expect(app.input("sequence_length")).toHaveValue("49152");
-  await app.set({ gpus: 6, context_parallel: 3 });
-  await page.getByRole("slider").press("Home");
-  await expect(app.input("sequence_length")).toHaveValue("1023");
-  await expect(app.answer).toContainText("Fits:");
 });
 
 test("typing a number of GPUs through 1 keeps the sharding", async ({ app }) => {
@@ -133,12 +130,11 @@ test("typing a number of GPUs through 1 keeps the sharding", async ({ app }) => 
 
 test("a row is adopted with one click, for every layer", async ({ app, page }) => {
   await app.set({ every_n_layers: 2 });
-  await app.unfold("Layers, offload");
-  await expect(page.locator("summary", { hasText: "Layers, offload" })).toContainText("Every n layers: 2");
+  await expect(page.locator("summary", { hasText: "All settings" })).toContainText("1 default changed");
   await app.set({ policy: "attention" });
   await expect(app.input("every_n_layers")).toHaveValue("1");
-  await app.settled();
-  await app.row("mlp").click();
+  await app.view("Trade-offs");
+  await app.row("mlp").getByRole("button").click();
   await expectPeak(app, { ...START, policy: "mlp" });
 });
 
@@ -161,27 +157,13 @@ test("exploring a record's scenario leaves the record as it is", async ({ app })
   expect(await app.exported()).toBe(fixture("pass/llama-4k-keep-attention.json"));
 });
 
-test("a GPU from its row and from the menu give one answer", async ({ app, page }) => {
-  const answer = async () => {
-    await expect(app.input("gpu")).toHaveValue("rtx-4090");
-    await app.settled();
-    return page.locator(".headline, .plans").allInnerTexts();
-  };
-  await app.view("GPUs");
-  await app.click("Use: RTX 4090");
-  const clicked = await answer();
-  await app.click("Undo");
-  await app.set({ gpu: "rtx-4090" });
-  expect(await answer()).toEqual(clicked);
-});
-
 test("dimensions can be edited, and an unknown family is taken only by choice", async ({ app }) => {
   await app.drop(["config.json", JSON.stringify({ ...CONFIG, model_type: "novel" })]);
   await expect(app.headline).toContainText('model_type "novel" is not supported');
   await expect(app.input("treat_as")).toBeVisible();
   await app.set({ treat_as: "llama" });
   await expect(app.headline).toContainText("treated as llama");
-  await app.unfold("The model's dimensions");
+  await app.reveal("max_allowed_flop_tax_percent");
   await app.type("model.num_hidden_layers", "12");
   await expectPeak(app, { ...START, model: { ...CONFIG, model_type: "llama", num_hidden_layers: 12 } });
 });
@@ -192,8 +174,8 @@ test("a layout that does not divide is refused with one that does, and the old r
 }) => {
   await app.settled();
   await app.type("tensor_parallel", "7");
-  await expect(app.plans).toContainText("For the last valid inputs");
-  await expect(app.card("Fastest").getByRole("button", { disabled: true })).toHaveText(["Pin", "Use"]);
+  await expect(app.panel).toContainText("For the last valid inputs");
+  await expect(app.option().getByRole("button")).toBeDisabled();
   await page.getByRole("button", { name: "Use 8" }).first().click();
   await expect(app.input("tensor_parallel")).toHaveValue("8");
   await expect(app.input("tensor_parallel")).toBeFocused();
@@ -215,38 +197,41 @@ test("the headline does not wait for the plans, which are marked until they come
   });
   await app.set({ sequence_length: "64k" });
   await expectPeak(app, { ...FSDP, sequence_length: 65536 });
-  await expect(app.plans.getByText("Updating…")).toBeVisible();
-  await expect(app.card("Fastest").getByRole("button", { disabled: true })).toHaveText(["Pin", "Use"]);
+  await expect(app.panel.getByText("Updating…")).toBeVisible();
+  await expect(app.option().getByRole("button")).toBeDisabled();
   await page.evaluate(() => window.release());
   await app.settled();
   const { best } = JSON.parse(command(["plan", "-", "--json"], JSON.stringify({ ...FSDP, sequence_length: 65536 })));
-  await expect(app.card("Fastest")).toContainText(`tax ${best.estimate.flop_tax.toFixed(1)} %`);
+  await expect(app.option(`${(best.estimate.memory.peak_bytes / 2 ** 30).toFixed(1)} GiB`)).toBeVisible();
 });
 
 test("Korthikanti's 70 % saving under eager attention vanishes under flash", async ({ app, page }) => {
   const scenario = JSON.parse(fixture("scenarios/korthikanti-175b.json"));
   const baseline = estimate({ ...scenario, policy: "none" }).memory.held_bytes;
   await app.example("Korthikanti et al.: 175B");
-  await expect.poll(async () => (await app.value("saved_bytes")) / baseline).toBeCloseTo(0.7, 1);
-  await app.view("Formulas");
+  const saved = async () => (JSON.parse(await app.exported()).activation_memory_saved_gb * 1e9) / baseline;
+  await expect.poll(saved).toBeCloseTo(0.7, 1);
+  await app.view("How it is worked out");
   await expect(page.getByRole("row", { name: /0 \(fullest\)/ })).toBeVisible();
   await expect(app.panel).toContainText("Published formula");
   await app.set({ attention: "flash" });
-  await expect.poll(async () => (await app.value("saved_bytes")) / baseline).toBeLessThan(0.001);
+  await expect.poll(saved).toBeLessThan(0.001);
 });
 
 test("every example can be explored, and the working lists the kept tensors", async ({ app, page }) => {
-  await app.example("Llama 3.1 8B at 8k on one H100");
-  await app.view("Formulas");
+  await app.explore("scenarios/llama-8k.json");
+  await app.view("How it is worked out");
   await app.unfold("every kept tensor");
   await expect(page.getByRole("row", { name: /attention's output/ })).toContainText("1 × 8,192 × 4,096");
-  await app.click("Examples");
-  const examples = await page.getByRole("menuitem").allTextContents();
+  await app.view("What to change");
+  await app.click("Open");
+  const examples = (await page.getByRole("menuitem").allTextContents()).slice(2);
+  expect(examples).toHaveLength(12);
   await page.keyboard.press("Escape");
   for (const name of examples) {
     await app.example(name);
     await app.click("Explore");
     await app.settled();
-    await expect(app.plans.locator(".plan").first(), name).toBeVisible();
+    await expect(app.option(), name).toBeVisible();
   }
 });

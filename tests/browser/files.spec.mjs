@@ -28,19 +28,20 @@ test("a config and its error give the tensor, and fixed files that the command f
   await expect(app.headline).toContainText("The 18.55 GiB that failed match the fp32 logits");
   await expect(page.locator("[data-diff]").first()).toBeInViewport({ ratio: 1 });
 
-  const offers = await app.plans.locator(".offer").all();
+  const offers = await app.options.filter({ has: page.getByRole("button") }).all();
   expect(offers.length).toBeGreaterThan(1);
   for (const offer of offers) {
-    const fixed = await app.copied(offer.getByRole("button", { name: /^Copy the new file/ }));
+    await offer.getByRole("radio").check();
+    const fixed = await app.copied(app.typed.getByRole("button", { name: /^Copy the new file/ }));
     await app.click("Dismiss");
     expect(estimate(fixed, "--gpu", "a100-40").fit).toBe("fits");
     expect(fixed).toContain("# as many as seemed to fit");
-    const added = await offer.locator("[data-diff] .added").allTextContents();
+    const added = await app.typed.locator("[data-diff] .added").allTextContents();
     expect(added.length).toBeGreaterThan(0);
     for (const line of added) expect(fixed).toContain(line.slice(1));
     const [download] = await Promise.all([
       page.waitForEvent("download"),
-      offer.getByRole("button", { name: /^Download/ }).click(),
+      app.typed.getByRole("button", { name: /^Download/ }).click(),
     ]);
     expect([download.suggestedFilename(), readFileSync(await download.path(), "utf8")]).toEqual([
       "axolotl.yaml",
@@ -67,7 +68,7 @@ test("inputs show what set them, and an edit becomes a diff of the file", async 
   await expect(source(page, "gpu")).toHaveText("from the error");
   await app.set({ micro_batch: 2 });
   await expect(app.answer).toContainText("Fits:");
-  await app.view("Your files");
+  await app.settled();
   await expect(app.panel.locator("[data-diff]")).toContainText("+micro_batch_size: 2");
   await app.click("Revert to the file: Micro-batch");
   await expect(app.input("micro_batch")).toHaveValue("16");
@@ -132,7 +133,7 @@ test("a notebook is read, and its fix comes back as a cell", async ({ app, page 
   await app.settled();
   expect(await app.value("peak_bytes")).toBe(estimate(notebook, "--gpu", "rtx-4090").memory.peak_bytes);
   await expect(source(page, "sequence_length")).toHaveText("cell 4, line 5");
-  const cell = await app.copied(app.plans.getByRole("button", { name: /^Copy the new cell/ }).first());
+  const cell = await app.copied(app.typed.getByRole("button", { name: /^Copy the new cell/ }).first());
   const fixed = JSON.parse(notebook);
   fixed.cells[3].source = cell;
   expect(estimate(JSON.stringify(fixed), "--gpu", "rtx-4090").memory.peak_bytes).toBeLessThan(23 * 2 ** 30);
@@ -141,7 +142,7 @@ test("a notebook is read, and its fix comes back as a cell", async ({ app, page 
 test("a whole report is one paste, and an unknown model's nearest names are one click", async ({ app }) => {
   await app.paste(fixture("errors/report.md").replace("meta-llama/Llama-3.2-1B", "someone/Llama-3.2-2B"));
   await expect(app.input("gpu.vram_gib")).toHaveCount(0);
-  await app.click("Use llama-3.2-1b");
+  await app.click("Use Llama 3.2 1B");
   await expect(app.headline).toContainText("fp32 logits");
   await expect(app.input("gpu")).toHaveValue("rtx-4090");
 });

@@ -19,7 +19,7 @@ const test = base.extend({
 });
 
 /** The plans come from a worker, so they show that all of the page runs. */
-const plan = (page) => page.locator(".plan").first();
+const plan = (page) => page.locator(".option").first();
 const length = (page) => page.locator('input[name="sequence_length"]');
 const updateButton = (page) => page.getByRole("button", { name: "Update now" });
 const version = (page) => page.locator("#page-wasm");
@@ -96,7 +96,8 @@ test("a new version is offered, and taking it keeps the edit and the comparison"
 
   await host.close();
   await (await context.newCDPSession(page)).send("Network.clearBrowserCache");
-  await page.getByRole("button", { name: "Pin to compare" }).click();
+  await page.getByRole("button", { name: "Share" }).click();
+  await page.getByRole("menuitem", { name: "Add to Compare" }).click();
   await type(page, "3215");
   await updateButton(page).click();
 

@@ -6,7 +6,8 @@ import { command, expect, fixture, fixturePath, test } from "../support/app.mjs"
 const REQUIRED = Object.keys(JSON.parse(fixture("pass/synthetic.json")));
 
 test("a blank record shows help, and no error", async ({ app, page }) => {
-  await app.example("Blank record");
+  await app.click("Audit");
+  await app.click("New");
   await app.expectStatus("invalid");
   await expect(app.answer).toHaveText("Incomplete: fill in 7 fields");
   await expect(page.locator(".verdict")).toContainText("proves no measurement");
@@ -15,13 +16,13 @@ test("a blank record shows help, and no error", async ({ app, page }) => {
 });
 
 test("the arrow keys move through the examples, and only Enter opens one", async ({ app, page }) => {
-  await app.button("Examples").press("ArrowDown");
-  for (const key of ["ArrowDown", "ArrowDown"]) await page.keyboard.press(key);
-  await expect(page.getByRole("menuitem", { name: "Qwen3 8B with LoRA" })).toBeFocused();
+  await app.button("Open").press("ArrowDown");
+  for (const key of ["ArrowDown", "ArrowDown", "ArrowDown"]) await page.keyboard.press(key);
+  await expect(page.getByRole("menuitem", { name: "QLoRA of Qwen3 8B" })).toBeFocused();
   await expect(app.input("model")).toHaveValue("Llama 3.1 8B");
   await page.keyboard.press("Enter");
   await expect(app.input("model")).toHaveValue("Qwen3 8B");
-  await expect(app.button("Examples")).toBeFocused();
+  await expect(app.button("Open")).toBeFocused();
 });
 
 test("after an import from any tab, the fields, the verdict and the export button are in view", async ({ app }) => {
@@ -129,7 +130,7 @@ test("an unsupported config leaves no verdict and no figure of the model before 
   await app.drop(["config.json", '{"model_type": "novel", "hidden_size": 64}']);
   await expect(app.answer).toHaveText("This model cannot be estimated");
   await expect(page.locator("[data-status], [data-figure]")).toHaveCount(0);
-  await expect(app.plans).toContainText("For the last valid inputs");
+  await expect(app.panel).toContainText("For the last valid inputs");
   const record = await app.exported();
   expect([JSON.parse(record).forward_flops_tflops, record.includes("llama")]).toEqual([null, false]);
 });

@@ -10,24 +10,23 @@ test.beforeEach(({ app }) => app.explore("scenarios/llama-8k.json"));
 test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, page }) => {
   await app.set({ sequence_length: "32k", loss: "plain", data_parallel: 8, zero_stage: 3 });
   await app.set({ minimise: "flops", margin_percent: 0 });
-  await expect(page.locator("summary", { hasText: "Layout" })).toContainText("FSDP over 8");
-  await app.settled();
+  await app.view("Trade-offs");
   // Traced: none holds 212.8 GiB and full 24.7.
   await expect(app.row("full")).toContainText((212.8 - 24.7).toFixed(1));
   await expect(app.row("none").getByRole("img")).toHaveAccessibleName("does not fit");
-  await expect(app.card("Least tax")).toContainText(
-    "all but attention in 15 layers and all but matmuls in 16 layers, with the chunked loss",
-  );
-  await expect(app.card("Least tax")).toContainText("needs code");
-  await app.use("Least tax");
+  await app.view("What to change");
+  const mix = app.option("all but attention in 15 layers and all but matmuls in 16 layers");
+  await expect(mix).toContainText(/chunked loss.*needs code/s);
+  await mix.getByRole("button").click();
   // The context and NCCL take 1.75 GiB, and expandable segments lose 1 %.
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(((79.18 - 1.75) / 1.01) * GIB);
-  await app.click("What to type: Least tax");
+  await app.settled();
   await expect(page.locator("pre").first()).toContainText(/fsdp\.fully_shard/);
   await expect(page.locator("pre").first()).toContainText("layers[0:15]:  # keep-attention");
   await app.set({ trainer: "torchtitan" });
   await expect(page.getByText("The text below leaves out keep-attention")).toBeVisible();
-  await app.use("Simplest");
+  await app.use();
+  await app.settled();
   await expect(page.locator("pre").first()).toContainText(
     /activation_checkpoint\.mode full.*data_parallel_shard_degree 8/s,
   );
@@ -35,9 +34,10 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
 
 test("selective recomputation saved 2 %: is it broken?", async ({ app }) => {
   await app.set({ sequence_length: "32k", loss: "plain", policy: "core-attention" });
+  await app.view("Trade-offs");
   await expect(app.panel).toContainText("Nothing is broken: a fused kernel never stores the scores");
   // Only the log-sum-exp goes: 32 layers × 32 heads × 32,768 tokens × 4 bytes.
-  expect(await app.value("saved_bytes")).toBe(32 * 32 * 32768 * 4);
+  expect(JSON.parse(await app.exported()).activation_memory_saved_gb).toBeCloseTo((32 * 32 * 32768 * 4) / 1e9, 3);
   await app.set({ attention_flops: "dense" });
   await expect(app.figure("flop_tax")).toHaveText("53.4 %");
 });
@@ -75,25 +75,24 @@ test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
   await expect(app.answer).toContainText("Does not fit");
   await expect(app.headline).toContainText(/The largest part is the kept activations, 288\.\d GiB/);
   await app.settled();
-  await expect(app.card("context parallel 16 with FSDP on 16 GPUs")).toBeVisible();
+  await expect(app.option("context parallel 16 with FSDP on 16 GPUs")).toBeVisible();
   await app.use("context parallel 8 with FSDP on 8 GPUs and offload");
   await expect(app.headline).toBeFocused();
   await expect(app.input("gpus")).toHaveValue("8");
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
-  await app.view("Formulas");
+  await app.view("How it is worked out");
   await expect(app.row("Host memory")).toContainText("GiB");
-  await app.view("What to type");
+  await app.view("What to change");
   await expect(app.page.locator("pre").first()).toContainText("cp_size=8");
 });
 
 test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
   await app.set({ trainer: "vllm", model: "qwen3-30b-a3b", sequence_length: "256k" });
   // 48 layers × 2 × 4 heads × 128 values × 2 bytes a token: 24 GiB, beside 56.9 GiB of weights.
-  await expect(page.getByRole("button", { name: /^KV cache/ })).toHaveText("KV cache 24.0");
+  await expect(app.headline).toContainText("KV cache 24.0");
   await expect(app.answer).toContainText("Does not fit");
-  await expect(app.card("Fastest")).toContainText("Chunks of 8,192 tokens and an fp8 cache");
-  await app.use("Fastest");
-  await app.view("What to type");
+  await app.use("fp8");
+  await app.view("What to change");
   await expect(page.locator("pre").first()).toContainText(/--max-num-batched-tokens 8192.*--kv-cache-dtype fp8/s);
   // Attention alone is 48 × 2 × 4,096 × 262,144² FLOPs, at 87 % of the kernel's measured 599 TFLOP/s.
   const attention = (48 * 2 * 4096 * 262144 ** 2) / (0.87 * 599e12);
@@ -101,9 +100,9 @@ test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
   expect((await app.value("first_token_seconds")) / attention).toBeLessThan(1.1);
   await app.set({ latency_budget_ms: "30000", evicted_fraction: "0.5" });
   await expect(app.headline).toContainText("over your 30.0 s");
-  await app.view("Options");
+  await app.view("Trade-offs");
   await expect(app.panel).toContainText("does not help a single prompt fit");
-  await app.view("Formulas");
+  await app.view("How it is worked out");
   await expect(app.panel).not.toContainText(/(no|without) effect/i);
 });
 
@@ -138,14 +137,15 @@ test("a trainer brings its defaults, and the plan stays within its settings", as
   await app.set({ trainer: "trl" });
   await expect(page.locator('[name="policy"]')).toHaveValue("full");
   await expect(page.locator('[name="loss"]')).toHaveValue("chunked");
-  await app.view("What to type");
+  await app.view("What to change");
   await expect(page.locator("pre").first()).toContainText("trl.SFTTrainer");
   await app.set({ trainer: "axolotl" });
   await expect(page.locator('[name="loss"]')).toHaveValue("plain");
-  await app.view("Policies");
+  await app.view("Trade-offs");
   await expect(app.row("mlp")).toContainText("Not available");
-  await app.use("fastest");
-  await app.view("What to type");
+  await app.view("What to change");
+  await app.use();
+  await app.settled();
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await expect(page.locator("pre").first()).toContainText("liger_fused_linear_cross_entropy: true");
   await expect(page.getByText("The text below leaves out")).toHaveCount(0);
@@ -155,20 +155,19 @@ test("the form has the keys of the mode that a record's trainer brings", async (
   const scenario = { trainer: "vllm", model: "gpt2", sequence_length: 512 };
   await app.import("served.json", { forward_flops_tflops: 1, scenario });
   await app.click("Explore the scenario");
-  await expect(app.page.getByRole("radio", { name: "Prefill" })).toBeChecked();
+  await expect(app.page.getByRole("radio", { name: "Serve" })).toBeChecked();
   await app.reveal("chunk_tokens");
   await expect(app.input("chunk_tokens")).toBeVisible();
   await expect(app.input("loss")).toHaveCount(0);
 });
 
-test("more changes than fit in a row wait behind a button", async ({ app }) => {
+test("more than three options wait behind a button", async ({ app }) => {
   await app.set({ model: "qwen3-32b", sequence_length: "8k" });
   await app.settled();
-  const cards = app.plans.locator(".plan");
-  await expect(cards).toHaveCount(3);
-  const more = app.plans.getByRole("button", { name: /^Show all \d+ changes/ });
-  const all = Number((await more.textContent()).match(/\d+/)[0]);
+  // And the run as it is.
+  await expect(app.options).toHaveCount(3 + 1);
+  const more = app.panel.getByRole("button", { name: /^Show \d+ more/ });
+  const others = Number((await more.textContent()).match(/\d+/)[0]);
   await more.click();
-  expect(all).toBeGreaterThan(3);
-  await expect(cards).toHaveCount(all);
+  await expect(app.options).toHaveCount(3 + 1 + others);
 });

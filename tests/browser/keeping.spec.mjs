@@ -33,7 +33,7 @@ auditing("work survives an instant reload and a closed tab, until it is cleared"
   const again = await new App(await context.newPage()).open();
   await expect(again.input("forward_flops_tflops")).toHaveValue("222");
   await again.link();
-  await again.example("Blank record");
+  await again.click("New");
   await again.click("Compare");
   await again.click("Clear recent records");
   expect(await again.page.evaluate(() => JSON.stringify({ ...localStorage }))).not.toContain(": 222");

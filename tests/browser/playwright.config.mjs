@@ -18,6 +18,7 @@ export default defineConfig({
     // The site lies under a sub-path, so specs open "./" and never "/".
     baseURL: process.env.SITE_URL,
     launchOptions: CHROMIUM,
+    actionTimeout: 15_000,
     viewport: { width: 1280, height: 720 },
     screenshot: "only-on-failure",
   },

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { deflateRawSync } from "node:zlib";
-import { App, command, expect, fixture, fixturePath, inFreshProfile, test } from "../support/app.mjs";
+import { App, command, expect, fixture, fixturePath, inFreshProfile, printedPages, test } from "../support/app.mjs";
 
 const SYNTHETIC = fixture("pass/synthetic.json");
 const fragmentOf = (text) => command(["link", "-"], text).trim();
@@ -91,7 +91,7 @@ test("the report carries the export's SHA-256, and prints on one page", async ({
     .digest("hex");
   await app.click("Report");
   await expect(page.getByText(digest)).toBeVisible();
-  expect((await page.pdf({ format: "A4" })).toString("latin1").match(/\/Type \/Page\b/g)).toHaveLength(1);
+  expect(await printedPages(page)).toBe(1);
 });
 
 test("markup stays text in the page and in the saved page, which opens from disk", async ({
@@ -113,7 +113,7 @@ test("markup stays text in the page and in the saved page, which opens from disk
   await saved.click("Copy link");
   await expect(saved.page.getByLabel("Text to copy")).toHaveValue(/^#r3\./);
   await saved.click("Dismiss");
-  await saved.click("Accuracy");
+  await saved.click("How accurate are they?");
   await expect(saved.page.getByRole("heading", { name: "Runs on an H100" })).toBeVisible();
   expect(saved.errors).toEqual([]);
 });
@@ -123,10 +123,10 @@ test("a reviewer gets the sender's view, unit, trainer and name, and the same ve
   page,
   browser,
 }) => {
-  await app.example("Qwen3 8B with LoRA on one A100");
-  await app.set({ trainer: "axolotl", sequence_length: 1024, policy: "mlp", max_allowed_flop_tax_percent: 200 });
-  await page.getByLabel("Show memory in").selectOption("GB");
-  await app.view("What to type");
+  await app.example("QLoRA of Qwen3 8B on a 16 GB card");
+  await app.set({ trainer: "trl", sequence_length: 1024, max_allowed_flop_tax_percent: 200 });
+  await app.showMemoryIn("GB");
+  await app.view("Trade-offs");
   const other = await inFreshProfile(browser, await app.copied("Copy link"));
   await other.settled();
   await expect(other.page.locator(".results")).toHaveText(await page.locator(".results").textContent());
@@ -136,7 +136,7 @@ test("a reviewer gets the sender's view, unit, trainer and name, and the same ve
     await one.settled();
     await one.click("Audit this run");
     await one.expectStatus("pass");
-    await expect(one.page.locator(".judgement")).toContainText("edited from Example: Qwen3 8B with LoRA");
+    await expect(one.page.locator(".judgement")).toContainText("edited from Example: QLoRA of Qwen3 8B");
   }
 });
 
@@ -146,7 +146,7 @@ test("a saved file opens on the view that its sender was working in", async ({ a
   const path = testInfo.outputPath("saved.html");
   writeFileSync(path, await app.download("Save as one HTML file"));
   const saved = await new App(await context.newPage()).open(pathToFileURL(path).href);
-  await expect(saved.headline).toContainText("Audit this run");
+  await expect(saved.answer).toContainText("Fits:");
 });
 
 test("a link cannot pass other figures off as our estimate", async ({ app, page }) => {
@@ -169,10 +169,13 @@ test("what sticks to a link's end does not break it", async ({ page }) => {
 test("a report names its record, and says that dropped files are not in it", async ({ app, page }) => {
   await app.drop(["a.json", SYNTHETIC], ["b.json", SYNTHETIC]);
   await expect(app.comparison()).toBeVisible();
-  expect(await app.copied("Copy Markdown")).toMatch(/^### Recompute Tax comparison: 2 rows/);
+  expect(await app.copied(() => app.fromMenu("Share", "Copy Markdown"))).toMatch(
+    /^### Recompute Tax comparison: 2 rows/,
+  );
+  await app.click("Open a.json");
   await app.click("Report");
   await expect(page.getByText("The rows in Compare have a report of their own")).toBeVisible();
-  expect(await app.copied("Copy Markdown")).toContain("Record: Example: Llama 3.1 8B");
+  expect(await app.copied("Copy Markdown")).toContain("Record: a.json");
   await page.emulateMedia({ media: "print" });
-  await expect(page.getByText("Record: Example: Llama 3.1 8B")).toBeVisible();
+  await expect(page.getByText("Record: a.json")).toBeVisible();
 });

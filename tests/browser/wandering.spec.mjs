@@ -45,7 +45,7 @@ test("edits, imports, undos and reloads lose nothing", async ({ app, page }) => 
       [past, future] = [[], []];
     },
     async () => {
-      await app.click(pick(["Explore", "Report", "Compare", "Accuracy"]));
+      await app.click(pick(["Explore", "Compare", "How accurate are they?"]));
       await app.click("Audit");
     },
   ];
@@ -101,12 +101,12 @@ for (const storage of ["with room", "full"]) {
       async (index) => {
         await app.click("Explore");
         await app.explore({ model: "gpt2", sequence_length: index });
-        await app.click("Pin to compare");
+        await app.click("Add to Compare");
         rows.set(`Pin ${[...rows.keys()].filter((name) => name.startsWith("Pin")).length + 1}`, 0);
         await app.click("Compare");
       },
       async () => {
-        await app.click(pick(["Explore", "Audit", "Report"]));
+        await app.click(pick(["Explore", "Audit", "How accurate are they?"]));
         if (pick([true, false])) await page.reload();
         await page.goBack();
       },
@@ -147,7 +147,7 @@ test("the page and the command agree on random scenarios", async ({ app, page })
     if (estimate.issues) await expect(page.locator(".problems")).toContainText(estimate.issues[0].message);
     else {
       await expect.poll(() => app.value("peak_bytes"), JSON.stringify(scenario)).toBe(estimate.memory.peak_bytes);
-      await app.view(pick(["What to type", "Trade-off", "Formulas"]));
+      await app.view(pick(["What to change", "Trade-offs", "How it is worked out"]));
     }
   }
 });

@@ -4,6 +4,8 @@ import { readFileSync } from "node:fs";
 import { test as base, expect } from "@playwright/test";
 import { command, fixture, fixturePath } from "./command.mjs";
 
+const UNDER_SHARE = ["Copy link", "Save as one HTML file", "Report", "Add to Compare", "Audit this run"];
+
 export class App {
   constructor(page) {
     this.page = page;
@@ -13,7 +15,8 @@ export class App {
     this.verdict = page.locator("[data-status]");
     this.answer = page.locator(".answer");
     this.headline = page.locator(".headline");
-    this.plans = page.locator(".plans");
+    this.options = page.locator(".option");
+    this.typed = page.getByRole("region", { name: "What to type" });
     this.panel = page.locator(".panel");
     this.refusal = page.locator(".refusal");
     this.notice = page.locator(".notice");
@@ -30,7 +33,7 @@ export class App {
   check = (code) => this.page.locator(`[data-check="${code}"]`);
   button = (name) => this.page.getByRole("button", { name, exact: true });
   row = (label) => this.page.getByRole("row").filter({ has: this.page.getByText(label, { exact: true }) });
-  click = (name) => this.button(name).click();
+  click = (name) => (UNDER_SHARE.includes(name) ? this.fromMenu("Share", name) : this.button(name).click());
   unfold = (title) => this.page.locator("summary", { hasText: title }).first().click();
   expectStatus = (status) => expect(this.verdict).toHaveAttribute("data-status", status);
   value = async (key) => Number(await this.figure(key).getAttribute("data-value"));
@@ -40,21 +43,32 @@ export class App {
     await expect(this.page.locator('[aria-busy="true"]')).toHaveCount(0);
   }
 
-  /** One of the views under the plans. */
+  /** A tab under the headline, or a chart of Trade-offs. */
   async view(name) {
     await this.panel.getByRole("navigation").getByRole("button", { name, exact: true }).click();
     await this.settled();
   }
 
-  /** The card of the plan or the change whose title has these words. */
-  card = (words) => this.plans.locator(".plan").filter({ has: this.page.getByRole("heading", { name: words }) });
-  use = (words) => this.card(words).getByRole("button").last().click();
-  pin = (words) => this.card(words).getByRole("button").first().click();
+  async chart(name) {
+    await this.view("Trade-offs");
+    await this.view(name);
+  }
+
+  /** The first option that has these words. */
+  option = (words = "") => this.options.filter({ hasText: words }).first();
+  use = (words) => this.option(words).getByRole("button").click();
   comparison = () => this.page.getByRole("table", { name: "Side by side" });
 
-  async example(name) {
-    await this.click("Examples");
+  async fromMenu(menu, name) {
+    await this.button(menu).click();
     await this.page.getByRole("menuitem", { name, exact: true }).click();
+  }
+
+  example = (name) => this.fromMenu("Open", name);
+
+  async showMemoryIn(unit) {
+    await this.reveal("max_allowed_flop_tax_percent");
+    await this.page.getByLabel("Show memory in").selectOption(unit);
   }
 
   /** Opens the fold that an input is in, if it is in a closed one. */
@@ -132,9 +146,10 @@ export class App {
 
   exported = () => this.download("Export JSON");
 
-  async copied(button) {
+  /** Takes the name of a button, the button, or what to do. */
+  async copied(press) {
     await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
-    await (typeof button === "string" ? this.click(button) : button.click());
+    await (typeof press === "string" ? this.click(press) : (press.click?.() ?? press()));
     await expect(this.notice).toContainText(/copied/i);
     return this.page.evaluate(() => navigator.clipboard.readText());
   }
@@ -154,6 +169,9 @@ export class App {
 
 /** The page in a profile that has never seen it. */
 export const inFreshProfile = async (browser, url) => new App(await (await browser.newContext()).newPage()).open(url);
+
+export const printedPages = async (page) =>
+  (await page.pdf({ format: "A4" })).toString("latin1").match(/\/Type \/Page\b/g).length;
 
 export const test = base.extend({
   app: async ({ page }, use) => {

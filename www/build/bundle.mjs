@@ -22,7 +22,7 @@ export async function bundle(name, { bindings, constants = {}, format = "esm" } 
     bundle: true,
     minify: true,
     write: false,
-    // Only the glue's own loader uses import.meta, and nothing here calls that.
+    // The glue uses import.meta only to find a module that it is not given.
     logOverride: { "empty-import-meta": "silent" },
   });
   if (!outputFiles) throw new Error(`esbuild made nothing of ${name}`);

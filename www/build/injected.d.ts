@@ -18,6 +18,7 @@ declare const RELEASE: {
 
 /** wasm-bindgen's glue: `mount` and `work` are the `page` binary's, and the rest the `module` binary's. */
 declare module "#wasm-bindings" {
+  export default function init(options: { module_or_path: WebAssembly.Module }): Promise<unknown>;
   export function initSync(options: { module: WebAssembly.Module }): unknown;
   export function mount(
     host: {

@@ -29,6 +29,7 @@ PASSED_THROUGH = (
     ),
     *("allow_fused_loss", "latency_budget_ms", "gpu_memory_utilization", "max_num_seqs", "sync_each_batch"),
     *("minimise", "margin_percent", "gpus", "global_batch_tokens", "gpus_per_node", "price_per_gpu_hour"),
+    *("training_tokens", "deadline_days", "gpu_prices"),
     *("sustained_share", "product_tflops", "attention_tflops", "memory_gb_per_s", "link_gb_per_s"),
     *("network_gb_per_s", "host_gb_per_s", "host_update_gb_per_s", "launch_us", "hop_us"),
 )

@@ -10,7 +10,7 @@ use crate::audit::record::Basis;
 use crate::common::json::Json;
 use crate::common::quantity::Unit;
 use crate::estimator::cost::{Fit, MemoryPart, TimePart};
-use crate::estimator::plan::{Assessment, Candidate, doubts};
+use crate::estimator::plan::{Assessment, Candidate, doubts, largest_batch};
 use crate::estimator::scenario::{Counting, Mode};
 
 #[derive(Debug, Clone, Serialize)]
@@ -72,6 +72,14 @@ pub struct Speed {
     pub gpu_hours_per_billion_tokens: f64,
     /// In the currency of `price_per_gpu_hour`; null without that.
     pub cost_per_billion_tokens: Option<f64>,
+    /// On the clock, for all of `training_tokens`; null without those.
+    pub total_hours: Option<f64>,
+    /// Null without a price too.
+    pub total_cost: Option<f64>,
+    /// Null without `deadline_days`.
+    pub within_deadline: Option<bool>,
+    /// In prefill: the later tokens that each user gets in a second. It is rough.
+    pub decoded_tokens_per_second: Option<f64>,
     /// Null without a `latency_budget_ms`.
     pub within_latency_budget: Option<bool>,
     /// Where the time goes. Later releases may add parts.
@@ -92,6 +100,8 @@ pub struct Memory {
     pub layer_activation_bytes: f64,
     /// The cache that decoding needs; 0 in training.
     pub kv_cache_bytes: f64,
+    /// In prefill, the largest `micro_batch` that fits: the users at this length. Null in training, and where not all is counted.
+    pub most_sequences: Option<f64>,
     /// Against the same scenario with no recomputation.
     pub saved_bytes: f64,
     pub capacity_bytes: f64,
@@ -182,19 +192,15 @@ impl Estimate {
     pub(crate) fn of(run: &Resolved) -> Self {
         let assessment = &run.assessment();
         let reach = assessment.reach.map(|reach| PromptReach {
-            longest_prompt_tokens: reach.longest_prompt_tokens,
+            longest_prompt_tokens: run.longest().map(|longest| longest.tokens),
             prompts_at_once: reach.prompts_at_once.round(),
             prompts_within_latency_budget: reach.prompts_in_time,
             eviction_freed_bytes: assessment.estimate().serving.freed_bytes.round(),
         });
         let scenario = JsonObject(assessment.scenario().to_json());
-        Self {
-            figures: Figures::of(&assessment.candidate),
-            remarks: Remarks::of(run, assessment),
-            reach,
-            scenario,
-            files: FilesRead::of(run),
-        }
+        let mut figures = Figures::of(&assessment.candidate);
+        figures.memory.most_sequences = run.most_users().map(|users| users / run.reading.scenario.data_parallel);
+        Self { figures, remarks: Remarks::of(run, assessment), reach, scenario, files: FilesRead::of(run) }
     }
 }
 
@@ -245,6 +251,10 @@ impl Speed {
             time_tax_percent: (1000.0 * candidate.tradeoff.time_tax_percent()?).round() / 1000.0 + 0.0,
             gpu_hours_per_billion_tokens: rough(throughput.gpu_hours_per_billion_tokens),
             cost_per_billion_tokens: throughput.cost_per_billion_tokens.map(rough),
+            total_hours: candidate.total_hours().map(rough),
+            total_cost: candidate.total_cost().map(rough),
+            within_deadline: candidate.meets_deadline(),
+            decoded_tokens_per_second: candidate.decoded_tokens_per_second().map(|rate| significant(rate, 3)),
             within_latency_budget: estimate.budget_seconds.map(|_| !estimate.is_late()),
             parts_ms: TimePart::ALL.iter().map(|&part| (part.name(), rough(1000.0 * time[part]))).collect(),
         })
@@ -259,6 +269,8 @@ impl Memory {
             peak_bytes: estimate.peak_bytes().round(),
             layer_activation_bytes: memory.layer_bytes.round(),
             kv_cache_bytes: memory.kv_cache_bytes.round(),
+            most_sequences: (candidate.scenario.mode == Mode::Prefill && estimate.not_counted.is_none())
+                .then(|| largest_batch(&candidate.scenario)),
             saved_bytes: candidate.tradeoff.saved_bytes().round(),
             capacity_bytes: estimate.capacity_bytes.round(),
             reserve_bytes: estimate.reserve_bytes().round(),

@@ -163,14 +163,19 @@ impl Plan {
 impl PolicyRow {
     fn of(row: &Alternative<Policy>) -> Self {
         let figures = Figures::of(&row.proposal.candidate);
-        Self { policy: row.label, figures, longest_context_tokens: row.longest_context_tokens, refused: row.refused }
+        let longest_context_tokens = row.longest.map(|longest| longest.tokens);
+        Self { policy: row.label, figures, longest_context_tokens, refused: row.refused }
     }
 }
 
 impl LeverRow {
-    fn of(Alternative { label, proposal, longest_context_tokens, .. }: &Alternative<Change>) -> Self {
+    fn of(Alternative { label, proposal, longest, .. }: &Alternative<Change>) -> Self {
         let lever = label.described(&proposal.candidate.scenario);
-        Self { lever, figures: Figures::of(&proposal.candidate), longest_context_tokens: *longest_context_tokens }
+        Self {
+            lever,
+            figures: Figures::of(&proposal.candidate),
+            longest_context_tokens: longest.map(|longest| longest.tokens),
+        }
     }
 }
 

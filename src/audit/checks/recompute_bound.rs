@@ -1,8 +1,10 @@
 //! Running the forward pass once more cannot cost more than the forward pass.
 
 use super::check::{Check, Facts, Titles, gap};
+use super::slips;
 use crate::audit::record::fields::{FORWARD, RECOMPUTE};
 use crate::common::code::Code;
+use crate::common::repair::Repair;
 
 const TITLES: Titles = Titles {
     pass: "The recomputation is within one forward pass",
@@ -21,10 +23,11 @@ pub fn check(facts: &Facts) -> Check {
     if recompute.exact <= forward.exact {
         return check.passed(formula("≤"), format!("{margin} TFLOP to spare."));
     }
+    let slip = slips::above_bound(recompute, forward);
     let detail = format!(
-        "The recomputation is {margin} TFLOP more than the whole forward pass. To pass, recompute at most {} TFLOP; \
-         check that both figures are for the same batch and unit.",
+        "The recomputation is {margin} TFLOP more than the whole forward pass. {slip} To pass, recompute at most {} \
+         TFLOP; check that both figures are for the same batch.",
         forward.text
     );
-    check.failed(RECOMPUTE, formula(">"), detail, Vec::new())
+    check.failed(RECOMPUTE, formula(">"), detail, vec![Repair::Swap(FORWARD.into(), RECOMPUTE.into())])
 }

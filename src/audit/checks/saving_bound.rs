@@ -1,8 +1,10 @@
 //! A saving larger than the GPU cannot have been measured on it.
 
 use super::check::{Check, Facts, Titles, gap};
+use super::slips;
 use crate::audit::record::fields::{SAVED, VRAM};
 use crate::common::code::Code;
+use crate::common::repair::Repair;
 
 const TITLES: Titles = Titles {
     pass: "The saving is within the GPU's memory",
@@ -21,11 +23,15 @@ pub fn check(facts: &Facts) -> Check {
     if saved.exact <= vram.exact {
         return check.passed(formula("≤"), format!("{margin} GB to spare."));
     }
+    // A scenario tells an honest saving from a slip, and its own check names that.
+    let slip = facts.derived.is_empty().then(|| slips::above_bound(saved, vram));
+    let repairs = Vec::from_iter(slip.is_some().then(|| Repair::Swap(SAVED.into(), VRAM.into())));
+    let slip = slip.map_or(String::new(), |slip| format!(" {slip}"));
     let detail = format!(
         "The saving is {margin} GB more than the GPU has. At long context that can be honest, because the baseline \
          would not fit: such a saving can be estimated, but cannot have been measured on this device. Whether the run \
-         fits is a separate question. To pass, the saving must be at most {} GB.",
+         fits is a separate question.{slip} To pass, the saving must be at most {} GB.",
         vram.text
     );
-    check.failed(SAVED, formula(">"), detail, Vec::new())
+    check.failed(SAVED, formula(">"), detail, repairs)
 }

@@ -1,8 +1,9 @@
 //! Known mistakes that would turn the derived figure into the claimed one.
 
+use crate::audit::record::StatedFigure;
 use crate::audit::record::fields::{FORWARD, RECOMPUTE, SAVED};
 use crate::common::quantity::print::{figure, percent};
-use crate::common::quantity::{GB, GIB, TERA};
+use crate::common::quantity::{GB, GIB, Rounding, TERA};
 use crate::estimator::cost::{self, Estimate, Tradeoff};
 use crate::estimator::reading::Reading;
 use crate::estimator::scenario::{Attention, Counting, Mode, Policy, Scenario};
@@ -35,6 +36,19 @@ pub fn within_tolerance(key: &str, claimed: f64, derived: f64) -> Option<String>
     (is_memory(key) && (claimed / (derived * factor) - 1.0).abs() <= VERY_NEAR).then(|| words.into())
 }
 
+/// For a figure that is above its bound, with no scenario to tell which of the two is wrong.
+pub fn above_bound(figure: &StatedFigure, bound: &StatedFigure) -> String {
+    let tenth = figure.exact.shifted(-1);
+    match tenth <= bound.exact {
+        true => format!(
+            "The two figures may be swapped, or one may be off by a factor of ten, as {} for {}.",
+            figure.text,
+            tenth.text(12, Rounding::Nearest)
+        ),
+        false => "The two figures may be swapped, or in different units.".into(),
+    }
+}
+
 pub fn explain(key: &str, claimed: f64, reading: &Reading, tradeoff: &Tradeoff) -> Option<String> {
     let scenario = &reading.scenario;
     let (derived, mut slips) = match key {
@@ -51,13 +65,27 @@ pub fn explain(key: &str, claimed: f64, reading: &Reading, tradeoff: &Tradeoff) 
     for factor in [1000.0, 0.001] {
         slips.push((derived * factor, "It is off by a factor of 1,000; check the unit's prefix.".into()));
     }
+    for factor in [10.0, 0.1] {
+        slips.push((derived * factor, "It is off by a factor of ten; check its digits and its decimal point.".into()));
+    }
+    let partner = match key {
+        FORWARD => (tradeoff.estimate.recompute.total() / TERA, "the recomputed work"),
+        RECOMPUTE => (tradeoff.estimate.forward.total() / TERA, "the forward pass"),
+        SAVED => (tradeoff.estimate.capacity_bytes / GB, "the GPU's memory"),
+        _ => (tradeoff.saved_bytes() / GB, "the saving"),
+    };
+    slips.push((partner.0, format!("It matches {}, so the two figures may be swapped.", partner.1)));
     let miss = |slip: &(f64, String)| (claimed / slip.0 - 1.0).abs();
     // Under a narrow tolerance, a slip that hardly moves the figure is near the claim too, and explains nothing.
     let near = NEAR.min((claimed / derived - 1.0).abs() / 2.0);
     let closest = slips.into_iter().filter(|slip| miss(slip) <= near).min_by(|a, b| miss(a).total_cmp(&miss(b)));
     let general = general(key, claimed, derived, reading);
-    // A saving from checkpointing in prefill has one explanation, whatever it happens to match.
-    if key == SAVED && reading.has_policy_in_prefill() { general } else { closest.map(|(_, words)| words).or(general) }
+    // Checkpointing in prefill has one explanation, whatever its figures happen to match.
+    if [SAVED, RECOMPUTE].contains(&key) && reading.has_policy_in_prefill() {
+        general
+    } else {
+        closest.map(|(_, words)| words).or(general)
+    }
 }
 
 fn flop_slips(

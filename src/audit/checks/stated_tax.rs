@@ -31,8 +31,18 @@ pub fn check(facts: &Facts) -> Check {
         return check.passed(formula("≤"), "It agrees to its last written digit.".into());
     }
     let right = tax.text(4, Rounding::Nearest);
-    let as_fraction = stated.exact.shifted(2).distance(&tax) <= allowed.shifted(2) && !stated.exact.is_zero();
-    let hint = if as_fraction { " It looks like a fraction, where a percentage is meant." } else { "" };
+    let is_shifted = |places| stated.exact.shifted(places).distance(&tax) <= allowed.shifted(places.max(0));
+    let hint = match () {
+        () if stated.exact.is_zero() => "",
+        () if is_shifted(2) => " It looks like a fraction, where a percentage is meant.",
+        () if is_shifted(1) || is_shifted(-1) => " It is off by a factor of ten, or one of the figures is.",
+        () if !recompute.exact.is_zero()
+            && stated.exact.distance(&forward.exact.percent_of(&recompute.exact)) <= allowed =>
+        {
+            " It matches the two figures the other way round, so they may be swapped."
+        }
+        () => "",
+    };
     let detail = format!(
         "The stated tax is {} points from the recomputed one.{hint} To pass, state {right}, or remove {STATED_TAX}.",
         gap(&stated.exact, &tax)

@@ -26,6 +26,13 @@ impl Unit {
     pub fn number(self, bytes: f64) -> String {
         figure(bytes / self.size())
     }
+
+    /// Two sizes, with as many digits as it takes to tell them apart.
+    pub fn numbers_apart(self, sizes: [f64; 2]) -> [String; 2] {
+        let longer = (2..=6).map(|places| sizes.map(|bytes| format!("{:.places$}", bytes / self.size())));
+        let usual = sizes.map(|bytes| self.number(bytes));
+        [usual.clone()].into_iter().chain(longer).find(|[one, other]| one != other).unwrap_or(usual)
+    }
 }
 
 /// A whole number with thousands separators.
@@ -56,6 +63,11 @@ pub fn figure(value: f64) -> String {
     format!("{sign}{size:.places$}")
 }
 
+/// As it was given, with at least its cents.
+pub fn price(value: f64) -> String {
+    if (100.0 * value - (100.0 * value).round()).abs() < 1e-6 { format!("{value:.2}") } else { value.to_string() }
+}
+
 pub fn percent(value: f64) -> String {
     format!("{} %", figure(value))
 }
@@ -73,7 +85,8 @@ pub fn duration(seconds: f64) -> String {
         ..1.0 => (0.001, "ms"),
         ..120.0 => (1.0, "s"),
         ..7200.0 => (60.0, "min"),
-        _ => (3600.0, "h"),
+        ..172_800.0 => (3600.0, "h"),
+        _ => (86400.0, "days"),
     };
     format!("{} {name}", figure(seconds / scale))
 }
@@ -86,13 +99,11 @@ pub fn short_tokens(tokens: f64) -> String {
     }
 }
 
-/// A length that must not be overstated, in a few digits: `39k`, `1.2M`. As when it is typed, k is 1,024.
-pub fn tokens_rounded_down(tokens: f64) -> String {
-    let Some((size, suffix)) = [(1_048_576.0, "M"), (1024.0, "k")].into_iter().find(|(size, _)| tokens >= *size) else {
-        return count(tokens);
-    };
-    let tenths = if tokens < 10.0 * size { 10.0 } else { 1.0 };
-    format!("{}{suffix}", (tenths * tokens / size).floor() / tenths)
+/// The tokens of a whole job, as they may be typed: `500M`, `2B`.
+pub fn job_tokens(tokens: f64) -> String {
+    let scales = [(1e12, "T"), (1e9, "B"), (1e6, "M")];
+    let scale = scales.into_iter().find(|(size, _)| tokens >= *size && tokens % (size / 100.0) == 0.0);
+    scale.map_or_else(|| count(tokens), |(size, suffix)| format!("{}{suffix}", tokens / size))
 }
 
 /// A rough count, to two significant digits.

@@ -1,4 +1,4 @@
-use super::print::{count, duration, figure, roughly, tokens_rounded_down};
+use super::print::{count, duration, figure, roughly};
 use super::{Exact, GIB, Rounding, Unit};
 
 fn exact(text: &str) -> Exact {
@@ -41,7 +41,9 @@ fn estimates_print_with_about_three_digits() {
     assert_eq!([-0.2, 999.0, 1_234_567.0].map(count), ["0", "999", "1,234,567"]);
     assert_eq!([Unit::Gib, Unit::Gb].map(|unit| unit.bytes(79.18 * GIB)), ["79.2 GiB", "85.0 GB"]);
     assert_eq!([2_097_152.0, 2048.0].map(|bytes| Unit::Gib.bytes(bytes)), ["0.0020 GiB", "0.0000019 GiB"]);
-    assert_eq!([900.0, 9215.0, 40959.0, 1_300_000.0].map(tokens_rounded_down), ["900", "8.9k", "39k", "1.2M"]);
     assert_eq!([2.345, 37_612.0].map(roughly), ["2.35", "38,000"]);
-    assert_eq!([0.25, 90.0, 180.0, 7200.0].map(duration), ["250.0 ms", "90.0 s", "3.00 min", "2.00 h"]);
+    assert_eq!(
+        [0.25, 90.0, 180.0, 7200.0, 864e3].map(duration),
+        ["250.0 ms", "90.0 s", "3.00 min", "2.00 h", "10.0 days"]
+    );
 }

@@ -19,6 +19,24 @@ pub fn parse_tokens(text: &str) -> Option<f64> {
     Some(number.parse::<f64>().ok().filter(|_| is_decimal)? * scale)
 }
 
+/// Reads `2000000000`, `2,000,000,000`, `2B`, `1.5 trillion` or `500M tokens`. Here k is 1,000.
+pub fn parse_job_tokens(text: &str) -> Option<f64> {
+    const SCALES: [(&[&str], f64); 4] = [
+        (&["k", "thousand"], 1e3),
+        (&["m", "million"], 1e6),
+        (&["b", "bn", "g", "billion"], 1e9),
+        (&["t", "trillion"], 1e12),
+    ];
+    let lower = text.to_ascii_lowercase();
+    let text = without_unit(&lower);
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let Some((_, scale)) = SCALES.iter().find(|(words, _)| words.contains(&&text[number.len()..])) else {
+        return parse_tokens(text);
+    };
+    let is_decimal = number.trim_end().bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    Some((number.trim_end().parse::<f64>().ok().filter(|_| is_decimal)? * scale).round())
+}
+
 fn without_unit(text: &str) -> &str {
     let text = text.trim();
     text.strip_suffix("tokens").or(text.strip_suffix("token")).unwrap_or(text).trim_end()

@@ -67,7 +67,9 @@ pub struct Serving {
     /// The cache that eviction frees for other requests.
     pub freed_bytes: f64,
     pub resume_seconds: Option<f64>,
+    /// The least that each later token can take, and what it is likely to.
     pub seconds_per_token: Option<f64>,
+    pub decoding_seconds: Option<f64>,
 }
 
 choices! {

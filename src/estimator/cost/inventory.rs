@@ -29,6 +29,14 @@ impl Entry {
         self.bytes * self.count
     }
 
+    /// Its name as a sentence has it.
+    pub fn described(&self) -> String {
+        match self.name.split_once(": ") {
+            Some((module, name)) => format!("the {name} in the {module}"),
+            None => format!("the {}", self.name),
+        }
+    }
+
     pub(super) fn of_bytes(part: MemoryPart, name: &str, bytes: f64) -> Self {
         Self { part, name: name.into(), shape: Vec::new(), dtype: None, bytes, count: 1.0 }
     }
@@ -40,7 +48,8 @@ impl Entry {
             let sides = parameter.and_then(|parameter| parameter.sides);
             let name = match product_of(graph, id).filter(|_| sides.is_some()) {
                 _ if parameter.is_some_and(|parameter| parameter.kind == WeightKind::Adapter) => "adapter".into(),
-                Some(product) => format!("matrix for {product}"),
+                Some("embeddings") => "lookup table".into(),
+                Some(product) => format!("{product} matrix"),
                 None => "weight".into(),
             };
             (name, weight_shape(tensor.shape[2], sides))

@@ -49,6 +49,12 @@ impl Model {
         format!("{} ({} of width {})", self.name, several(layers.len(), "layer"), count(*hidden))
     }
 
+    /// The same for people.
+    pub fn title(&self) -> String {
+        let name = self.described();
+        catalogue::title(&name).map_or(name, String::from)
+    }
+
     /// Whether its `model_type` is one of these. Other tools list the models that they know by that.
     pub fn is_one_of(&self, model_types: &[&str]) -> bool {
         self.config.get("model_type").and_then(Json::as_text).is_some_and(|name| model_types.contains(&name))

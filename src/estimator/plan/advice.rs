@@ -249,7 +249,7 @@ impl Advice {
                 format!("The logits of every position, {}, outweigh the cache.", unit.bytes(*bytes))
             }
             Self::SamplerSetsPeak { bytes, sequences } => format!(
-                "vLLM keeps {} free to sample {} sequences at once. If you serve fewer, lower max_num_seqs.",
+                "vLLM keeps {} free to sample {} requests together. If you serve fewer, lower its --max-num-seqs.",
                 unit.bytes(*bytes),
                 count(*sequences)
             ),

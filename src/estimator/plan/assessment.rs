@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::advice::{Advice, advice};
 use super::candidate::Candidate;
-use super::reach::{longest_context, longest_within_latency, prompts_at_once, prompts_in_time};
+use super::reach::{longest_within_latency, prompts_at_once, prompts_in_time};
 use crate::estimator::cost::{Estimate, KeptTensor, Step};
 use crate::estimator::reading::{Evidence, Reading, Warning, evidence, warnings};
 use crate::estimator::scenario::{Mode, Policy, Scenario};
@@ -21,7 +21,6 @@ pub struct Assessment {
 
 #[derive(Clone, Copy)]
 pub struct Reach {
-    pub longest_prompt_tokens: Option<f64>,
     pub prompts_at_once: f64,
     /// Within the latency budget, whether or not it fits.
     pub longest_in_time_tokens: Option<f64>,
@@ -48,7 +47,6 @@ impl Assessment {
     pub fn of(reading: &Reading, candidate: Candidate) -> Self {
         let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
         let reach = (scenario.mode == Mode::Prefill).then(|| Reach {
-            longest_prompt_tokens: longest_context(scenario, estimate),
             prompts_at_once: prompts_at_once(scenario, estimate),
             longest_in_time_tokens: longest_within_latency(scenario, estimate),
             prompts_in_time: prompts_in_time(scenario, estimate),

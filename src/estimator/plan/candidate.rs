@@ -47,6 +47,24 @@ impl Candidate {
         }
     }
 
+    /// On the clock, for all of `training_tokens`.
+    pub fn total_hours(&self) -> Option<f64> {
+        Some(self.scenario.training_tokens? / self.throughput()?.tokens_per_second / 3600.0)
+    }
+
+    pub fn total_cost(&self) -> Option<f64> {
+        Some(self.total_hours()? * self.scenario.world_size() * self.scenario.price_per_gpu_hour?)
+    }
+
+    pub fn meets_deadline(&self) -> Option<bool> {
+        Some(self.total_hours()? <= self.scenario.deadline_hours()?)
+    }
+
+    /// What each user gets, with all of them at their full length.
+    pub fn decoded_tokens_per_second(&self) -> Option<f64> {
+        self.estimate().serving.decoding_seconds.map(f64::recip)
+    }
+
     /// Whether its text has Python of ours in it, beside the trainer's settings.
     pub fn needs_code(&self) -> bool {
         let scenario = &self.scenario;

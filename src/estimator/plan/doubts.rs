@@ -13,6 +13,10 @@ use crate::estimator::scenario::{Attention, Mode, Stack};
 /// A part of the time that is smaller than this hardly matters, even if it is wrong.
 const NOTABLE_PERCENT: f64 = 5.0;
 
+pub const DECODING_EVIDENCE: &str = "The decoding speed is calibrated on Qwen's published runs of one user on A100s, and is \
+    up to 25 % too high for those. On H20s it has been from 25 % too low to 82 % too high. No run with many users stands \
+    behind it.";
+
 const COMMUNICATION: [TimePart; 4] =
     [TimePart::TensorParallel, TimePart::ContextParallel, TimePart::ExpertParallel, TimePart::DataParallel];
 
@@ -20,6 +24,7 @@ const COMMUNICATION: [TimePart; 4] =
 pub enum Doubt {
     /// What holds for any time in this mode.
     Usual(Mode),
+    Decoding,
     RatesAreAssumed,
     HostBound {
         percent: f64,
@@ -49,6 +54,7 @@ pub fn doubts(candidate: &Candidate) -> Vec<Doubt> {
     let never_timed: Vec<_> = never_timed.into_iter().filter(|(_, is_used)| *is_used).map(|(name, _)| name).collect();
     let doubts = [
         Some(Doubt::Usual(scenario.mode)),
+        (scenario.mode == Mode::Prefill).then_some(Doubt::Decoding),
         matches!(rates.tflops(rates.of_layers).source, Source::Like(_) | Source::Assumed(_))
             .then_some(Doubt::RatesAreAssumed),
         notable(&[TimePart::Launches]).map(|percent| Doubt::HostBound { percent }),
@@ -72,6 +78,7 @@ impl fmt::Display for Doubt {
                 "Few first tokens have been held against measurements, so allow for 30 % either way. Queueing and \
                  tokenising are left out."
             ),
+            Self::Decoding => write!(out, "{DECODING_EVIDENCE}"),
             Self::RatesAreAssumed => write!(out, "This GPU's rate for these products is assumed, not measured."),
             Self::HostBound { percent: share } => write!(
                 out,

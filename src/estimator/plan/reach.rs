@@ -2,10 +2,17 @@
 
 use crate::common::quantity::{GIB, MAX_TOKENS};
 use crate::estimator::cost::{self, Estimate};
-use crate::estimator::scenario::{MOST_IN_A_BATCH, Scenario};
+use crate::estimator::scenario::{MOST_IN_A_BATCH, Mode, Scenario};
+use crate::estimator::trainers::length_step;
 
 /// Each try lowers the peak by at least this share.
 const LEAST_STEP: f64 = 0.002;
+
+/// The length nearest to `length` that the run's layout and its trainer take.
+pub fn nearest_accepted(scenario: &Scenario, length: f64) -> f64 {
+    let step = length_step(scenario);
+    (length / step).round().min((f64::from(MAX_TOKENS) / step).floor()).max(1.0) * step
+}
 
 /// The longest sequence that keeps the margin. `estimate` is the scenario's.
 pub fn longest_context(scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
@@ -35,12 +42,14 @@ pub fn longest_within_latency(scenario: &Scenario, estimate: &Estimate) -> Optio
 /// The last length with `slack` of zero or more. Memory is piecewise linear or quadratic in the length, so secants
 /// find it in a few estimates; a step that leaves the bracket, or too many steps, fall back on halving.
 fn longest(scenario: &Scenario, slack_now: f64, slack: impl Fn(&Estimate) -> f64) -> Option<f64> {
-    let unit = scenario.context_parallel * scenario.sequence_split();
-    let mut probe = scenario.clone();
+    let unit = length_step(scenario);
+    let mut probe = scenario.changed(|s| s.sequence_length = nearest_accepted(scenario, scenario.sequence_length));
+    let slack_now =
+        if probe.sequence_length == scenario.sequence_length { slack_now } else { slack(&cost::estimate(&probe)) };
     // Counted in units: the longest length known to fit, the shortest known not to fit, and the last one tried with its
     // slack.
     let (mut fits, mut fails) = (0.0, (f64::from(MAX_TOKENS) / unit).floor() + 1.0);
-    let mut latest = (scenario.sequence_length / unit, slack_now);
+    let mut latest = (probe.sequence_length / unit, slack_now);
     let mut guess = if slack_now >= 0.0 { 2.0 * latest.0 } else { (latest.0 / 2.0).floor() };
     for step in 0.. {
         if latest.1 >= 0.0 {
@@ -73,14 +82,25 @@ pub fn prompts_at_once(scenario: &Scenario, estimate: &Estimate) -> f64 {
 
 /// How many such prompts, sent at once, all get their first token within the latency budget, whether or not they fit.
 pub fn prompts_in_time(scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
-    let (budget, mut least_late) = (estimate.time.and(estimate.budget_seconds)?, f64::from(MOST_IN_A_BATCH) + 1.0);
-    let is_late =
-        |prompts: f64| cost::estimate(&scenario.changed(|s| s.micro_batch = prompts)).seconds() > Some(budget);
-    let mut in_time: f64 = 0.0;
-    while least_late - in_time > 1.0 {
-        // It doubles until one is late, and then halves the gap.
-        let prompts = (2.0 * in_time + 1.0).min(in_time.midpoint(least_late).floor());
-        *(if is_late(prompts) { &mut least_late } else { &mut in_time }) = prompts;
+    let budget = estimate.time.and(estimate.budget_seconds)?;
+    Some(largest_batch_for(scenario, |estimate| estimate.seconds() <= Some(budget)))
+}
+
+/// In training, the largest micro-batch that keeps the margin. A server queues what it cannot hold, so it needs none.
+pub fn largest_batch(scenario: &Scenario) -> f64 {
+    largest_batch_for(scenario, |estimate| match scenario.mode {
+        Mode::Training => estimate.is_within(scenario.roomy_bytes()),
+        Mode::Prefill => estimate.has_room(),
+    })
+}
+
+fn largest_batch_for(scenario: &Scenario, will_do: impl Fn(&Estimate) -> bool) -> f64 {
+    let (mut does, mut fails): (f64, f64) = (0.0, f64::from(MOST_IN_A_BATCH) + 1.0);
+    while fails - does > 1.0 {
+        // It doubles until one fails, and then halves the gap.
+        let size = (2.0 * does + 1.0).min(does.midpoint(fails).floor());
+        let estimate = cost::estimate(&scenario.changed(|s| s.micro_batch = size));
+        *(if will_do(&estimate) { &mut does } else { &mut fails }) = size;
     }
-    Some(in_time)
+    does
 }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use ordered_float::OrderedFloat;
 
 use super::faults::can_run;
+use super::reach::nearest_accepted;
 use crate::estimator::cost::{self, Estimate, Pipeline, Step};
 use crate::estimator::reading::runs_on_every_layer;
 use crate::estimator::scenario::{Policy, Scenario};
@@ -14,7 +15,7 @@ pub fn lengths(scenario: &Scenario) -> Vec<f64> {
     let all: Vec<f64> = (10..=27).map(|power| 2f64.powi(power)).filter(|&length| length <= longest).collect();
     all[all.len().saturating_sub(10)..]
         .iter()
-        .map(|&length| scenario.nearest_length(length))
+        .map(|&length| nearest_accepted(scenario, length))
         .unique_by(|&number| OrderedFloat(number))
         .collect::<Vec<_>>()
 }

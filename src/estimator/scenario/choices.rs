@@ -274,7 +274,12 @@ impl Policy {
     }
 
     pub(crate) fn title(self) -> String {
-        capitalised(self.object())
+        match self {
+            Self::None => "Off".into(),
+            Self::Full => "Every layer".into(),
+            Self::CoreAttention | Self::Attention | Self::Mlp => format!("Only {}", self.object()),
+            Self::KeepMatmuls | Self::KeepAlternateMatmuls | Self::KeepAttention => capitalised(self.object()),
+        }
     }
 
     pub(crate) fn runs_again(self) -> &'static str {

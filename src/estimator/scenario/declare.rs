@@ -49,6 +49,7 @@ pub enum Group {
     Kernels,
     Numerics,
     Recomputation,
+    Budget,
     Speed,
     Assumptions,
 }

@@ -2,22 +2,41 @@
 
 use super::choices::{Allocator, KernelLibrary, Loss, Mode, Objective, Policy, Trainer, WeightType};
 use super::keys::Scenario;
-use crate::common::quantity::print::{count, several};
+use crate::common::quantity::print::{count, several, short_tokens};
 use crate::common::words::{capitalised, listed};
+use crate::estimator::gpu;
 
 impl Scenario {
-    /// The model, length and hardware.
+    /// The model, length and hardware, by the names in files.
     pub fn describe_run(&self) -> String {
-        let times = |number: f64| if number > 1.0 { format!("{} × ", count(number)) } else { String::new() };
-        let (batch, gpus) = (times(self.micro_batch), times(self.world_size()));
+        let (batch, gpus, method) = (times(self.micro_batch), times(self.world_size()), self.method());
+        let trainer = if self.trainer == Trainer::Loop { String::new() } else { format!(", in {}", self.trainer) };
+        let (model, mode, length) = (self.model.described(), self.mode, count(self.sequence_length));
+        format!("{model} {mode}{method} at {batch}{length} tokens on {gpus}{}{trainer}", self.gpu.name)
+    }
+
+    /// The same for people.
+    pub fn title(&self) -> String {
+        let (model, length) = (self.model.title(), short_tokens(self.sequence_length));
+        let trainer =
+            if self.trainer == Trainer::Loop { String::new() } else { format!(", in {}", self.trainer.title()) };
+        let task = match self.mode {
+            Mode::Training => format!("Training {model}{} at {}{length}", self.method(), times(self.micro_batch)),
+            Mode::Prefill => format!("Serving {model} at {length}"),
+        };
+        format!("{task} tokens on {}{trainer}", self.describe_gpus())
+    }
+
+    pub fn describe_gpus(&self) -> String {
+        format!("{} × {}", count(self.world_size()), gpu::title(&self.gpu.name))
+    }
+
+    fn method(&self) -> String {
         let adapters =
             self.lora_rank.map(|_| if self.weight_dtype == Some(WeightType::Nf4) { "QLoRA" } else { "LoRA" });
         let methods: Vec<&str> =
             (self.objective == Objective::Dpo).then_some("DPO").into_iter().chain(adapters).collect();
-        let method = if methods.is_empty() { String::new() } else { format!(" with {}", listed(&methods, "and")) };
-        let trainer = if self.trainer == Trainer::Loop { String::new() } else { format!(", in {}", self.trainer) };
-        let (model, mode, length) = (self.model.described(), self.mode, count(self.sequence_length));
-        format!("{model} {mode}{method} at {batch}{length} tokens on {gpus}{}{trainer}", self.gpu.name)
+        if methods.is_empty() { String::new() } else { format!(" with {}", listed(&methods, "and")) }
     }
 
     /// The parallel sizes that are not 1, and the sharding.
@@ -75,6 +94,10 @@ impl Scenario {
         let policies = policies_in_words(&self.policies());
         if extras.is_empty() { policies } else { format!("{policies}, with {}", listed(&extras, "and")) }
     }
+}
+
+fn times(number: f64) -> String {
+    if number > 1.0 { format!("{} × ", count(number)) } else { String::new() }
 }
 
 /// The policies in use, the leanest first, each with its number of layers.

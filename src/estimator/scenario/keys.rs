@@ -7,6 +7,7 @@ use super::choices::*;
 use super::declare::{Description, Group, Scope, keys};
 use super::kinds::*;
 use super::policies::{NameOrRuns, Policies};
+use super::prices::{PRICE, PriceList, Prices};
 use super::targets::{LoraTargets, NameOrModules};
 use crate::common::json::Json;
 use crate::common::problem::Problem;
@@ -33,10 +34,10 @@ keys! {
     /// Name a preset, or give a Hugging Face config.json.
     Model model: Arc<Model> = required, PresetOrConfig, "Model", Always, Common;
 
-    /// This is the number of tokens in one sequence. 32k is 32,768 and 1M is 1,048,576.
+    /// This is the number of tokens in the longest sample, or in a user's prompt and answer. 32k is 32,768 and 1M is 1,048,576.
     SequenceLength sequence_length: f64 = required, Tokens, "Context length", Always, Common;
 
-    /// Each GPU takes this many sequences through one forward pass.
+    /// Each GPU takes this many sequences through one forward pass. In prefill they are the users at once, whom an automatic layout shares out among its copies.
     MicroBatch micro_batch: f64 = fixed(1.0), Whole(1, MOST_IN_A_BATCH), "Micro-batch", Always, Common;
 
     /// Name a preset, or give your own figures.
@@ -45,8 +46,8 @@ keys! {
     /// This program launches the run. Settings that you leave alone take its defaults.
     Trainer trainer: Trainer = fixed(Trainer::Loop), OneOf, "Trainer", Always, Common;
 
-    /// This part of each layer is not kept in memory, and runs again in the backward pass (gradient checkpointing).
-    Policy policy: Policies = fixed(Policies::Named(Policy::None)), NameOrRuns, "Recompute", Training, Common;
+    /// This part of each layer is not kept in memory, and runs again in the backward pass.
+    Policy policy: Policies = fixed(Policies::Named(Policy::None)), NameOrRuns, "Gradient checkpointing", Training, Common;
 
     /// The plain loss builds all logits at once. The chunked and fused losses build a few at a time.
     Loss loss: Loss = fixed(Loss::Plain), OneOf, "Loss", Training, Kernels;
@@ -220,11 +221,20 @@ keys! {
         "Global batch, tokens", Training, Parallel;
 
     /// This many GPUs share a node. Collectives between nodes take the network.
-    GpusPerNode gpus_per_node: f64 = fixed(8.0), Whole(1, MOST_GPUS), "GPUs a node", Always, Parallel;
+    GpusPerNode gpus_per_node: f64 = fixed(8.0), Whole(1, MOST_GPUS), "GPUs in a node", Always, Parallel;
 
-    /// One GPU costs this much for an hour, in any currency. It gives the cost of a billion tokens.
-    PricePerGpuHour price_per_gpu_hour: Option<f64> = fixed(None), Optional(Number(0.0, 1e9)),
-        "Price of a GPU-hour", Always, Speed;
+    /// The whole job trains on this many tokens, such as 500M or 2B. Here M is 10^6, B is 10^9 and T is 10^12.
+    TrainingTokens training_tokens: Option<f64> = fixed(None), Optional(JobTokens), "Tokens to train", Training, Budget;
+
+    /// The job must be done within this many days.
+    DeadlineDays deadline_days: Option<f64> = fixed(None), Optional(Number(0.001, 1e9)), "Deadline, days", Training, Budget;
+
+    /// It gives the price of an hour for each GPU preset. As a flag, it is like h100-sxm=2.5,h200=3.5.
+    GpuPrices gpu_prices: Option<Prices> = fixed(None), Optional(PriceList), "Prices of GPUs", Always, Budget;
+
+    /// An hour of the run's own GPU costs this much. If blank, it is as the list of prices has it.
+    PricePerGpuHour price_per_gpu_hour: Option<f64> = derived(gpu_prices.as_ref().and_then(|prices| prices.of(&gpu.name))),
+        Optional(PRICE), "Price of a GPU-hour", Always, Budget;
 
     /// All 16-bit matrix products, attention's too, reach this share of the GPU's rate. If blank, each kernel has its measured rate.
     Utilisation utilisation: Option<f64> = fixed(None), Optional(Number(0.001, 1.0)), "Utilisation", Always, Speed;
@@ -267,8 +277,8 @@ keys! {
     /// vLLM gives its cache just this much, whatever its share of the GPU. If blank, the cache takes what is left.
     KvCacheGib kv_cache_gib: Option<f64> = fixed(None), Optional(Number(0.0, 1e9)), "vLLM cache, GiB", Prefill, Serving;
 
-    /// vLLM sets memory aside to sample this many sequences at once. If blank, it is vLLM's default for the GPU.
-    MaxNumSeqs max_num_seqs: Option<f64> = fixed(None), Optional(Whole(1, 1 << 20)), "vLLM sequences at once", Prefill, Serving;
+    /// The server's scheduler runs at most this many requests together, and keeps memory to sample them. It is a cap, and gives no user a cache. If blank, it is the server's default.
+    MaxNumSeqs max_num_seqs: Option<f64> = fixed(None), Optional(Whole(1, 1 << 20)), "Scheduler's cap", Prefill, Serving;
 
     /// The run also has this, which may take more memory, so it is never said to fit. Type nothing to overrule a file.
     NotCounted not_counted: Option<Arc<str>> = fixed(None), WordsOrNothing, "Not counted", Always, Assumptions;

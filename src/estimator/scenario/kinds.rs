@@ -8,7 +8,7 @@ use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
-use crate::common::quantity::{MAX_TOKENS, parse_switch, parse_tokens};
+use crate::common::quantity::{MAX_TOKENS, parse_job_tokens, parse_switch, parse_tokens};
 use crate::common::spelling::alike;
 use crate::common::words::shortened;
 use crate::estimator::gpu::Gpu;
@@ -25,6 +25,11 @@ pub struct GivenValue<'a> {
 impl<'a> GivenValue<'a> {
     pub fn of(scenario: &'a Json, name: &'static str) -> Option<Self> {
         Some(Self { name, value: scenario.get(name)?, scenario })
+    }
+
+    /// A part of the value, to be read by itself.
+    pub fn with(&self, value: &'a Json) -> Self {
+        Self { value, ..*self }
     }
 }
 
@@ -49,8 +54,10 @@ pub enum Domain {
     Gpu,
     Policy,
     Targets,
+    Prices,
     Text,
     Tokens,
+    JobTokens,
     Whole(u32, u32),
     Number(f64, f64),
     Choice(&'static [&'static str]),
@@ -64,12 +71,14 @@ impl Domain {
             Self::Gpu => "a preset's name, or an object with vram_gib, tflops and bandwidth_gb_per_s".into(),
             Self::Policy => format!("{}; or runs of layers", Policy::NAMES.join(", ")),
             Self::Targets => "all-linear, attention, or a list of modules such as q_proj and v_proj".into(),
+            Self::Prices => "a price for each GPU's name, as an object or like h100-sxm=2.5,h200=3.5".into(),
             Self::Text => "a few words".into(),
+            Self::JobTokens => "a number of tokens, like 500M or 2B".into(),
             Self::Tokens => {
-                format!("a whole number of tokens from 1 to {} (2^27), or like 32k or 1M", count(MAX_TOKENS.into()))
+                format!("a whole number of tokens, like 4096 or 32k, up to {}", count(MAX_TOKENS.into()))
             }
             Self::Whole(least, most) => format!("a whole number from {least} to {}", count(most.into())),
-            Self::Number(least, most) if most > 1.0 => format!("a number from {least} to {most:e}"),
+            Self::Number(least, most) if most > 1.0 => format!("a number from {least} to {}", count(most)),
             Self::Number(least, most) => format!("a number from {least} to {most}"),
             Self::Choice(names) => names.join(", "),
             Self::Switch => "true or false".into(),
@@ -158,6 +167,29 @@ impl ValueKind<f64> for Tokens {
 
     fn domain(&self) -> Domain {
         Domain::Tokens
+    }
+}
+
+/// The tokens of a whole job, which are counted in powers of ten.
+pub struct JobTokens;
+
+pub const MOST_JOB_TOKENS: f64 = 1e15;
+
+impl ValueKind<f64> for JobTokens {
+    fn read(&self, entry: &GivenValue) -> Result<f64, Vec<Problem>> {
+        if let Some(problem) = Problem::ambiguous_count(entry.name, entry.value, MOST_JOB_TOKENS) {
+            return Err(vec![problem]);
+        }
+        let found = entry.value.as_text().map_or(entry.value.as_f64(), parse_job_tokens);
+        number(entry, found, self.domain(), |tokens| tokens.fract() == 0.0 && (1.0..=MOST_JOB_TOKENS).contains(&tokens))
+    }
+
+    fn write(&self, value: &f64) -> Json {
+        (*value).into()
+    }
+
+    fn domain(&self) -> Domain {
+        Domain::JobTokens
     }
 }
 

@@ -1,5 +1,7 @@
 //! How a run is spread over GPUs.
 
+use num_integer::Integer;
+
 use super::choices::{Objective, Stack};
 use super::keys::Scenario;
 use crate::common::quantity::MAX_TOKENS;
@@ -73,6 +75,11 @@ impl Scenario {
         self.optimizer_offload || self.parameter_offload && self.uses_fsdp()
     }
 
+    /// The requests that a server holds at once, over all its copies.
+    pub fn users(&self) -> f64 {
+        self.micro_batch * self.data_parallel
+    }
+
     /// The number of sequences in one forward pass.
     pub fn sequences(&self) -> f64 {
         self.micro_batch * if self.objective == Objective::Dpo { 2.0 } else { 1.0 }
@@ -81,6 +88,13 @@ impl Scenario {
     /// The ways that tokens are split between a layer's tensor-parallel parts.
     pub fn sequence_split(&self) -> f64 {
         if self.sequence_parallel { self.tensor_parallel } else { 1.0 }
+    }
+
+    /// `length` or a little less, as people would type it and the GPUs can split it.
+    pub fn round_length(&self, length: f64) -> f64 {
+        let split = self.context_parallel * self.sequence_split();
+        let steps = [1024.0, 128.0].map(|round: f64| (split as u64).lcm(&(round as u64)) as f64);
+        steps.into_iter().find(|step| 16.0 * step <= length).map_or(length, |step| length - length % step)
     }
 
     /// The length nearest to `length` that the GPUs can split evenly.

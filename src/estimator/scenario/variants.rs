@@ -22,6 +22,11 @@ impl Scenario {
         if let (Policies::Named(policy), 1) = (&self.policy, self.every_n_layers) { Some(*policy) } else { None }
     }
 
+    /// None without tokens to train, too.
+    pub fn deadline_hours(&self) -> Option<f64> {
+        self.training_tokens.and(self.deadline_days).map(|days| 24.0 * days)
+    }
+
     /// Whether any layer's input goes to the host.
     pub fn offloads(&self) -> bool {
         self.offload && self.policies().iter().any(|policy| policy.spans_layer())

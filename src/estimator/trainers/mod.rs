@@ -205,3 +205,14 @@ fn uniform(scenario: &Scenario, policies: &[Policy]) -> Vec<Vec<Vec<Policy>>> {
 fn full_where(scenario: &Scenario, chosen: impl Fn(usize) -> bool) -> Vec<Policy> {
     (0..scenario.layers().len()).map(|layer| if chosen(layer) { Policy::Full } else { Policy::None }).collect()
 }
+
+/// The lengths that the layout splits evenly and the trainer accepts are the multiples of this.
+pub fn length_step(scenario: &Scenario) -> f64 {
+    let of_layout = (scenario.context_parallel * scenario.sequence_split()) as u64;
+    let at_one_token = refusals(&scenario.changed(|s| s.sequence_length = 1.0));
+    let with = |step: u64, rejection: &Rejection| match rejection {
+        Rejection::LengthNotDivided { multiple, .. } => num_integer::lcm(step, *multiple as u64),
+        _ => step,
+    };
+    at_one_token.iter().fold(of_layout, with) as f64
+}

@@ -1,6 +1,7 @@
 //! Charts as plain shapes, ready to be drawn as SVG.
 
 pub mod accuracy;
+pub mod budget;
 mod canvas;
 mod labels;
 pub mod prefill;

@@ -21,6 +21,7 @@ const EXAMPLES: &str = "Examples:
   recompute-tax diagnose crash.log axolotl.yaml
   recompute-tax plan --model llama-3.1-8b --sequence-length 32k --data-parallel 8 --zero-stage 3
   recompute-tax plan --model llama-3.1-70b --sequence-length 8k --gpus 64 --global-batch-tokens 4M
+  recompute-tax compare-gpus --model qwen3-32b --sequence-length 128k --training-tokens 2B --gpu-prices h200=3.5
   recompute-tax record --model config.json --sequence-length 8k --policy full --max-tax 90 > record.json
 
 Exit status: 0 pass; 1 review, nothing fits, or no policy gives the claim; 2 invalid input or bad usage.";
@@ -61,7 +62,10 @@ pub fn command() -> Command {
     let explain = Arg::new("explain")
         .long("explain")
         .action(ArgAction::SetTrue)
-        .help("List the time and the FLOPs by part, the rates, and every kept tensor");
+        .help("Give every formula, the tensors, the time by part, the assumptions and the evidence");
+    let report = option("format", "FORMAT", "markdown is the run's report")
+        .value_parser(["text", "markdown"])
+        .conflicts_with_all(["json", "explain"]);
     let log = Arg::new("log")
         .value_name("ERROR_FILE")
         .value_parser(value_parser!(PathBuf))
@@ -108,13 +112,17 @@ pub fn command() -> Command {
                 json(),
                 format.conflicts_with("json"),
             ]),
-            on_scenario("estimate", "Estimate the memory, FLOPs and time of a scenario", vec![explain, unit()]),
+            on_scenario("estimate", "Estimate the memory, FLOPs and time of a scenario", vec![explain, report, unit()]),
             on_scenario(
                 "plan",
                 "Find the best plan that fits, and with --gpus the best layout",
                 vec![framework(), unit(), write_plan],
             ),
-            on_scenario("compare-gpus", "Show the same run on each type of GPU", vec![unit()]),
+            on_scenario(
+                "compare-gpus",
+                "Show the run on each type of GPU, and with --training-tokens its budget",
+                vec![unit()],
+            ),
             on_scenario(
                 "diagnose",
                 "Explain an out-of-memory error, and give the fixes that fit",
@@ -162,7 +170,9 @@ fn scenario_flag(key: &Key) -> Arg {
         if about.default == Json::Null { String::new() } else { format!(" [default: {}]", about.default.plain()) };
     let takes = match about.domain {
         Domain::Model => " A name from `presets`, a Hub id, or a path.".into(),
-        Domain::Choice(_) | Domain::Policy | Domain::Gpu => format!(" Takes {}.", about.domain.described()),
+        Domain::Choice(_) | Domain::Policy | Domain::Gpu | Domain::Prices => {
+            format!(" Takes {}.", about.domain.described())
+        }
         _ => String::new(),
     };
     let help = format!("{}{takes}{default}", about.help.replace("Blank:", "Absent:"));

@@ -10,6 +10,7 @@ use crate::audit::record::fields;
 use crate::common::code::Code;
 use crate::common::json::{Document, Json, MAX_BYTES, decode};
 use crate::common::problem::Problem;
+use crate::common::quantity::typed_for;
 use crate::estimator::launch::TrainerFile;
 use crate::estimator::model::catalogue;
 use crate::estimator::scenario::{Changes, Domain, Key};
@@ -84,7 +85,7 @@ fn flag_value(key: Key, text: &str) -> Result<Json, Problem> {
         _ if may_be_path && path.is_dir() => config(&path.join("config.json")),
         _ if may_be_path && (path.exists() || text.ends_with(".json") || text == "-") => config(path),
         "null" => return Ok(Json::Null),
-        _ => return Ok(Json::typed(text)),
+        _ => return Ok(typed_for(key.name(), text)),
     };
     parsed.map_err(about_flag)
 }

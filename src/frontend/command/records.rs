@@ -5,7 +5,7 @@ use clap::ArgMatches;
 use super::output::{Exit, done, for_terminal, print};
 use super::{arguments, files, input};
 use crate::Answer;
-use crate::audit::diff::Diff;
+
 use crate::audit::{Audit, Status};
 use crate::common::choice::Choice;
 use crate::common::json::{Document, MAX_BYTES};
@@ -57,12 +57,7 @@ pub fn compare(matches: &ArgMatches) -> Exit {
     }
     let order =
         arguments::text(matches, "sort").and_then(Column::spelt).map(|column| Order { column, descending: false });
-    let mut blocks = comparison.report(order, arguments::unit(matches));
-    if let [one, other] = &comparison.rows[..]
-        && let (Some(before), Some(after)) = (one.document(), other.document())
-    {
-        blocks.extend(report::compare::compare([&one.name, &other.name], &Diff::of([before, after])));
-    }
+    let blocks = comparison.report(order, arguments::unit(matches));
     done(&match arguments::text(matches, "format") {
         Some("json") => comparison.within_limits().map_err(|problem| vec![problem])?.exported(order).text,
         Some("markdown") => markdown::render(&blocks),

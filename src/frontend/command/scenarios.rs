@@ -16,15 +16,17 @@ use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::common::quantity::Unit;
 use crate::common::words::printable;
-use crate::estimator::cost::Fit;
-use crate::estimator::cost::{self, MemoryPart};
+
+use crate::api::Resolved;
 use crate::estimator::plan::Assessment;
 use crate::estimator::plan::layouts::SHOWN;
 use crate::estimator::reading::{Warning, warnings};
 use crate::estimator::scenario::{Scenario, Trainer};
 use crate::estimator::settings::Settings;
 use crate::estimator::trainers::{Omission, Text};
-use crate::frontend::report::{self, Block, section};
+use crate::frontend::report::bar::Bar;
+use crate::frontend::report::hardware::{GpuQuotes, Terms};
+use crate::frontend::report::{self, Block, markdown, section};
 
 /// The trainer that `--framework` names.
 fn chosen_trainer(matches: &ArgMatches, scenario: &Scenario) -> Result<Option<Trainer>, Vec<Problem>> {
@@ -46,36 +48,35 @@ pub fn estimate(matches: &ArgMatches) -> Exit {
     if matches.get_flag("json") {
         return answered(Estimate::of(&run).into());
     }
-    let assessment = run.assessment();
-    let (current, unit) = (&assessment.candidate, unit(matches));
-    let figures = report::figures::figures(&assessment, unit).into_iter();
-    let verdict = match (current.estimate().fit(), &current.scenario.not_counted) {
-        (Fit::Unknown, Some(words)) => {
-            format!("unknown. At least {}; not counted: {words}", unit.bytes(current.estimate().peak_bytes()))
-        }
-        (fit, _) => fit.to_string(),
-    };
-    let mut blocks = vec![
-        Block::Heading(format!("Estimate for {}: {verdict}", current.scenario.describe_run())),
-        Block::Paragraph(report::estimate::model_line(current)),
-        Block::List(figures.map(|figure| format!("{}: {} = {}", figure.label, figure.text, figure.formula)).collect()),
-    ];
-    let inventory = cost::inventory(&current.scenario, current.estimate());
-    blocks.push(Block::Paragraph(match current.estimate().has_room() {
-        true => report::outlook::further(&run.further(), &current.scenario),
-        false => report::outlook::in_the_way(current.estimate(), &inventory, unit),
-    }));
-    blocks.extend(report::estimate::breakdowns(current, unit));
-    if matches.get_flag("explain") {
-        blocks.extend(report::time::parts(current).into_iter().chain(report::time::rates(current)));
-        blocks.extend(
-            MemoryPart::ALL.iter().filter_map(|&part| report::estimate::tensors_at_peak(&inventory, part, unit)),
-        );
-        blocks.extend(report::estimate::working(current, &assessment.kept_tensors(), unit));
+    let (assessment, unit) = (run.assessment(), unit(matches));
+    if arguments::text(matches, "format") == Some("markdown") {
+        return done(&markdown::render(&report::run::report(&run, &[], unit)));
     }
-    blocks.extend(report::launch::blocks(&run));
-    blocks.extend(report::estimate::remarks(&assessment, unit));
+    let current = &assessment.candidate;
+    let mut blocks = Vec::from(report::run::five_lines(&run, &assessment, unit).map(Block::Heading));
+    let has_budget = run.scenario.price_per_gpu_hour.or(run.scenario.training_tokens).is_some();
+    let more = [Bar::of(current, unit).in_words()].into_iter();
+    let more = more.chain(report::summary::cost(current).filter(|_| has_budget));
+    blocks.push(Block::Heading(String::new()));
+    blocks.push(Block::List(more.chain(report::run::next_step(&run, &assessment, unit)).collect()));
+    blocks.extend(section("Warnings", &assessment.warnings));
+    blocks.extend(section("Advice", assessment.advice.iter().map(|advice| advice.described(unit))));
+    if matches.get_flag("explain") {
+        blocks.extend(report::run::largest_batches(&run));
+        blocks.extend(report::run::working(&run, &assessment, unit));
+    } else {
+        blocks.extend(section("Notes", [run.gathered.caveats(), assessment.notes].concat()));
+        blocks.push(Block::Heading(
+            "These are estimates. --explain gives the formulas, assumptions and evidence.".into(),
+        ));
+    }
     done(&for_terminal(&blocks))
+}
+
+/// Each type of GPU, with its time and cost.
+fn hardware(run: &Resolved) -> Vec<Block> {
+    let (terms, quotes) = (Terms::of(&run.scenario), run.on_each_gpu());
+    terms.blocks(&Vec::from_iter(quotes.iter().map(|on| GpuQuotes::of(run, on))))
 }
 
 pub fn plan(matches: &ArgMatches) -> Exit {
@@ -89,15 +90,18 @@ pub fn plan(matches: &ArgMatches) -> Exit {
         return answered(Plan::of(&run, chosen).into());
     }
     let plans = run.plans(chosen, SHOWN);
-    let mut blocks = vec![Block::Heading(format!("Plan for {}", current.describe_run()))];
+    let mut blocks = vec![Block::Heading(current.title())];
     blocks.extend(report::plan::layout(&plans, current).map(Block::Paragraph));
     blocks.push(Block::Paragraph(report::plan::answer(&plans, current, unit)));
     blocks.extend(report::plan::simpler(&plans, chosen.unwrap_or(Trainer::of(current)), unit).map(Block::Paragraph));
     blocks.extend(report::plan::roomier(&plans, unit).map(Block::Paragraph));
     blocks.extend(section(
-        "Any one of these would do",
+        "Each of these changes makes it fit",
         plans.offers().iter().map(|offer| report::plan::suggestion(offer, unit)),
     ));
+    if current.training_tokens.is_some() {
+        blocks.extend(hardware(&run));
+    }
     blocks.extend(report::layouts::blocks(&plans.layouts, unit));
     blocks.push(report::plan::side_by_side(&run, unit));
     if let Some((target, rewrite)) = run.plan_as_rewrite(&plans).filter(|_| chosen.is_none()) {
@@ -122,8 +126,8 @@ pub fn compare_gpus(matches: &ArgMatches) -> Exit {
     if matches.get_flag("json") {
         return json_line(&GpuTypes::of(&run));
     }
-    let mut blocks = vec![Block::Heading(format!("Other GPUs for {}", run.scenario.describe_run()))];
-    blocks.extend(report::gpu_types::blocks(&run.on_each_gpu(), &run.scenario, unit(matches)));
+    let mut blocks = vec![Block::Heading(run.scenario.title())];
+    blocks.extend(hardware(&run));
     blocks.extend(report::launch::blocks(&run));
     blocks.extend(section("Notes", run.assessment().notes));
     done(&for_terminal(&blocks))

@@ -6,7 +6,7 @@ use crate::common::json::Json;
 use crate::common::quantity::MAX_TOKENS;
 use crate::estimator::gpu;
 use crate::estimator::model::catalogue;
-use crate::estimator::scenario::{Domain, Key, LoraTargets, Modules, Policy};
+use crate::estimator::scenario::{Domain, Key, LoraTargets, MOST_JOB_TOKENS, Modules, Policy};
 
 const DRAFT: &str = "http://json-schema.org/draft-07/schema#";
 
@@ -108,6 +108,14 @@ fn key_schema(domain: Domain) -> Json {
         Domain::Targets => {
             let modules = of_type("array", vec![("items", one_of(&Modules::known().collect::<Vec<_>>()))]);
             any_of(vec![one_of(LoraTargets::NAMES), modules])
+        }
+        Domain::Prices => {
+            let names = ("propertyNames", one_of(&gpu::names()));
+            of_type("object", vec![names, ("additionalProperties", range("number", 0.0, 1e9))])
+        }
+        Domain::JobTokens => {
+            let typed = of_type("string", vec![("pattern", r"^[\d,_.]+ ?[kKmMbBtT]?$".into())]);
+            any_of(vec![range("integer", 1.0, MOST_JOB_TOKENS), typed])
         }
         Domain::Text => of_type("string", vec![]),
         Domain::Tokens => {

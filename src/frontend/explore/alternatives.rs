@@ -1,19 +1,19 @@
-//! Tables of runs to choose from: the policies or prefill's levers, the layouts, and the types of GPU.
+//! Tables of runs to choose from: the policies or prefill's levers, and the layouts.
 
 use serde::{Deserialize, Serialize};
 
 use super::query::{RunQuery, is_over};
-use crate::api::tables::{Alternative, OnGpu};
+use crate::api::tables::Alternative;
 use crate::api::{Patch, Proposal, Resolved};
-use crate::common::quantity::print::{count, percent, tokens_rounded_down};
+use crate::common::quantity::print::{count, percent};
 use crate::common::words::capitalised;
 use crate::estimator::cost::Fit;
-use crate::estimator::gpu;
+
 use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::Change;
 use crate::estimator::plan::layouts::Ranked;
 use crate::estimator::scenario::{Mode, Policy, Scenario};
-use crate::frontend::report::{Tone, gpu_types, layouts, percent_or_unknown, time_or_unknown, tokens_per_second};
+use crate::frontend::report::{Tone, layouts, percent_or_unknown, summary, time_or_unknown, tokens_per_second};
 
 /// A bar ends at this many times the usable memory, so that a peak far above it does not shrink the others to nothing.
 const LONGEST_BAR: f64 = 3.0;
@@ -62,7 +62,7 @@ impl Alternatives {
         let (scenario, unit) = (&run.scenario, query.unit);
         // Eviction frees memory for other requests, and lowers no peak.
         let saved = if scenario.mode == Mode::Prefill { "Saved or freed" } else { "Saved" };
-        let [peak, saved] = ["Peak", saved].map(|name| format!("{name}, {}", unit.name()));
+        let [peak, saved] = ["Needs", saved].map(|name| format!("{name}, {}", unit.name()));
         let (rows, columns): (Vec<AlternativeRow>, &[&str]) = match scenario.mode {
             Mode::Training => {
                 let row = |one: Alternative<Policy>| AlternativeRow {
@@ -72,12 +72,12 @@ impl Alternatives {
                 (
                     run.with_each_policy().into_iter().map(row).collect(),
                     &[
-                        "Recompute",
+                        "Gradient checkpointing",
                         "Against usable memory",
                         &peak,
                         &saved,
                         "FLOP tax",
-                        "Time tax",
+                        "Longer step",
                         "Tokens/s",
                         "Longest context",
                     ],
@@ -89,7 +89,16 @@ impl Alternatives {
                 };
                 (
                     run.with_each_serving_change().into_iter().map(row).collect(),
-                    &["Change", "Against usable memory", &peak, &saved, "FLOP tax", "First token", "Longest prompt"],
+                    &[
+                        "Change",
+                        "Against usable memory",
+                        &peak,
+                        &saved,
+                        "FLOP tax",
+                        "First token",
+                        "Most users",
+                        "Longest context",
+                    ],
                 )
             }
         };
@@ -100,7 +109,7 @@ impl Alternatives {
     }
 
     pub(super) fn of_layouts(run: &Resolved, query: &RunQuery) -> Self {
-        let (scenario, peak) = (&run.scenario, format!("Peak, {}", query.unit.name()));
+        let (scenario, peak) = (&run.scenario, format!("Needs, {}", query.unit.name()));
         let found = run.in_each_layout();
         let time = if scenario.mode == Mode::Training { "Tokens/s" } else { "First token" };
         let none = || format!("No layout on {} GPUs has a plan that will do.", count(scenario.world_size()));
@@ -108,22 +117,6 @@ impl Alternatives {
         let advice = [verdict].into_iter().chain(layouts::hint(scenario).map(String::from)).collect();
         let rows = found.iter().map(|layout| laid_out(layout, run, query)).collect();
         Self::by_speed(&["Layout, with its best plan", "Speed", &peak, "FLOP tax", time, "MFU"], rows, advice)
-    }
-
-    pub(super) fn of_gpu_types(run: &Resolved, query: &RunQuery) -> Self {
-        let scenario = &run.scenario;
-        let row = |on: &OnGpu| AlternativeRow {
-            title: gpu::title(&on.proposal.candidate.scenario.gpu.name).into(),
-            remark: gpu_types::remark(on, scenario),
-            refused: !on.runs(),
-            share: on.proposal.candidate.pace().filter(|_| on.runs()).unwrap_or(0.0),
-            cells: gpu_types::figures(on, scenario, query.unit).into_iter().map(Cell::from).collect(),
-            ..AlternativeRow::of(&on.proposal)
-        };
-        let figures = gpu_types::columns(scenario, query.unit);
-        let columns: Vec<&str> = ["GPU", "Speed"].into_iter().chain(figures.iter().map(String::as_str)).collect();
-        let rows = run.on_each_gpu().iter().map(row).collect();
-        Self::by_speed(&columns, rows, vec![gpu_types::on_prices(scenario).into()])
     }
 
     fn by_speed(columns: &[&str], rows: Vec<AlternativeRow>, advice: Vec<String>) -> Self {
@@ -176,7 +169,9 @@ fn recomputed<Label>(
     let mut cells = vec![peak(candidate, query), saved.into(), tax(candidate, query)];
     cells.extend((current.mode == Mode::Training).then(|| percent_or_unknown(tradeoff.time_tax_percent()).into()));
     cells.push(speed(candidate).into());
-    cells.push(alternative.longest_context_tokens.map_or("none".into(), tokens_rounded_down).into());
+    cells
+        .extend((current.mode == Mode::Prefill).then(|| alternative.most_users.map_or("unknown".into(), count).into()));
+    cells.push(summary::longest(alternative.longest).into());
     let share = candidate.estimate().peak_bytes();
     let remark = layouts::if_other(&candidate.scenario, current).filter(|_| !alternative.refused);
     AlternativeRow {

@@ -1,7 +1,9 @@
 use super::RunQuery;
-use super::details::{self, DetailsRequest, Panel, View};
 use super::headline::Headline;
-use super::plans;
+use super::options::{self, Card};
+use super::outlook;
+use super::panel::{self, PanelRequest, Plot, View};
+use crate::api::plan::Prospect;
 use crate::api::{Patch, Resolved, Run};
 use crate::common::json::{Document, Json};
 use crate::common::quantity::Unit;
@@ -10,6 +12,7 @@ use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::Change;
 use crate::estimator::reading;
 use crate::estimator::scenario::Scenario;
+use crate::estimator::trainers::length_step;
 use crate::frontend::chart::{Chart, Size, svg};
 
 const SIZE: Size = Size { width: 900.0, height: 240.0 };
@@ -55,11 +58,16 @@ fn patched(json: &Json, patch: &Patch) -> Candidate {
     Run::of_scenario(json).changed(&patch.changes()).resolve().unwrap().candidate()
 }
 
-fn chart(json: &Json, view: View) -> Chart {
-    match details::answer(&DetailsRequest { query: query(json), view, chart_size: SIZE, part: None }).unwrap().panel {
-        Panel::Chart(chart) => chart,
-        other => panic!("not a chart: {other:?}"),
-    }
+fn chart(json: &Json, plot: Plot) -> Chart {
+    panel::answer(&PanelRequest { query: query(json), view: View::TradeOffs(plot), chart_size: SIZE })
+        .unwrap()
+        .chart
+        .unwrap()
+}
+
+/// Without that of the run as it is.
+fn cards(json: &Json) -> Vec<Card> {
+    options::answer(&query(json)).unwrap().cards.into_iter().filter(|card| !card.patch.is_empty()).collect()
 }
 
 #[test]
@@ -85,11 +93,9 @@ fn the_tensors_that_have_a_shape_are_all_of_the_weights_and_most_of_the_activati
 #[test]
 fn a_run_that_does_not_fit_names_its_largest_tensor() {
     let json = json(r#""model": "llama-3.1-8b", "sequence_length": "64k", "policy": "full""#);
-    let request = DetailsRequest { query: query(&json), view: View::Settings, chart_size: SIZE, part: None };
+    let in_the_way = outlook::answer(&query(&json)).unwrap().in_the_way.unwrap();
     // 65,536 × 128,256 × 4 bytes.
-    assert!(
-        details::answer(&request).unwrap().in_the_way.unwrap().ends_with(": 31.3 GiB (1 × 65,536 × 128,256, fp32).")
-    );
+    assert!(in_the_way.ends_with(": 31.3 GiB (1 × 65,536 × 128,256, fp32)."), "{in_the_way}");
     let bar = Headline::of(&Candidate::of(scenario(&json)), Unit::Gib, None).bar;
     assert!(bar.usable < bar.capacity && bar.capacity < bar.peak);
     assert!((bar.segments.iter().map(|segment| segment.share).sum::<f64>() - 1.0).abs() < 1e-9);
@@ -97,19 +103,68 @@ fn a_run_that_does_not_fit_names_its_largest_tensor() {
 
 #[test]
 fn every_card_leads_to_a_run_that_fits_at_the_peak_that_it_states() {
-    let (mut plans_seen, mut changes_seen) = (0, 0);
+    let mut seen = 0;
     for json in runs().step_by(5) {
-        let plans = plans::answer(&query(&json)).unwrap();
-        assert!(plans.lead.is_some() || (1..=3).contains(&plans.cards.len()));
-        for card in &plans.cards {
+        for card in cards(&json) {
             let run = patched(&json, &card.patch);
             assert!(run.estimate().fits(), "{} for {}", card.title, json.compact());
-            assert_eq!(card.cost.contains("tight"), run.estimate().fit() == Fit::Tight);
-            assert!(card.cost.starts_with(&format!("Peak {}", Unit::Gib.bytes(run.estimate().peak_bytes()))));
+            assert_eq!(card.facts.contains("tight"), run.estimate().fit() == Fit::Tight);
+            assert!(card.facts.starts_with(&Unit::Gib.bytes(run.estimate().peak_bytes())));
+            seen += 1;
         }
-        *if plans.lead.is_some() { &mut changes_seen } else { &mut plans_seen } += plans.cards.len();
     }
-    assert!(plans_seen > 10 && changes_seen > 3, "{plans_seen} and {changes_seen}");
+    assert!(seen > 13, "{seen}");
+}
+
+#[test]
+fn a_run_that_fits_is_offered_only_what_gains_three_percent() {
+    let (mut offered, mut left_out) = (0, 0);
+    for json in runs().step_by(3) {
+        let run = resolved(&json);
+        let Prospect::Fits { picks, .. } = run.plans(None, 1).prospect else { continue };
+        let (now, cards) = (run.candidate(), cards(&json));
+        if now.estimate().fit() == Fit::Fits {
+            for plan in cards.iter().map(|card| patched(&json, &card.patch)) {
+                let is_faster = plan.pace().unwrap() >= 1.03 * now.pace().unwrap();
+                assert!(
+                    is_faster || plan.estimate().peak_bytes() <= 0.97 * now.estimate().peak_bytes(),
+                    "{}",
+                    json.compact()
+                );
+            }
+            offered += cards.len();
+            left_out += picks.len() - cards.len();
+        }
+    }
+    assert!(offered > 5 && left_out > 2, "{offered} and {left_out}");
+}
+
+#[test]
+fn the_longest_context_is_what_typing_gives() {
+    for keys in [
+        r#""trainer": "megatron", "gpus": 16, "policy": "full""#,
+        r#""trainer": "transformers", "gpus": 8, "policy": "full""#,
+        r#""trainer": "vllm", "gpus": 4, "gpu": "rtx-4090", "micro_batch": 3"#,
+    ] {
+        let at =
+            |tokens: f64| resolved(&json(&format!(r#""model": "llama-3.1-8b", "sequence_length": {tokens}, {keys}"#)));
+        let fits = |tokens| at(tokens).candidate().estimate().fit() == Fit::Fits;
+        for longest in [2048.0, 65536.0].map(|tokens| at(tokens).longest().unwrap()) {
+            // The allocator's loss jumps about, so a length just beyond may fit too.
+            let beyond = (1.05 * longest.tokens / 64.0).ceil() * 64.0;
+            assert_eq!([longest.round_tokens, longest.tokens, beyond].map(fits), [true, true, false], "{keys}");
+        }
+    }
+}
+
+#[test]
+fn a_length_that_the_gpus_cannot_split_is_explained_and_padded() {
+    let at = |tokens| {
+        json(&format!(r#""model": "llama-3.1-8b", "trainer": "megatron", "gpus": 8, "sequence_length": {tokens}"#))
+    };
+    assert_eq!(outlook::answer(&query(&at(100_000))).unwrap().uneven_length, None);
+    let why = outlook::answer(&query(&at(100_001))).unwrap().uneven_length.unwrap();
+    assert!(why.contains("100,001") && why.contains("100,016"), "{why}");
 }
 
 #[test]
@@ -124,15 +179,18 @@ fn the_larger_micro_batch_on_offer_is_the_last_that_keeps_the_margin() {
 fn every_point_of_a_chart_is_a_valid_run_and_says_whether_that_fits() {
     for keys in [
         r#""context_parallel": 3"#,
+        r#""trainer": "transformers", "context_parallel": 3"#,
         r#""tensor_parallel": 2, "sequence_parallel": true, "context_parallel": 3"#,
         r#""trainer": "vllm", "context_parallel": 3"#,
     ] {
         let json = json(&format!(r#""model": "llama-3.2-1b", "sequence_length": 49152, {keys}"#));
-        for view in [View::TradeOff, View::MemoryByLength] {
-            let points = chart(&json, view).points;
+        for plot in [Plot::TradeOff, Plot::MemoryByLength] {
+            let points = chart(&json, plot).points;
             assert!(points.len() > 10);
             for point in points {
-                let fits = patched(&json, &point.readout.patch.unwrap()).estimate().fits();
+                let run = patched(&json, &point.readout.patch.unwrap());
+                assert_eq!(run.scenario.sequence_length % length_step(&run.scenario), 0.0);
+                let fits = run.estimate().fits();
                 assert_eq!(point.readout.text.contains(". Fits:"), fits, "{}", point.readout.text);
             }
         }
@@ -142,7 +200,7 @@ fn every_point_of_a_chart_is_a_valid_run_and_says_whether_that_fits() {
 #[test]
 fn a_saved_chart_has_its_title_and_its_run_as_text() {
     let json = json(r#""model": "gpt2", "sequence_length": 1024, "gpu": {"name": "<b>&", "vram_gib": 8}"#);
-    let chart = chart(&json, View::TradeOff);
+    let chart = chart(&json, Plot::TradeOff);
     let file = svg::standalone(&chart, |_| "black".into());
     assert!(file.contains("<title>Peak against tax</title>") && file.contains("tokens on &lt;b&gt;&amp;."));
     assert_eq!(svg::file_name(&chart), "peak-against-tax-gpt2.svg");

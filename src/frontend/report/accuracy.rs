@@ -45,7 +45,7 @@ pub fn cases(blocks: &[Block]) -> Vec<Case> {
     let of_block = |block: &Block| match block {
         Block::Table(table) => table.rows.iter().filter_map(|row| case(table, &row.cells)).collect(),
         Block::Details(_, inner) => cases(inner),
-        Block::Heading(_) | Block::Paragraph(_) | Block::List(_) | Block::Code(_) => Vec::new(),
+        Block::Heading(_) | Block::Paragraph(_) | Block::List(_) | Block::Code(_) | Block::Bar(_) => Vec::new(),
     };
     blocks.iter().flat_map(of_block).collect()
 }

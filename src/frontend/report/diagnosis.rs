@@ -44,15 +44,14 @@ pub fn what_failed(diagnosis: &Diagnosis) -> String {
         return format!("{}.", diagnosis.error.title());
     };
     let (requested, verb) = (&requested.text, if lengths.is_some() { "could be" } else { "match" });
-    let (module, name) = tensor.name.split_once(": ").unwrap_or(("", &tensor.name));
-    let place = if module.is_empty() { String::new() } else { format!(" in the {module}") };
+    let name = tensor.described();
     let sides: Vec<String> = tensor.shape.iter().skip_while(|&&side| side == 1.0).map(|&side| count(side)).collect();
     let dtype =
         tensor.dtype.filter(|dtype| !name.contains(dtype)).map_or(String::new(), |dtype| format!(" in {dtype}"));
     let size = if sides.is_empty() { String::new() } else { format!(": {}{dtype}", sides.join(" × ")) };
     let length = lengths.map_or(String::new(), |[.., roundest]| format!(", at a length of {}", count(roundest)));
     let condition = condition.map_or(String::new(), |condition| format!(", if {condition}"));
-    format!("The {requested} that failed {verb} the {name}{place}{size}{length}{condition}.")
+    format!("The {requested} that failed {verb} {name}{size}{length}{condition}.")
 }
 
 pub fn slowdown(percent_more: Option<f64>) -> String {
@@ -68,7 +67,7 @@ pub fn slowdown(percent_more: Option<f64>) -> String {
 fn cost(offer: &Offer, slowdown_percent: Option<f64>, unit: Unit) -> String {
     let (run, estimate) = (&offer.proposal.candidate.scenario, offer.proposal.candidate.estimate());
     let (peak, tight, speed) = (unit.bytes(estimate.peak_bytes()), peak_mark(estimate), slowdown(slowdown_percent));
-    format!("It then peaks at {peak}{tight}, on {} × {}. {speed}", count(run.world_size()), run.gpu.name)
+    format!("It then peaks at {peak}{tight}, on {}. {speed}", run.describe_gpus())
 }
 
 fn suspects(suspects: &[Suspect]) -> Option<Block> {

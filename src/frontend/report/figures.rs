@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{percent_or_unknown, time_or_unknown};
+use crate::api::{Longest, Resolved};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, duration, figure, flops, percent, roughly, several};
 use crate::estimator::cost::{Estimate, MemoryPart, TimePart};
-use crate::estimator::plan::{Assessment, Candidate, Reach, longest_context};
+use crate::estimator::plan::{Assessment, Candidate, Reach};
 use crate::estimator::scenario::{Mode, Scenario, Trainer};
 
 /// A figure, and the formula that gives it with the numbers filled in.
@@ -28,14 +29,21 @@ fn in_seconds(key: &str, label: &str, seconds: Option<f64>, formula: String) -> 
 }
 
 fn in_tokens(key: &str, label: &str, tokens: Option<f64>, formula: String) -> Figure {
-    shown(key, label, tokens, tokens.map_or("none".into(), |tokens| format!("{} tokens", count(tokens))), formula)
+    shown(
+        key,
+        label,
+        tokens,
+        tokens.map_or("no length will do".into(), |tokens| format!("{} tokens", count(tokens))),
+        formula,
+    )
 }
 
 /// All of them.
-pub fn figures(assessment: &Assessment, unit: Unit) -> Vec<Figure> {
+pub fn figures(run: &Resolved, assessment: &Assessment, unit: Unit) -> Vec<Figure> {
     let figures = FigureSheet::of(&assessment.candidate, unit);
     let own = assessment.reach.map_or_else(|| figures.of_training(), |reach| figures.of_prefill(reach));
-    [figures.peak(), figures.headroom()].into_iter().chain(own).collect()
+    let reach = [Some(figures.longest(run.longest())), run.most_users().map(|most| figures.most_users(most))];
+    [figures.peak(), figures.headroom()].into_iter().chain(reach.into_iter().flatten()).chain(own).collect()
 }
 
 pub struct FigureSheet<'a> {
@@ -169,7 +177,16 @@ impl<'a> FigureSheet<'a> {
                 gpu_hours,
             ),
         ];
-        figures.into_iter().chain(cost).collect()
+        let job = scenario.training_tokens.zip(self.candidate.total_hours()).map(|(tokens, hours)| {
+            let formula = format!("{} tokens / {rate} tokens/s", count(tokens));
+            shown("total_hours", "The whole job, roughly", Some(hours), duration(3600.0 * hours), formula)
+        });
+        let total = self.candidate.total_cost().zip(scenario.price_per_gpu_hour).map(|(cost, price)| {
+            let formula =
+                format!("its hours × {} × your price of {price}", several(scenario.world_size() as usize, "GPU"));
+            shown("total_cost", "Its cost, roughly", Some(cost), roughly(cost), formula)
+        });
+        figures.into_iter().chain(cost).chain(job).chain(total).collect()
     }
 
     pub fn first_token(&self) -> Figure {
@@ -178,9 +195,24 @@ impl<'a> FigureSheet<'a> {
         in_seconds("first_token_seconds", "First token, roughly", self.estimate.seconds(), formula)
     }
 
-    /// It takes several more estimates.
-    pub fn longest(&self) -> Figure {
-        let tokens = longest_context(self.scenario, self.estimate);
+    pub fn decoding(&self) -> Figure {
+        let rate = self.candidate.decoded_tokens_per_second();
+        let text = rate.map_or("unknown".into(), |rate| format!("{} tokens/s", roughly(rate)));
+        let formula = format!(
+            "1 / {}, in which a step reads the weights and every user's cache, and runs each layer's small kernels",
+            time_or_unknown(self.estimate.serving.decoding_seconds)
+        );
+        shown("decoded_tokens_per_second", "Decoding for each user, roughly", rate, text, formula)
+    }
+
+    pub fn most_users(&self, most: f64) -> Figure {
+        let each = self.bytes(self.estimate.memory().held_bytes / self.scenario.micro_batch);
+        let formula = format!("the most that fit, where each takes {each} of cache on each GPU of its copy");
+        shown("most_sequences", "Users at this length", Some(most), count(most), formula)
+    }
+
+    pub fn longest(&self, longest: Option<Longest>) -> Figure {
+        let tokens = longest.map(|longest| longest.tokens);
         let [usable, roomy] = [self.scenario.usable_bytes(), self.scenario.roomy_bytes()];
         let [usable, margin] = [usable, usable - roomy].map(|bytes| self.bytes(bytes));
         let peak = if self.scenario.needs_replay() { "peak, with what the allocator loses," } else { "peak" };
@@ -221,7 +253,7 @@ impl<'a> FigureSheet<'a> {
             self.speed(),
         ];
         figures.extend(self.economy());
-        figures.push(self.longest());
+
         if estimate.host_bytes() > 0.0 {
             let [state, inputs] =
                 [estimate.host_state_bytes(), estimate.host_activation_bytes()].map(|bytes| self.bytes(bytes));
@@ -240,25 +272,12 @@ impl<'a> FigureSheet<'a> {
             if scenario.trainer == Trainer::Sglang { scenario.trainer.name() } else { scenario.stack.name() },
             self.bytes(memory.held_bytes)
         );
-        let room = format!(
-            "{} + headroom {} / {} of cache for each, rounded down",
-            count(scenario.micro_batch),
-            self.bytes(estimate.headroom_bytes()),
-            self.bytes(memory.held_bytes / scenario.micro_batch)
-        );
         let decoding = "(the active weights + the cache) / the GPU's bandwidth: a lower bound".into();
         let mut figures = vec![
             self.in_bytes("kv_cache_bytes", "KV cache", memory.kv_cache_bytes, cache),
             self.first_token(),
-            in_seconds("per_token_seconds", "Each later token", serving.seconds_per_token, decoding),
-            self.longest(),
-            shown(
-                "prompts_at_once",
-                "Prompts that the cache holds",
-                Some(reach.prompts_at_once),
-                count(reach.prompts_at_once),
-                room,
-            ),
+            self.decoding(),
+            in_seconds("per_token_seconds", "Each later token, at best", serving.seconds_per_token, decoding),
             self.saved(),
         ];
         if scenario.evicted_fraction > 0.0 {

@@ -55,7 +55,7 @@ pub const CLOSE_PERCENT: f64 = 5.0;
 pub fn hint(scenario: &Scenario) -> Option<&'static str> {
     (scenario.mode == Mode::Training && scenario.global_batch_tokens.is_none()).then_some(
         "Each layout keeps this micro-batch and accumulation, so their steps differ in size. Give a global \
-         batch (global_batch_tokens, under Layout in the page) to hold the step and search those too.",
+         batch to hold the step and search those too.",
     )
 }
 

@@ -9,6 +9,7 @@ pub fn render(blocks: &[Block]) -> String {
         Block::Paragraph(text) => escaped(text) + "\n",
         Block::List(items) => items.iter().map(|item| format!("- {}\n", escaped(item))).collect(),
         Block::Table(table) => table_of(table),
+        Block::Bar(bar) => escaped(&bar.in_words()) + "\n",
         Block::Code(code) => format!("```\n{code}```\n"),
         Block::Details(title, inner) => {
             format!("<details><summary>{}</summary>\n\n{}\n</details>\n", escaped(title), render(inner))

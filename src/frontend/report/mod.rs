@@ -3,18 +3,21 @@
 
 pub mod accuracy;
 pub mod audit;
+pub mod bar;
 pub mod claim;
 pub mod compare;
 pub mod diagnosis;
 pub mod estimate;
 pub mod figures;
-pub mod gpu_types;
+pub mod hardware;
 pub mod launch;
 pub mod layouts;
 pub mod markdown;
 pub mod outlook;
 pub mod plan;
+pub mod run;
 pub mod settings;
+pub mod summary;
 pub mod text;
 pub mod time;
 pub mod verdict;
@@ -33,6 +36,7 @@ pub enum Block {
     List(Vec<String>),
     Table(Table),
     Code(String),
+    Bar(bar::Bar),
     /// Folded away where the medium can.
     Details(String, Vec<Block>),
 }

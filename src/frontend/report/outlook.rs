@@ -2,40 +2,43 @@
 
 use super::estimate::shape;
 use crate::common::quantity::Unit;
-use crate::common::quantity::print::{count, tokens_rounded_down};
+use crate::common::quantity::print::{count, short_tokens};
+use crate::common::words::listed;
 use crate::estimator::cost::{self, Estimate, Inventory};
-use crate::estimator::plan::changes::{Change, Suggestion};
-use crate::estimator::scenario::Scenario;
+use crate::estimator::plan::changes::{Change, Suggestion, steps_between};
+use crate::estimator::scenario::{Mode, Scenario};
 
 pub fn in_the_way(estimate: &Estimate, inventory: &Inventory, unit: Unit) -> String {
     let peak = estimate.memory().peak;
     let part = format!("The largest part is the {}, {}.", peak.largest().described(), unit.bytes(peak[peak.largest()]));
     let Some(tensor) = inventory.largest_tensor() else { return part };
-    let (module, name) = tensor
-        .name
-        .split_once(": ")
-        .map_or((String::new(), &tensor.name[..]), |(module, name)| (format!(" in the {module}"), name));
     let dtype = tensor.dtype.map_or(String::new(), |dtype| format!(", {dtype}"));
-    format!("{part} The largest tensor is the {name}{module}: {} ({}{dtype}).", unit.bytes(tensor.bytes), shape(tensor))
+    format!(
+        "{part} The largest tensor is {}: {} ({}{dtype}).",
+        tensor.described(),
+        unit.bytes(tensor.bytes),
+        shape(tensor)
+    )
 }
 
 pub fn further(ways: &[Suggestion], scenario: &Scenario) -> String {
     let way = |Suggestion { changes, plan, .. }: &Suggestion| {
         let is_past = scenario.model.architecture.max_length.is_some_and(|limit| plan.sequence_length > limit);
         let past = if is_past { " (past the model's own limit)" } else { "" };
-        let length = format!("{} tokens{past}", tokens_rounded_down(plan.sequence_length));
+        let length = format!("{} tokens{past}", short_tokens(plan.round_length(plan.sequence_length)));
         match &changes[..] {
+            [Change::MicroBatch { .. }] if plan.mode == Mode::Prefill => {
+                format!("take {} users, who all get their first token in time", count(plan.users()))
+            }
             [Change::MicroBatch { size, .. }] => format!("raise the micro-batch to {}", count(*size)),
             [first, Change::Length(_)] => format!("{} to reach {length}", first.described(plan)),
-            _ => format!("reach {length} with the plan that has the most headroom"),
+            _ => format!("{} to reach {length}", listed(&steps_between(scenario, plan), "and")),
         }
     };
     match ways {
         [] if scenario.not_counted.is_some() => "How much further it can go is unknown too.".into(),
         [] if cost::estimate(scenario).is_late() => "It fits, but its first token misses the latency budget.".into(),
-        [] if scenario.latency_budget_ms.is_some() => {
-            "One more prompt at once would not fit, or not be in time.".into()
-        }
+        [] if scenario.latency_budget_ms.is_some() => "One more user would not fit, or not be in time.".into(),
         [] => "To go much further takes more GPU memory.".into(),
         _ => format!("To go further, {}.", ways.iter().map(way).collect::<Vec<_>>().join(", or ")),
     }

@@ -1,11 +1,13 @@
 //! The planner's answer, and the alternatives side by side.
 
-use super::{Block, Table, TableRow, layouts, peak_mark, percent_or_unknown, time_or_unknown, tokens_per_second};
+use super::{
+    Block, Table, TableRow, layouts, peak_mark, percent_or_unknown, summary, time_or_unknown, tokens_per_second,
+};
 use crate::api::plan::{Merit, Plans, Prospect};
 use crate::api::tables::Alternative;
 use crate::api::{Offer, Resolved};
 use crate::common::quantity::Unit;
-use crate::common::quantity::print::{count, figure, percent, several};
+use crate::common::quantity::print::{figure, percent, several};
 use crate::estimator::plan::{Candidate, minimised};
 use crate::estimator::scenario::{Loss, Minimise, Mode, Scenario, Trainer};
 
@@ -28,14 +30,11 @@ pub fn answer(plans: &Plans, current: &Scenario, unit: Unit) -> String {
     let tight = peak_mark(estimate);
     let (settings, peak, usable) =
         (scenario.describe_plan(), unit.bytes(estimate.peak_bytes()), unit.bytes(estimate.usable_bytes()));
-    let cost = best.candidate.throughput().and_then(|speed| speed.cost_per_billion_tokens);
-    let cost =
-        cost.map_or(String::new(), |cost| format!(" At your price, a billion tokens cost roughly {}.", figure(cost)));
+    let has_budget = scenario.price_per_gpu_hour.or(scenario.training_tokens).is_some();
+    let cost = summary::cost(&best.candidate).filter(|_| has_budget).map_or(String::new(), |cost| format!(" {cost}"));
     if scenario.mode == Mode::Prefill {
         let time = first_token(estimate.seconds(), scenario.latency_budget_ms);
-        return format!(
-            "Fastest that fits: {settings}. It peaks at {peak} of a usable {usable}{tight}, and {time}.{cost}"
-        );
+        return format!("Fastest that fits: {settings}. It peaks at {peak} of a usable {usable}{tight}, and {time}.");
     }
     let turns_sync_on = scenario.sync_each_batch && !current.sync_each_batch;
     let settings = settings + if turns_sync_on { "; sync_each_batch on" } else { "" };
@@ -149,7 +148,7 @@ pub fn side_by_side(run: &Resolved, unit: Unit) -> Block {
 }
 
 fn row<Label>(label: String, alternative: &Alternative<Label>, current: &Scenario, unit: Unit) -> TableRow {
-    let Alternative { proposal, longest_context_tokens, refused, .. } = alternative;
+    let Alternative { proposal, longest, refused, .. } = alternative;
     let candidate = &proposal.candidate;
     let (estimate, size) = (candidate.estimate(), |bytes: f64| figure((100.0 * bytes / unit.size()).round() / 100.0));
     let costs = match current.mode {
@@ -169,7 +168,7 @@ fn row<Label>(label: String, alternative: &Alternative<Label>, current: &Scenari
         size(estimate.headroom_bytes()),
         percent(estimate.tax_percent()),
     ];
-    let reach = vec![time_or_unknown(estimate.seconds()), longest_context_tokens.map_or("none".into(), count)];
+    let reach = vec![time_or_unknown(estimate.seconds()), summary::longest(*longest)];
     let cells = [memory, costs, reach].concat();
     TableRow { cells, ..TableRow::default() }
 }

@@ -1,5 +1,7 @@
 //! What to type. Whatever is wrong with it comes first.
 
+use similar::{ChangeTag, TextDiff};
+
 use super::Block;
 use crate::common::quantity::Unit;
 use crate::common::words::listed;
@@ -30,6 +32,18 @@ pub fn what_to_type(settings: &Settings, asked: Trainer, unit: Unit) -> Vec<Bloc
         blocks.push(Block::List(notes.clone()));
     }
     blocks
+}
+
+/// The lines in which one run's text differs from another's.
+pub fn difference(from: &Settings, to: &Settings) -> String {
+    let whole = |Text { launch, code, train, files, command, .. }: &Text| {
+        let parts = [launch, code, train].into_iter().chain(files.values()).chain([command]);
+        parts.flat_map(|part| part.lines()).map(|line| format!("{line}\n")).collect::<String>()
+    };
+    let [old, new] = [from, to].map(|settings| whole(&settings.text));
+    let diff = TextDiff::from_lines(&old, &new);
+    let changed = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
+    changed.map(|change| format!("{} {}", change.tag(), change.value())).collect()
 }
 
 /// None if the text starts the very run that was asked for, and that fits.

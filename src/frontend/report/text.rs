@@ -21,6 +21,7 @@ pub fn render(blocks: &[Block], width: usize) -> String {
         Block::Paragraph(text) => prose(text, "", "") + "\n",
         Block::List(items) => items.iter().map(|item| prose(item, "  - ", "    ")).collect::<String>() + "\n",
         Block::Table(table) => prose(&table.title, "", "") + &Grid::of(table).render(width),
+        Block::Bar(bar) => prose(&bar.in_words(), "", "") + "\n",
         Block::Code(code) => format!("{code}\n"),
         Block::Details(title, inner) => prose(title, "", "") + &render(inner, width),
     };

@@ -10,8 +10,6 @@ use crate::estimator::cost::{self, Time, TimePart};
 use crate::estimator::plan::{Candidate, doubts};
 use crate::estimator::scenario::{Key, Mode, Scenario};
 
-pub const UNKNOWN: &str = "Times are unknown without the GPU's rate and bandwidth for this precision.";
-
 /// The largest part first.
 pub fn parts(candidate: &Candidate) -> Option<Block> {
     let time = candidate.estimate().time?;

@@ -9,6 +9,7 @@ use super::browser::Host;
 use super::focus::FocusSender;
 use crate::audit::Audit;
 use crate::common::quantity::Unit;
+use crate::frontend::explore::RunQuery;
 use crate::frontend::workspace::comparison::Comparison;
 use crate::frontend::workspace::inputs::Input;
 use crate::frontend::workspace::{Draft, Explored, Item, ItemKind, Notice, Showing, Tab, WhatIf, Workspace};
@@ -96,6 +97,12 @@ impl App {
             Some((typed_in, text)) if *typed_in == input => text.clone(),
             _ => self.workspace.read().text_of(&input),
         })
+    }
+
+    /// What workers are asked about. None until the run has its layout and an estimate.
+    pub fn query(self) -> Option<RunQuery> {
+        let (explored, unit, limit) = (self.explored.get(), self.unit.get(), self.what_if.read().limit());
+        explored.resolved().filter(|_| !explored.awaits_search).map(|resolved| RunQuery::about(resolved, unit, limit))
     }
 
     /// Changes when another item of this kind is opened, and stays through its edits.

@@ -14,6 +14,7 @@ pub enum Focus {
     Answer,
     NewKey,
     PasteBox,
+    Recent,
 }
 
 /// Where the focus is being sent, if anywhere.

@@ -8,7 +8,7 @@ use super::app::App;
 use super::browser::{address, transfer};
 use super::focus::Focus;
 use crate::common::quantity::print::count;
-use crate::frontend::report::markdown;
+use crate::frontend::report::{Block, markdown};
 use crate::frontend::workspace::inputs::RecordInput;
 use crate::frontend::workspace::{Exported, Followup, Item, Notice, Tab};
 
@@ -42,13 +42,10 @@ impl App {
         transfer::download(&format!("{name}.json"), "application/json", &text);
     }
 
-    pub fn copy_report(self) {
-        let Some(_) = self.shareable() else { return };
-        let blocks = self.act(|workspace| {
-            workspace.settle();
-            workspace.report()
-        });
-        self.copy(markdown::render(&blocks), Notice::new("The report is copied as Markdown."));
+    pub fn copy_report(self, blocks: &[Block]) {
+        if self.shareable().is_some() {
+            self.copy(markdown::render(blocks), Notice::new("The report is copied as Markdown."));
+        }
     }
 
     pub fn copy_link(self) {

@@ -49,9 +49,11 @@ fn paste(app: App, event: &ClipboardEvent) {
     app.act(|workspace| workspace.paste(&text));
 }
 
-/// In a text control these keys are the browser's own.
+/// While text is being typed, these keys are the browser's own. A field that has only been sent the focus, as after a
+/// repair, has nothing of its own to undo.
 fn shortcut(app: App, event: &KeyboardEvent) {
-    if (event.ctrl_key() || event.meta_key()) && !browser::is_in_text_control(event) {
+    let is_idle_field = browser::is_in(event, "[data-undo]") && app.typing.read_untracked().is_none();
+    if (event.ctrl_key() || event.meta_key()) && (is_idle_field || !browser::is_in_text_control(event)) {
         let way = match (event.key().as_str(), event.shift_key()) {
             ("z", false) => Way::Undo,
             ("z" | "Z" | "y", _) => Way::Redo,

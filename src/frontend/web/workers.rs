@@ -9,12 +9,17 @@ use serde_wasm_bindgen::{from_value, to_value};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 
-use super::app::use_app;
+use super::app::{App, use_app};
 use crate::common::choice::{Choice, choices};
 use crate::frontend::explore::claim::{ClaimAnswer, ClaimRequest};
-use crate::frontend::explore::details::{self, Details, DetailsRequest};
-use crate::frontend::explore::plans::{self, Cards};
+use crate::frontend::explore::hardware::GpuRequest;
+use crate::frontend::explore::options::{self, Options};
+use crate::frontend::explore::outlook::{self, Outlook};
+use crate::frontend::explore::panel::{self, Panel, PanelRequest};
+use crate::frontend::explore::report::ReportRequest;
 use crate::frontend::explore::{RunQuery, RunText, Searched};
+use crate::frontend::report::Block;
+use crate::frontend::report::hardware::GpuQuotes;
 use crate::frontend::workspace::{ItemKind, Notice};
 
 choices! {
@@ -22,8 +27,11 @@ choices! {
     pub enum Job {
         Search = "search",
         Replay = "replay",
-        Details = "details",
-        Plans = "plans",
+        Outlook = "outlook",
+        Options = "options",
+        Panel = "panel",
+        Hardware = "hardware",
+        Report = "report",
         Claim = "claim",
     }
 }
@@ -33,8 +41,11 @@ pub fn work(job: &str, request: JsValue) -> Result<JsValue, JsError> {
     Ok(match Job::spelt(job).ok_or_else(|| JsError::new("no such job"))? {
         Job::Search => to_value(&from_value::<RunText>(request)?.search())?,
         Job::Replay => to_value(&from_value::<RunQuery>(request)?.replay())?,
-        Job::Details => to_value(&details::answer(&from_value(request)?))?,
-        Job::Plans => to_value(&plans::answer(&from_value(request)?))?,
+        Job::Outlook => to_value(&outlook::answer(&from_value(request)?))?,
+        Job::Options => to_value(&options::answer(&from_value(request)?))?,
+        Job::Panel => to_value(&panel::answer(&from_value(request)?))?,
+        Job::Hardware => to_value(&from_value::<GpuRequest>(request)?.answer())?,
+        Job::Report => to_value(&from_value::<ReportRequest>(request)?.answer())?,
         Job::Claim => to_value(&from_value::<ClaimRequest>(request)?.answer())?,
     })
 }
@@ -48,16 +59,24 @@ pub struct Answered<Request, Answer> {
 /// The latest that has come, which may be for an earlier request.
 pub type Latest<Request, Answer> = ReadSignal<Option<Answered<Request, Answer>>>;
 
-pub fn latest_details(request: Memo<Option<DetailsRequest>>) -> Latest<DetailsRequest, Details> {
-    latest(Job::Details, ItemKind::Run, request)
+pub fn latest_panel(request: Memo<Option<PanelRequest>>) -> Latest<PanelRequest, Panel> {
+    latest(Job::Panel, ItemKind::Run, request)
+}
+
+pub fn latest_outlook(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Outlook> {
+    latest(Job::Outlook, ItemKind::Run, query)
+}
+
+pub fn latest_report(request: Memo<Option<ReportRequest>>) -> Latest<ReportRequest, Vec<Block>> {
+    latest(Job::Report, ItemKind::Run, request)
 }
 
 pub fn latest_replay(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, f64> {
     latest(Job::Replay, ItemKind::Run, query)
 }
 
-pub fn latest_plans(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Cards> {
-    latest(Job::Plans, ItemKind::Run, query)
+pub fn latest_options(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Options> {
+    latest(Job::Options, ItemKind::Run, query)
 }
 
 pub fn latest_claim(request: Memo<Option<ClaimRequest>>) -> Latest<ClaimRequest, ClaimAnswer> {
@@ -89,16 +108,55 @@ where
     Effect::watch(move || opening.get(), move |_, _, _| set_latest.set(None), false);
     Effect::new(move || {
         let (_, Some(request)) = (opening.get(), request.get()) else { return };
-        let asked = app.host.with_value(|host| host.ask(job.name(), to_value(&request).unwrap_or_default()));
         spawn_local(async move {
-            match JsFuture::from(asked).await.map(from_value::<Option<Answer>>) {
-                Ok(Ok(Some(answer))) => drop(set_latest.try_set(Some(Answered { request, answer }))),
-                Ok(Ok(None)) => {}
-                Ok(Err(_)) | Err(_) => {
-                    app.say(Notice::failure("An internal error has left the greyed results out of date."))
-                }
+            if let Some(answer) = ask(app, job, &request).await {
+                set_latest.try_set(Some(Answered { request, answer }));
             }
         });
     });
     latest
+}
+
+/// None if a later request has overtaken this one, or it has failed.
+async fn ask<Answer: DeserializeOwned>(app: App, job: Job, request: &impl Serialize) -> Option<Answer> {
+    let asked = app.host.with_value(|host| host.ask(job.name(), to_value(request).unwrap_or_default()));
+    let answer = JsFuture::from(asked).await.ok().and_then(|answer| from_value::<Option<Answer>>(answer).ok());
+    if answer.is_none() {
+        app.say(Notice::failure("An internal error has left the greyed results out of date."));
+    }
+    answer.flatten()
+}
+
+/// The answers for the types of GPU so far.
+#[derive(Clone, Default, PartialEq)]
+pub struct GpuAnswers {
+    /// The first `done` are for the latest requests, and the others for earlier ones.
+    pub rows: Vec<GpuQuotes>,
+    pub done: usize,
+}
+
+/// Asks for one type of GPU after another, until the requests change.
+pub fn each_gpu(requests: Memo<Vec<GpuRequest>>) -> ReadSignal<GpuAnswers> {
+    let (app, (answers, set_answers)) = (use_app(), signal(GpuAnswers::default()));
+    let (opening, round) = (app.opening(ItemKind::Run), StoredValue::new(0u32));
+    Effect::watch(move || opening.get(), move |_, _, _| set_answers.set(GpuAnswers::default()), false);
+    Effect::new(move || {
+        let (_, requests) = (opening.get(), requests.get());
+        round.update_value(|round| *round += 1);
+        let own = round.try_get_value();
+        set_answers.write().done = 0;
+        spawn_local(async move {
+            for (index, request) in requests.iter().enumerate() {
+                let answer = ask::<GpuQuotes>(app, Job::Hardware, request).await;
+                let Some(row) = answer.filter(|_| round.try_get_value() == own) else { return };
+                set_answers.update(|GpuAnswers { rows, done }| {
+                    rows.retain(|earlier| earlier.gpu != row.gpu);
+                    rows.insert(index, row);
+                    *done = index + 1;
+                    rows.truncate(if *done == requests.len() { *done } else { usize::MAX });
+                });
+            }
+        });
+    });
+    answers
 }

@@ -46,6 +46,26 @@ impl Workspace {
         self.say(Notice::new("The row is removed.").offering("Undo that", Followup::UndoInComparison));
     }
 
+    /// The error says why the row keeps its name.
+    pub fn rename_row(&mut self, row: &Arc<Row>, name: &str) -> Result<(), &'static str> {
+        self.begin();
+        let name = shortened(name.trim(), 200);
+        if name.is_empty() {
+            return Err("Give the row a name.");
+        }
+        if self.comparison().rows.iter().any(|other| other.name == name && other.name != row.name) {
+            return Err("Another row has that name.");
+        }
+        let renamed = |row: &Row| Arc::new(row.clone().renamed(name.clone()));
+        let new = renamed(row);
+        if self.set_comparison(self.comparison().renaming(row, new.clone()), None) {
+            for follower in self.followers.iter_mut().filter(|follower| Arc::ptr_eq(&follower.now, row)) {
+                (follower.as_opened, follower.now) = (renamed(&follower.as_opened), new.clone());
+            }
+        }
+        Ok(())
+    }
+
     pub fn undo_in_comparison(&mut self) {
         self.go_in(ItemKind::Comparison, Way::Undo);
     }

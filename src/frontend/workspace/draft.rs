@@ -11,6 +11,8 @@ use crate::common::problem::Problem;
 use crate::common::repair::Repair;
 use crate::common::words::shortened;
 
+pub const BLANK_RECORD: &str = "Blank record";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Draft {
     /// Where it came from, for people.
@@ -36,7 +38,7 @@ impl Draft {
     }
 
     pub fn blank() -> Self {
-        Self::of("Blank record", Document::of(derive::outline("", Json::Null)))
+        Self::of(BLANK_RECORD, Document::of(derive::outline("", Json::Null)))
     }
 
     /// A record that could not be read, as text to correct.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::draft::Draft;
-use super::inputs::Input;
+use super::inputs::{Input, copies};
 use super::item::Item;
 use super::notice::{Notice, Refused};
 use super::state::Workspace;
@@ -12,10 +12,11 @@ use crate::api::{Patch, Run, RunFile};
 use crate::audit::claim::{self, Claim};
 use crate::audit::record::fields::{self, LIMIT};
 use crate::common::json::Json;
+use crate::common::quantity::typed_for;
 use crate::common::repair::Repair;
 use crate::common::words::listed;
 use crate::estimator::plan::layouts::layout_keys;
-use crate::estimator::scenario::{Changes, Key};
+use crate::estimator::scenario::{Changes, Key, Mode};
 
 impl Workspace {
     /// Takes the value of a menu or a radio button, as one step to undo.
@@ -57,13 +58,16 @@ impl Workspace {
                 self.set_draft(draft, source);
             }
             Input::Limit => {
-                let limit = if text.trim().is_empty() { Json::Null } else { Json::typed(text) };
+                let limit = if text.trim().is_empty() { Json::Null } else { typed_for(LIMIT, text) };
                 self.set_what_if(WhatIf { limit, ..WhatIf::clone(self.what_if()) }, source);
             }
             Input::Run(input) => {
                 // One value can put others aside, which the `1` on the way to `16` must not do.
                 let before = source.map_or(&**self.what_if(), |source| self.runs.before(source)).clone();
-                let changes = input.changes(&before.run, text);
+                let changes = keeping_users(&before.run, input.changes(&before.run, text));
+                if let Some(preset) = input.priced_preset(&self.explored) {
+                    self.remember_price(&preset.name, typed_for(Key::PricePerGpuHour.name(), text).as_f64());
+                }
                 self.change_run(before, &changes, source);
             }
         }
@@ -90,13 +94,14 @@ impl Workspace {
         let has_global_batch = self.explored.gathered.json.get(Key::GlobalBatchTokens.name()).is_some();
         let freed = layout_keys(has_global_batch).into_iter().map(|key| (key, Json::Null));
         let changes: Changes = freed.chain([(Key::Gpus, self.explored.gpus())]).collect();
-        self.change_run(WhatIf::clone(self.what_if()), &changes, None);
+        self.change_run(WhatIf::clone(self.what_if()), &keeping_users(&self.what_if().run, changes), None);
     }
 
     /// Every change to the run's keys comes through here. It names whatever else the change has taken away.
     fn change_run(&mut self, before: WhatIf, changes: &Changes, source: Option<&str>) {
-        let run = before.run.changed(changes);
         let is_asked = |key: &Key| changes.iter().any(|(changed, _)| changed == key);
+        let run = before.run.changed(changes);
+
         let gone = before
             .run
             .keys
@@ -105,7 +110,8 @@ impl Workspace {
             .filter(|(name, value)| *value != Json::Null && run.keys.get(name).is_none());
         let (of_gpu, others): (Vec<Key>, Vec<Key>) = gone
             .filter_map(|(name, _)| Key::named(name))
-            .filter(|key| !is_asked(key))
+            // A price that leaves with its GPU is in the list of prices.
+            .filter(|key| !is_asked(key) && (*key != Key::PricePerGpuHour || run.has_aside(*key)))
             .partition(|key| Key::OF_ONE_GPU.contains(key));
         let labels = |keys: &[Key]| listed(&keys.iter().map(|key| key.description().label).collect_vec(), "and");
         if !of_gpu.is_empty() {
@@ -206,4 +212,19 @@ impl Workspace {
         self.open(Item::Record(draft.into()));
         Ok(())
     }
+}
+
+/// A server keeps its number of users when its number of copies changes.
+fn keeping_users(run: &Run, mut changes: Changes) -> Changes {
+    if changes
+        .iter()
+        .any(|(key, _)| [Key::Gpus, Key::DataParallel, Key::TensorParallel, Key::PipelineParallel].contains(key))
+    {
+        let [before, after] = [run, &run.changed(&changes)].map(Run::gather);
+        let [from, to] = [&before, &after].map(|gathered| copies(&gathered.json));
+        let size = before.json.get(Key::MicroBatch.name()).map_or(Some(1.0), Json::as_f64);
+        let size = size.filter(|_| before.mode() == Mode::Prefill && from != to);
+        changes.extend(size.map(|size| (Key::MicroBatch, (size * from / to).ceil().into())));
+    }
+    changes
 }

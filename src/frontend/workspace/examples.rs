@@ -1,60 +1,60 @@
 //! The page's examples, which are the project's fixtures.
 
 use super::draft::Draft;
-use super::what_if::WhatIf;
-use crate::api::Run;
+use super::what_if::{EXAMPLE_FILES, WhatIf};
+use crate::api::{File, Run};
 use crate::audit::record::fields::OBSERVED_AT;
 use crate::common::json::Document;
 
 macro_rules! fixture {
     ($path:literal) => {
-        include_str!(concat!("../../../fixtures/", $path, ".json"))
+        include_str!(concat!("../../../fixtures/", $path))
     };
 }
 
 pub struct Example {
     pub label: &'static str,
-    text: &'static str,
+    /// A scenario or a record; or a trainer's file and its error.
+    texts: &'static [&'static str],
 }
 
-const fn example(label: &'static str, text: &'static str) -> Example {
-    Example { label, text }
+const fn example(label: &'static str, texts: &'static [&'static str]) -> Example {
+    Example { label, texts }
 }
 
 /// Explore opens on the first.
-pub static SCENARIOS: [Example; 9] = [
-    example("Llama 3.1 8B at 32k on eight H100s", fixture!("scenarios/trainer-32k")),
-    example("Llama 3.1 8B at 8k on one H100", fixture!("scenarios/llama-8k")),
-    example("Qwen3 8B with LoRA on one A100", fixture!("scenarios/lora")),
-    example("Qwen3 8B at a million tokens", fixture!("scenarios/million-tokens")),
-    example("Prefill: Qwen3 30B-A3B in vLLM", fixture!("scenarios/prefill")),
-    example("Korthikanti et al.: 22B", fixture!("scenarios/korthikanti-22b")),
-    example("Korthikanti et al.: 175B", fixture!("scenarios/korthikanti-175b")),
-    example("Korthikanti et al.: 530B", fixture!("scenarios/korthikanti-530b")),
-    example("Korthikanti et al.: 1T", fixture!("scenarios/korthikanti-1t")),
+pub static RUNS: [Example; 8] = [
+    example("LoRA of Llama 3.1 8B on one H100", &[fixture!("scenarios/opening.json")]),
+    example("QLoRA of Qwen3 8B on a 16 GB card", &[fixture!("scenarios/qlora.json")]),
+    example(
+        "A crash, with its config (synthetic)",
+        &[fixture!("trainers/axolotl.yaml"), fixture!("errors/logits.log")],
+    ),
+    example("Full training at 32k on eight H100s", &[fixture!("scenarios/trainer-32k.json")]),
+    example("Qwen3 8B at a million tokens", &[fixture!("scenarios/million-tokens.json")]),
+    example("Serving twenty users on two RTX 4090s", &[fixture!("scenarios/serving.json")]),
+    example("Serving one 256k prompt on an H200", &[fixture!("scenarios/prefill.json")]),
+    example("Korthikanti et al.: 175B", &[fixture!("scenarios/korthikanti-175b.json")]),
 ];
 
-pub static RECORDS: [Example; 7] = [
-    example("A synthetic record that passes", fixture!("pass/synthetic")),
-    example("A synthetic contradiction", fixture!("review/contradiction")),
-    example("A synthetic broken record", fixture!("invalid/broken")),
-    example("Llama at 4k, traced: full", fixture!("review/llama-4k-full")),
-    example("Llama at 4k, traced: keep-attention", fixture!("pass/llama-4k-keep-attention")),
-    example("Llama at 4k, traced: core-attention", fixture!("review/llama-4k-core-attention")),
-    example("Llama 3.1 8B at 32k, measured on an H100", fixture!("measured/baseline-too-large")),
+pub static RECORDS: [Example; 4] = [
+    example("A synthetic record that passes", &[fixture!("pass/synthetic.json")]),
+    example("A synthetic contradiction", &[fixture!("review/contradiction.json")]),
+    example("Llama at 4k, traced: full", &[fixture!("review/llama-4k-full.json")]),
+    example("Llama 3.1 8B at 32k, measured on an H100", &[fixture!("measured/baseline-too-large.json")]),
 ];
 
 impl Example {
     fn document(&self) -> Document {
-        Document::read(self.text.as_bytes()).expect("an example is JSON")
+        Document::read(self.texts[0].as_bytes()).expect("an example is JSON")
     }
 
-    /// For one of `SCENARIOS`.
+    /// For one of `RUNS`.
     pub fn what_if(&self) -> WhatIf {
-        WhatIf {
-            is_example: true,
-            ..WhatIf::of(&format!("Example: {}", self.label), Run::of_scenario(&self.document().value))
-        }
+        let files: Vec<File> =
+            EXAMPLE_FILES.iter().zip(self.texts).map(|(name, text)| File::new(name, *text)).collect();
+        let run = Run::of_files(&files).expect("an example is one run");
+        WhatIf { is_example: true, ..WhatIf::of(&format!("Example: {}", self.label), run) }
     }
 
     /// For one of `RECORDS`.
@@ -67,7 +67,7 @@ pub const OPENING_RECORD: &str = "Example to type over";
 
 /// What Audit opens on. It names no run and no basis, so figures that are typed over it are wholly the user's.
 pub fn opening_record(today: &str) -> Draft {
-    let mut record = example("", fixture!("pass/to-type-over")).document().value;
+    let mut record = example("", &[fixture!("pass/to-type-over.json")]).document().value;
     record.set(OBSERVED_AT, today.into());
     Draft::of(OPENING_RECORD, Document::of(record))
 }

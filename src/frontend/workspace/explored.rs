@@ -12,7 +12,7 @@ use crate::estimator::plan::layouts::{layout_keys, open_keys};
 use crate::estimator::reading;
 use crate::estimator::scenario::{Domain, Given, Key, Mode, Scenario};
 use crate::estimator::trainers::{Origin, Question};
-use crate::frontend::report::Tone;
+use crate::frontend::report::{Tone, summary};
 
 #[derive(Debug)]
 pub struct Explored {
@@ -92,10 +92,8 @@ impl Explored {
         let Some(fit) = fit else { return ("Checking:", Tone::Neutral) };
         match fit {
             Fit::DoesNotFit if self.awaits_search => ("Trying layouts:", Tone::Neutral),
-            Fit::DoesNotFit => ("Does not fit:", Tone::Bad),
-            _ if self.run.has_failed() => ("It failed, though we estimate", Tone::Caution),
-            Fit::Unknown => ("Unknown: at least", Tone::Caution),
-            Fit::Fits | Fit::Tight => ("Fits:", Tone::Good),
+            Fit::Fits | Fit::Tight | Fit::Unknown if self.run.has_failed() => (summary::FAILED, Tone::Caution),
+            fit => summary::verdict(fit),
         }
     }
 

@@ -9,11 +9,13 @@ use crate::audit::record::fields::{self, Field};
 use crate::common::choice::{Choice, choices};
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
+use crate::common::quantity::print::job_tokens;
+use crate::common::quantity::{converted, typed_for};
 use crate::common::words::shortened;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::model::{self, catalogue};
 use crate::estimator::plan::changes::LORA_RANK;
-use crate::estimator::scenario::{Changes, Domain, Key, WeightType};
+use crate::estimator::scenario::{Changes, Domain, Key, Mode, WeightType};
 
 pub const CUSTOM_GPU: &str = "custom GPU";
 
@@ -39,6 +41,8 @@ pub enum RunInput {
     Model(String),
     /// One of the GPU's figures.
     Gpu(&'static str),
+    /// The price of an hour of the GPU of this name.
+    Price(String),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -106,10 +110,21 @@ impl Input {
             Self::Run(RunInput::LayerRuns) => "policy_runs".into(),
             Self::Run(RunInput::Model(key)) => format!("model.{key}"),
             Self::Run(RunInput::Gpu(key)) => format!("gpu.{key}"),
+            Self::Run(RunInput::Price(gpu)) => format!("{}.{gpu}", Key::GpuPrices.name()),
             Self::Limit => fields::LIMIT.into(),
             Self::Record(RecordInput::Field(field)) => field.key.into(),
             Self::Record(RecordInput::Other(key)) => key.clone(),
             Self::Record(RecordInput::Text) => "json".into(),
+        }
+    }
+
+    /// The key whose name tells the unit of its value.
+    pub fn unit_key(&self) -> &'static str {
+        match self {
+            Self::Run(input) => input.unit_key(),
+            Self::Limit => fields::LIMIT,
+            Self::Record(RecordInput::Field(field)) => field.key,
+            Self::Record(RecordInput::Other(_) | RecordInput::Text) => "",
         }
     }
 
@@ -127,6 +142,7 @@ impl Input {
             Self::Run(input @ RunInput::LayerRuns) => {
                 problem.field == Key::Policy.name() && !input.read(explored).is_empty()
             }
+            Self::Run(RunInput::Key(Key::PricePerGpuHour)) if problem.field.starts_with(Key::GpuPrices.name()) => true,
             _ => problem.field == self.name(),
         }
     }
@@ -140,6 +156,18 @@ impl RunInput {
             Self::Key(Key::Mode) => explored.mode().name().into(),
             Self::Key(key) if explored.gathered.missing.iter().any(|question| question.key == *key) => String::new(),
             Self::Key(Key::Model) => model_text(explored),
+            Self::Key(Key::MicroBatch) if explored.mode() == Mode::Prefill => {
+                let given = explored.value(Key::MicroBatch);
+                given.as_f64().map_or(given.plain(), |size| (size * copies(&explored.gathered.json)).to_string())
+            }
+            Self::Key(Key::PricePerGpuHour) => Self::Price(gpu_name(&explored.gathered.json)).read(explored),
+            Self::Price(gpu) => {
+                let json = &explored.gathered.json;
+                let own = json.get(Key::PricePerGpuHour.name()).filter(|_| *gpu == gpu_name(json));
+                let listed = explored.given.gpu_prices.clone().flatten().and_then(|prices| prices.of(gpu));
+                let typed = json.get(Key::GpuPrices.name()).and_then(|prices| prices.get(gpu));
+                own.or(typed).map_or(listed.map(|price| price.to_string()).unwrap_or_default(), Json::plain)
+            }
             Self::Key(key) => scenario_text(*key, &explored.value(*key)),
             Self::Method => Method::of(explored).name().into(),
             Self::LayerRuns => {
@@ -151,9 +179,30 @@ impl RunInput {
         }
     }
 
+    /// The key whose name tells the unit of its value.
+    fn unit_key(&self) -> &'static str {
+        match self {
+            Self::Key(key) => key.name(),
+            Self::Gpu(key) => key,
+            Self::Price(_) => Key::PricePerGpuHour.name(),
+            Self::Method | Self::LayerRuns | Self::Model(_) => "",
+        }
+    }
+
+    /// The preset whose price it shows.
+    pub fn priced_preset(&self, explored: &Explored) -> Option<Gpu> {
+        match self {
+            Self::Price(gpu) => Gpu::preset(gpu),
+            Self::Key(Key::PricePerGpuHour) => Gpu::preset(&gpu_name(&explored.gathered.json)),
+            _ => None,
+        }
+    }
+
     /// The keys that this text stands for.
     pub fn changes(&self, run: &Run, text: &str) -> Changes {
-        let typed = if text.trim().is_empty() { Json::Null } else { any_value(text) };
+        let key = self.unit_key();
+        let typed =
+            if text.trim().is_empty() { Json::Null } else { converted(key, text).unwrap_or_else(|| any_value(text)) };
         let within = |key: Key, mut object: Json, member: &str, name: String| {
             if object.get(member).cloned().unwrap_or_default() == typed {
                 return Vec::new();
@@ -168,6 +217,17 @@ impl RunInput {
             Self::Key(Key::LoraRank) if typed == Json::Null => vec![(Key::LoraRank, text.into())],
             Self::Key(Key::Gpu) if text == CUSTOM_GPU => {
                 within(Key::Gpu, gpu_of(&run.gather().json), "name", text.into())
+            }
+            Self::Key(Key::MicroBatch) if run.gather().mode() == Mode::Prefill => {
+                let users = typed.as_f64().filter(|users| users.fract() == 0.0 && *users >= 1.0);
+                vec![(Key::MicroBatch, users.map_or(typed, |users| (users / copies(&run.gather().json)).ceil().into()))]
+            }
+            Self::Key(Key::PricePerGpuHour) => Self::Price(gpu_name(&run.gather().json)).changes(run, text),
+            Self::Price(gpu) if Gpu::preset(gpu).is_none() => vec![(Key::PricePerGpuHour, typed)],
+            Self::Price(gpu) => {
+                let is_overruled = *gpu == gpu_name(&run.gather().json) && run.keys.get(key).is_some();
+                let own = is_overruled.then_some((Key::PricePerGpuHour, Json::Null));
+                own.into_iter().chain([(Key::GpuPrices, run.prices_with(gpu, typed))]).collect()
             }
             Self::Key(key) => vec![(*key, typed)],
             Self::Method => Method::spelt(text).map(|method| method.changes(run)).unwrap_or_default(),
@@ -205,7 +265,7 @@ impl RecordInput {
                 draft.set_field(field.key, text.into())
             }
             Self::Field(field) => {
-                draft.set_field(field.key, if text.is_empty() { Json::Null } else { Json::typed(text) })
+                draft.set_field(field.key, if text.is_empty() { Json::Null } else { typed_for(field.key, text) })
             }
             Self::Other(key) => draft.set_field(key, any_value(text)),
             Self::Text => draft.set_text(text),
@@ -234,6 +294,9 @@ fn scenario_text(key: Key, value: &Json) -> String {
     match (key.description().domain, value) {
         (_, Json::Null) => String::new(),
         (Domain::Gpu, Json::Object(_)) => value.get("name").map_or(CUSTOM_GPU.into(), Json::plain),
+        (Domain::JobTokens, Json::Number(_)) => {
+            value.as_f64().filter(|tokens| tokens.fract() == 0.0).map_or(value.plain(), job_tokens)
+        }
         (Domain::Policy, Json::Array(_)) => MIXED.into(),
         (Domain::Targets, Json::Array(modules)) => modules.iter().map(Json::plain).join(", "),
         _ => value.plain(),
@@ -264,6 +327,17 @@ pub fn config_of(scenario: &Json) -> Json {
     let is_spelt_out = given.get("name").is_some() && given.get("text_config").is_none();
     let treat_as = scenario.get("treat_as").and_then(Json::as_text);
     if is_spelt_out { given } else { model::read(&given, treat_as).map_or(given, |model| model.config) }
+}
+
+/// The copies of a server that the run itself sets. Each has a micro-batch of its own, and the form shows their sum.
+pub fn copies(scenario: &Json) -> f64 {
+    let given = scenario.get(Key::DataParallel.name()).and_then(Json::as_f64);
+    given.filter(|copies| copies.fract() == 0.0 && *copies >= 1.0).unwrap_or(1.0)
+}
+
+fn gpu_name(scenario: &Json) -> String {
+    let gpu = gpu_of(scenario);
+    Gpu::read(&gpu).map_or_else(|_| CUSTOM_GPU.into(), |gpu| gpu.name)
 }
 
 fn gpu_of(scenario: &Json) -> Json {

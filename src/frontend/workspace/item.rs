@@ -6,7 +6,7 @@ use super::comparison::Comparison;
 use super::draft::Draft;
 use super::examples::OPENING_RECORD;
 use super::what_if::WhatIf;
-use crate::audit::record::fields::{self, POPULATION};
+use crate::audit::record::fields::{self, FORWARD, POPULATION, RECOMPUTE, SAVED};
 use crate::common::choice::{Choice, choices};
 use crate::common::json::{Document, Json};
 use crate::common::secrets::masked;
@@ -64,7 +64,7 @@ impl Item {
     pub fn is_pristine(&self) -> bool {
         !self.is_work()
             && match self {
-                Self::Run(what_if) => **what_if == super::examples::SCENARIOS[0].what_if(),
+                Self::Run(what_if) => **what_if == super::examples::RUNS[0].what_if(),
                 Self::Record(draft) => draft.name == OPENING_RECORD && !draft.came_edited,
                 Self::Comparison(_) => true,
             }
@@ -73,11 +73,19 @@ impl Item {
     fn summary(&self) -> Summary {
         let (source, about, origin) = match self {
             Self::Run(what_if) => {
-                (what_if.source(), about_run(what_if), what_if.name.clone() + &what_if.opened_with.masked().compact())
+                // Pasted files share a few names.
+                let file = what_if.run.files.iter().find(|file| file.is_trainers_own());
+                let file = file.map(|file| file.to_json().compact()).unwrap_or_default();
+                let origin = [what_if.name.clone(), what_if.opened_with.masked().compact(), file].concat();
+                (what_if.source(), about_run(what_if), origin)
             }
             Self::Record(draft) => {
                 let population = fields::get(draft.record(), POPULATION).map(Json::plain).unwrap_or_default();
-                (draft.source(), population, draft.name.clone() + &draft.imported.masked().text)
+                let figure =
+                    |key| fields::get(draft.record(), key).map_or("?".into(), |figure| shortened(&figure.plain(), 12));
+                let [recompute, forward, saved] = [RECOMPUTE, FORWARD, SAVED].map(figure);
+                let about = format!("{recompute} of {forward} TFLOP for {saved} GB. {population}");
+                (draft.source(), about, draft.name.clone() + &draft.imported.masked().text)
             }
             Self::Comparison(comparison) => {
                 let names = comparison.rows.iter().map(|row| row.name.as_str()).collect::<Vec<_>>().join(", ");
@@ -85,7 +93,7 @@ impl Item {
             }
         };
         let lineage = sha256(origin.as_bytes())[..16].into();
-        Summary { kind: self.kind(), source, about: shortened(&about, 120), is_work: self.is_work(), lineage }
+        Summary { kind: self.kind(), source, about: shortened(&about, 220), is_work: self.is_work(), lineage }
     }
 
     /// A header, and then its parts. They are not quoted, since that would take a record near the size limit past it.
@@ -146,7 +154,8 @@ fn about_run(what_if: &WhatIf) -> String {
     let reading = what_if.run.gather().reading;
     reading.map_or("An incomplete run".into(), |reading| {
         let gpus = reading.scenario.gpus.map_or(1.0, |gpus| gpus / reading.scenario.world_size());
-        reading.scenario.changed(|s| s.data_parallel *= gpus).describe_run()
+        let title = reading.scenario.changed(|s| s.data_parallel *= gpus).title();
+        format!("{title}. {}", reading.scenario.explain_plan())
     })
 }
 

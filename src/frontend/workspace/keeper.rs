@@ -14,6 +14,8 @@ use crate::common::json::{Document, Json};
 use crate::frontend::link::{SEPARATOR, sha256};
 
 const ENTRY: &str = "recompute-tax:record:";
+/// It holds a scenario with no key but `gpu_prices`.
+pub const PRICES: &str = "recompute-tax:prices";
 /// The most entries that are kept of files that were opened and not edited.
 const MOST_OPENED: usize = 20;
 
@@ -169,7 +171,8 @@ impl Keeper {
 
     /// Returns each key that it has removed, with its text.
     pub fn clear(&mut self) -> Vec<(String, String)> {
-        let held = self.keys().filter_map(|key| Some((key.clone(), self.surroundings.get(&key)?))).collect_vec();
+        let keys = self.keys().chain([PRICES.into()]);
+        let held = keys.filter_map(|key| Some((key.clone(), self.surroundings.get(&key)?))).collect_vec();
         held.iter().for_each(|(key, _)| self.surroundings.remove(key));
         self.claimed.clear();
         held

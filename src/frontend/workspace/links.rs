@@ -16,7 +16,7 @@ use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::common::quantity::Unit;
 use crate::estimator::scenario::Key;
-use crate::frontend::explore::details::View;
+use crate::frontend::explore::panel::View;
 use crate::frontend::link::{self, Opened};
 
 pub struct Linked {

@@ -12,9 +12,10 @@ pub mod examples;
 
 // What follows from a run, and the controls that change it or a record.
 mod explored;
-pub mod folds;
+pub mod form_words;
 pub mod inputs;
 pub mod options;
+pub mod settings;
 
 // How they are saved and shared.
 mod item;
@@ -31,13 +32,14 @@ mod state;
 mod comparing;
 mod editing;
 mod importing;
+mod prices;
 mod sharing;
 mod visit;
 
 #[cfg(test)]
 mod tests;
 
-pub use draft::Draft;
+pub use draft::{BLANK_RECORD, Draft};
 pub use explored::{Explored, Provenance};
 pub use history::Way;
 pub use item::{Item, ItemKind};

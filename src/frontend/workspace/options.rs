@@ -24,18 +24,18 @@ impl SelectOption {
 pub fn of_key(key: Key) -> Option<Vec<SelectOption>> {
     let about = key.description();
     Some(match about.domain {
-        Domain::Model | Domain::Targets | Domain::Text | Domain::Tokens | Domain::Whole(..) | Domain::Number(..) => {
-            return None;
-        }
+        Domain::Model | Domain::Targets | Domain::Prices | Domain::Text => return None,
+        Domain::Tokens | Domain::JobTokens | Domain::Whole(..) | Domain::Number(..) => return None,
         Domain::Gpu => {
             let presets = gpu::names().into_iter().map(|name| SelectOption::new(name, gpu::title(name)));
             let presets = presets.sorted_by(|one, other| one.label.cmp(&other.label));
             presets.chain([SelectOption::new(CUSTOM_GPU, "Other GPU…")]).collect()
         }
-        Domain::Policy => Policy::ALL
-            .iter()
-            .map(|policy| SelectOption::new(policy.name(), &format!("{} ({policy})", policy.title())))
-            .collect(),
+        Domain::Policy => {
+            let usual = [Policy::None, Policy::Full];
+            let all = usual.into_iter().chain(Policy::ALL.iter().copied()).unique();
+            all.map(|policy| SelectOption::new(policy.name(), &policy.title())).collect()
+        }
         Domain::Switch => vec![SelectOption::new("false", "No"), SelectOption::new("true", "Yes")],
         Domain::Choice(_) if key == Key::Trainer => {
             Trainer::ALL.iter().map(|trainer| SelectOption::new(trainer.name(), trainer.title())).collect()

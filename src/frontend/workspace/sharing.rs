@@ -28,7 +28,7 @@ impl Workspace {
         links::fragment(&self.subject(), self.showing)
     }
 
-    /// The fragment for a saved page. Its button is on Report, but the page should open on the run or the record.
+    /// The fragment for a saved page. From a report, it opens on the run or the record.
     pub fn fragment_of_form(&self) -> String {
         let tab = if self.showing.tab == Tab::Report { self.showing.form.tab() } else { self.showing.tab };
         links::fragment(&self.subject(), Showing { tab, ..self.showing })
@@ -60,15 +60,12 @@ impl Workspace {
         }
     }
 
-    /// The report on the subject. For a run, that is the audit of its record.
-    pub fn report(&self) -> Vec<Block> {
+    /// The report on the subject. None for a run, whose report is a worker's to make.
+    pub fn report(&self) -> Option<Vec<Block>> {
         match self.subject() {
-            Item::Run(what_if) => {
-                let record = what_if.record(self.explored.resolved(), &self.today());
-                audit_report(&Draft::made_here(&what_if.source(), record))
-            }
-            Item::Record(draft) => audit_report(&draft),
-            Item::Comparison(comparison) => comparison.report(self.showing.order, self.showing.unit),
+            Item::Run(_) => None,
+            Item::Record(draft) => Some(audit_report(&draft)),
+            Item::Comparison(comparison) => Some(comparison.report(self.showing.order, self.showing.unit)),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::audit::claim::Base;
 use crate::common::choice::choices;
 use crate::common::quantity::Unit;
 use crate::common::secrets::masked;
-use crate::frontend::explore::details::View;
+use crate::frontend::explore::panel::View;
 
 choices! {
     /// Links hold its name.
@@ -45,7 +45,7 @@ pub struct Showing {
     /// The one that was in view last.
     pub form: Form,
     pub unit: Unit,
-    /// Under Explore's plans.
+    /// Under Explore's headline.
     pub view: View,
     pub order: Option<Order>,
 }

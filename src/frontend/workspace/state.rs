@@ -24,7 +24,7 @@ pub struct Workspace {
     pub notice: Option<Notice>,
     /// It stands where the verdict would, which is not about that file.
     pub refused: Option<Refused>,
-    /// The opening of a run whose folds should show the keys that it sets.
+    /// The opening of a run whose form should show the keys that it sets.
     pub unfolded: Option<u32>,
     pub(super) keeper: Keeper,
     pub(super) explored: Arc<Explored>,
@@ -48,7 +48,7 @@ pub(super) struct Follower {
 impl Workspace {
     /// `items` take the place of what a first visit has open.
     pub(super) fn with(surroundings: Arc<dyn Surroundings>, items: impl IntoIterator<Item = Item>) -> Self {
-        let mut what_if = Arc::new(examples::SCENARIOS[0].what_if());
+        let mut what_if = Arc::new(examples::RUNS[0].what_if());
         let (mut draft, mut comparison) = (Arc::new(examples::opening_record(&surroundings.today())), Arc::default());
         for item in items {
             match item {

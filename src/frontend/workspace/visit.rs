@@ -139,7 +139,7 @@ impl Workspace {
             (Some(showing), _) => workspace.showing = showing,
             (None, Some(kind)) => {
                 workspace.show(if kind == ItemKind::Record { Tab::Audit } else { Tab::Explore });
-                let example = Followup::Open(Item::Run(examples::SCENARIOS[0].what_if().into()));
+                let example = Followup::Open(Item::Run(examples::RUNS[0].what_if().into()));
                 workspace.say(
                     Notice::new("This is your last work, from this browser's storage.")
                         .offering("Open the example", example),

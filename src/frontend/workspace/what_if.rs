@@ -1,5 +1,7 @@
 //! The run that Explore has open, with its name and the tax limit that goes with it.
 
+use std::sync::Arc;
+
 use crate::api::{Resolved, Run, RunFile, is_of_the_site};
 use crate::audit::record::derive;
 use crate::audit::record::fields::{LIMIT, SCENARIO};
@@ -7,6 +9,9 @@ use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::words::shortened;
 use crate::estimator::scenario::Key;
+
+/// The names of an example's files, which tell them from the user's.
+pub const EXAMPLE_FILES: [&str; 2] = ["example.yml", "example.log"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WhatIf {
@@ -30,8 +35,14 @@ impl WhatIf {
 
     /// Whether it holds anything that was typed, chosen or pasted here.
     pub fn is_changed(&self) -> bool {
-        let is_as_opened = self.run == Run { keys: self.opened_with.clone(), ..Run::default() };
+        let files = if self.has_example_files() { self.run.files.clone() } else { Vec::new() };
+        let is_as_opened = self.run == Run { files, keys: self.opened_with.clone(), ..Run::default() };
         !is_as_opened || self.limit != Json::Null
+    }
+
+    fn has_example_files(&self) -> bool {
+        let is_ours = |file: &Arc<RunFile>| EXAMPLE_FILES.contains(&file.name());
+        self.is_example && !self.run.files.is_empty() && self.run.files.iter().all(is_ours)
     }
 
     pub fn source(&self) -> String {
@@ -69,6 +80,7 @@ impl WhatIf {
     /// Whether this file describes another run, and cannot add to this one.
     pub fn is_replaced_by(&self, file: &RunFile) -> bool {
         match self.run.files.iter().find(|known| known.is_trainers_own()) {
+            _ if self.has_example_files() => true,
             Some(_) => self
                 .run
                 .files
@@ -86,7 +98,9 @@ impl WhatIf {
     /// The run that `file` starts. It keeps what the user has said of their hardware, and the files that still apply.
     pub fn replaced_by(&self, file: RunFile) -> Self {
         let mut run = self.run.clone();
-        if let Some(earlier) = self.run.files.iter().find(|known| known.is_trainers_own()) {
+        if self.has_example_files() {
+            run.files.clear();
+        } else if let Some(earlier) = self.run.files.iter().find(|known| known.is_trainers_own()) {
             let [before, after] = [&**earlier, &file].map(|own| Run::default().with_file(own.clone()).gather());
             let is_revision = earlier.is_of_kind(&file) && before.named_model == after.named_model;
             let names_same_deepspeed = earlier.deepspeed_setting() == file.deepspeed_setting();

@@ -38,7 +38,7 @@ for (const [width, height] of [
       assert.equal(await focusedName(), name);
     };
 
-    await page.waitForSelector(".plan");
+    await page.waitForSelector(".option");
     await (await page.$('input[type="file"]')).uploadFile(fixturePath("review/llama-4k-full.json"));
     await status("review");
     await tabTo("max_allowed_flop_tax_percent");
@@ -47,8 +47,11 @@ for (const [width, height] of [
 
     await tabTo("Explore the scenario");
     await page.keyboard.press("Enter");
-    await page.waitForSelector(".alternatives");
-    await tabTo("Use: The MLP");
+    await page.waitForSelector(".headline");
+    await tabTo("Trade-offs");
+    await page.keyboard.press("Enter");
+    await page.waitForSelector(".alternatives tbody tr");
+    await tabTo("Use: Only the MLP");
     await page.keyboard.press("Enter");
     const hash = await page.evaluate(() => new Promise((resolve) => setTimeout(() => resolve(location.hash), 1000)));
     const scenario = JSON.parse(command(["read-link", hash]));
@@ -58,7 +61,7 @@ for (const [width, height] of [
     assert.ok((await page.evaluate(() => document.documentElement.scrollWidth)) <= width);
 
     await page.reload();
-    await page.waitForSelector('.in-use [aria-label="Use: The MLP"]');
+    await page.waitForSelector('.in-use [aria-label="Use: Only the MLP"]');
     assert.deepEqual(errors, []);
   });
 }

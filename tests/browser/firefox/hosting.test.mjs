@@ -17,7 +17,7 @@ async function open(url) {
   const page = await browser.newPage();
   await page.goto(url);
   // The plans come from a worker.
-  assert.ok(await page.waitForSelector(".plan"));
+  assert.ok(await page.waitForSelector(".option"));
   return page;
 }
 

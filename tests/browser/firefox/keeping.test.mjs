@@ -86,11 +86,11 @@ test("the comparison outlasts Back and a reload, and its link shows the same in 
 test("a link carries the sender's view and name", async () => {
   const page = await freshProfile();
   await choose(page, FILES[2]);
-  await click(page, "Time");
+  await click(page, "How it is worked out");
   const other = await freshProfile(await address(page));
   await shows(other, "Speed and cost");
-  await click(other, "Report");
-  await shows(other, "Record: lora.json");
+  await click(other, "Compare");
+  await shows(other, "lora.json");
 });
 
 test("a link opens whatever sticks to its end, and a cut one is no verdict", async () => {

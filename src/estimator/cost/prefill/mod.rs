@@ -2,6 +2,7 @@
 
 mod allocations;
 mod caches;
+mod decoding;
 mod inventory;
 mod memory;
 mod pages;
@@ -45,7 +46,8 @@ pub fn estimate(scenario: &Scenario) -> Estimate {
         chunks: chunks.count * scenario.micro_batch / chunks.sequences,
         freed_bytes: caches.needed_bytes(&fullest, length) - caches.needed_bytes(&fullest, kept),
         resume_seconds: resuming.time().map(|time| time.seconds()),
-        seconds_per_token: work::seconds_per_token(&last, &caches),
+        seconds_per_token: decoding::least_seconds(&last, &caches),
+        decoding_seconds: decoding::likely_seconds(&last, &caches),
     };
     estimate
 }

@@ -2,7 +2,7 @@
 
 use super::caches::Caches;
 use super::pass::Pass;
-use crate::common::quantity::GB;
+
 use crate::estimator::cost::graph::{FlopsScale, Graph, Op, OpKind, Role, TokenSpan};
 use crate::estimator::cost::operators::cached_tokens;
 use crate::estimator::cost::time::{Clock, Collective, ProcessGroup, Rates, Time, TimePart, Work};
@@ -107,24 +107,12 @@ pub fn of_layers<'a>(pass: &'a Pass, caches: &Caches, from: f64) -> Prompt<'a> {
     prompt
 }
 
-fn operators(graph: &Graph) -> impl Iterator<Item = (&Op, Work<'_>)> {
+pub fn operators(graph: &Graph) -> impl Iterator<Item = (&Op, Work<'_>)> {
     graph.ops.iter().map(|op| (op, forward_work(graph, op)))
 }
 
-/// Decoding reads the weights and the cache once a token, stage after stage.
-pub fn seconds_per_token(pass: &Pass, caches: &Caches) -> Option<f64> {
-    let scenario = pass.scenario;
-    let layers: Vec<usize> = (0..scenario.layers().len()).collect();
-    let read = |&layer: &usize| {
-        let (weights, kind) = (&pass.layer(layer).graph.weights, scenario.layers().kind_of(layer));
-        weights.stored_bytes - weights.expert_bytes * (1.0 - touched_share(pass, kind, scenario.micro_batch))
-    };
-    let weights = layers.iter().map(read).sum::<f64>() + pass.head.graph.weights.stored_bytes;
-    Some((weights + caches.needed_bytes(&layers, scenario.sequence_length)) / (scenario.gpu.bandwidth_gb_per_s? * GB))
-}
-
 /// A few tokens reach only some of the experts.
-fn touched_share(pass: &Pass, kind: usize, tokens: f64) -> f64 {
+pub fn touched_share(pass: &Pass, kind: usize, tokens: f64) -> f64 {
     let experts = pass.scenario.layers().kinds()[kind].experts();
     experts.map_or(1.0, |experts| (tokens * experts.per_token / experts.count).min(1.0))
 }

@@ -5,7 +5,7 @@ use super::schedule::Schedule;
 use super::stage::Stage;
 use super::step::Step;
 use crate::estimator::cost::walk::Profile;
-use crate::estimator::scenario::Policy;
+use crate::estimator::scenario::{Minimise, Policy};
 
 /// The seconds that a micro-batch's own operators take. No pipeline hides any of them.
 pub struct OperatorBound {
@@ -56,14 +56,14 @@ struct Choice {
 }
 
 impl StepBound {
-    /// Each layer may have any of `policies`.
-    pub fn new(step: &Step, policies: &[Policy]) -> Self {
+    /// Each layer may have any of `policies`. None if the run is too large for the GPU without any activations.
+    pub fn new(step: &Step, policies: &[Policy]) -> Option<Self> {
         let stages = Pipeline::new(step).stages;
-        Self {
+        stages.iter().all(|stage| stage.floor_bytes() <= step.scenario.usable_bytes()).then(|| Self {
             stages: stages.iter().map(|stage| StageBound::new(step, stage, policies)).collect(),
             send_seconds: step.send_seconds(),
             update_seconds: stages.iter().map(|stage| stage.fixed_time.update.seconds()).fold(0.0, f64::max),
-        }
+        })
     }
 
     /// None if no choice of policies keeps the peak within `budget`.
@@ -100,9 +100,16 @@ impl StageBound {
             .enumerate()
             .flat_map(|(index, one)| typical[..index].iter().map(move |other| rent(one, other)));
         let rents = pairs.filter(|rent| rent.is_finite() && *rent > 0.0).chain([0.0]);
+        // Each layer's own backward pass must fit, whatever the others hold.
+        let starts_run =
+            |&position: &usize| position == 0 || !is_alike(&stage.layers[position - 1], &stage.layers[position]);
+        let least_need = |position: usize| {
+            let need = |&policy: &Policy| stage.layer_cost(position, policy, Minimise::Flops).backward_need_bytes;
+            policies.iter().map(need).fold(f64::MAX, f64::min)
+        };
         let ends = stage.fixed_time.passes.seconds();
         Self {
-            floor_bytes: stage.floor_bytes(),
+            floor_bytes: (0..stage.layers.len()).filter(starts_run).map(least_need).fold(stage.floor_bytes(), f64::max),
             need_bytes: stage.least_need_bytes(),
             least_held_bytes: least(&|choice| choice.held_bytes),
             rented: rents

@@ -8,3 +8,4 @@ mod words;
 pub use change::{Change, LORA_RANK};
 pub use ladders::of_serving;
 pub use search::{Search, Suggestion};
+pub use words::steps_between;

@@ -297,8 +297,9 @@ impl<'a> Search<'a> {
     }
 
     fn larger_batch(&self) -> Option<Suggestion> {
-        // Under a global batch, the search of layouts chooses it.
-        if self.scenario.global_batch_tokens.is_some() {
+        // Under a global batch, the search of layouts chooses it. A server's most users are a figure of their own.
+        let has_most_users = self.scenario.mode == Mode::Prefill && self.scenario.latency_budget_ms.is_none();
+        if self.scenario.global_batch_tokens.is_some() || has_most_users {
             return None;
         }
         let accumulation = self.scenario.gradient_accumulation;

@@ -3,10 +3,10 @@
 use super::change::{Change, LORA_RANK, MLP_TILES};
 use super::search::Suggestion;
 use crate::common::quantity::Unit;
-use crate::common::quantity::print::{count, percent, several};
+use crate::common::quantity::print::{count, percent, several, short_tokens};
 use crate::common::words::{capitalised, listed};
 use crate::estimator::cost;
-use crate::estimator::scenario::{EXPANDABLE_SETTING, Mode, Scenario, explain_policies};
+use crate::estimator::scenario::{Mode, Policy, Scenario, explain_policies};
 
 impl Change {
     /// `changed` is the run after it.
@@ -41,12 +41,15 @@ impl Change {
             Self::Cache(None) => "full-width cache".into(),
             Self::Cache(Some(cache_type)) => format!("{cache_type} cache"),
             Self::Eviction(share) => format!("evict {}", percent(100.0 * share)),
+            Self::MicroBatch { .. } if changed.mode == Mode::Prefill => {
+                format!("serve {} at once", several(changed.users() as usize, "user"))
+            }
             Self::MicroBatch { size, accumulation: 1.0 } => format!("use a micro-batch of {}", count(*size)),
             Self::MicroBatch { size, accumulation } => {
                 format!("use a micro-batch of {} with accumulation {}", count(*size), count(*accumulation))
             }
-            Self::Length(tokens) => format!("use a length of {} tokens", count(*tokens)),
-            Self::Gpu(gpu) => format!("move to another GPU: {}", gpu.name),
+            Self::Length(tokens) => format!("use a length of {} tokens", short_tokens(*tokens)),
+            Self::Gpu(_) => format!("move to {}", changed.describe_gpus()),
             Self::Sharding(_) if changed.uses_fsdp() => format!("use FSDP (ZeRO 3) on {gpus}"),
             Self::Sharding(_) => format!("use ZeRO 3 on {gpus}"),
             Self::ContextParallel(size) => format!("use context parallel {size} with FSDP on {gpus}"),
@@ -57,14 +60,9 @@ impl Change {
 }
 
 impl Suggestion {
-    /// Names the changes. A suggestion with no changes is named by its recomputation.
-    pub fn title(&self, unit: Unit) -> String {
-        if self.changes.is_empty() { self.described(unit) } else { self.sentence(self.steps(), unit) }
-    }
-
     /// Names the changes, and the recomputation that they need.
     pub fn described(&self, unit: Unit) -> String {
-        self.sentence([self.steps(), self.recomputation()].concat(), unit)
+        self.sentence([self.steps(), steps_between(&self.changed, &self.plan)].concat(), unit)
     }
 
     fn steps(&self) -> Vec<String> {
@@ -82,26 +80,35 @@ impl Suggestion {
         }
         sentence
     }
+}
 
-    /// What the plan has that the changed run has not.
-    fn recomputation(&self) -> Vec<String> {
-        let (plan, changed) = (&self.plan, &self.changed);
-        if plan.mode == Mode::Prefill {
-            return Vec::from_iter((plan != changed).then(|| format!("use {}", plan.describe_plan())));
-        }
-        let steps = [
-            (plan.policies() != changed.policies(), explain_policies(&plan.policies())),
-            (plan.loss != changed.loss, format!("use the {} loss", plan.loss)),
-            (plan.kernels != changed.kernels, Change::LigerKernels.described(plan)),
-            (plan.mlp_tiles != changed.mlp_tiles, format!("run the MLP in {} tiles", plan.mlp_tiles)),
-            (plan.offload && !changed.offload, Change::OffloadInputs.described(plan)),
-            (
-                plan.reentrant != changed.reentrant && plan.policies() == changed.policies(),
-                format!("set reentrant to {}", plan.reentrant),
-            ),
-            (plan.sync_each_batch && !changed.sync_each_batch, "sync each batch".into()),
-            (plan.allocator != changed.allocator, format!("set {EXPANDABLE_SETTING}")),
-        ];
-        steps.into_iter().filter(|(is_new, _)| *is_new).map(|(_, step)| step).collect()
+/// What `plan` has that `run` has not, as things to do.
+pub fn steps_between(run: &Scenario, plan: &Scenario) -> Vec<String> {
+    if plan.mode == Mode::Prefill {
+        let is_other = plan.describe_plan() != run.describe_plan();
+        return Vec::from_iter(is_other.then(|| format!("use {}", plan.describe_plan())));
     }
+    let policies = match plan.uniform_policy() {
+        Some(Policy::None) => "turn gradient checkpointing off".into(),
+        Some(Policy::Full) if run.uniform_policy() == Some(Policy::None) => "turn gradient checkpointing on".into(),
+        _ => explain_policies(&plan.policies()),
+    };
+    let steps = [
+        (plan.policies() != run.policies(), policies),
+        (plan.loss != run.loss, format!("use the {} loss", plan.loss)),
+        (plan.kernels != run.kernels, Change::LigerKernels.described(plan)),
+        (plan.mlp_tiles != run.mlp_tiles, format!("run the MLP in {} tiles", plan.mlp_tiles)),
+        (plan.offload && !run.offload, Change::OffloadInputs.described(plan)),
+        (
+            !plan.offload && run.offloads() || !plan.offload_activations && run.offload_activations,
+            "stop offloading activations".into(),
+        ),
+        (
+            plan.reentrant != run.reentrant && plan.policies() == run.policies(),
+            format!("set reentrant to {}", plan.reentrant),
+        ),
+        (plan.sync_each_batch && !run.sync_each_batch, "sync each batch".into()),
+        (plan.allocator != run.allocator, "turn on expandable segments".into()),
+    ];
+    steps.into_iter().filter(|(is_new, _)| *is_new).map(|(_, step)| step).collect()
 }

@@ -1,7 +1,9 @@
 //! The layout of a run that gives `gpus` and leaves sizes open. It follows from the run's keys alone.
 
-use super::ranking::{fastest_as_it_is, ranked};
-use super::space::{Space, layout_keys};
+use std::cell::OnceCell;
+
+use super::ranking::{fastest_as_it_is, with_best_plans};
+use super::space::{Layout, Space, layout_keys};
 use crate::common::problem::Problem;
 use crate::estimator::reading::Reading;
 use crate::estimator::scenario::{Key, Scenario};
@@ -14,9 +16,15 @@ pub fn open_keys(Reading { scenario, given, .. }: &Reading) -> Vec<Key> {
     layout_keys(has_global_batch).into_iter().filter(is_open).collect()
 }
 
+/// The layout of the best plan. Runs that differ only in their policy have the same, and can share one search for it.
+#[derive(Default)]
+pub struct PlannedLayout(OnceCell<Option<Layout>>);
+
 /// The fastest in which the run fits with its own recomputation; or else in which some plan does; or else the plainest.
-pub fn automatic(reading: &Reading) -> Result<Scenario, Problem> {
+pub fn automatic(reading: &Reading, planned: &PlannedLayout) -> Result<Scenario, Problem> {
     let (space, gpus) = (Space::of(reading), reading.scenario.gpus.unwrap_or(1.0));
-    let fitting = fastest_as_it_is(&space, gpus).or_else(|| Some(ranked(&space, gpus, 1).pop()?.laid_out));
+    let search = || with_best_plans(&space, gpus, 1).pop().map(|(layout, _)| layout);
+    let fitting =
+        fastest_as_it_is(&space, gpus).or_else(|| Some(space.scenario(planned.0.get_or_init(search).as_ref()?)));
     fitting.map_or_else(|| space.plainest(gpus), Ok)
 }

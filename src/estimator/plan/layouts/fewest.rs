@@ -5,7 +5,7 @@ use ordered_float::OrderedFloat;
 
 use super::space::{Layout, Space, Split};
 use crate::estimator::plan::search::has_plan_within;
-use crate::estimator::scenario::{Mode, Scenario};
+use crate::estimator::scenario::Scenario;
 
 pub const MOST_GPUS: u32 = 4096;
 
@@ -43,11 +43,7 @@ fn fewest_copies(space: &Space, split: Split, copies: &[f64]) -> Option<Scenario
     };
     let mut copies = copies.iter().copied().filter(|&data| !space.batches(&split, data).is_empty());
     let first = copies.next()?;
-    // A served copy gains nothing from the others. In training each one shards the state further, but one alone has no
-    // buffers.
-    if space.scenario.mode == Mode::Prefill {
-        return leanest(&first);
-    }
+    // Each copy takes a share of the users, or shards the state further. But one alone has no buffers.
     let alone = (first * split.context == 1.0).then(|| leanest(&first)).flatten();
     alone.or_else(|| {
         leanest(&copies.clone().next_back().unwrap_or(first))?;

@@ -3,10 +3,12 @@
 mod automatic;
 mod fewest;
 mod ranking;
+mod reach;
 mod search;
 mod space;
 
-pub use automatic::{automatic, open_keys};
+pub use automatic::{PlannedLayout, automatic, open_keys};
 pub use fewest::{MOST_GPUS, fewest_gpus};
 pub use ranking::{Ranked, SHOWN, Setback, ranked};
+pub use reach::{at_longest, largest_batch_in_any};
 pub use space::{Space, layout_keys};

@@ -1,7 +1,7 @@
 //! The best layouts on so many GPUs, and what holds each back.
 
 use super::search::{Freedom, best_layouts, work};
-use super::space::Space;
+use super::space::{Layout, Space};
 use crate::estimator::cost::TimePart;
 use crate::estimator::plan::candidate::Candidate;
 use crate::estimator::scenario::{Mode, Scenario};
@@ -43,10 +43,7 @@ impl Setback {
 /// At most so many, the winner first. They differ in a parallel size or in their sharding. They miss a latency
 /// budget only if all do.
 pub fn ranked(space: &Space, gpus: f64, wanted: usize) -> Vec<Ranked> {
-    let mut found = best_layouts(space, gpus, wanted, Freedom::Planned);
-    if found.is_empty() && space.scenario.latency_budget_ms.is_some() {
-        found = best_layouts(space, gpus, wanted, Freedom::Unhurried);
-    }
+    let found = with_best_plans(space, gpus, wanted);
     let unexplained =
         |(layout, plan)| Ranked { laid_out: space.scenario(&layout), plan: Candidate::of(plan), setback: None };
     let mut ranked: Vec<Ranked> = found.into_iter().map(unexplained).collect();
@@ -54,6 +51,12 @@ pub fn ranked(space: &Space, gpus: f64, wanted: usize) -> Vec<Ranked> {
         others.iter_mut().for_each(|other| other.setback = setback(&other.plan, &winner.plan));
     }
     ranked
+}
+
+pub(super) fn with_best_plans(space: &Space, gpus: f64, wanted: usize) -> Vec<(Layout, Scenario)> {
+    let found = best_layouts(space, gpus, wanted, Freedom::Planned);
+    let may_be_late = found.is_empty() && space.scenario.latency_budget_ms.is_some();
+    if may_be_late { best_layouts(space, gpus, wanted, Freedom::Unhurried) } else { found }
 }
 
 fn setback(plan: &Candidate, winner: &Candidate) -> Option<Setback> {

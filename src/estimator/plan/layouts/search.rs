@@ -10,7 +10,7 @@ use super::space::{Layout, Space, Split};
 use crate::estimator::cost::{self, Estimate, OperatorBound, Schedule, Step, StepBound};
 use crate::estimator::plan::search::{MARGINS, best_within, budget_with, kept_within, unhurried, usable_policies};
 use crate::estimator::plan::variants::variants;
-use crate::estimator::scenario::{Minimise, Mode, Policy, Scenario};
+use crate::estimator::scenario::{Minimise, Mode, Policy, Scenario, Stack};
 
 /// What the search may change beside the layout.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +64,7 @@ pub(super) fn best_layouts(space: &Space, gpus: f64, wanted: usize, freedom: Fre
         Freedom::AsItIs => space.scenario.policies().into_iter().unique().collect::<Vec<_>>(),
         Freedom::Planned | Freedom::Unhurried => usable_policies(&space.scenario),
     };
-    let layouts = space.layouts(gpus);
+    let layouts = space.runnable_layouts(gpus);
     let mut search =
         Search { space, wanted, freedom, policies, closer: layouts.iter().map(|_| None).collect(), layouts };
     let first_bounds = search.operator_bounds();
@@ -125,11 +125,8 @@ impl Search<'_> {
                 }
                 continue;
             }
-            let scenario = Some(self.space.scenario(&layout)).filter(|scenario| self.space.runs(scenario));
-            let Some(plan) = scenario.and_then(|scenario| self.freedom.plan(&scenario, budget_with(&scenario, margin)))
-            else {
-                continue;
-            };
+            let scenario = self.space.scenario(&layout);
+            let Some(plan) = self.freedom.plan(&scenario, budget_with(&scenario, margin)) else { continue };
             let score = Score::of(&plan, &cost::estimate(&plan));
             if wins(score) {
                 found.retain(|(_, other, _)| !other.split.is_like(layout.split));
@@ -150,11 +147,16 @@ impl Search<'_> {
         let quickest = if let [only] = self.policies[..] { only } else { Policy::None };
         let mut known: Vec<(Split, Vec<OperatorBound>, f64)> = Vec::new();
         let mut bound = |layout: &Layout| {
-            let (split, stages) = (Split { pipeline: 1.0, ..layout.split }, layout.split.pipeline);
+            // Sharding changes no operator, except where it decides between DeepSpeed's precision and FSDP's.
+            let zero_stage = layout.split.zero_stage.filter(|_| self.space.scenario.stack == Stack::Transformers);
+            let (split, stages) = (Split { pipeline: 1.0, zero_stage, ..layout.split }, layout.split.pipeline);
             let index = known.iter().rposition(|(other, ..)| *other == split).unwrap_or_else(|| {
                 let flat =
                     Layout { split, data: layout.data * stages, virtual_stages: 1.0, micro_batch, accumulation: 1.0 };
-                let variants = self.freedom.variants(self.space.scenario(&flat));
+                let mut variants = self.freedom.variants(self.space.scenario(&flat));
+                // Offloading and syncing only add time.
+                let plainest = (variants[0].offload, variants[0].sync_each_batch);
+                variants.retain(|variant| (variant.offload, variant.sync_each_batch) == plainest);
                 let bounds = variants.iter().map(|variant| OperatorBound::new(&Step::new(variant), quickest));
                 known.push((split, bounds.collect(), variants[0].tokens_per_step()));
                 known.len() - 1
@@ -178,7 +180,7 @@ impl Search<'_> {
         let first = earlier.filter(|&other| is_twin(&self.layouts[other])).last().unwrap_or(index);
         let (bounds, run) = self.closer[first].get_or_insert_with(|| {
             let variants = self.freedom.variants(self.space.scenario(&layout));
-            let bounds = variants.iter().map(|variant| StepBound::new(&Step::new(variant), &self.policies));
+            let bounds = variants.iter().filter_map(|variant| StepBound::new(&Step::new(variant), &self.policies));
             (bounds.collect(), variants[0].clone())
         });
         let budget = budget_with(run, margin);

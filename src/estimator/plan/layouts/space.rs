@@ -160,11 +160,15 @@ impl Space {
         Some(scenario.global_batch_tokens? / (scenario.sequence_length * scenario.sequences() / scenario.micro_batch))
     }
 
-    /// The micro-batches that go with so many copies, each with its accumulation, the smallest first.
+    /// The micro-batches that go with so many copies, each with its accumulation, the smallest first. A server's copies
+    /// share its users.
     pub(super) fn batches(&self, split: &Split, data: f64) -> Vec<(f64, f64)> {
         let (given, scenario) = (&self.given, &self.scenario);
         if (data * split.context) % split.expert != 0.0 || given.data_parallel.is_some_and(|own| own != data) {
             return Vec::new();
+        }
+        if scenario.mode == Mode::Prefill {
+            return vec![((scenario.users() / data).ceil(), scenario.gradient_accumulation)];
         }
         let Some(sequences) = self.sequences_in_a_step() else {
             return vec![(scenario.micro_batch, scenario.gradient_accumulation)];
@@ -209,6 +213,17 @@ impl Space {
                     layouts.extend(batches.iter().map(layout));
                 }
             }
+        }
+        layouts
+    }
+
+    /// Those that the trainer runs. A server gets more copies than it has users only where nothing else takes the GPUs.
+    pub(super) fn runnable_layouts(&self, gpus: f64) -> Vec<Layout> {
+        let mut layouts = self.layouts(gpus);
+        layouts.retain(|layout| self.runs(&self.scenario(layout)));
+        let is_busy = |layout: &Layout| self.scenario.mode == Mode::Training || layout.data <= self.scenario.users();
+        if layouts.iter().any(is_busy) {
+            layouts.retain(is_busy);
         }
         layouts
     }

@@ -26,7 +26,12 @@ pub fn css_token(name: &str) -> String {
     style.and_then(|style| style.get_property_value(name).ok()).unwrap_or_default()
 }
 
-pub fn is_in_text_control(event: &Event) -> bool {
+/// Whether the event's target matches a selector.
+pub fn is_in(event: &Event, selector: &str) -> bool {
     let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
-    target.is_some_and(|target| target.matches("input[type=text], textarea").unwrap_or(false))
+    target.is_some_and(|target| target.matches(selector).unwrap_or(false))
+}
+
+pub fn is_in_text_control(event: &Event) -> bool {
+    is_in(event, "input[type=text], textarea")
 }

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{Button, Fold, Look, css_percent, tone_class};
+use super::{Button, Fold, Look, MemoryBar, css_percent, tone_class};
 use crate::frontend::report::{Block, Table, TableRow};
 use crate::frontend::web::app::use_app;
 use crate::frontend::workspace::Notice;
@@ -31,6 +31,7 @@ fn BlockView(block: Block) -> AnyView {
         }
         Block::Table(table) => view! { <TableView table /> }.into_any(),
         Block::Code(code) => view! { <Code code /> }.into_any(),
+        Block::Bar(bar) => view! { <MemoryBar bar /> }.into_any(),
         Block::Details(title, inner) => view! {
             <Fold title lazy=true>
                 <Blocks blocks=inner.clone() />

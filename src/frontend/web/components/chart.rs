@@ -10,9 +10,9 @@ use crate::api::Patch;
 use crate::frontend::chart::{Chart, Point, Size, svg};
 use crate::frontend::web::browser::{self, transfer};
 
-/// The size for a chart inside this element: its width, and what the window has left under the headline and the plans.
+/// The size for a chart inside this element: its width, and what the window has left under the headline.
 pub fn chart_size(node: NodeRef<html::Div>) -> Memo<Size> {
-    const LEAST: Size = Size { width: 240.0, height: 230.0 };
+    const LEAST: Size = Size { width: 240.0, height: 280.0 };
     const MOST_HEIGHT: f64 = 460.0;
     const ABOVE: f64 = 490.0;
     let resized = Trigger::new();

@@ -9,9 +9,11 @@ use leptos::prelude::*;
 use super::source::{Asked, Source};
 use super::{ProblemList, Select, aria};
 use crate::common::problem::Problem;
+use crate::common::quantity::converted;
 use crate::common::words::shortened;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::focus::{Focus, focus_target};
+use crate::frontend::workspace::form_words::for_form;
 use crate::frontend::workspace::inputs::Input;
 use crate::frontend::workspace::options::SelectOption;
 
@@ -39,7 +41,7 @@ fn problems_of(input: Input) -> Memo<Vec<Problem>> {
     Memo::new(move |_| {
         let is_own = |problem: &Problem| input.has(problem, &app.explored.read());
         // A line and a column mean nothing beside a form's field.
-        all.get().into_iter().filter(is_own).map(|problem| Problem { position: None, ..problem }).collect()
+        all.get().into_iter().filter(is_own).map(|problem| for_form(Problem { position: None, ..problem })).collect()
     })
 }
 
@@ -51,6 +53,9 @@ pub fn Field(
     #[prop(optional)]
     help: &'static str,
     #[prop(optional)] wide: bool,
+    /// A few words beside the label, in place of help.
+    #[prop(optional)]
+    remark: &'static str,
     children: Children,
 ) -> impl IntoView {
     let (app, all, asked) = (use_app(), problems_of(input.clone()), RwSignal::new(false));
@@ -77,6 +82,7 @@ pub fn Field(
         <div class="field" class:wide=wide>
             <div class="field-label">
                 <label for=control>{label}</label>
+                {(!remark.is_empty()).then(|| view! { <span class="remark">{remark}</span> })}
                 {help_button}
                 {key.map(|key| view! { <Source key /> })}
             </div>
@@ -97,6 +103,13 @@ pub fn Field(
 pub fn TextInput(#[prop(optional)] numeric: bool, #[prop(optional, into)] hint: Signal<String>) -> impl IntoView {
     let (app, FieldIds { input, control, notes, is_invalid }) = (use_app(), expect_context());
     let (name, text, node) = (input.name(), app.text_of(input.clone()), focus_target(Focus::Input(input.clone())));
+    // A value that is typed in another unit is shown in the field's own.
+    let own = input.clone();
+    let hint = move || {
+        let is_converted =
+            converted(own.unit_key(), &text.read()).is_some_and(|value| !text.read().contains(&value.plain()));
+        if is_converted { format!("= {}", app.workspace.read().text_of(&own)) } else { hint.get() }
+    };
     view! {
         <span class="text-input">
             <input
@@ -106,6 +119,7 @@ pub fn TextInput(#[prop(optional)] numeric: bool, #[prop(optional, into)] hint: 
                 inputmode=numeric.then_some("decimal")
                 autocomplete="off"
                 spellcheck="false"
+                data-undo
                 aria-describedby=notes
                 aria-invalid=move || is_invalid.get().then_some("true")
                 node_ref=node
@@ -129,6 +143,7 @@ pub fn TextArea(rows: u32) -> impl IntoView {
             name=name
             rows=rows
             spellcheck="false"
+            data-undo
             aria-describedby=notes
             aria-invalid=move || is_invalid.get().then_some("true")
             node_ref=node

@@ -18,7 +18,12 @@ fn focus_item(start: Option<Element>, next: fn(&Element) -> Option<Element>) -> 
 }
 
 #[component]
-pub fn Menu(label: &'static str, #[prop(optional)] name: Option<&'static str>, children: ChildrenFn) -> impl IntoView {
+pub fn Menu(
+    label: &'static str,
+    #[prop(optional)] name: Option<&'static str>,
+    #[prop(optional)] primary: bool,
+    children: ChildrenFn,
+) -> impl IntoView {
     let (open, button, list) = (RwSignal::new(false), NodeRef::<html::Button>::new(), NodeRef::<html::Div>::new());
     let close = Callback::new(move |()| {
         button.get_untracked().map(|button| button.focus());
@@ -71,6 +76,7 @@ pub fn Menu(label: &'static str, #[prop(optional)] name: Option<&'static str>, c
             <button
                 type="button"
                 class="button"
+                class:primary=primary
                 aria-label=name
                 aria-haspopup="menu"
                 aria-expanded=move || aria(open.get())

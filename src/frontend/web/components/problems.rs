@@ -5,13 +5,14 @@ use crate::common::problem::Problem;
 use crate::common::repair::Repair;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::focus::Focus;
+use crate::frontend::workspace::form_words::repair_label;
 
 /// A button for each repair. It goes away once it is pressed, so the focus is sent on.
 #[component]
 pub fn Repairs(repairs: Vec<Repair>, #[prop(optional)] of_run: bool, then: Focus) -> impl IntoView {
     let app = use_app();
     let button = |repair: Repair| {
-        let (label, then) = (repair.label(), then.clone());
+        let (label, then) = (repair_label(&repair), then.clone());
         let apply = move || {
             match of_run {
                 true => app.act(|workspace| workspace.repair_run(&repair)),

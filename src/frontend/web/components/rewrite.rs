@@ -17,7 +17,7 @@ pub fn RewriteView(
     #[prop(into)] disabled: Signal<bool>,
 ) -> impl IntoView {
     if rewrite.is_empty() {
-        return view! { <p class="help">"Your files need no change for this."</p> }.into_any();
+        return view! { <p class="help">"Your files start this run as they are."</p> }.into_any();
     }
     let (app, Rewrite { diff, files, has_cells, by_hand, .. }) = (use_app(), rewrite);
     let by_hand = by_hand.into_iter().map(|words| view! { <p class="warning caution">{words}</p> }).collect_view();
@@ -78,6 +78,16 @@ pub fn RewriteView(
         </div>
     }
     .into_any()
+}
+
+/// Lines that start with + or -.
+#[component]
+pub fn ChangedLines(lines: String) -> impl IntoView {
+    view! {
+        <div class="rewrite">
+            <pre tabindex="0">{lines.split_inclusive('\n').map(line).collect_view()}</pre>
+        </div>
+    }
 }
 
 fn line(text: &str) -> impl IntoView + use<> {

@@ -7,6 +7,7 @@ use crate::estimator::scenario::Key;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::focus::Focus;
 use crate::frontend::workspace::Provenance;
+use crate::frontend::workspace::form_words::in_form_words;
 
 #[component]
 pub fn Source(key: Key) -> impl IntoView {
@@ -52,7 +53,11 @@ pub fn Source(key: Key) -> impl IntoView {
 pub fn Asked(key: Key) -> impl IntoView {
     let app = use_app();
     let text = Memo::new(move |_| {
-        app.explored.read().questions().find(|question| question.key == key).map(|question| question.text.clone())
+        let explored = app.explored.read();
+        let text = in_form_words(&explored.questions().find(|question| question.key == key)?.text, "");
+        // The headline has the whole of a question that keeps it from an estimate.
+        let is_missing = explored.gathered.missing.iter().any(|question| question.key == key);
+        Some(if is_missing { text.split_inclusive('?').next()?.to_owned() } else { text })
     });
     move || {
         text.get().map(|text| {

@@ -1,17 +1,22 @@
 //! Pinned runs and dropped files side by side, and any two of them field by field.
 
+use std::sync::Arc;
+
+use leptos::html;
 use leptos::prelude::*;
+use web_sys::SubmitEvent;
 
 use super::recent::RecentList;
-use super::report::Ways;
+use crate::api::Patch;
+
 use crate::audit::diff::Diff;
 use crate::common::quantity::Unit;
 use crate::frontend::report::compare::compare;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, Button, Look, Select, css_percent, tone_class, unique_id};
+use crate::frontend::web::components::{Blocks, Button, Look, PlainInput, Select, css_percent, tone_class, unique_id};
 use crate::frontend::web::focus::{Focus, focus_target};
 use crate::frontend::workspace::Item;
-use crate::frontend::workspace::comparison::{Column, Line, Order};
+use crate::frontend::workspace::comparison::{Column, Line, Order, Row};
 use crate::frontend::workspace::options::SelectOption;
 
 #[component]
@@ -21,17 +26,17 @@ pub fn Compare() -> impl IntoView {
     view! {
         <section class="card side-by-side" tabindex="-1" node_ref=focus_target(Focus::Answer)>
             <h2>"Side by side"</h2>
-            <p class="help hint-line">"Pin a run or a plan in Explore, or drop records and scenarios here."</p>
+            <p class="help hint-line">"Add the run that Explore has, or drop records and scenarios here."</p>
             <Show when=move || has_rows.get()>
                 <SideBySide />
                 <Blocks blocks=Signal::derive(move || app.comparison.read().notes()) />
-                <Ways />
-                <div class="buttons">
-                    <Button on_press=move || {
-                        app.open(Item::Comparison(Default::default()))
-                    }>"Start a new comparison"</Button>
-                </div>
-            </Show>
+                </Show>
+            <div class="buttons">
+                <Button on_press=move || app.act(|workspace| workspace.pin(&Patch::default()))>"Add the run in Explore"</Button>
+                <Show when=move || has_rows.get()>
+                    <Button on_press=move || app.open(Item::Comparison(Default::default()))>"Start a new comparison"</Button>
+                </Show>
+            </div>
         </section>
         <Show when=move || app.comparison.read().pair().is_some()>
             <FieldByField />
@@ -121,15 +126,25 @@ fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
         }
     };
     let cells = columns[1..].iter().map(cell).collect_view();
+    let (is_renaming, row) = (RwSignal::new(false), StoredValue::new(row.clone()));
     let remove = move || {
-        app.act(|workspace| workspace.remove_row(&row.name));
+        app.act(|workspace| workspace.remove_row(&row.get_value().name));
         app.focus.send(Focus::Answer);
     };
     view! {
         <tr>
-            <td>{name} <p class="help">{about.join("\n")}</p></td>
+            <td>
+                <span hidden=is_renaming>{name}</span>
+                <Show when=move || is_renaming.get()>
+                    <Rename row=row.get_value() is_renaming />
+                </Show>
+                <p class="help">{about.into_iter().map(|line| view! { <span>{line}</span> }).collect_view()}</p>
+            </td>
             {cells}
             <td class="remove">
+                <Button look=Look::Link name=format!("Rename {label}") on_press=move || is_renaming.set(true)>
+                    "Rename"
+                </Button>
                 <Button look=Look::Link name=format!("Remove {label}") on_press=remove>
                     "Remove"
                 </Button>
@@ -139,13 +154,39 @@ fn LineView(line: Line, columns: Vec<Column>, unit: Unit) -> impl IntoView {
 }
 
 #[component]
+fn Rename(row: Arc<Row>, is_renaming: RwSignal<bool>) -> impl IntoView {
+    let (app, name, problem) = (use_app(), RwSignal::new(row.name.clone()), RwSignal::new(""));
+    let node = NodeRef::<html::Input>::new();
+    node.on_load(|input| {
+        let _ = input.focus();
+        input.select();
+    });
+    let close = move || {
+        is_renaming.try_set(false);
+        app.focus.send(Focus::Answer);
+    };
+    let rename = move |event: SubmitEvent| {
+        event.prevent_default();
+        app.act(|workspace| workspace.rename_row(&row, &name.get_untracked()))
+            .map_or_else(|why| problem.set(why), |()| close());
+    };
+    view! {
+        <form class="new-key" on:submit=rename on:keydown=move |event| _ = (event.key() == "Escape").then(close)>
+            <PlainInput label="Name" text=(name.into(), name.into()) node_ref=node />
+            <button type="submit" class="button">
+                "Save"
+            </button>
+            <p class="problem" role="alert">
+                {problem}
+            </p>
+        </form>
+    }
+}
+
+#[component]
 fn FieldByField() -> impl IntoView {
     let app = use_app();
-    let blocks = Memo::new(move |_| {
-        let comparison = app.comparison.read();
-        let [from, to] = comparison.pair()?;
-        Some(compare([&from.name, &to.name], &Diff::of([from.document()?, to.document()?])))
-    });
+    let blocks = Memo::new(move |_| app.comparison.read().field_by_field());
     view! {
         <section class="card field-by-field">
             <h2>"Two, field by field"</h2>
@@ -153,7 +194,7 @@ fn FieldByField() -> impl IntoView {
                 <Side label="From" side=0 />
                 <Side label="To" side=1 />
             </div>
-            <Blocks blocks=Signal::derive(move || blocks.get().unwrap_or_default()) />
+            <Blocks blocks />
         </section>
     }
 }
@@ -167,7 +208,7 @@ fn Edits() -> impl IntoView {
     });
     view! {
         <Show when=move || app.draft.with(|draft| draft.document != draft.imported)>
-            <section class="card field-by-field">
+            <section class="card field-by-field edits">
                 <h2>"Your edits to the open record"</h2>
                 <Blocks blocks />
             </section>

@@ -3,12 +3,13 @@
 use leptos::prelude::*;
 use web_sys::{Event, HtmlInputElement};
 
+use crate::api::Patch;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Button, Look, Menu, MenuHeading, MenuItem, Tabs};
+use crate::frontend::web::components::{Button, Menu, MenuHeading, MenuItem, Tabs};
+use crate::frontend::web::focus::Focus;
 use crate::frontend::web::window;
-use crate::frontend::workspace::Tab;
-use crate::frontend::workspace::examples::{Example, RECORDS, SCENARIOS};
-use crate::frontend::workspace::{Draft, Item, Way};
+use crate::frontend::workspace::examples::{Example, RECORDS, RUNS};
+use crate::frontend::workspace::{Item, ItemKind, Tab, Way, Workspace};
 
 #[component]
 pub fn Header() -> impl IntoView {
@@ -24,13 +25,10 @@ pub fn Header() -> impl IntoView {
     let go = move |way| app.act(|workspace| workspace.go(way));
     view! {
         <header class="header">
-            <hgroup>
-                <h1>"Recompute Tax"</h1>
-                <p class="help">"GPU memory against extra FLOPs"</p>
-            </hgroup>
+            <h1>"Recompute Tax"</h1>
             <Tabs
                 label="Views"
-                tabs=Vec::from_iter(Tab::ALL.iter().map(|&tab| (tab, tab.name())))
+                tabs=[Tab::Explore, Tab::Audit, Tab::Compare].map(|tab| (tab, tab.name())).to_vec()
                 current=app.tab
                 on_choose=Callback::new(move |tab| app.show(tab))
             />
@@ -43,20 +41,17 @@ pub fn Header() -> impl IntoView {
                 </Button>
             </div>
             <div class="toolbar buttons">
-                <Examples />
-                <Button on_press=move || app.choose_files()>"Open…"</Button>
+                <Open />
                 <input type="file" multiple hidden node_ref=app.file_input on:change=chosen />
                 <Button on_press=move || app.export()>"Export JSON"</Button>
-                <Button look=Look::Primary on_press=move || app.copy_link()>
-                    "Copy link"
-                </Button>
+                <Share />
             </div>
         </header>
     }
 }
 
 #[component]
-fn Examples() -> impl IntoView {
+fn Open() -> impl IntoView {
     let app = use_app();
     let run = move |example: &'static Example| {
         view! { <MenuItem label=example.label on_press=move || app.open(Item::Run(example.what_if().into())) /> }
@@ -64,13 +59,54 @@ fn Examples() -> impl IntoView {
     let record = move |example: &'static Example| {
         view! { <MenuItem label=example.label on_press=move || app.open(Item::Record(example.draft().into())) /> }
     };
+    let recent = move || {
+        app.show(Tab::Compare);
+        app.focus.send(Focus::Recent);
+    };
     view! {
-        <Menu label="Examples">
-            <MenuHeading text="Runs to explore" />
-            {SCENARIOS.iter().map(run).collect_view()}
-            <MenuHeading text="Records to audit" />
+        <Menu label="Open">
+            <MenuItem label="Files…" on_press=move || app.choose_files() />
+            <MenuItem label="Recent work" on_press=recent />
+            <MenuHeading text="Examples to explore" />
+            {RUNS.iter().map(run).collect_view()}
+            <MenuHeading text="Examples to audit" />
             {RECORDS.iter().map(record).collect_view()}
-            <MenuItem label="Blank record" on_press=move || app.open(Item::Record(Draft::blank().into())) />
+        </Menu>
+    }
+}
+
+#[component]
+fn Share() -> impl IntoView {
+    let app = use_app();
+    let of_subject = move || match app.workspace.read_untracked().subject().kind() {
+        ItemKind::Run => view! {
+            <MenuItem label="Report" on_press=move || app.show(Tab::Report) />
+            <MenuItem label="Add to Compare" on_press=move || app.act(|workspace| workspace.pin(&Patch::default())) />
+            <MenuItem label="Audit this run" on_press=move || app.audit_run() />
+        }
+        .into_any(),
+        ItemKind::Record => view! {
+            <MenuItem label="Report" on_press=move || app.show(Tab::Report) />
+            <MenuItem label="Add to Compare" on_press=move || app.act(Workspace::add_record) />
+        }
+        .into_any(),
+        ItemKind::Comparison => {
+            let copy = move || {
+                let report = app.workspace.read_untracked().report();
+                app.copy_report(&report.unwrap_or_default());
+            };
+            view! {
+                <MenuItem label="Copy Markdown" on_press=copy />
+                <MenuItem label="Print" on_press=|| drop(leptos::prelude::window().print()) />
+            }
+            .into_any()
+        }
+    };
+    view! {
+        <Menu label="Share" primary=true>
+            <MenuItem label="Copy link" on_press=move || app.copy_link() />
+            <MenuItem label="Save as one HTML file" on_press=move || app.save_page() />
+            {of_subject()}
         </Menu>
     }
 }

@@ -6,6 +6,7 @@ use crate::common::quantity::print::several;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::browser::clock::local_time;
 use crate::frontend::web::components::{Button, Fold, Look};
+use crate::frontend::web::focus::{Focus, focus_target};
 use crate::frontend::workspace::{Notice, Recent, Stored};
 
 #[component]
@@ -20,7 +21,7 @@ pub fn RecentList() -> impl IntoView {
         app.stored.notify();
     };
     view! {
-        <section class="card recent">
+        <section class="card recent" tabindex="-1" node_ref=focus_target(Focus::Recent)>
             <h2>"Recent, in this browser"</h2>
             <p class="help">
                 "All your work is kept until you clear it, and beside it the twenty files that you last opened."

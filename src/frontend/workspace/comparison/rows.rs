@@ -75,6 +75,12 @@ impl Comparison {
         Self { rows, chosen: self.chosen.clone() }
     }
 
+    /// The chosen pair follows the new name.
+    pub fn renaming(&self, old: &Arc<Row>, new: Arc<Row>) -> Self {
+        let follow = |chosen: String| if chosen == old.name { new.name.clone() } else { chosen };
+        Self { chosen: self.chosen.clone().map(|chosen| chosen.map(follow)), ..self.replacing(old, new.clone()) }
+    }
+
     /// Refuses one that could not be opened again.
     pub fn within_limits(self) -> Result<Self, Problem> {
         match Document::read(self.document_of(&self.rows).text.as_bytes()) {

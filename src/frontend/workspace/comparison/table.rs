@@ -8,6 +8,7 @@ use ordered_float::OrderedFloat;
 use super::row::Row;
 use super::rows::Comparison;
 use crate::audit::SCOPE;
+use crate::audit::diff::Diff;
 use crate::common::choice::choices;
 use crate::common::json::{Document, Json};
 use crate::common::quantity::print::{count, duration, roughly, several};
@@ -56,7 +57,7 @@ impl Column {
         match self {
             Self::Name => "Name".into(),
             Self::Verdict => "Verdict".into(),
-            Self::Peak => format!("Peak of usable, {}", unit.name()),
+            Self::Peak => format!("Needs, {}", unit.name()),
             Self::Saved => format!("Saved, {}", unit.name()),
             Self::Tax => "FLOP tax".into(),
             Self::Speed => "Tokens/s".into(),
@@ -89,9 +90,7 @@ impl Column {
             Self::Name => shortened(&row.name, 120),
             Self::Observed => shortened(row.observed.as_ref()?, 40),
             Self::Verdict => row.judgement.look().0.into(),
-            Self::Peak => {
-                format!("{} of {}", unit.number(number?), unit.number(row.run.as_ref()?.estimate().usable_bytes()))
-            }
+            Self::Peak => unit.numbers_apart([number?, row.run.as_ref()?.estimate().usable_bytes()]).join(" of "),
             Self::Saved => unit.number(number?),
             Self::Tax => format!("{} %", row.tax.as_ref()?.1),
             Self::Speed | Self::Hours | Self::Cost => roughly(number?),
@@ -120,11 +119,11 @@ fn setting(scenario: &Scenario, key: Key) -> Option<String> {
     let value = Some(scenario.value(key)).filter(|value| *value != Json::Null);
     Some(match key {
         Key::Model => scenario.model.described(),
-        Key::Gpu => format!("{} × {}", count(scenario.world_size()), scenario.gpu.name),
+        Key::Gpu => scenario.describe_gpus(),
         Key::SequenceLength => format!("{} tokens", count(scenario.sequence_length)),
         Key::Policy if scenario.mode == Mode::Training => describe_policies(&scenario.policies()),
         Key::ReserveGib if scenario.has_default_reserve() => return None,
-        Key::Policy | Key::EveryNLayers | Key::Gpus | Key::Stack => return None,
+        Key::Policy | Key::EveryNLayers | Key::Gpus | Key::Stack | Key::GpuPrices => return None,
         Key::Mode => scenario.mode.to_string(),
         Key::MicroBatch => format!("micro-batch {}", count(scenario.micro_batch)),
         _ => format!("{} {}", key.name(), value.filter(|value| *value != key.description().default)?.plain()),
@@ -249,6 +248,17 @@ impl Comparison {
             table.rows.push(report::TableRow { cells, ..Default::default() });
         }
         let heading = Block::Heading(format!("Recompute Tax comparison: {}", several(self.rows.len(), "row")));
-        [vec![heading, Block::Table(table)], self.notes()].concat()
+        let pair = self.pair().map(|[from, to]| {
+            Block::Heading(format!("Field by field: {} and {}", shortened(&from.name, 60), shortened(&to.name, 60)))
+        });
+        [vec![heading, Block::Table(table)], self.notes(), Vec::from_iter(pair), self.field_by_field()].concat()
+    }
+
+    /// How the chosen pair differs.
+    pub fn field_by_field(&self) -> Vec<Block> {
+        let differences = |[from, to]: [&Arc<Row>; 2]| {
+            Some(report::compare::compare([&from.name, &to.name], &Diff::of([from.document()?, to.document()?])))
+        };
+        self.pair().and_then(differences).unwrap_or_default()
     }
 }

@@ -6,7 +6,7 @@ use crate::audit::record::fields::FORWARD;
 use crate::frontend::report::markdown;
 
 fn pinned(runs: &[&[(&str, &str)]]) -> Page {
-    let mut page = Page::new();
+    let mut page = Page::typed(&[]);
     for edits in runs {
         page.set(edits);
         page.pin(&Patch::default());
@@ -88,4 +88,15 @@ fn a_row_whose_run_is_refused_is_invalid_and_says_why() {
     page.reload();
     let row = &page.comparison().rows[1];
     assert_eq!((row.judgement.look().0, row.remarks[0].contains("No layout")), ("invalid", true), "{:?}", row.remarks);
+}
+
+#[test]
+fn a_renamed_row_keeps_its_place_in_the_pair_and_takes_no_other_rows_name() {
+    let mut page = pinned(&[&[], &[("sequence_length", "2k")], &[("sequence_length", "1k")]]);
+    page.choose_side(1, "Pin 3");
+    let row = page.comparison().rows[2].clone();
+    assert!(["Pin 1", " "].iter().all(|name| page.rename_row(&row, name).is_err()));
+    page.rename_row(&row, " Short ").unwrap();
+    page.reload();
+    assert_eq!((page.row_names(), page.pair_names()), (vec!["Pin 1", "Pin 2", "Short"], Some(["Pin 1", "Short"])));
 }

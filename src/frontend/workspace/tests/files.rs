@@ -3,10 +3,16 @@
 use itertools::Itertools;
 
 use super::*;
+use crate::frontend::explore::options::{Card, Typed};
 use crate::frontend::link;
 
 const DEEPSPEED: &str = include_str!("../../../../fixtures/trainers/deepspeed.json");
 const VLLM: &str = include_str!("../../../../fixtures/trainers/vllm.txt");
+
+fn rewritten(card: &Card) -> &[(String, String)] {
+    let Typed::Files(rewrite) = &card.typed else { panic!("{}", card.title) };
+    &rewrite.files
+}
 
 fn names(page: &Page) -> Vec<&str> {
     page.what_if().run.files.iter().map(|file| file.name()).sorted().collect()
@@ -28,14 +34,14 @@ fn files_add_up_to_the_commands_run_in_any_order() {
 
 #[test]
 fn a_config_and_its_error_can_come_in_one_paste_among_lines_of_a_log() {
-    let apart = Page::pasted(&[AXOLOTL, ERROR]).cards();
+    let apart = Page::pasted(&[AXOLOTL, ERROR]).options();
     let stamped = "[2026-10-08 10:00:01,123] [INFO] Starting: trainer\n";
     for text in
         [[AXOLOTL, ERROR, ""], [AXOLOTL, stamped, ERROR], [ERROR, "\n", AXOLOTL], ["My config:\n", AXOLOTL, ERROR]]
     {
-        let together = Page::pasted(&[&text.concat()]).cards();
+        let together = Page::pasted(&[&text.concat()]).options();
         assert_eq!(together.failure, apart.failure);
-        assert_eq!(together.cards[0].rewrite.as_ref().unwrap().files, apart.cards[0].rewrite.as_ref().unwrap().files);
+        assert_eq!(rewritten(&together.cards[0]), rewritten(&apart.cards[0]));
     }
 }
 
@@ -84,16 +90,16 @@ fn a_diff_owns_up_to_the_model_and_the_gpus_that_it_leaves() {
 #[test]
 fn a_setting_that_is_put_back_brings_the_fixes_back() {
     let mut page = Page::pasted(&[AXOLOTL, ERROR]);
-    let before = page.cards();
+    let before = page.options();
     page.set(&[("mode", "prefill"), ("mode", "training"), ("loss", "fused"), ("loss", "plain")]);
     assert!(page.explored().run.has_failed());
-    assert_eq!(page.cards().lead, before.lead);
+    assert_eq!(page.options().lead, before.lead);
 }
 
 #[test]
 fn another_process_on_the_gpu_is_said_before_the_fixes() {
     let crowded = ERROR.replace("26.87", "9.50").replace("25.52", "8.90");
-    let Cards { failure, lead, .. } = Page::pasted(&[AXOLOTL, &crowded]).cards();
+    let Options { failure, lead, .. } = Page::pasted(&[AXOLOTL, &crowded]).options();
     assert!(
         failure.unwrap().other_cause.unwrap().starts_with("Another process")
             && lead.unwrap().starts_with("Try what is said above")
@@ -141,11 +147,11 @@ fn what_is_missing_is_asked_and_its_field_answers_it() {
 #[test]
 fn an_error_names_its_tensor_and_each_fix_has_a_file_that_fits() {
     let mut page = Page::pasted(&[AXOLOTL, ERROR]);
-    let Cards { failure, cards, .. } = page.cards();
+    let Options { failure, cards, .. } = page.options();
     assert!(failure.unwrap().sentence.contains("logits"));
-    assert!(cards.len() > 1);
-    for card in cards {
-        let [(_, text)] = &card.rewrite.unwrap().files[..] else { panic!("{}", card.title) };
+    assert!(cards.len() > 2);
+    for card in cards.iter().filter(|card| !card.patch.is_empty()) {
+        let [(_, text)] = rewritten(card) else { panic!("{}", card.title) };
         let mut fixed = Page::pasted(&[text]);
         fixed.set(&[("gpu", "a100-40")]);
         let mut adopted = Page::pasted(&[AXOLOTL, ERROR]);
@@ -158,7 +164,7 @@ fn an_error_names_its_tensor_and_each_fix_has_a_file_that_fits() {
 #[test]
 fn a_run_that_failed_is_never_said_to_fit() {
     let page = Page::pasted(&[&AXOLOTL.replace("micro_batch_size: 16", "micro_batch_size: 1"), ERROR]);
-    assert_eq!(page.verdict(), "It failed, though we estimate");
+    assert_eq!(page.verdict(), "It failed, though by our estimate it");
 }
 
 #[test]
@@ -169,7 +175,7 @@ fn a_link_carries_the_run_and_none_of_its_text() {
     assert!(!["data.jsonl", "as many as", "loss_utils"].iter().any(|text| held.contains(text)), "{held}");
     let mut linked = Page::of_link(&page.fragment());
     assert_eq!(linked.scenario(), page.scenario());
-    assert_eq!(linked.cards().failure.unwrap().sentence, page.cards().failure.unwrap().sentence);
+    assert_eq!(linked.options().failure.unwrap().sentence, page.options().failure.unwrap().sentence);
 }
 
 #[test]
@@ -230,6 +236,18 @@ fn any_trainer_answers_which_is_the_nearest_to_another_program() {
 #[test]
 fn a_server_that_did_not_start_shows_its_logs_flags_and_no_plan_for_a_guessed_gpu() {
     let log = include_str!("../../../../fixtures/errors/vllm-cache.log");
-    let cards = Page::pasted(&["vllm serve meta-llama/Llama-3.1-8B", log]).cards();
-    assert!(cards.cards.is_empty() && cards.failure.unwrap().other_cause.unwrap().contains("--max-model-len 33744"));
+    let cards = Page::pasted(&["vllm serve meta-llama/Llama-3.1-8B", log]).options();
+    assert!(
+        cards.cards.iter().all(|card| card.patch.is_empty())
+            && cards.failure.unwrap().other_cause.unwrap().contains("--max-model-len 33744")
+    );
+}
+
+#[test]
+fn pasted_files_do_not_mix_with_those_of_an_example() {
+    let mut page = Page::new();
+    page.open(Item::Run(examples::RUNS[2].what_if().into()));
+    assert!(page.explored().run.has_failed());
+    page.paste(include_str!("../../../../fixtures/trainers/trl.yaml"));
+    assert_eq!(names(&page), ["trl.yaml"]);
 }

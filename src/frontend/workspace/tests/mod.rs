@@ -23,13 +23,15 @@ use crate::common::quantity::Unit;
 use crate::estimator::scenario::{Key, Scenario};
 use crate::frontend::chart::Size;
 use crate::frontend::explore::RunQuery;
-use crate::frontend::explore::details::{self, DetailsRequest, Panel, View};
-use crate::frontend::explore::plans::{self, Cards};
+use crate::frontend::explore::hardware::GpuRequest;
+use crate::frontend::explore::options::{self, Options};
+use crate::frontend::explore::panel::{self, PanelRequest, Plot, View};
 
 const TODAY: &str = "2026-10-08";
 const AXOLOTL: &str = include_str!("../../../../fixtures/trainers/axolotl.yaml");
 const ERROR: &str = include_str!("../../../../fixtures/errors/logits.log");
 const RECORD: &str = include_str!("../../../../fixtures/pass/synthetic.json");
+const EIGHT_GPUS: &str = include_str!("../../../../fixtures/scenarios/trainer-32k.json");
 const QWEN2: &str = r#"{"model_type": "qwen2", "hidden_size": 2048, "intermediate_size": 11008, "num_hidden_layers": 36,
     "num_attention_heads": 16, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true}"#;
 
@@ -81,6 +83,15 @@ impl Surroundings for Storage {
     }
 }
 
+/// Where the page has rows or points that change the run.
+#[derive(Debug, Clone, Copy)]
+enum Offers {
+    Policies,
+    Lengths,
+    Gpus,
+    Layouts,
+}
+
 /// A browser's tab.
 struct Page {
     storage: Arc<Storage>,
@@ -108,6 +119,7 @@ fn input(name: &str) -> Input {
         "limit" => Input::Limit,
         "json" => RecordInput::Text.into(),
         _ if name.starts_with("model.") => RunInput::Model(name["model.".len()..].into()).into(),
+        _ if name.starts_with("gpu_prices.") => RunInput::Price(name["gpu_prices.".len()..].into()).into(),
         "gpu.vram_gib" => RunInput::Gpu("vram_gib").into(),
         _ => Key::named(name)
             .map(Input::from)
@@ -129,8 +141,9 @@ impl Page {
         Self::visit(Arc::default(), Visit { link: Some(link.into()), ..Visit::default() })
     }
 
+    /// On the example of full training on eight GPUs.
     fn typed(edits: &[(&str, &str)]) -> Self {
-        let mut page = Self::new();
+        let mut page = Self::pasted(&[EIGHT_GPUS]);
         page.set(edits);
         page
     }
@@ -191,24 +204,35 @@ impl Page {
         Some(RunQuery::about(self.explored().resolved()?, Unit::Gib, None))
     }
 
-    fn cards(&mut self) -> Cards {
-        plans::answer(&self.query().unwrap()).unwrap()
+    fn options(&mut self) -> Options {
+        options::answer(&self.query().unwrap()).unwrap()
     }
 
-    /// The rows or the points of a view, each by its words.
-    fn offers(&mut self, view: View) -> Vec<(String, Patch)> {
+    /// Each by its words.
+    fn offers(&mut self, offers: Offers) -> Vec<(String, Patch)> {
         let Some(query) = self.query() else { return Vec::new() };
-        let request = DetailsRequest { query, view, chart_size: Size { width: 900.0, height: 240.0 }, part: None };
-        match details::answer(&request).unwrap().panel {
-            Panel::Alternatives(table) => table.rows.into_iter().map(|row| (row.title, row.patch)).collect(),
-            Panel::Chart(chart) => {
-                chart.points.into_iter().filter_map(|point| Some((point.readout.text, point.readout.patch?))).collect()
+        let panel = |view| {
+            panel::answer(&PanelRequest { query, view, chart_size: Size { width: 900.0, height: 240.0 } }).unwrap()
+        };
+        let rows =
+            |panel: panel::Panel| panel.alternatives.rows.into_iter().map(|row| (row.title, row.patch)).collect();
+        match offers {
+            Offers::Policies => rows(panel(View::TradeOffs(Plot::TradeOff))),
+            Offers::Layouts => rows(panel(View::Hardware)),
+            Offers::Lengths => {
+                let points =
+                    panel(View::TradeOffs(Plot::MemoryByLength)).chart.into_iter().flat_map(|chart| chart.points);
+                points.filter_map(|point| Some((point.readout.text, point.readout.patch?))).collect()
             }
-            Panel::Blocks(_) | Panel::Files(..) => Vec::new(),
+            Offers::Gpus => {
+                let requests = GpuRequest::all(self.explored().resolved().unwrap());
+                let picks = requests.iter().filter_map(|request| request.answer()?.pick.ok());
+                picks.map(|pick| (pick.title, pick.patch)).collect()
+            }
         }
     }
 
-    fn click(&mut self, view: View, words: &str) {
+    fn click(&mut self, view: Offers, words: &str) {
         let offers = self.offers(view);
         let (_, patch) =
             offers.iter().find(|(own, _)| own.contains(words)).unwrap_or_else(|| panic!("{words} in {offers:?}"));

@@ -1,21 +1,21 @@
 //! One question has one answer, however it was come to.
 
 use super::*;
-use crate::estimator::scenario::{Group, Policy};
+use crate::estimator::scenario::Policy;
 
 #[test]
-fn a_gpu_from_its_row_is_the_gpu_from_the_menu() {
-    let mut clicked = Page::new();
-    clicked.click(View::GpuTypes, "RTX 4090");
-    let mut chosen = Page::typed(&[("gpu", "rtx-4090")]);
-    assert_eq!(clicked.what_if().run, chosen.what_if().run);
-    assert_eq!(clicked.cards(), chosen.cards());
+fn a_gpu_from_its_row_fits_where_the_same_plan_would_not() {
+    let (mut clicked, mut chosen) = (Page::new(), Page::new());
+    clicked.click(Offers::Gpus, "RTX 4090");
+    chosen.set(&[("gpu", "rtx-4090")]);
+    assert_eq!([&mut clicked, &mut chosen].map(|page| page.scenario().gpu.name), ["rtx-4090"; 2]);
+    assert_eq!([clicked.verdict(), chosen.verdict()], ["Fits:", "Does not fit:"]);
 }
 
 #[test]
 fn a_length_from_a_chart_is_the_length_as_typed_and_keeps_the_global_batch() {
     let mut clicked = Page::typed(&[("global_batch_tokens", "4M")]);
-    clicked.click(View::MemoryByLength, "every layer, at 131,072 tokens");
+    clicked.click(Offers::Lengths, "every layer, at 131,072 tokens");
     let mut typed = Page::typed(&[("global_batch_tokens", "4M"), ("sequence_length", "128k")]);
     assert_eq!(clicked.scenario(), typed.scenario());
     assert_eq!(clicked.scenario().tokens_per_step(), 4_194_304.0);
@@ -25,12 +25,15 @@ fn a_length_from_a_chart_is_the_length_as_typed_and_keeps_the_global_batch() {
 fn a_price_and_rates_stay_with_their_gpu() {
     let mut page = Page::typed(&Key::OF_ONE_GPU.map(|key| (key.name(), "300")));
     let first = page.scenario();
-    page.click(View::GpuTypes, "A100-80");
+    page.click(Offers::Gpus, "A100-80");
     assert!(page.said().starts_with("Kept with the GPU that you left"), "{}", page.said());
     assert_eq!(page.scenario().price_per_gpu_hour, None);
     page.set(&[("price_per_gpu_hour", "1.5")]);
-    page.click(View::GpuTypes, "H100 SXM");
-    assert_eq!(page.scenario(), first);
+    page.set(&[("gpu", "h100-sxm")]);
+    assert_eq!(
+        (page.scenario().price_per_gpu_hour, page.scenario().product_tflops),
+        (Some(300.0), first.product_tflops)
+    );
     page.set(&[("gpu", "a100-80")]);
     assert_eq!(page.scenario().price_per_gpu_hour, Some(1.5));
 }
@@ -83,7 +86,11 @@ fn each_mode_has_its_own_settings_and_gets_them_back() {
     page.set(&[("mode", "prefill")]);
     assert_eq!((page.scenario().world_size(), page.scenario().weight_dtype), (8.0, None));
     assert!(!page.explored().resolved().unwrap().notes().concat().contains("effect"));
-    assert_eq!(page.explored().keys_of(Group::Kernels), [Key::Attention]);
+    let listed = page.explored().settings();
+    assert!(
+        listed.contains(&Key::KvDtype)
+            && ![Key::Loss, Key::LoraRank, Key::LoraDropout].iter().any(|key| listed.contains(key))
+    );
     page.set(&[("mode", "training")]);
     assert_eq!(page.scenario(), training);
 }
@@ -162,21 +169,43 @@ fn a_run_that_the_search_refuses_keeps_no_stand_in() {
 fn the_adapters_leave_with_their_method_and_come_back_with_it() {
     let mut page =
         Page::typed(&[("method", "qlora"), ("lora_rank", "64"), ("lora_dropout", "0.1"), ("method", "full")]);
-    assert_eq!(page.what_if().run.keys, Page::new().what_if().run.keys);
+    assert_eq!(page.what_if().run.keys, Page::typed(&[]).what_if().run.keys);
     page.set(&[("method", "lora")]);
     assert_eq!((page.scenario().lora_rank, page.scenario().lora_dropout), (Some(64.0), 0.1));
 }
 
 #[test]
-fn a_closed_fold_tells_every_key_that_is_set() {
-    let page = Page::typed(&[("every_n_layers", "2"), ("offload", "true")]);
-    assert_eq!(page.explored().summary(Group::Recomputation), ["Every n layers: 2", "Offload layer inputs"]);
-    assert_eq!(page.explored().summary(Group::Assumptions), [""; 0]);
+fn closed_settings_tell_how_many_are_changed() {
+    assert_eq!(Page::new().explored().settings_in_words(), "");
+    let page = Page::typed(&[("gpus", "1"), ("every_n_layers", "2"), ("offload", "true")]);
+    assert_eq!(page.explored().settings_in_words(), "2 defaults changed");
+}
+
+#[test]
+fn a_setting_is_found_by_what_other_tools_call_it() {
+    assert!(settings::finds("grad accum", Key::GradientAccumulation) && settings::finds("fp8", Key::KvDtype));
+    assert!(!settings::finds("grad accum", Key::KvDtype));
+}
+
+#[test]
+fn typed_prices_come_back_in_another_run_and_a_links_prices_do_not() {
+    let mut page = Page::typed(&[("gpu_prices.h200", "$3.50"), ("price_per_gpu_hour", "2.5")]);
+    let mut later = page.other_tab();
+    later.paste(r#"{"model": "gpt2", "sequence_length": 64, "gpu": "h200"}"#);
+    assert_eq!(later.scenario().price_per_gpu_hour, None);
+    later.recall_prices();
+    assert_eq!((later.scenario().price_per_gpu_hour, later.text("gpu_prices.h100-sxm")), (Some(3.5), "2.5".into()));
+
+    let mut reviewer = Page::of_link(&page.fragment());
+    assert_eq!(reviewer.scenario().price_per_gpu_hour, Some(2.5));
+    reviewer.paste(r#"{"model": "gpt2", "sequence_length": 64}"#);
+    reviewer.recall_prices();
+    assert_eq!(reviewer.scenario().price_per_gpu_hour, None);
 }
 
 #[test]
 fn every_example_has_an_estimate() {
-    for example in &examples::SCENARIOS {
+    for example in &examples::RUNS {
         assert!(example.what_if().run.resolve().is_ok(), "{}", example.label);
     }
 }

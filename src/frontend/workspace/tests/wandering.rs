@@ -30,7 +30,7 @@ const OWNING_UP: [&str; 4] =
 enum Action {
     Edit((&'static str, &'static str)),
     Mark(&'static str),
-    Adopt(View, Index),
+    Adopt(Offers, Index),
     Paste(usize),
     RemoveFile(Index),
     Show(Tab),
@@ -53,7 +53,7 @@ enum Action {
 fn action() -> impl Strategy<Value = Action> {
     use Action::*;
     let by_index = select(&[RemoveFile as fn(Index) -> Action, OpenRow, RemoveRow, OpenRecent, OpenEarlierLink]);
-    let views = select(&[View::Alternatives, View::GpuTypes, View::MemoryByLength, View::Layouts]);
+    let views = select(&[Offers::Policies, Offers::Gpus, Offers::Lengths, Offers::Layouts]);
     prop_oneof![
         5 => select(&EDITS).prop_map(Edit),
         6 => select(&MARKED).prop_map(Mark),

@@ -13,6 +13,7 @@ use crate::frontend::report::{Block, audit as report, section};
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, Fold, Keyed, Look, ProblemList, Repairs, tone_class};
 use crate::frontend::web::focus::Focus;
+use crate::frontend::workspace::form_words::{for_form, in_form_words};
 use crate::frontend::workspace::inputs::RecordInput;
 
 #[component]
@@ -20,7 +21,10 @@ pub fn Reasons() -> impl IntoView {
     let app = use_app();
     let problems = Memo::new(move |_| {
         let is_mistake = |problem: &&Problem| !app.draft.with(|draft| draft.awaits(problem));
-        app.audit.get().record.problems.iter().filter(is_mistake).cloned().collect::<Vec<_>>()
+        // Until it is edited, a record's problems are about its file.
+        let reworded =
+            |problem: &Problem| if app.draft.read().is_changed() { for_form(problem.clone()) } else { problem.clone() };
+        app.audit.get().record.problems.iter().filter(is_mistake).map(reworded).collect::<Vec<_>>()
     });
     let with_outcome = move |outcome| {
         Memo::new(move |_| {
@@ -103,7 +107,7 @@ fn CheckView(check: Memo<Check>) -> impl IntoView {
             <div>
                 <h3>{title}</h3>
                 <p class="formula">{move || check.read().formula.clone()}</p>
-                <p class:help=outcome != Outcome::Review>{move || check.read().detail.clone()}</p>
+                <p class:help=outcome != Outcome::Review>{move || in_form_words(&check.read().detail, "")}</p>
                 {move || view! { <Repairs repairs=repairs.get() then=Focus::Answer /> }}
             </div>
         </div>

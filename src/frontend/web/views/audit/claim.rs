@@ -23,8 +23,8 @@ pub fn ClaimForm() -> impl IntoView {
     let (base, set_base) = slice!(workspace.unsent.flops_of);
     let run = move || match app.explored.read().scenario() {
         Some(scenario) => {
-            let (run, plan) = (scenario.describe_run(), scenario.describe_plan());
-            format!("It is checked on the run in Explore: {run}; {plan}. Set that to the claim's run first.")
+            let (run, plan) = (scenario.title(), scenario.explain_plan());
+            format!("It is checked on the run in Explore: {run}. {plan}. Set that to the claim's run first.")
         }
         None => "First set the run and the policy that the claim is about, in Explore.".into(),
     };
@@ -81,13 +81,13 @@ pub fn ClaimCard() -> impl IntoView {
         if let Some(Block::Details(_, report)) = blocks.last_mut()
             && app.audit.read_untracked().status() != Status::Invalid
         {
-            report.extend(app.workspace.read_untracked().report());
+            report.extend(app.workspace.read_untracked().report().unwrap_or_default());
         }
         app.copy(markdown::render(&blocks), Notice::new("The comment is copied as Markdown."));
     };
     view! {
         <Show when=move || request.read().is_some() && (is_awaited.get() || !blocks.read().is_empty())>
-            <section class="card" aria-label="The claim" aria-busy=move || aria(is_awaited.get())>
+            <section class="card claim" aria-label="The claim" aria-busy=move || aria(is_awaited.get())>
                 <div class="lead">
                     <h2 class=move || {
                         format!("answer {}", tone_class(answer.get().unwrap_or_default().tone))

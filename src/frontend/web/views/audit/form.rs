@@ -10,10 +10,14 @@ use crate::common::json::Json;
 use crate::common::quantity::GB;
 use crate::estimator::gpu::{self, Gpu};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Field, Fold, Menu, MenuItem, SelectInput, Tabs, TextArea, TextInput};
-use crate::frontend::workspace::ItemKind;
+use crate::frontend::web::components::{
+    Button, Field, Fold, Look, Menu, MenuItem, SelectInput, Tabs, TextArea, TextInput,
+};
+use crate::frontend::web::focus::Focus;
+use crate::frontend::workspace::examples::OPENING_RECORD;
 use crate::frontend::workspace::inputs::RecordInput;
 use crate::frontend::workspace::options::SelectOption;
+use crate::frontend::workspace::{BLANK_RECORD, Draft, Item, ItemKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Editor {
@@ -39,33 +43,60 @@ pub fn RecordForm() -> impl IntoView {
             editor.set(Editor::Json);
         }
     });
+    // Only a record that is begun here, and has none of them, keeps the optional fields out of view.
+    let has_more = RwSignal::new(false);
+    let has_optional = Memo::new(move |_| {
+        let is_optional = |(key, value): &(String, Json)| {
+            fields::find(key)
+                .is_none_or(|field| !field.required && (field.kind != FieldKind::Scenario || !value.is_object()))
+        };
+        let draft = app.draft.read();
+        ![OPENING_RECORD, BLANK_RECORD].contains(&&draft.name[..]) || draft.record().members().iter().any(is_optional)
+    });
+    Effect::new(move || has_more.set(opening.with(|_| has_optional.get_untracked())));
+    Effect::new(move || _ = has_optional.get().then(|| has_more.set(true)));
     let tabs = Signal::derive(move || {
         let fields = (!is_unfinished.get()).then_some((Editor::Fields, "Fields"));
         fields.into_iter().chain([(Editor::Json, "JSON")]).collect::<Vec<_>>()
     });
+    let start_new = move || {
+        app.open(Item::Record(Draft::blank().into()));
+        app.focus.send(Focus::Input(RecordInput::Field(&FIELDS[0]).into()));
+    };
     view! {
         <div class="later-inputs">
-            <Tabs
-                label="Edit the record as"
-                tabs
-                current=editor
-                on_choose=Callback::new(move |chosen| editor.set(chosen))
-            />
+            <div class="form-top">
+                <Tabs
+                    label="Edit the record as"
+                    tabs
+                    current=editor
+                    on_choose=Callback::new(move |chosen| editor.set(chosen))
+                />
+                <Button look=Look::Small on_press=start_new>
+                    "New"
+                </Button>
+            </div>
+            <Show when=move || app.draft.with(|draft| draft.name == OPENING_RECORD)>
+                <p class="origin">"This starts as a synthetic example. Type your own figures over it, or press New."</p>
+            </Show>
             <Show when=move || editor.get() == Editor::Fields fallback=JsonEditor>
-                <div class="fields record-fields">
-                    {FIELDS
-                        .iter()
-                        .filter(|field| field.kind != FieldKind::Scenario)
-                        .map(|field| view! { <RecordField field /> })
-                        .collect_view()}
-                </div>
+                <RecordFields required=true />
                 <Fold title="Check a claim made in percent".to_owned() open=claim_is_open>
                     <ClaimForm />
                 </Fold>
-                <OtherKeys />
+                <Fold title="Optional fields and other keys".to_owned() open=has_more>
+                    <RecordFields required=false />
+                    <OtherKeys />
+                </Fold>
             </Show>
         </div>
     }
+}
+
+#[component]
+fn RecordFields(required: bool) -> impl IntoView {
+    let fields = FIELDS.iter().filter(|field| field.required == required && field.kind != FieldKind::Scenario);
+    view! { <div class="fields record-fields">{fields.map(|field| view! { <RecordField field /> }).collect_view()}</div> }
 }
 
 #[component]

@@ -15,6 +15,7 @@ use super::followed_row::FollowedRow;
 use super::refusal::UnlessRefused;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::FormProblems;
+use crate::frontend::web::focus::{Focus, focus_target};
 use crate::frontend::workspace::ItemKind;
 use checks::Reasons;
 use claim::ClaimCard;
@@ -35,8 +36,10 @@ pub fn AuditView() -> impl IntoView {
             <div class="results">
                 <UnlessRefused>
                     <FollowedRow kind=ItemKind::Record />
-                    <ClaimCard />
-                    <Verdict />
+                    <div class="verdicts" tabindex="-1" node_ref=focus_target(Focus::Answer)>
+                        <ClaimCard />
+                        <Verdict />
+                    </div>
                     <Reasons />
                 </UnlessRefused>
             </div>

@@ -8,7 +8,7 @@ use crate::common::json::Json;
 use crate::frontend::report::verdict::{self, Gauge};
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Button, Look, tone_class};
-use crate::frontend::web::focus::{Focus, focus_target};
+use crate::frontend::web::focus::Focus;
 use crate::frontend::workspace::Workspace;
 
 #[component]
@@ -20,7 +20,7 @@ pub fn Verdict() -> impl IntoView {
     });
     let source = move || app.draft.read().source();
     view! {
-        <section class="card verdict" aria-label="Verdict" tabindex="-1" node_ref=focus_target(Focus::Answer)>
+        <section class="card verdict" aria-label="Verdict">
             <div class="judgement">
                 <h2 class="answer" aria-live="polite">
                     <span
@@ -63,7 +63,7 @@ fn ScenarioLine() -> impl IntoView {
     let words = move || match (has_scenario.get(), app.explored.read().scenario()) {
         (true, _) => "The record has a scenario, which its figures are held against.".into(),
         (false, Some(run)) => {
-            format!("Do you doubt the figures? Set up their run in Explore, which now has {}.", run.describe_run())
+            format!("Do you doubt the figures? Set up their run in Explore, which now has {}.", run.model.title())
         }
         (false, None) => "Do you doubt the figures? Set up their run in Explore.".to_owned(),
     };
@@ -86,8 +86,8 @@ fn ScenarioLine() -> impl IntoView {
                     "Remove the scenario"
                 </Button>
             </Show>
-            <Button look=Look::Link on_press=move || app.act(Workspace::add_record)>
-                "Add to Compare"
+            <Button look=Look::Link on_press=move || app.audit_run()>
+                "Audit the run in Explore"
             </Button>
         </div>
     }

@@ -1,6 +1,5 @@
 use leptos::prelude::*;
 
-use super::results::use_results;
 use crate::api::Patch;
 use crate::frontend::explore::alternatives::{AlternativeRow, Alternatives};
 use crate::frontend::report::Tone;
@@ -10,7 +9,11 @@ use crate::frontend::web::components::{Button, Keyed, Look, css_percent, tone_cl
 const FIRST_CELL: usize = 2;
 
 #[component]
-pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Patch>) -> impl IntoView {
+pub fn AlternativesTable(
+    alternatives: Memo<Alternatives>,
+    is_stale: Memo<bool>,
+    on_adopt: Callback<Patch>,
+) -> impl IntoView {
     let rows = Memo::new(move |_| alternatives.read().rows.clone());
     let columns = Memo::new(move |_| alternatives.read().columns.clone());
     let usable = Memo::new(move |_| alternatives.read().usable);
@@ -31,7 +34,7 @@ pub fn AlternativesTable(alternatives: Memo<Alternatives>, on_adopt: Callback<Pa
             </thead>
             <tbody>
                 <Keyed items=rows key=|row: &AlternativeRow| row.title.clone() let:row>
-                    <RowView row columns usable on_adopt />
+                    <RowView row columns usable is_stale on_adopt />
                 </Keyed>
             </tbody>
         </table>
@@ -46,9 +49,10 @@ fn RowView(
     row: Memo<AlternativeRow>,
     columns: Memo<Vec<String>>,
     usable: Memo<Option<f64>>,
+    is_stale: Memo<bool>,
     on_adopt: Callback<Patch>,
 ) -> impl IntoView {
-    let (results, AlternativeRow { title, name, .. }) = (use_results(), row.get_untracked());
+    let AlternativeRow { title, name, .. } = row.get_untracked();
     let (fits, is_in_use) = (move || row.read().fits, move || row.read().patch.is_empty());
     let cell = move |index: usize| {
         let cell = Memo::new(move |_| row.read().cells.get(index).cloned().unwrap_or_default());
@@ -65,7 +69,7 @@ fn RowView(
                 <Button
                     look=Look::Link
                     name=format!("Use: {title}")
-                    disabled=results.details_are_stale
+                    disabled=is_stale
                     on_press=move || on_adopt.run(row.get_untracked().patch)
                 >
                     {title}

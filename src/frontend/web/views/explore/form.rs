@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use super::model_picker::ModelPicker;
 use crate::common::json::Json;
-use crate::common::quantity::parse_tokens;
+
 use crate::common::quantity::print::{count, figure, short_tokens};
 use crate::estimator::cost;
 use crate::estimator::scenario::{Domain, Group, Key, Mode};
@@ -13,8 +13,6 @@ use crate::frontend::web::components::{Field, Segmented, SelectInput, Source, Te
 use crate::frontend::workspace::inputs::{Input, Method, RunInput};
 use crate::frontend::workspace::options::{self, SelectOption};
 
-const GPUS_HELP: &str = "The page finds the fastest layout in which the run fits on this many GPUs, and the Layout fold \
-    shows it. A size that you set there stays. With a trainer's file, the layout is that file's.";
 const GPU_FIGURES: [(&str, &str); 3] =
     [("vram_gib", "Capacity, GiB"), ("tflops", "16-bit TFLOP/s"), ("bandwidth_gb_per_s", "Memory, GB/s")];
 
@@ -22,10 +20,8 @@ const GPU_FIGURES: [(&str, &str); 3] =
 #[component]
 pub fn WhatRuns() -> impl IntoView {
     let app = use_app();
-    let modes = vec![
-        SelectOption::new(Mode::Training.name(), "Train"),
-        SelectOption::new(Mode::Prefill.name(), "Serve (prefill)"),
-    ];
+    let modes =
+        vec![SelectOption::new(Mode::Training.name(), "Train"), SelectOption::new(Mode::Prefill.name(), "Serve")];
     let length = Memo::new(move |_| app.explored.read().given.sequence_length);
     let typed = app.text_of(Input::from(Key::SequenceLength));
     let of_gpu = |(key, label)| {
@@ -46,11 +42,11 @@ pub fn WhatRuns() -> impl IntoView {
             <div class="wide">
                 <Segmented input=Input::from(Key::Mode) label="Mode" choices=modes />
             </div>
-            <KeyField key=Key::Model wide=true>
+            <Field input=Input::from(Key::Model) label="Model" wide=true>
                 <ModelPicker />
-            </KeyField>
+            </Field>
             <div class="gpus pair wide">
-                <Field input=Input::from(Key::Gpus) label="GPUs" help=GPUS_HELP>
+                <Field input=Input::from(Key::Gpus) label="GPUs">
                     <TextInput numeric=true />
                 </Field>
                 <span class="times" aria-hidden="true">
@@ -62,16 +58,23 @@ pub fn WhatRuns() -> impl IntoView {
             </div>
             <Show when=move || app.explored.read().has_custom_gpu()>{GPU_FIGURES.map(of_gpu)}</Show>
             <div class="length pair wide">
-                <KeyField key=Key::SequenceLength>
+                <Field input=Input::from(Key::SequenceLength) label="Context length">
                     <TextInput hint=Signal::derive(move || length.get().map(other_way).unwrap_or_default()) />
-                </KeyField>
-                <KeyField key=Key::MicroBatch>
+                </Field>
+                <Field input=Input::from(Key::MicroBatch) label=by_mode("Micro-batch", "Users at once")>
                     <KeyControl key=Key::MicroBatch />
-                </KeyField>
+                </Field>
             </div>
-            <LengthSlider length=Signal::derive(move || parse_tokens(&typed.read()).unwrap_or(0.0)) />
+            <p class="help wide on-length">
+                {by_mode("The length is that of your longest sample.", "The length is a user's prompt and answer together.")}
+            </p>
         </div>
     }
+}
+
+fn by_mode(training: &'static str, serving: &'static str) -> Signal<String> {
+    let app = use_app();
+    Signal::derive(move || if app.explored.read().mode() == Mode::Training { training } else { serving }.to_owned())
 }
 
 /// The method, the trainer and the policy.
@@ -80,7 +83,6 @@ pub fn HowItRuns() -> impl IntoView {
     let app = use_app();
     let is_training = Memo::new(move |_| app.explored.read().mode() == Mode::Training);
     let has_policy = move || is_training.get() || app.explored.read().is_set(Key::Policy);
-    let launcher = Signal::derive(move || if is_training.get() { "Trainer" } else { "Engine" }.to_owned());
     let methods = || Method::ALL.iter().map(|method| SelectOption::new(method.name(), method.title())).collect();
     view! {
         <div class="fields">
@@ -90,23 +92,23 @@ pub fn HowItRuns() -> impl IntoView {
                     <Segmented input=RunInput::Method.into() label="Method" choices=methods() />
                 </div>
             </Show>
-            <Field input=Input::from(Key::Trainer) label=launcher help=Key::Trainer.description().help wide=true>
+            <Field input=Input::from(Key::Trainer) label=by_mode("Trainer", "Engine") wide=true>
                 <KeyControl key=Key::Trainer />
             </Field>
             <Show when=has_policy>
-                <KeyField key=Key::Policy wide=true>
+                <Field input=Input::from(Key::Policy) label=Key::Policy.description().label wide=true>
                     <KeyControl key=Key::Policy />
-                </KeyField>
+                </Field>
             </Show>
         </div>
     }
 }
 
 #[component]
-pub fn KeyField(key: Key, #[prop(optional)] wide: bool, children: Children) -> impl IntoView {
+pub fn KeyField(key: Key, children: Children) -> impl IntoView {
     let about = key.description();
     view! {
-        <Field input=Input::from(key) label=about.label help=about.help wide>
+        <Field input=Input::from(key) label=about.label help=about.help>
             {children()}
         </Field>
     }
@@ -118,6 +120,7 @@ pub fn KeyControl(key: Key) -> impl IntoView {
     match (options::of_key(key), about.domain) {
         (Some(choices), _) => view! { <SelectInput choices /> }.into_any(),
         (None, Domain::Number(..)) if about.group == Group::Speed => view! { <RateInput key /> }.into_any(),
+        (None, Domain::JobTokens) => view! { <JobTokensInput /> }.into_any(),
         (None, domain) => {
             view! { <TextInput numeric=matches!(domain, Domain::Whole(..) | Domain::Number(..)) /> }.into_any()
         }
@@ -136,30 +139,11 @@ fn RateInput(key: Key) -> impl IntoView {
     view! { <TextInput numeric=true hint=Signal::derive(move || standing_in().unwrap_or_default()) /> }
 }
 
-/// Four steps to each doubling, from 1k to 4M.
+/// It shows the number in full, since B and M are powers of ten here.
 #[component]
-fn LengthSlider(length: Signal<f64>) -> impl IntoView {
-    const STEPS: u32 = 48;
+fn JobTokensInput() -> impl IntoView {
     let app = use_app();
-    let length_at = |step: u32| f64::from((4 + step % 4) << (8 + step / 4));
-    let distance = move |step: &u32| (length_at(*step) - length.get()).abs();
-    let step = move || (0..=STEPS).min_by(|one, other| distance(one).total_cmp(&distance(other))).unwrap_or(0);
-    let slide = move |event| {
-        let wanted = length_at(event_target_value(&event).parse().unwrap_or(0));
-        let even = app.explored.read_untracked().scenario().map_or(wanted, |scenario| scenario.nearest_length(wanted));
-        app.type_into(&Input::from(Key::SequenceLength), &even.to_string());
-    };
-    view! {
-        <input
-            type="range"
-            class="wide"
-            min="0"
-            max=STEPS
-            aria-label="Slide the context length"
-            aria-valuetext=move || format!("{} tokens", count(length.get()))
-            prop:value=step
-            on:input=slide
-            on:blur=move |_| app.stop_typing()
-        />
-    }
+    let in_full =
+        move || app.explored.read().given.training_tokens.flatten().filter(|&tokens| tokens >= 1e6).map(count);
+    view! { <TextInput hint=Signal::derive(move || in_full().unwrap_or_default()) /> }
 }

@@ -1,17 +1,21 @@
 //! Explore answers one question: does this run fit, and if not, what would?
 
-mod alternatives;
-mod folds;
-mod form;
-mod headline;
-mod memory_bar;
-mod model_picker;
-mod no_estimate;
-mod panel;
-mod paste_box;
-mod plans;
 mod results;
 mod stale;
+
+// The form.
+mod form;
+mod model_picker;
+mod paste_box;
+mod settings;
+
+// The answer, and the tabs under it.
+mod alternatives;
+mod hardware;
+mod headline;
+mod no_estimate;
+mod options;
+mod panel;
 
 use leptos::context::Provider;
 use leptos::prelude::*;
@@ -19,16 +23,16 @@ use leptos::prelude::*;
 use super::followed_row::FollowedRow;
 use super::refusal::UnlessRefused;
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::FormProblems;
-use crate::frontend::workspace::ItemKind;
-use folds::Folds;
+use crate::frontend::web::components::{Button, FormProblems, Look};
+use crate::frontend::workspace::{ItemKind, Tab};
+
 use form::{HowItRuns, WhatRuns};
 use headline::HeadlineCard;
 use panel::PanelCard;
 use paste_box::PasteBox;
-use plans::PlanCards;
+
 use results::Results;
-use stale::MaybeStale;
+use settings::AllSettings;
 
 #[component]
 pub fn Explore() -> impl IntoView {
@@ -37,37 +41,40 @@ pub fn Explore() -> impl IntoView {
         app.explored.read().problems().into_iter().chain(app.what_if.read().limit_problem()).collect()
     }));
     view! {
-        <div class="split explore">
-            <div class="sidebar">
-                <PasteBox />
-                <Provider value=problems>
+        <Provider value=problems>
+            <div class="split explore">
+                <div class="sidebar">
+                    <PasteBox />
                     <WhatRuns />
                     <div class="later-inputs">
                         <HowItRuns />
-                        <Folds />
+                        <AllSettings />
                     </div>
-                </Provider>
+                </div>
+                <div class="results">
+                    <UnlessRefused>
+                        <Answers />
+                    </UnlessRefused>
+                </div>
             </div>
-            <div class="results">
-                <UnlessRefused>
-                    <Answers />
-                </UnlessRefused>
-            </div>
-        </div>
+        </Provider>
     }
 }
 
 #[component]
 fn Answers() -> impl IntoView {
-    let results = Results::new();
+    let (app, results) = (use_app(), Results::new());
     view! {
         <Provider value=results>
             <FollowedRow kind=ItemKind::Run />
-            <MaybeStale when=results.awaits_search>
-                <HeadlineCard />
-            </MaybeStale>
-            <PlanCards />
+            <HeadlineCard />
             <PanelCard />
+            <p class="help footnote">
+                "These are estimates. "
+                <Button look=Look::Link on_press=move || app.show(Tab::Accuracy)>
+                    "How accurate are they?"
+                </Button>
+            </p>
         </Provider>
     }
 }

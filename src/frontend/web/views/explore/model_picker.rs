@@ -95,6 +95,7 @@ pub fn ModelPicker() -> impl IntoView {
                 autocomplete="off"
                 spellcheck="false"
                 placeholder="Search by name or Hub id"
+                data-undo=move || query.read().is_none()
                 aria-autocomplete="list"
                 aria-expanded=move || aria(open.get())
                 aria-controls=list_id.get_value()

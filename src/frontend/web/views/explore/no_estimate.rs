@@ -11,11 +11,18 @@ use crate::frontend::report::diagnosis::findings;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, Look, ProblemList, Repairs, tone_class};
 use crate::frontend::web::focus::Focus;
+use crate::frontend::workspace::form_words::{for_form, in_form_words};
 
 #[component]
 pub fn NoEstimate() -> impl IntoView {
     let app = use_app();
-    let problems = Memo::new(move |_| app.explored.read().problems());
+    let problems = Memo::new(move |_| {
+        // Until it is edited, a scenario's problems are about its file.
+        let is_as_filed = !app.what_if.read().is_changed();
+        Vec::from_iter(
+            app.explored.read().problems().into_iter().map(|one| if is_as_filed { one } else { for_form(one) }),
+        )
+    });
     let error = Memo::new(move |_| app.explored.read().run.error().cloned());
     let missing = Memo::new(move |_| {
         app.explored
@@ -37,7 +44,7 @@ pub fn NoEstimate() -> impl IntoView {
         let repairs = choices.into_iter().map(|choice| Repair::Set(key.name().into(), choice.into())).collect();
         view! {
             <li>
-                {text} " " <Button look=Look::Link on_press=move || app.focus.send(Focus::Input(key.into()))>
+                {in_form_words(&text, "")} " " <Button look=Look::Link on_press=move || app.focus.send(Focus::Input(key.into()))>
                     {format!("Answer under {}", key.description().label)}
                 </Button> <Repairs repairs of_run=true then=Focus::Answer />
             </li>

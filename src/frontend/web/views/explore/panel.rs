@@ -1,78 +1,91 @@
-//! The policies, the charts, what to type and the working, one at a time.
+//! The four tabs under the headline.
 
+use leptos::html;
 use leptos::prelude::*;
 
 use super::alternatives::AlternativesTable;
+use super::hardware::Hardware;
+use super::options::OptionList;
 use super::results::use_results;
 use super::stale::MaybeStale;
 use crate::api::Patch;
-use crate::frontend::explore::details::Panel;
-use crate::frontend::report::diagnosis::CANNOT_BE_FILED;
+use crate::frontend::chart::Size;
+use crate::frontend::explore::panel::{PanelRequest, Plot, View};
 use crate::frontend::web::app::use_app;
-use crate::frontend::web::components::{Blocks, ChartView, RewriteView, Tabs};
+use crate::frontend::web::components::{Blocks, ChartView, Tabs, chart_size};
+use crate::frontend::web::workers;
 
 #[component]
 pub fn PanelCard() -> impl IntoView {
-    let (app, results) = (use_app(), use_results());
-    let panel = Memo::new(move |_| {
-        let details = results.details.read();
-        details.as_ref().filter(|last| last.request.view == results.view.get()).map(|last| last.answer.panel.clone())
-    });
-    let alternatives =
-        Memo::new(move |_| if let Some(Panel::Alternatives(rows)) = panel.get() { rows } else { Default::default() });
-    let chart =
-        Memo::new(move |_| if let Some(Panel::Chart(chart)) = panel.get() { chart } else { Default::default() });
-    let blocks = Memo::new(move |_| match panel.get() {
-        Some(Panel::Blocks(blocks) | Panel::Files(_, blocks)) => blocks,
-        _ => Vec::new(),
-    });
-    let rewrite =
-        Memo::new(move |_| if let Some(Panel::Files(rewrite, _)) = panel.get() { Some(rewrite) } else { None });
-    let files = move || {
-        Some(match rewrite.get()? {
-            Some(rewrite) if rewrite.is_empty() => {
-                view! { <p>"Your files start the run on screen as they are."</p> }.into_any()
-            }
-            Some(rewrite) => {
-                view! { <RewriteView rewrite purpose="the run on screen".into() disabled=results.details_are_stale /> }
-                    .into_any()
-            }
-            None => view! { <p>{CANNOT_BE_FILED}</p> }.into_any(),
-        })
+    let (app, results, node) = (use_app(), use_results(), NodeRef::<html::Div>::new());
+    let (tab, size) = (Memo::new(move |_| results.view.get().tab()), chart_size(node));
+    let has_nothing = move || results.options.read().is_none() && app.explored.read().estimated.is_err();
+    let view = move || match tab.get() {
+        View::Changes => view! { <OptionList /> }.into_any(),
+        View::Hardware => view! {
+            <Hardware size />
+            <Answer size />
+        }
+        .into_any(),
+        View::TradeOffs(_) | View::Working => view! { <Answer size /> }.into_any(),
     };
+    view! {
+        <section class="card panel" aria-label="Details" class:empty=has_nothing>
+            <Tabs label="Details" tabs=View::TABS.to_vec() current=tab on_choose=Callback::new(move |view| results.show(view)) />
+            <div class="panel-view" node_ref=node>
+                {view}
+            </div>
+        </section>
+    }
+}
+
+/// The table, the chart and the blocks that a worker makes for the tab in view.
+#[component]
+fn Answer(size: Memo<Size>) -> impl IntoView {
+    let results = use_results();
+    let request = Memo::new(move |_| {
+        Some(PanelRequest { query: results.query.get()?, view: results.view.get(), chart_size: size.get() })
+    });
+    let latest = workers::latest_panel(request);
+    let is_stale = Memo::new(move |_| {
+        latest.read().as_ref().map(|last| &last.request) != request.read().as_ref() || request.read().is_none()
+    });
+    let panel = Memo::new(move |_| latest.read().as_ref().map(|last| last.answer.clone()).unwrap_or_default());
+    let alternatives = Memo::new(move |_| panel.read().alternatives.clone());
+    let chart = Memo::new(move |_| panel.read().chart.clone().unwrap_or_default());
     // A stale point or row would change the run into one that it does not describe.
     let adopt = Callback::new(move |patch: Patch| {
-        if !results.details_are_stale.get_untracked() {
+        if !is_stale.get_untracked() {
             results.adopt(&patch);
         }
     });
-    let in_layout = move || {
-        let layout = results.details.read().as_ref()?.answer.chart_layout.clone()?;
-        Some(format!("All points are in this layout: {layout}. A point that you use gets its own automatic layout."))
-    };
-    let is_stale = Memo::new(move |_| results.details_are_stale.get() || panel.read().is_none());
-    let has_nothing = move || results.details.read().is_none() && app.explored.read().estimated.is_err();
     view! {
-        <section class="card panel" aria-label="Details" class:empty=has_nothing>
-            <Tabs
-                label="Details"
-                tabs=results.views
-                current=results.view
-                on_choose=Callback::new(move |view| results.show(view))
-            />
-            <div class="panel-view" tabindex="-1" node_ref=results.panel>
-                <MaybeStale when=is_stale labelled=true>
-                    <Show when=move || !alternatives.read().columns.is_empty()>
-                        <AlternativesTable alternatives on_adopt=adopt />
-                    </Show>
-                    <Show when=move || !chart.read().paths.is_empty()>
-                        <p class="help">{in_layout}</p>
-                        <ChartView chart on_adopt=adopt />
-                    </Show>
-                    {files}
-                    <Blocks blocks />
-                </MaybeStale>
-            </div>
-        </section>
+        <div class="panel-answer">
+            <MaybeStale when=is_stale label="Updating…">
+                <AlternativesTable alternatives is_stale on_adopt=adopt />
+                <Blocks blocks=Memo::new(move |_| panel.read().blocks.clone()) />
+                <Show when=move || matches!(results.view.get(), View::TradeOffs(_)) && latest.read().is_some()>
+                    <Plots />
+                    <p class="help">{move || panel.read().on_chart.clone()}</p>
+                </Show>
+                <Show when=move || panel.read().chart.is_some()>
+                    <ChartView chart on_adopt=adopt />
+                </Show>
+            </MaybeStale>
+        </div>
+    }
+}
+
+#[component]
+fn Plots() -> impl IntoView {
+    let (app, results) = (use_app(), use_results());
+    let plots = Memo::new(move |_| {
+        let mode = app.explored.read().mode();
+        Vec::from_iter(Plot::ALL.iter().filter_map(|&plot| Some((View::TradeOffs(plot), plot.title(mode)?))))
+    });
+    view! {
+        <div class="plots">
+            <Tabs label="Charts" tabs=plots current=results.view on_choose=Callback::new(move |view| results.show(view)) />
+        </div>
     }
 }

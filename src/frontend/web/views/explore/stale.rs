@@ -13,9 +13,9 @@ const GRACE: Duration = Duration::from_millis(200);
 #[component]
 pub fn MaybeStale(
     #[prop(into)] when: Signal<bool>,
-    /// Whether to say why it is greyed.
+    /// What to say while an answer is on its way.
     #[prop(optional)]
-    labelled: bool,
+    label: Option<&'static str>,
     children: Children,
 ) -> impl IntoView {
     let (app, is_stale, has_lasted) = (use_app(), Memo::new(move |_| when.get()), RwSignal::new(false));
@@ -28,12 +28,16 @@ pub fn MaybeStale(
     });
     let is_greyed = Memo::new(move |_| is_stale.get() && has_lasted.get());
     let is_coming = move || app.explored.with(|explored| explored.estimated.is_ok() || explored.awaits_search);
-    let reason = move || if is_coming() { "Updating…" } else { "For the last valid inputs" };
+    let reason = move || if is_coming() { label } else { Some("For the last valid inputs") };
     view! {
-        <Show when=move || labelled && is_greyed.get()>
-            <p class="stale">{reason}</p>
+        <Show when=move || label.is_some() && is_greyed.get()>
+            <p class="stale">
+                {reason} <Show when=is_coming>
+                    <progress aria-label=label></progress>
+                </Show>
+            </p>
         </Show>
-        <div class:greyed=is_greyed aria-busy=move || aria(is_stale.get() && is_coming())>
+        <div class="results-of" class:greyed=is_greyed aria-busy=move || aria(is_stale.get() && is_coming())>
             {children()}
         </div>
     }
