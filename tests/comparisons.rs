@@ -67,3 +67,11 @@ fn only_fields_whose_values_differ_are_listed() {
     let longer = run(&["compare", SYNTHETIC, "-"], own.replace("480", "480.0000000000000000001")).stdout;
     assert_says(&longer.into(), &["480.0000000000000000001"]);
 }
+
+#[test]
+fn a_comparisons_report_has_its_chosen_pair() {
+    let mut saved = parsed(SAVED_FILE);
+    (saved["from"], saved["to"]) = ("scenarios/lora.json".into(), "pass/synthetic.json".into());
+    let report = run(&["compare", "-", "--format", "markdown"], saved.to_string()).stdout;
+    assert_says(&report.into(), &["Field by field: scenarios/lora.json and pass/synthetic.json"]);
+}

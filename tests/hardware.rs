@@ -53,6 +53,32 @@ fn a_budget_picks_a_number_of_gpus_that_meets_the_deadline_and_costs_what_it_say
 }
 
 #[test]
+fn without_a_deadline_each_gpu_has_its_cheapest_number() {
+    let job = json!({"model": "qwen3-32b", "sequence_length": "128k", "trainer": "axolotl", "training_tokens": "2B"});
+    for row in gpus(&job).iter().filter(|row| row["runs"] == true) {
+        let hours = |setup: &Value| figure(setup, "estimate/speed/gpu_hours_per_billion_tokens");
+        assert!(items(&row["counts"]).iter().all(|other| hours(row) <= 1.031 * hours(other)), "{}", row["gpu"]);
+    }
+}
+
+#[test]
+fn a_report_states_the_deadline_and_the_cheapest_gpu() {
+    let job = json!({"model": "llama-3.1-8b", "sequence_length": "8k", "gpus": 8, "training_tokens": "2B",
+        "deadline_days": 3, "gpu_prices": {"h100-sxm": 2, "h200": 9}});
+    let report = run(&["estimate", "-", "--format", "markdown"], job.to_string()).stdout;
+    assert_says(&report.into(), &["meets the deadline of 3.00 days", "H100 SXM (cheapest)", "Train all the weights"]);
+}
+
+#[test]
+fn a_servers_command_says_how_many_users_its_share_holds() {
+    let served = json!({"model": "llama-3.1-8b", "sequence_length": 8192, "trainer": "vllm"});
+    let held = figure(&estimate(&with(&served, json!({"gpu_memory_utilization": 0.9}))), "memory/most_sequences");
+    assert!(held < figure(&estimate(&served), "memory/most_sequences"));
+    let text = run(&["settings", "-"], served.to_string()).stdout;
+    assert_says(&text.into(), &["--gpu-memory-utilization 0.9", &format!("holds {held} users")]);
+}
+
+#[test]
 fn the_command_prints_a_budget() {
     let line =
         "plan --model llama-3.1-8b --sequence-length 8k --gpus 8 --training-tokens 2B --price-per-gpu-hour $2.50";

@@ -163,15 +163,18 @@ proptest! {
         let splits_tokens = scenario["sequence_parallel"] == true && scenario["mode"] != "prefill";
         let step = size("context_parallel") * if splits_tokens { size("tensor_parallel") } else { 1.0 };
         for row in items(&answer["policies"]) {
-            let fits = |length: f64| {
-                let changes = json!({"policy": row["policy"], "every_n_layers": 1, "sequence_length": length});
-                estimate(&with(&scenario, changes))["fit"] == "fits"
+            let at = |length: f64| {
+                estimate(&with(&scenario, json!({"policy": row["policy"], "every_n_layers": 1, "sequence_length": length})))
             };
+            let fits = |length: f64| at(length)["fit"] == "fits";
+            let is_accepted = |length: &f64| !at(*length)["warnings"].to_string().contains("multiple of");
             let longest = row["longest_context_tokens"].as_f64().unwrap_or(0.0);
             prop_assert!(longest == 0.0 || fits(longest), "{}", row["policy"]);
             // The native allocator's loss jumps about from length to length, so there a longer one may fit too.
             let is_replayed = scenario["mode"] != "prefill" && scenario["allocator"] == "native";
-            prop_assert!(is_replayed || longest == LONGEST as f64 || !fits(longest + step), "{}", row["policy"]);
+            let next = || (1..).map(|steps| longest + f64::from(steps) * step).find(is_accepted).unwrap();
+            prop_assert!(longest == 0.0 || is_accepted(&longest), "{}", row["policy"]);
+            prop_assert!(is_replayed || longest == LONGEST as f64 || !fits(next()), "{}", row["policy"]);
         }
         // In training, the plan is at least as cheap as each named policy that keeps the margin.
         for row in items(&answer["policies"]).iter().filter(|row| row["fit"] == "fits" && scenario["mode"] != "prefill") {

@@ -220,6 +220,7 @@ fn swapped_figures_and_a_factor_of_ten_are_named_without_a_scenario() {
             "may be swapped, or one may be off by a factor of ten, as 480 for 48",
         ),
         (&[(FORWARD, "4"), (RECOMPUTE, "480")], "may be swapped, or in different units"),
+        (&[(LIMIT, "0.95")], "The limit looks like a fraction"),
         (&[(VRAM, "24"), (SAVED, "80")], "may be swapped"),
         (&[(FORWARD, "480"), (RECOMPUTE, "96"), ("flop_tax", "2.0")], "factor of ten"),
         (&[(FORWARD, "480"), (RECOMPUTE, "96"), ("flop_tax", "500")], "the other way round"),

@@ -27,15 +27,11 @@ pub struct OnGpu {
 }
 
 impl OnGpu {
-    /// The cheapest setup that meets the deadline, or else the fastest. Without a deadline, the one on as many GPUs as
-    /// the run has, or else on the fewest.
+    /// The cheapest setup that meets any deadline, or else the fastest.
     pub fn pick(&self) -> Option<&Proposal> {
-        let setups = || self.setups.iter();
-        if self.moved.deadline_hours().is_none() {
-            let is_as_many = |setup: &&Proposal| setup.candidate.scenario.world_size() == self.moved.world_size();
-            return setups().find(is_as_many).or(self.setups.first());
-        }
-        let in_time = || setups().filter(|setup| setup.candidate.meets_deadline() == Some(true));
+        let has_deadline = self.moved.deadline_hours().is_some();
+        let in_time =
+            || self.setups.iter().filter(|setup| !has_deadline || setup.candidate.meets_deadline() == Some(true));
         let least = in_time().map(|setup| gpu_hours(&setup.candidate)).fold(f64::MAX, f64::min);
         in_time().find(|setup| gpu_hours(&setup.candidate) <= AS_CHEAP * least).or(self.setups.last())
     }

@@ -29,11 +29,11 @@ const VIEWS = {
     await app.set({ price_per_gpu_hour: 2.5, training_tokens: "2B" });
     await app.settled();
   },
-  "a run's report": (app) => app.click("Report").then(() => app.settled()),
+  "a run's report": (app) => app.click("Report"),
   "nothing fits": (app) => app.explore("scenarios/million-tokens.json").then(() => app.view("What to change")),
   serving: (app) => app.explore("scenarios/serving.json"),
   "an error alone": (app) => app.paste(fixture("errors/logits.log")),
-  "its fixes": (app) => app.paste(fixture("trainers/axolotl.yaml")).then(() => app.settled()),
+  "its fixes": (app) => app.paste(fixture("trainers/axolotl.yaml")),
   audit: (app) => app.import("review/llama-4k-full.json"),
   "a claim": async (app) => {
     await app.unfold("Check a claim made in percent");
@@ -56,8 +56,7 @@ const VIEWS = {
     );
     await expect(app.comparison()).toBeVisible();
   },
-  accuracy: (app) =>
-    app.click("How accurate are they?").then(() => expect(app.page.getByRole("application")).toBeVisible()),
+  accuracy: (app) => app.accuracy().then(() => expect(app.page.getByRole("application")).toBeVisible()),
 };
 
 /** Runs in the page: the table cells that reach past the window, or whose text reaches past the cell. */
@@ -74,6 +73,7 @@ for (const { name, colorScheme, ...size } of SCREENS) {
     await page.evaluate(axe.source);
     for (const [view, show] of Object.entries(VIEWS)) {
       await show(app);
+      await app.settled();
       const { violations } = await page.evaluate(() => window.axe.run());
       expect(violations.map(({ id, nodes }) => `${view}: ${id} at ${nodes[0].html}`)).toEqual([]);
       expect(await page.evaluate(() => document.documentElement.scrollWidth), view).toBeLessThanOrEqual(size.width);

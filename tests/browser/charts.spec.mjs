@@ -114,8 +114,8 @@ test("the accuracy page plots and lists every case, and serves the measuring scr
 
 test("a chart has only the policies that the trainer can run", async ({ app, page }) => {
   await app.view("Trade-offs");
-  await expect(chart(page)).toContainText("The MLP");
+  await expect(chart(page)).toContainText("Only the MLP");
   await app.set({ trainer: "axolotl" });
   await app.settled();
-  await expect(chart(page)).not.toContainText("The MLP");
+  await expect(chart(page)).not.toContainText("Only the MLP");
 });

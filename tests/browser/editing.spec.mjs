@@ -54,7 +54,7 @@ test("a stated tax does not follow edits, and its finding offers to update it", 
   await app.set({ flop_tax: "20", recompute_flops_tflops: "48" });
   await app.expectStatus("review");
   await app.click("Use 10");
-  await expect(app.page.getByRole("region", { name: "Verdict" })).toBeFocused();
+  await expect(app.page.locator(".verdicts")).toBeFocused();
   await app.expectStatus("pass");
 });
 
@@ -131,7 +131,7 @@ test("a mistake inside the scenario has its place and its fix", async ({ app, pa
     "typo.json",
     fixture("pass/llama-4k-keep-attention.json").replace('"keep-attention"', '"keep-atention"'),
   );
-  await expect(page.locator(".problems")).toContainText(/At line \d\d, column 15: Gradient checkpointing cannot be/);
+  await expect(page.locator(".problems")).toContainText(/At line \d\d, column 15: policy cannot be/);
   await app.click("Use keep-attention");
   await app.expectStatus("pass");
 });

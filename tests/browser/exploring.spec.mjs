@@ -36,6 +36,7 @@ test("a figure opens to its meaning and its formula, and the working has the pea
   await app.figure("flop_tax").click();
   await expect(app.headline).toContainText(/share of the forward pass.*100 × recomputed [\d.,]+ TFLOP \/ forward/s);
   await app.view("How it is worked out");
+  await app.unfold("The tensors at the peak");
   // 32 layer inputs of 32,768 × 4,096 × 2 bytes.
   await expect(app.panel).toContainText(/input\s*1 × 32,768 × 4,096\s*16-bit\s*32\s*8\.00/);
 });

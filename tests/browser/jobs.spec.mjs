@@ -24,7 +24,7 @@ test("fine-tune Llama-3.1-8B at 32k on eight H100s with FSDP", async ({ app, pag
   await expect(page.locator("pre").first()).toContainText(/fsdp\.fully_shard/);
   await expect(page.locator("pre").first()).toContainText("layers[0:15]:  # keep-attention");
   await app.set({ trainer: "torchtitan" });
-  await expect(page.getByText("The text below leaves out keep-attention")).toBeVisible();
+  await expect(await app.ownText()).toContainText("The text below leaves out keep-attention");
   await app.use();
   await app.settled();
   await expect(page.locator("pre").first()).toContainText(
@@ -82,8 +82,7 @@ test("Qwen3-8B at a million tokens on one node", async ({ app }) => {
   expect(await app.value("peak_bytes")).toBeLessThanOrEqual(USABLE_H100);
   await app.view("How it is worked out");
   await expect(app.row("Host memory")).toContainText("GiB");
-  await app.view("What to change");
-  await expect(app.page.locator("pre").first()).toContainText("cp_size=8");
+  await expect(await app.ownText()).toContainText("cp_size=8");
 });
 
 test("serve Qwen3-30B-A3B at 262,144 tokens", async ({ app, page }) => {
@@ -137,8 +136,7 @@ test("a trainer brings its defaults, and the plan stays within its settings", as
   await app.set({ trainer: "trl" });
   await expect(page.locator('[name="policy"]')).toHaveValue("full");
   await expect(page.locator('[name="loss"]')).toHaveValue("chunked");
-  await app.view("What to change");
-  await expect(page.locator("pre").first()).toContainText("trl.SFTTrainer");
+  await expect(await app.ownText()).toContainText("trl.SFTTrainer");
   await app.set({ trainer: "axolotl" });
   await expect(page.locator('[name="loss"]')).toHaveValue("plain");
   await app.view("Trade-offs");

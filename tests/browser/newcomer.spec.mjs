@@ -98,6 +98,6 @@ test("on a phone, a claim's verdict is the headline", async ({ app, page }) => {
   await page.getByLabel("Less memory, %").fill("99");
   await page.getByLabel("More FLOPs, %").fill("1");
   await app.click("Check the claim");
-  await expect(app.answer).toContainText(/no policy/i);
-  await expect(app.answer).toBeInViewport({ ratio: 1 });
+  await expect(app.answer.first()).toContainText(/no policy/i);
+  await expect(app.answer.first()).toBeInViewport({ ratio: 1 });
 });

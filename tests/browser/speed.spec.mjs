@@ -50,7 +50,7 @@ test("the layouts are the command's, and one that is chosen stays", async ({ app
     layouts.map(({ label }) => label),
     { ignoreCase: true },
   );
-  await expect(app.panel).toContainText(/The first layout is [\d.]+ % faster than the second, which loses most to/);
+  await expect(app.panel).toContainText(/The first layout is [\d.]+ % faster than the second, mostly because of/);
   expect(await app.panel.evaluate((panel) => panel.scrollWidth - panel.clientWidth)).toBe(0);
 
   await rows.nth(2).getByRole("button").click();
@@ -76,6 +76,7 @@ test("a price gives a cost, and a rate shows its source and can be changed", asy
   const { speed } = answer("estimate", await onScreen(app));
   const cost = await app.panel.getByRole("row", { name: /^Cost/ }).getByRole("cell").nth(1).textContent();
   expect(Math.abs(Number(cost) / speed.cost_per_billion_tokens - 1)).toBeLessThan(0.05);
+  await app.unfold("Where the time goes");
   await expect(app.row("link_gb_per_s")).toContainText(/Measured: .*335/);
   await expect(page.locator(".text-input", { has: app.input("link_gb_per_s") })).toContainText("335");
 

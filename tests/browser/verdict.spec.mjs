@@ -26,17 +26,17 @@ test("a run that only the allocator's gaps keep from fitting is never said to fi
   expect(shown.length).toBeGreaterThan(0);
   expect(shown.filter((verdict) => verdict.includes("Fits"))).toEqual([]);
   await expect(app.headline).toContainText("expandable_segments:True");
-  await expect(app.headline).toContainText(/Allocator [4-7]\.\d/);
+  await expect(app.headline).toContainText(/allocator leaves about [4-7]\.\d/);
 
   await app.set({ allocator: "expandable" });
   await expect(app.answer).toContainText("Fits");
-  await expect(app.headline).toContainText(/Allocator 0\.\d/);
+  await expect(app.headline).not.toContainText("allocator leaves");
 });
 
 test("a setting that is not counted makes the verdict unknown, and is named", async ({ app }) => {
   await app.paste(`${fixture("trainers/axolotl.yaml")}peft_use_dora: true\n`);
   await app.set({ micro_batch: 1 });
-  await expect(app.answer).toContainText("Unknown: at least");
+  await expect(app.answer).toContainText("Unknown: needs at least");
   await expect(app.headline).toContainText("Not counted: DoRA");
   await app.set({ not_counted: "nothing" });
   await expect(app.answer).toContainText("Fits");

@@ -45,7 +45,7 @@ test("edits, imports, undos and reloads lose nothing", async ({ app, page }) => 
       [past, future] = [[], []];
     },
     async () => {
-      await app.click(pick(["Explore", "Compare", "How accurate are they?"]));
+      await app.click(pick(["Explore", "Compare", "Report"]));
       await app.click("Audit");
     },
   ];
@@ -106,7 +106,7 @@ for (const storage of ["with room", "full"]) {
         await app.click("Compare");
       },
       async () => {
-        await app.click(pick(["Explore", "Audit", "How accurate are they?"]));
+        await app.click(pick(["Explore", "Audit"]));
         if (pick([true, false])) await page.reload();
         await page.goBack();
       },

@@ -64,6 +64,18 @@ export class App {
     await this.page.getByRole("menuitem", { name, exact: true }).click();
   }
 
+  async accuracy() {
+    await this.click("Explore");
+    await this.click("How accurate are they?");
+  }
+
+  /** The whole text to type for the run on screen. */
+  async ownText() {
+    await this.view("What to change");
+    await this.option("The run as it is").getByRole("radio").check();
+    return this.typed;
+  }
+
   example = (name) => this.fromMenu("Open", name);
 
   async showMemoryIn(unit) {

@@ -81,11 +81,9 @@ pub fn explain(key: &str, claimed: f64, reading: &Reading, tradeoff: &Tradeoff) 
     let closest = slips.into_iter().filter(|slip| miss(slip) <= near).min_by(|a, b| miss(a).total_cmp(&miss(b)));
     let general = general(key, claimed, derived, reading);
     // Checkpointing in prefill has one explanation, whatever its figures happen to match.
-    if [SAVED, RECOMPUTE].contains(&key) && reading.has_policy_in_prefill() {
-        general
-    } else {
-        closest.map(|(_, words)| words).or(general)
-    }
+    let is_of_prefill =
+        key == SAVED && reading.has_policy_in_prefill() || key == RECOMPUTE && scenario.mode == Mode::Prefill;
+    if is_of_prefill { general } else { closest.map(|(_, words)| words).or(general) }
 }
 
 fn flop_slips(

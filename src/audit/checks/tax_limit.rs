@@ -27,8 +27,11 @@ pub fn check(facts: &Facts) -> Check {
     }
     let allowed = limit.exact.times(&forward.exact).shifted(-2).text(6, Rounding::Down);
     let enough = tax.text(4, Rounding::Up);
+    let as_percent = limit.exact.shifted(2);
+    let is_fraction = limit.exact.to_f64() < 1.0 && tax <= as_percent;
+    let hint = if is_fraction { " The limit looks like a fraction, where a percentage is meant." } else { "" };
     let detail = format!(
-        "The tax is {margin} points over the limit. To pass, recompute at most {allowed} TFLOP, or allow {enough} %."
+        "The tax is {margin} points over the limit.{hint} To pass, recompute at most {allowed} TFLOP, or allow {enough} %."
     );
     check.failed(RECOMPUTE, formula, detail, Vec::new())
 }

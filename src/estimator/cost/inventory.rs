@@ -4,6 +4,9 @@ use super::breakdown::{MemoryBreakdown, MemoryPart, Moment, first_highest};
 use super::graph::{Graph, Role, TensorId, WeightKind};
 use super::walk::{Allocation, Holding};
 
+/// Its product is in the loss's module, but a server has it too.
+const OUTPUT_HEAD: &str = "output head's matrix";
+
 /// Tensors that are alike.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
@@ -49,6 +52,7 @@ impl Entry {
             let name = match product_of(graph, id).filter(|_| sides.is_some()) {
                 _ if parameter.is_some_and(|parameter| parameter.kind == WeightKind::Adapter) => "adapter".into(),
                 Some("embeddings") => "lookup table".into(),
+                Some("logits") => OUTPUT_HEAD.into(),
                 Some(product) => format!("{product} matrix"),
                 None => "weight".into(),
             };
@@ -56,7 +60,8 @@ impl Entry {
         } else {
             (tensor.name.into(), tensor.shape.to_vec())
         };
-        let name = if tensor.module.is_empty() { name } else { format!("{}: {name}", tensor.module) };
+        let name =
+            if tensor.module.is_empty() || name == OUTPUT_HEAD { name } else { format!("{}: {name}", tensor.module) };
         Self { part, name, shape, dtype: Some(tensor.dtype.name()), bytes: tensor.bytes, count: 1.0 }
     }
 

@@ -5,7 +5,7 @@ use clap::ArgMatches;
 use super::output::{Exit, done, for_terminal, print};
 use super::{arguments, files, input};
 use crate::Answer;
-
+use crate::api::Content;
 use crate::audit::{Audit, Status};
 use crate::common::choice::Choice;
 use crate::common::json::{Document, MAX_BYTES};
@@ -53,7 +53,12 @@ pub fn compare(matches: &ArgMatches) -> Exit {
     for path in arguments::files(matches) {
         let file = files::file(path).map_err(|problem| vec![problem])?;
         let content = file.content().map_err(|problem| vec![problem])?;
-        comparison = comparison.with(Row::all_of(&file.name, Ok(content), &input::today()));
+        let saved =
+            if let Content::Comparison(saved) = &content { Comparison::of_json(&saved.value).ok() } else { None };
+        // A comparison that comes first keeps its chosen pair.
+        comparison = saved
+            .filter(|_| comparison.rows.is_empty())
+            .unwrap_or_else(|| comparison.with(Row::all_of(&file.name, Ok(content), &input::today())));
     }
     let order =
         arguments::text(matches, "sort").and_then(Column::spelt).map(|column| Order { column, descending: false });

@@ -187,8 +187,8 @@ fn recomputed<Label>(
 fn laid_out(Ranked { plan, setback, .. }: &Ranked, run: &Resolved, query: &RunQuery) -> AlternativeRow {
     let time = speed(plan);
     let mfu = percent_or_unknown(plan.throughput().map(|speed| speed.mfu_percent));
-    let loss = setback
-        .map_or(String::new(), |setback| format!(". Against the first, it loses most to {}", setback.described()));
+    let loss =
+        setback.map_or(String::new(), |setback| format!(". Slower than the first, mostly for {}", setback.described()));
     AlternativeRow {
         title: capitalised(&layouts::name(&plan.scenario)),
         remark: Some(plan.scenario.explain_plan() + &loss),

@@ -14,10 +14,13 @@ use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::steps_between;
 use crate::estimator::scenario::Mode;
 use crate::estimator::settings::Settings;
+use crate::frontend::report::diagnosis::CANNOT_BE_FILED;
 use crate::frontend::report::{self, Block, layouts, outlook, peak_mark, time_or_unknown};
 
 /// A plan is shown only if it is this much faster, or takes this much less, than each that comes before it.
 const LEAST_GAIN: f64 = 0.03;
+const WRITTEN_AFRESH: &str = "Take from the text below only the lines that your files lack. Its other values, such as \
+    the dataset, the epochs and LoRA's alpha, are ours and not yours.";
 
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Options {
@@ -181,8 +184,11 @@ impl Current<'_> {
         let scenario = &proposal.candidate.scenario;
         let text = || {
             let settings = Settings::of(scenario, None);
-            let lacking =
-                self.run.run.has_trainers_file().then(|| Block::Paragraph(report::diagnosis::CANNOT_BE_FILED.into()));
+            let lacking = self
+                .run
+                .run
+                .has_trainers_file()
+                .then(|| Block::Paragraph(format!("{CANNOT_BE_FILED} {WRITTEN_AFRESH}")));
             let whole =
                 lacking.into_iter().chain(report::settings::what_to_type(&settings, scenario.trainer, self.query.unit));
             // The lines are of no use in another file, or where the text leaves something out.

@@ -6,8 +6,7 @@ use super::headline::Stat;
 use super::query::RunQuery;
 use crate::api::Resolved;
 use crate::common::quantity::Unit;
-use crate::common::quantity::print::short_tokens;
-use crate::estimator::cost;
+use crate::estimator::cost::{self, Fit};
 use crate::estimator::plan::Candidate;
 use crate::estimator::scenario::Mode;
 use crate::frontend::report::figures::FigureSheet;
@@ -39,11 +38,11 @@ pub fn answer(query: &RunQuery) -> Option<Outlook> {
 
 fn longest(run: &Resolved, current: &Candidate, unit: Unit) -> Stat {
     let (longest, scenario) = (run.longest(), &run.scenario);
-    let limit = scenario.model.architecture.max_length.filter(|&limit| longest.is_some_and(|own| own.tokens > limit));
-    let note = match (longest, limit, scenario.mode) {
+    let note = match (longest, summary::model_limit(scenario, longest), scenario.mode) {
         (None, ..) => "no length fits".into(),
         _ if scenario.not_counted.is_some() => "or less: not all is counted".into(),
-        (_, Some(limit), _) => format!("the model stops at {}", short_tokens(limit)),
+        (_, Some(limit), _) => limit,
+        _ if current.estimate().fit() == Fit::Tight => "with a safe margin".into(),
         (_, None, Mode::Training) => "tokens, at this batch".into(),
         (_, None, Mode::Prefill) => "tokens for each user".into(),
     };

@@ -180,7 +180,7 @@ impl Terms {
     }
 
     fn table<'a>(&self, quotes: impl Iterator<Item = (&'a str, &'a Quote)>) -> Table {
-        let columns = [&["GPUs", "Plan and layout"], &self.columns()[..], &["Price an hour", self.cost_column()]];
+        let columns = [&["GPUs", "Plan and layout"], &self.columns()[..], &[PRICE, self.cost_column()]];
         let row = |(gpu, quote): (&str, &Quote)| {
             let money = [self.price(gpu).map_or("–".into(), price), self.cost_text(gpu, quote)];
             let cells = [&[quote.title.clone(), quote.how.clone()], &self.figures(quote)[..], &money].concat();
@@ -196,7 +196,13 @@ impl Terms {
             let shown = row.quotes.iter().filter(move |quote| has_room || row.pick.as_ref() == Ok(quote));
             shown.map(|quote| (&row.gpu[..], quote))
         });
-        Block::Table(self.table(quotes))
+        let mut table = self.table(quotes);
+        let cheapest =
+            all.iter().find(|row| Some(&row.gpu[..]) == self.cheapest(all)).and_then(|row| row.pick.as_ref().ok());
+        for row in table.rows.iter_mut().filter(|row| cheapest.is_some_and(|pick| pick.title == row.cells[0])) {
+            row.cells[0] += " (cheapest)";
+        }
+        Block::Table(table)
     }
 
     /// Each type of GPU with its pick, and then those that have none.
@@ -218,15 +224,18 @@ impl Terms {
         [[Block::Table(table)].into_iter().chain(notes).collect(), obstacles(all)].concat()
     }
 
-    /// How the number of GPUs in a row was chosen, where it was.
+    /// How a row was chosen among those of its type.
     pub fn pick_rule(&self) -> Option<&'static str> {
-        self.tokens.map(|_| match self.deadline_hours {
-            Some(_) => "Each type has the fewest GPUs that meet the deadline, unless more of them cost less in all.",
-            None => "Each type has your number of GPUs if the run fits on so many, and otherwise the fewest that do.",
-        })
+        match (self.mode, self.tokens, self.deadline_hours) {
+            (Mode::Prefill, ..) => Some("The best layout is the one whose first token comes soonest."),
+            (_, None, _) => None,
+            (_, _, Some(_)) => Some("Each row has the cheapest number of GPUs that meets the deadline."),
+            (_, _, None) => Some("Each row has the cheapest number of GPUs. To finish sooner, give a deadline."),
+        }
     }
 }
 
+pub const PRICE: &str = "Price of a GPU-hour";
 pub const BREAK_EVEN: &str = "Break-even price";
 pub const ON_BREAK_EVEN: &str = "A GPU is cheaper than yours if an hour of it costs less than its break-even price.";
 

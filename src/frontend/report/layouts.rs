@@ -39,7 +39,7 @@ pub fn why_the_winner_wins(layouts: &[Ranked]) -> Option<String> {
     }
     Some(match lead.zip(second.setback) {
         Some((lead, setback)) => format!(
-            "The first layout is {} faster than the second, which loses most to {}.{}",
+            "The first layout is {} faster than the second, mostly because of {}.{}",
             percent(lead),
             setback.described(),
             if lead < CLOSE_PERCENT { " That is within the estimate's error, so try both." } else { "" }
@@ -55,7 +55,7 @@ pub const CLOSE_PERCENT: f64 = 5.0;
 pub fn hint(scenario: &Scenario) -> Option<&'static str> {
     (scenario.mode == Mode::Training && scenario.global_batch_tokens.is_none()).then_some(
         "Each layout keeps this micro-batch and accumulation, so their steps differ in size. Give a global \
-         batch to hold the step and search those too.",
+         batch to compare them on steps of one size.",
     )
 }
 

@@ -24,7 +24,10 @@ pub fn five_lines(run: &Resolved, assessment: &Assessment, unit: Unit) -> [Strin
     let longest = match run.longest() {
         _ if scenario.not_counted.is_some() => summary::not_counted(scenario).unwrap_or_default(),
         None => "No length fits with these settings.".into(),
-        longest => format!("Longest context: {} tokens.", summary::longest(longest)),
+        longest => {
+            let limit = summary::model_limit(scenario, longest).map_or(String::new(), |limit| format!(", but {limit}"));
+            format!("Longest context with a safe margin: {} tokens{limit}.", summary::longest(longest))
+        }
     };
     let verdict = match run.run.has_failed() && current.estimate().has_room() {
         true => format!("{} {}.", summary::FAILED, summary::need(current, unit).concat()),
@@ -50,7 +53,9 @@ pub fn report(run: &Resolved, caveats: &[String], unit: Unit) -> Vec<Block> {
     let [title, verdict, trade, speed, longest] = five_lines(run, &assessment, unit);
     let layout = (scenario.world_size() > 1.0).then(|| format!("Layout: {}.", scenario.describe_layout()));
     let code = current.needs_code().then(|| "The trainer has no setting for this plan, so it takes some code.".into());
-    let plan = [Some(scenario.explain_plan() + "."), layout, code, Some(trade), Some(longest)];
+    let method =
+        (scenario.mode == Mode::Training && scenario.lora_rank.is_none()).then(|| "Train all the weights.".into());
+    let plan = [method, Some(scenario.explain_plan() + "."), layout, code, Some(trade), Some(longest)];
     let as_if = (!current.estimate().has_room()).then(|| "These figures are as if the run fitted.".into());
     let times = [as_if, summary::cost(current), Some(speed)];
     let quotes: Vec<GpuQuotes> = run.own_gpus().iter().map(|gpu| GpuQuotes::of(run, &run.on_gpu(gpu))).collect();

@@ -4,8 +4,11 @@ use similar::{ChangeTag, TextDiff};
 
 use super::Block;
 use crate::common::quantity::Unit;
+use crate::common::quantity::print::several;
 use crate::common::words::listed;
 use crate::estimator::cost::Fit;
+use crate::estimator::plan::largest_batch;
+use crate::estimator::scenario::Mode;
 use crate::estimator::scenario::Trainer;
 use crate::estimator::settings::Settings;
 use crate::estimator::trainers::Text;
@@ -18,7 +21,7 @@ pub fn what_to_type(settings: &Settings, asked: Trainer, unit: Unit) -> Vec<Bloc
     if !settings.warnings.is_empty() {
         blocks.push(Block::List(settings.warnings.iter().map(ToString::to_string).collect()));
     }
-    blocks.push(Block::Paragraph(format!("For {version}: {}.", scenario.describe_plan())));
+    blocks.push(Block::Paragraph(format!("For {version}. {}.", scenario.explain_plan())));
     let parts: Vec<&str> =
         [launch, code, train].into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect();
     blocks.push(Block::Code(parts.join("\n")));
@@ -28,10 +31,19 @@ pub fn what_to_type(settings: &Settings, asked: Trainer, unit: Unit) -> Vec<Bloc
     if !command.is_empty() {
         blocks.extend([Block::Paragraph("Start it with:".into()), Block::Code(format!("{command}\n"))]);
     }
+    let notes = Vec::from_iter(users_held(settings).into_iter().chain(notes.clone()));
     if !notes.is_empty() {
-        blocks.push(Block::List(notes.clone()));
+        blocks.push(Block::List(notes));
     }
     blocks
+}
+
+/// Where the text takes only a share of the GPU, it holds fewer users than the GPU could.
+fn users_held(Settings { run, estimate, .. }: &Settings) -> Option<String> {
+    let scenario = Some(&run.scenario).filter(|scenario| scenario.mode == Mode::Prefill && estimate.fits())?;
+    let users = several((scenario.data_parallel * largest_batch(scenario)) as usize, "user");
+    let is_shared = scenario.gpu_memory_utilization < 1.0;
+    is_shared.then(|| format!("This share of the GPU holds {users} at this length. More users need a larger share."))
 }
 
 /// The lines in which one run's text differs from another's.

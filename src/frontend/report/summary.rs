@@ -53,15 +53,19 @@ pub fn trade(candidate: &Candidate, unit: Unit) -> String {
         let kept = unit.bytes(estimate.memory().layer_bytes);
         return format!("Gradient checkpointing is off, so the layers keep {kept} of activations and repeat no work.");
     }
-    let saving = match scenario.loss {
-        Loss::Plain => "Gradient checkpointing saves".into(),
-        loss => format!("Gradient checkpointing and the {loss} loss save"),
-    };
     let cost = match estimate.tax_percent() {
         ..0.005 => "No matrix product runs twice for that.",
         _ => "The price is the FLOP tax: forward work that runs twice.",
     };
-    format!("{saving} {}. {cost}", unit.bytes(candidate.tradeoff.saved_bytes()))
+    format!("{}. {cost}", saving(candidate, unit))
+}
+
+fn saving(candidate: &Candidate, unit: Unit) -> String {
+    let saved = unit.bytes(candidate.tradeoff.saved_bytes());
+    match candidate.scenario.loss {
+        Loss::Plain => format!("Gradient checkpointing saves {saved}"),
+        loss => format!("Gradient checkpointing and the {loss} loss save {saved}"),
+    }
 }
 
 /// `most` is the run's `most_users`.
@@ -79,6 +83,13 @@ pub fn serves(run: &Resolved, most: f64) -> String {
         () => String::new(),
     };
     format!("Serves {} at this length{remark}", several(most as usize, "user"))
+}
+
+/// The model's own limit, if the longest context is past it.
+pub fn model_limit(scenario: &Scenario, longest: Option<Longest>) -> Option<String> {
+    let limit =
+        scenario.model.architecture.max_length.filter(|&limit| longest.is_some_and(|own| own.tokens > limit))?;
+    Some(format!("the model stops at {}", short_tokens(limit)))
 }
 
 pub fn longest(longest: Option<Longest>) -> String {
@@ -123,11 +134,9 @@ pub fn cost(candidate: &Candidate) -> Option<String> {
     let cost = scenario.price_per_gpu_hour.map_or(String::new(), |each| {
         format!(", and cost {} at {} a GPU-hour", roughly(each * gpu_hours), price(each))
     });
-    let deadline = match candidate.meets_deadline() {
-        Some(true) => " That meets the deadline.",
-        Some(false) => " That misses the deadline.",
-        None => "",
-    };
+    let deadline = candidate.meets_deadline().zip(scenario.deadline_hours()).map_or(String::new(), |(meets, hours)| {
+        format!(" That {} the deadline of {}.", if meets { "meets" } else { "misses" }, duration(3600.0 * hours))
+    });
     Some(format!(
         "{} tokens take roughly {time} ({} GPU-hours){cost}.{deadline}",
         job_tokens(tokens),
@@ -138,8 +147,8 @@ pub fn cost(candidate: &Candidate) -> Option<String> {
 pub fn tax(candidate: &Candidate, unit: Unit) -> String {
     let slowdown = slowdown(candidate).map_or(String::new(), |slowdown| format!(", and {slowdown}"));
     format!(
-        "FLOP tax: {} of the forward pass. Recomputation saves {}{slowdown}.",
+        "FLOP tax: {} of the forward pass. {}{slowdown}.",
         percent(candidate.estimate().tax_percent()),
-        unit.bytes(candidate.tradeoff.saved_bytes())
+        saving(candidate, unit)
     )
 }

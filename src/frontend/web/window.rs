@@ -54,9 +54,9 @@ fn paste(app: App, event: &ClipboardEvent) {
 fn shortcut(app: App, event: &KeyboardEvent) {
     let is_idle_field = browser::is_in(event, "[data-undo]") && app.typing.read_untracked().is_none();
     if (event.ctrl_key() || event.meta_key()) && (is_idle_field || !browser::is_in_text_control(event)) {
-        let way = match (event.key().as_str(), event.shift_key()) {
+        let way = match (event.key().to_lowercase().as_str(), event.shift_key()) {
             ("z", false) => Way::Undo,
-            ("z" | "Z" | "y", _) => Way::Redo,
+            ("z" | "y", _) => Way::Redo,
             _ => return,
         };
         app.act(|workspace| workspace.go(way));

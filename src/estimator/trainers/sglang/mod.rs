@@ -85,6 +85,6 @@ fn write(scenario: &Scenario, out: &mut Text) {
         ("--dp-size", scenario.data_parallel),
     ]);
     vllm::note_requests(scenario, out);
-    out.note("--context-length covers the prompt and the answer, so add the answer's tokens.");
+    out.note("--context-length is for a prompt and its answer together.");
     out.note("It starts with a cache that is too small for that length too, and then refuses the longer requests.");
 }

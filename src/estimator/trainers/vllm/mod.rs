@@ -65,10 +65,7 @@ fn write(scenario: &Scenario, out: &mut Text) {
     out.flag(&format!("--dtype {}", super::python::loader::compute_dtype(scenario.precision)));
     let share = scenario.gpu_memory_utilization;
     out.flag(&format!("--gpu-memory-utilization {share}"));
-    out.note_if(
-        share == 1.0,
-        "A share of 1 needs the cache that can grow, the default in 0.35. Without that, vLLM refuses it.",
-    );
+    out.note_if(share == 1.0, "vLLM accepts a share of 1 only with its growing cache, which is the default in 0.35.");
     if let Some(gib) = scenario.kv_cache_gib {
         out.flag(&format!("--kv-cache-memory-bytes {}", (gib * GIB).round()));
     }
@@ -86,7 +83,7 @@ fn write(scenario: &Scenario, out: &mut Text) {
         ("--data-parallel-size", scenario.data_parallel.max(scenario.expert_parallel)),
     ]);
     out.flag_if(scenario.expert_parallel > 1.0, "--enable-expert-parallel");
-    out.note("--max-model-len covers the prompt and the answer, so add the answer's tokens.");
+    out.note("--max-model-len is for a prompt and its answer together.");
     out.note_if(
         scenario.model.checkpoint.multimodal,
         "It loads the towers too. For text alone, --language-model-only leaves them out.",

@@ -12,7 +12,9 @@ pub fn Blocks(#[prop(into)] blocks: Signal<Vec<Block>>) -> impl IntoView {
     // A block is known by its place, and is drawn again only when it changes.
     let at = move |index: usize| {
         let block = Memo::new(move |_| blocks.read().get(index).cloned());
-        move || block.get().map(|block| view! { <BlockView block /> })
+        // A fold stays open while its figures change.
+        let open = RwSignal::new(false);
+        move || block.get().map(|block| view! { <BlockView block open /> })
     };
     view! {
         <div class="blocks">
@@ -22,7 +24,7 @@ pub fn Blocks(#[prop(into)] blocks: Signal<Vec<Block>>) -> impl IntoView {
 }
 
 #[component]
-fn BlockView(block: Block) -> AnyView {
+fn BlockView(block: Block, open: RwSignal<bool>) -> AnyView {
     match block {
         Block::Heading(text) => view! { <h2>{text}</h2> }.into_any(),
         Block::Paragraph(text) => view! { <p>{text}</p> }.into_any(),
@@ -33,7 +35,7 @@ fn BlockView(block: Block) -> AnyView {
         Block::Code(code) => view! { <Code code /> }.into_any(),
         Block::Bar(bar) => view! { <MemoryBar bar /> }.into_any(),
         Block::Details(title, inner) => view! {
-            <Fold title lazy=true>
+            <Fold title open lazy=true>
                 <Blocks blocks=inner.clone() />
             </Fold>
         }

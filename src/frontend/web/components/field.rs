@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use leptos::context::Provider;
 use leptos::html;
 use leptos::prelude::*;
+use web_sys::HtmlInputElement;
 
 use super::source::{Asked, Source};
 use super::{ProblemList, Select, aria};
@@ -103,6 +104,13 @@ pub fn Field(
 pub fn TextInput(#[prop(optional)] numeric: bool, #[prop(optional, into)] hint: Signal<String>) -> impl IntoView {
     let (app, FieldIds { input, control, notes, is_invalid }) = (use_app(), expect_context());
     let (name, text, node) = (input.name(), app.text_of(input.clone()), focus_target(Focus::Input(input.clone())));
+    // A search may change the value just as the user is about to type over it.
+    let select_again = move || {
+        let is_idle =
+            |field: &HtmlInputElement| app.typing.read_untracked().is_none() && field.matches(":focus") == Ok(true);
+        node.get_untracked().filter(is_idle).inspect(HtmlInputElement::select);
+    };
+    Effect::watch(move || text.get(), move |_, _, _| select_again(), false);
     // A value that is typed in another unit is shown in the field's own.
     let own = input.clone();
     let hint = move || {

@@ -13,7 +13,7 @@ use crate::estimator::gpu;
 use crate::estimator::scenario::{Key, Mode};
 use crate::frontend::chart::{Size, budget};
 use crate::frontend::explore::hardware::GpuRequest;
-use crate::frontend::report::hardware::{self, BREAK_EVEN, GpuQuotes, ON_BREAK_EVEN, Terms};
+use crate::frontend::report::hardware::{self, BREAK_EVEN, GpuQuotes, ON_BREAK_EVEN, PRICE, Terms};
 use crate::frontend::report::summary;
 use crate::frontend::web::app::use_app;
 use crate::frontend::web::components::{Blocks, Button, ChartView, Field, Keyed, Look, TextInput, aria};
@@ -171,7 +171,7 @@ fn QuoteTable(sheet: Sheet) -> impl IntoView {
                 <tr>
                     <th scope="col">"GPUs"</th>
                     {move || terms.read().columns().map(head)}
-                    {head("Price an hour")}
+                    {head(PRICE)}
                     {move || head(terms.read().cost_column())}
                     {move || sheet.has_break_even().then(|| head(BREAK_EVEN))}
                     <td></td>
@@ -225,8 +225,8 @@ fn QuoteRow(row: Memo<GpuQuotes>, sheet: Sheet) -> impl IntoView {
                 <p class="help">{move || pick.get().map(|pick| pick.how)}</p>
             </th>
             {[0, 1, 2].map(figure_at)}
-            <td class="number price" data-label="Price an hour">
-                <Field input label=format!("Price an hour: {}", gpu::title(&gpu.read_value()))>
+            <td class="number price" data-label=PRICE>
+                <Field input label=format!("{PRICE}: {}", gpu::title(&gpu.read_value()))>
                     <TextInput numeric=true />
                 </Field>
             </td>
