@@ -167,7 +167,7 @@ proptest! {
                 estimate(&with(&scenario, json!({"policy": row["policy"], "every_n_layers": 1, "sequence_length": length})))
             };
             let fits = |length: f64| at(length)["fit"] == "fits";
-            let is_accepted = |length: &f64| !at(*length)["warnings"].to_string().contains("multiple of");
+            let is_accepted = |length: &f64| !at(*length)["warnings"].to_string().contains("needs a sequence_length that");
             let longest = row["longest_context_tokens"].as_f64().unwrap_or(0.0);
             prop_assert!(longest == 0.0 || fits(longest), "{}", row["policy"]);
             // The native allocator's loss jumps about from length to length, so there a longer one may fit too.

@@ -4,6 +4,7 @@ use super::proposal::Proposal;
 use super::resolve::Resolved;
 use crate::estimator::cost;
 use crate::estimator::plan::{largest_batch, layouts, longest_context, nearest_accepted, sweep};
+use crate::estimator::reading::Reading;
 use crate::estimator::scenario::{Given, Key, Mode, Scenario};
 
 /// A global batch can leave no layout for a length. Then so many shorter ones are tried, each this share of the last.
@@ -42,12 +43,12 @@ impl Resolved {
         }
         let shorter = |tokens: &f64| Some(longest.round_length(nearest_accepted(&longest, tokens * SHORTER)));
         let mut lengths = std::iter::successors(Some(Longest::of(&longest).round_tokens), shorter).take(TRIES);
-        let fits = |tokens: &f64| self.at_length(*tokens).is_some_and(|run| cost::estimate(&run.scenario).has_room());
+        let fits = |tokens: &f64| self.reading_at(*tokens).is_some_and(|reading| layouts::has_room(&reading));
         lengths.find(fits).map(|tokens| Longest { tokens, round_tokens: tokens }).or_else(in_this_layout)
     }
 
-    fn at_length(&self, tokens: f64) -> Option<Self> {
-        self.after(&vec![(Key::SequenceLength, tokens.into())])
+    fn reading_at(&self, tokens: f64) -> Option<Reading> {
+        self.reading.with(Given { sequence_length: Some(tokens), ..Given::default() })
     }
 
     /// The users that were asked for, over all the copies of a server.
@@ -62,9 +63,8 @@ impl Resolved {
     }
 
     fn largest_batch_at(&self, tokens: f64) -> f64 {
-        let given = Given { sequence_length: Some(tokens), ..Given::default() };
         let copies = if self.scenario.mode == Mode::Prefill { self.scenario.data_parallel } else { 1.0 };
-        match self.reading.with(given).filter(|_| self.chooses_layout()) {
+        match self.reading_at(tokens).filter(|_| self.chooses_layout()) {
             Some(reading) => layouts::largest_batch_in_any(&reading),
             None => copies * largest_batch(&self.scenario.changed(|s| s.sequence_length = tokens)),
         }
@@ -88,9 +88,10 @@ impl Resolved {
         // Trainers cut a sample in two pieces for each GPU.
         let (tokens, step) = (self.scenario.sequence_length, 2.0 * self.scenario.world_size());
         let even = Some((tokens / step).ceil() * step).filter(|&even| even > tokens && self.chooses_layout())?;
-        let padded = self.at_length(even)?;
+        let keys = vec![(Key::SequenceLength, even.into())];
+        let padded = self.after(&keys)?;
         let [now, then] = [self, &padded].map(|run| cost::estimate(&run.scenario));
         let is_lower = then.peak_bytes() < MUCH_LOWER * now.peak_bytes() || then.has_room() && !now.has_room();
-        is_lower.then(|| self.proposal_of(vec![(Key::SequenceLength, even.into())], &padded))
+        is_lower.then(|| self.proposal_of(keys, &padded))
     }
 }

@@ -57,4 +57,7 @@ fn main() {
         plan,
         r#""model": "llama-3.1-405b", "sequence_length": "4k", "data_parallel": 512, "zero_stage": 3"#,
     );
+    let large = r#""model": "deepseek-v4-flash", "sequence_length": "128k", "gpus": 1024, "allow_offload": true"#;
+    report("plan, DeepSeek V4 on 1,024 GPUs", plan, &format!(r#"{large}, "trainer": "axolotl""#));
+    report("plan, the same in Megatron-LM", plan, &format!(r#"{large}, "trainer": "megatron""#));
 }

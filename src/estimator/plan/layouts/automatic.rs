@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use super::ranking::{fastest_as_it_is, with_best_plans};
 use super::space::{Layout, Space, layout_keys};
 use crate::common::problem::Problem;
+use crate::estimator::cost;
 use crate::estimator::reading::Reading;
 use crate::estimator::scenario::{Key, Scenario};
 
@@ -27,4 +28,10 @@ pub fn automatic(reading: &Reading, planned: &PlannedLayout) -> Result<Scenario,
     let fitting =
         fastest_as_it_is(&space, gpus).or_else(|| Some(space.scenario(planned.0.get_or_init(search).as_ref()?)));
     fitting.map_or_else(|| space.plainest(gpus), Ok)
+}
+
+/// Whether the run fits in its automatic layout. It spares the search for a plan where it does not.
+pub fn has_room(reading: &Reading) -> bool {
+    let fastest = fastest_as_it_is(&Space::of(reading), reading.scenario.gpus.unwrap_or(1.0));
+    fastest.is_some_and(|scenario| cost::estimate(&scenario).has_room())
 }

@@ -7,7 +7,7 @@ mod reach;
 mod search;
 mod space;
 
-pub use automatic::{PlannedLayout, automatic, open_keys};
+pub use automatic::{PlannedLayout, automatic, has_room, open_keys};
 pub use fewest::{MOST_GPUS, fewest_gpus};
 pub use ranking::{Ranked, SHOWN, Setback, ranked};
 pub use reach::{at_longest, largest_batch_in_any};

@@ -110,7 +110,7 @@ fn Verdict(headline: Memo<Headline>) -> impl IntoView {
             <span data-figure="peak_bytes" data-value=move || headline.read().peak_bytes.to_string()>
                 {need(1)}
             </span>
-            {need(2)}
+            <span class="usable-part">{need(2)}</span>
             <small>{need(3)}</small>
             <Show when=move || app.explored.read().mode() == Mode::Prefill && serves.read().is_some()>
                 <span
