@@ -97,7 +97,7 @@ async function firstAnswers(browser, url, network) {
         document.querySelector(selector) &&
         requestAnimationFrame(() => setTimeout(() => (window.seen[name] ??= performance.now())));
       const look = () => [
-        note("headline", '[aria-busy="false"] > .headline [data-figure="peak_bytes"]'),
+        note("headline", '.answer[aria-busy="false"] [data-figure="peak_bytes"]'),
         note("plans", ".option"),
       ];
       new MutationObserver(look).observe(document, { childList: true, subtree: true, attributeFilter: ["aria-busy"] });
