@@ -85,7 +85,15 @@ test("ten records print on one page with the chosen pair, and more rows repeat t
   expect(await printedPages(page)).toBe(1);
   await page.emulateMedia({ media: "print" });
   await expect(fields(page)).toBeVisible();
-  await expect(app.comparison().locator("thead")).toHaveCSS("display", "table-header-group");
+  await app.drop(...records(11, 40));
+  await expect(names(app)).toHaveCount(50);
+  const secondPage = async () => (await page.pdf({ format: "A4", pageRanges: "2" })).length;
+  const withHeadings = await secondPage();
+  await app
+    .comparison()
+    .locator("thead")
+    .evaluate((head) => head.style.setProperty("visibility", "hidden"));
+  expect(await secondPage()).toBeLessThan(withHeadings - 100);
 });
 
 test("an opened pin follows its edits, until they are pinned beside it", async ({ app }) => {
