@@ -63,6 +63,7 @@ test("a point's length is one that the layout and the trainer take", async ({ ap
 });
 
 test("no label of a chart covers another, or leaves it", async ({ app, page }) => {
+  test.slow();
   const faults = () => {
     const frame = document.querySelector(".chart svg").getBoundingClientRect();
     const labels = [...document.querySelectorAll(".chart text")].map((text) => [

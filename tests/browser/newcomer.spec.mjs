@@ -45,8 +45,8 @@ test("a budget for 2B tokens of Qwen3-32B at 128k is sent on one page", async ({
   await app.set({ model: "qwen3-32b", sequence_length: "128k" });
   await app.view("Hardware and cost");
   await app.set({ training_tokens: "2B", deadline_days: "2 weeks" });
-  await expect(page.getByRole("progressbar")).toBeVisible();
-  await expect(page.getByRole("progressbar")).toBeHidden({ timeout: 90_000 });
+  await expect(page.getByRole("progressbar", { name: "GPU types" })).toBeVisible();
+  await expect(page.getByRole("progressbar", { name: "GPU types" })).toBeHidden({ timeout: 90_000 });
   await app.set({ "gpu_prices.h100-sxm": "$2.50", "gpu_prices.h200": 3.5 });
   await expect(page.getByRole("application")).toContainText("H200");
   await page.getByRole("button", { name: /^Use: \d+ × H200$/ }).click();
