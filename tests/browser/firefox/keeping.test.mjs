@@ -88,7 +88,7 @@ test("a link carries the sender's view and name", async () => {
   await choose(page, FILES[2]);
   await click(page, "How it is worked out");
   const other = await freshProfile(await address(page));
-  await shows(other, "Speed and cost");
+  await shows(other, "How far to trust the time");
   await click(other, "Compare");
   await shows(other, "lora.json");
 });
