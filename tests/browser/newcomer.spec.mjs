@@ -20,7 +20,7 @@ test("the opening screen has the verdict, the tax and a next step, and few contr
   }
   await expect(app.headline).toContainText(/gradient checkpointing/i);
   const controls = page.locator(":is(button, input, select, textarea, summary, a):visible");
-  expect(await controls.count()).toBeLessThanOrEqual(36);
+  expect(await controls.count()).toBeLessThanOrEqual(35);
 });
 
 test("five figures are typed over the example, and two that are swapped are put right", async ({ app }) => {
