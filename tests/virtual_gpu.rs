@@ -43,9 +43,11 @@ fn trainers() -> Vec<Case> {
     let case = |folder: PathBuf| {
         let case = parsed(&fs::read_to_string(folder.join("case.json")).ok()?);
         let files = items(&case["files"]).iter().map(|file| folder.join(file.as_str().unwrap()).display().to_string());
+        // What the files do not say, such as the images in a sample.
+        let given = case["given"].as_array().into_iter().flatten().map(|word| word.as_str().unwrap().to_owned());
         Some(Case {
             name: folder.file_name()?.display().to_string(),
-            arguments: files.collect(),
+            arguments: files.chain(given).collect(),
             input: String::new(),
             gpu: case["gpu"].as_str()?.into(),
             gpus: figure(&case, "gpus"),
@@ -115,8 +117,15 @@ impl Judged {
 
 #[test]
 fn nothing_new_fits_falsely_and_nine_in_ten_are_right() {
+    let mut left = trainers();
+    let named = |part: &str| left.extract_if(.., |case| case.name.contains(part)).collect();
+    let [images, grpo, unsloth, swift]: [Vec<Case>; 4] = ["-images", "-grpo", "unsloth-", "swift-"].map(named);
     let sets = [
-        ("Axolotl, LLaMA-Factory, Trainer and TRL, from their files", trainers()),
+        ("Axolotl, LLaMA-Factory, Trainer and TRL, from their files", left),
+        ("Unsloth", unsloth),
+        ("ms-swift", swift),
+        ("GRPO in TRL, Unsloth, ms-swift and Axolotl", grpo),
+        ("runs with images in TRL, Unsloth and ms-swift", images),
         ("loops that fill 92 to 95 % of their GPU, with the native allocator", scripts("loops.jsonl")),
         ("more loops and Trainer scripts that fill their GPU, with that allocator", scripts("near-full.jsonl")),
         ("random loops and Trainer scripts at our longest context", scripts("longest.jsonl")),

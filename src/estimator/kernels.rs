@@ -18,12 +18,26 @@ pub struct Kernels {
     pub experts: Kernel,
     /// Liger's one kernel for all the experts, which keeps only their gate and up projections.
     pub liger_experts: bool,
-    /// Axolotl's kernels for linear layers with adapters.
+    /// Axolotl's or Unsloth's kernels for linear layers with adapters.
     pub fuses_adapters: bool,
+    /// The MLP's writes its input's gradient over that input.
+    pub overwrites_mlp_input: bool,
+    /// Those unpack 4-bit matrices into a buffer that stays.
+    pub keeps_unpacking_buffer: bool,
+    /// Offloaded layer inputs come back through so many buffers that stay on the GPU.
+    pub staging_buffers: usize,
+    pub masks: Masking,
+    /// Attention runs on each sample of a packed row, and the results are joined in a copy.
+    pub joins_samples: bool,
     /// The dropout or scaling of a branch's result. Fused, it is part of the residual sum.
     pub residual: Kernel,
     pub loss: LossKernel,
     pub chunked_loss: ChunkedLoss,
+    pub fused_loss: FusedLoss,
+    /// The head passes over the tokens of a prompt.
+    pub skips_prompt_logits: bool,
+    /// Where the embedding and the head are one table, so is the copy that trains beside the adapters.
+    pub ties_trained_tables: bool,
     /// Liger's loss is for training only, unless Trainer itself has applied it. Evaluation then builds all the logits.
     pub fuses_loss_in_evaluation: bool,
     pub dequantising: Dequantising,
@@ -48,6 +62,41 @@ pub struct Kernels {
     pub fp32_embedding_state: bool,
     pub casting: Casting,
     pub reference: Reference,
+    /// The reference model scores a micro-batch before the trained one has kept anything of it.
+    pub reference_runs_first: bool,
+    /// ORPO's loss keeps a log-softmax of the chosen answers beside the logits.
+    pub keeps_chosen_softmax: bool,
+    /// Autocast stays on while the model generates.
+    pub autocasts_generation: bool,
+    pub decoding_cache: DecodingCache,
+    /// A colocated vLLM works with the trainer's own frozen weights.
+    pub shares_weights_with_vllm: bool,
+}
+
+/// How the masks of sliding windows are made, where the kernel needs any.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Masking {
+    /// Once for all layers, in booleans.
+    Shared,
+    /// Once, in fp32, for a batch that is packed into one row. The layers without a window have one too.
+    PackedInFp32,
+    /// By each layer, from a matrix of the distances between tokens.
+    FromDistances,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum FusedLoss {
+    Liger,
+    Unsloth,
+}
+
+/// Where `generate` keeps the keys and values of a training model.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum DecodingCache {
+    /// Each token makes a new, longer tensor.
+    Concatenated,
+    /// The prompt's cache is copied into buffers with room for so many more tokens.
+    Buffered { spare_tokens: f64 },
 }
 
 /// How much of a multimodal model's towers each tensor-parallel GPU has.
@@ -58,7 +107,7 @@ pub enum TowerLoading {
     Split,
 }
 
-/// How DPO's reference model is held.
+/// How a reference model is held.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Reference {
     /// A second model, sharded like the first; under LoRA, the first without its adapters.
@@ -122,6 +171,8 @@ pub struct Casting {
     pub half_ends: bool,
     /// A table that trains beside the adapters is fp32, like them.
     pub fp32_trained_tables: bool,
+    /// The residual stream is fp32, and no weight is for that.
+    pub fp32_stream: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -235,9 +286,17 @@ impl Kernels {
         experts: Kernel::Eager,
         liger_experts: false,
         fuses_adapters: false,
+        overwrites_mlp_input: false,
+        keeps_unpacking_buffer: false,
+        staging_buffers: 0,
+        masks: Masking::Shared,
+        joins_samples: false,
         residual: Kernel::Eager,
         loss: LossKernel::Eager,
         chunked_loss: ChunkedLoss::Checkpointed,
+        fused_loss: FusedLoss::Liger,
+        skips_prompt_logits: false,
+        ties_trained_tables: false,
         fuses_loss_in_evaluation: false,
         dequantising: Dequantising::BeforeProduct,
         gathering: Gathering::PerModule,
@@ -254,6 +313,11 @@ impl Kernels {
         overlaps_replicas: true,
         fp32_embedding_state: false,
         reference: Reference::LikeTheModel,
+        reference_runs_first: false,
+        keeps_chosen_softmax: false,
+        autocasts_generation: false,
+        decoding_cache: DecodingCache::Concatenated,
+        shares_weights_with_vllm: false,
         casting: Casting {
             whole_model: false,
             autocast: false,
@@ -261,6 +325,7 @@ impl Kernels {
             fp32_ends: false,
             half_ends: false,
             fp32_trained_tables: false,
+            fp32_stream: false,
         },
     };
 

@@ -39,7 +39,13 @@ fn values(key: Key) -> &'static str {
         Attention => r#"["flash", "sdpa", "eager"]"#,
         Stack => r#"["transformers", "megatron", "vllm"]"#,
         Kernels => r#"["liger"]"#,
-        Objective => r#"["dpo"]"#,
+        Objective => r#"["dpo", "grpo", "orpo", "kto"]"#,
+        Generator => r#"["colocated", "sleeping", "server"]"#,
+        Generations | GenerationSteps | VllmTensorParallel | Images => "[2]",
+        OffloadWhileGenerating | ReferenceModel | TrainTower => "[true, false]",
+        CompletionLength => "[100]",
+        ImagePixels => "[200704, 300000]",
+        VllmShare | UnquantisedShare => "[0.4]",
         Precision => r#"["bf16", "bf16-autocast", "bf16-master", "fp32", "fp16"]"#,
         Optimizer => {
             r#"["adamw-foreach", "none", "adamw-8bit", "paged-adamw", "paged-adamw-8bit", "adafactor", "muon", "sgd"]"#
@@ -54,7 +60,10 @@ fn values(key: Key) -> &'static str {
     }
 }
 
-const BASES: [&str; 9] = [
+const BASES: [&str; 12] = [
+    r#""model": "qwen2.5-vl-3b", "images": 1, "image_pixels": 1003520, "lora_rank": 8"#,
+    r#""model": "llama-3.2-1b", "objective": "grpo", "completion_length": 1024, "micro_batch": 4, "gradient_accumulation": 4"#,
+    r#""model": "qwen3-4b", "objective": "grpo", "completion_length": 1024, "micro_batch": 8, "generator": "sleeping", "lora_rank": 8"#,
     r#""model": "llama-3.2-1b", "lora_rank": 8, "weight_dtype": "nf4", "data_parallel": 2, "zero_stage": 3"#,
     r#""model": "qwen3-8b-fp8", "lora_rank": 8"#,
     r#""model": "gpt-oss-20b", "mode": "prefill""#,

@@ -19,7 +19,7 @@ def set_up(machine: Machine, name: str) -> Json:
     case = json.loads((CASES / name / "case.json").read_text())
     shutil.copytree(CASES / name, machine.folder, dirs_exist_ok=True)
     machine.write_checkpoint(case["config"], case["model"])
-    machine.write_data(case["tokens"])
+    machine.write_data(case["tokens"], case.get("images", ()))
     return case
 
 
@@ -41,9 +41,10 @@ def try_fix(machine: Machine, name: str, number: int) -> Json:
     failed = machine.run(environment, ["--gpu", case["gpu"], *card], variables)
     (machine.folder / "error.log").write_text(failed["out_of_memory"])
 
-    gpu = machine.ask_about("estimate", "--json", "--gpu", case["gpu"], *case["files"])["scenario"]["gpu"]
+    given = [*case["files"], *case.get("given", [])]
+    gpu = machine.ask_about("estimate", "--json", "--gpu", case["gpu"], *given)["scenario"]["gpu"]
     options = ["--gpu", json.dumps(gpu | {"name": "smaller", "vram_gib": gib}), "--gpus", str(case["gpus"]), "--json"]
-    fixes = machine.ask_about("diagnose", "error.log", *case["files"], *options)["fixes"]
+    fixes = machine.ask_about("diagnose", "error.log", *given, *options)["fixes"]
     on_this_gpu = [fix for fix in fixes if not {"gpu", "data_parallel"} & fix["changes"].keys()]
     # DeepSpeed's offloaded optimizer would take more real memory than a host has.
     runnable = [fix for fix in on_this_gpu if fix["diff"] is not None and "DEEPSPEED" not in fix["diff"]]

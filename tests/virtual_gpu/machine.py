@@ -5,9 +5,11 @@ import json
 import math
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from PIL import Image
 
 Json = dict[str, Any]
 
@@ -16,7 +18,8 @@ REFERENCE = HERE.parent.parent / "fixtures/reference"
 SNAPSHOT = "snapshot.pickle"
 OFFLINE = {
     **dict.fromkeys(("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK"), "1"),
-    **{"AXOLOTL_DO_NOT_TRACK": "1", "WANDB_MODE": "disabled", "USE_HUB_KERNELS": "0", "OMP_NUM_THREADS": "1"},
+    **{"AXOLOTL_DO_NOT_TRACK": "1", "UNSLOTH_DISABLE_STATISTICS": "1"},
+    **{"WANDB_MODE": "disabled", "USE_HUB_KERNELS": "0", "OMP_NUM_THREADS": "1"},
 }
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 OUT_OF_MEMORY = 3
@@ -66,22 +69,37 @@ class Machine:
         link.unlink(missing_ok=True)
         link.symlink_to(kept)
 
-    def write_data(self, tokens: int) -> None:
-        """Rows a little longer than `tokens`, which trainers cut to their own limit."""
-        long = "b " * (tokens + 8)
+    def write_data(self, tokens: int, images: Sequence[Sequence[int]] = ()) -> None:
+        """Rows a little longer than `tokens`, which trainers cut to their own limit. `images` has the sides of each."""
+        long, other = "b " * (tokens + 8), "c " * (tokens + 8)
+        chat = [{"role": "user", "content": "a"}, {"role": "assistant", "content": long}]
+        files = [self.write_image(*sides) for sides in images]
         rows = {
             "text": {"text": long},
             "alpaca": {"instruction": "a", "input": "", "output": long},
-            "pairs": {"prompt": "a " * 8, "chosen": long, "rejected": "c " * (tokens + 8)},
+            "pairs": {"prompt": "a " * 8, "chosen": long, "rejected": other},
+            "labelled": {"prompt": "a " * 8, "completion": long, "label": True},
+            # No trainer cuts these.
+            "prompts": {"prompt": "a " * tokens},
+            "questions": {"messages": [{"role": "user", "content": "a " * tokens}]},
+            "rejections": {"messages": chat, "rejected_response": other},
+            "verdicts": {"messages": chat, "label": True},
+            "images": {"messages": chat, "images": files},
         }
         for name, row in rows.items():
             (self.folder / "data" / name).mkdir(parents=True, exist_ok=True)
             for split, count in ROWS.items():
                 (self.folder / "data" / name / f"{split}.jsonl").write_text((json.dumps(row) + "\n") * count)
 
+    def write_image(self, width: int, height: int) -> str:
+        name = f"{width}x{height}.png"
+        Image.new("RGB", (width, height)).save(self.folder / name)
+        return name
+
     def record(self, environment: str, gpu: str, arguments: list[Any], variables: Json | None = None) -> Json:
-        """Runs it with memory to spare, and leaves its snapshot."""
-        return self.run(environment, ["--gpu", gpu, "--gib", 1000, "--snapshot", SNAPSHOT, *arguments], variables)
+        """Runs it with memory to spare, and leaves its snapshot. Unsloth sizes buffers by what is free, so it sees the real GPU."""
+        room = [] if environment == "unsloth" else ["--gib", 1000]
+        return self.run(environment, ["--gpu", gpu, *room, "--snapshot", SNAPSHOT, *arguments], variables)
 
     def replay(self, environment: str, capacities: Iterable[int] = ()) -> Json:
         return self.run(environment, ["--bare", HERE / "replay.py", SNAPSHOT, *capacities])

@@ -139,3 +139,6 @@ def install() -> None:
     # copy_ has one kernel for all devices, which launches a CUDA kernel when it changes the type or the strides.
     copy = aten.copy_.default
     library.impl(copy, with_values(copy, torch.library.get_kernel(copy, "CUDA")), "CUDA", with_keyset=True)
+
+    # It counts the values of a mask that is too large to have any. The count is that of the images' embeddings.
+    library.impl(aten.masked_scatter_backward.default, lambda gradient, _, sizes: gradient.new_empty(sizes), "CUDA")

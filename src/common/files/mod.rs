@@ -15,7 +15,7 @@ mod yaml;
 
 use std::ops::Range;
 
-pub use script::{CallKind, KnownCall, Scaffold};
+pub use script::{CallKind, KnownCall, Scaffold, literal as python_literal};
 pub use shell::{ARGUMENTS, LAUNCHER, PROGRAM};
 
 use super::code::Code;

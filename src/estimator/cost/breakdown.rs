@@ -44,6 +44,10 @@ impl MemoryBreakdown {
         self
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        MemoryPart::ALL.iter().fold(self, |sum, &part| sum.with(part, other[part]))
+    }
+
     pub fn largest(&self) -> MemoryPart {
         first_highest(MemoryPart::ALL.iter().copied(), |&part| self[part]).expect("there are parts")
     }
@@ -67,11 +71,16 @@ pub enum Moment {
     Loading,
     #[default]
     Start,
+    /// GRPO's phases before its update.
+    Generation,
+    OldPolicy,
+    TowerForward,
     Forward(usize),
     Head,
     Reference,
     LossBackward,
     Backward(usize),
+    TowerBackward,
     EndOfBackward,
     Optimizer,
     Evaluation,
@@ -84,6 +93,10 @@ impl Moment {
         match self {
             Self::Loading => "on loading",
             Self::Start => "at the start",
+            Self::Generation => "in generation",
+            Self::OldPolicy => "in the old policy",
+            Self::TowerForward => "in the vision tower, going forward",
+            Self::TowerBackward => "in the vision tower, going back",
             Self::Forward(_) => "in a layer, going forward",
             Self::Head => "in the head, going forward",
             Self::Reference => "in the reference model",
@@ -100,6 +113,10 @@ impl Moment {
         match self {
             Self::Loading => "while the model loads".into(),
             Self::Start => "at the start of the step".into(),
+            Self::Generation => "while the completions are generated".into(),
+            Self::OldPolicy => "while the old policy scores the completions".into(),
+            Self::TowerForward => "in the forward pass of the vision tower".into(),
+            Self::TowerBackward => "in the backward pass of the vision tower".into(),
             Self::Forward(layer) => format!("in the forward pass of layer {layer}"),
             Self::Head => "at the logits".into(),
             Self::Reference => "in the reference model's forward pass".into(),

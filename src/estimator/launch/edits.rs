@@ -36,7 +36,8 @@ const RENAMED: [(&str, &str); 23] = [
 
 /// A trainer may refuse these beside what we write, or let them overrule it.
 #[rustfmt::skip]
-const IN_THE_WAY: [&str; 13] = [
+const IN_THE_WAY: [&str; 14] = [
+    "generation_batch_size",
     "chunked_cross_entropy", "liger_cross_entropy", "lora_target_linear", "recompute_activations", "evals_per_epoch",
     "test_datasets", "eval_on_start", "do_eval", "fsdp_config.fsdp_sharding_strategy",
     "fsdp_config.sharding_strategy", "eval_steps", "@gradient_checkpointing_enable", "enable_chunked_prefill",

@@ -71,6 +71,7 @@ impl Gathered {
 impl Launch {
     pub fn gather(&self) -> Gathered {
         let mut found = Findings::default();
+        found.answered = Key::ALL.iter().copied().filter(|&key| self.answer(key).is_some()).collect();
         let (json, reading) =
             if self.files.is_empty() { self.read_answers(&mut found) } else { self.read_files(&mut found) };
         let questions = reading

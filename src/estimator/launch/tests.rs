@@ -13,8 +13,10 @@ use crate::estimator::scenario::{Key, Mode, Scenario, Trainer, WeightType};
 use crate::estimator::trainers::StartedRun;
 use crate::estimator::trainers::formats::printed;
 
-const TRAINERS: [Trainer; 6] =
-    [Trainer::Axolotl, Trainer::LlamaFactory, Trainer::Trl, Trainer::Megatron, Trainer::Vllm, Trainer::Sglang];
+/// Trainer's own files are TRL's.
+fn trainers() -> impl Iterator<Item = Trainer> {
+    Trainer::ALL.iter().copied().filter(|&trainer| trainer.reads_files() && trainer != Trainer::Transformers)
+}
 
 /// What a plan or a fix may change. Null leaves a key out.
 const LEVERS: &str = r#"{
@@ -24,11 +26,14 @@ const LEVERS: &str = r#"{
     "loss": [null, "fused"], "kernels": [null, "liger"], "mlp_tiles": [1, 1, 4], "sync_each_batch": [null, true],
     "optimizer": [null, "adamw-foreach", "adamw-8bit", "paged-adamw", "paged-adamw-8bit", "adafactor", "muon", "sgd"],
     "chunk_tokens": [null, 512, 4096], "kv_dtype": [null, "fp8"], "max_num_seqs": [null, 16],
+    "generator": [null, "colocated", "sleeping", "server"], "vllm_share": [null, 0.6], "generation_steps": [null, 8],
+    "offload_while_generating": [null, true], "train_tower": [false, true], "image_pixels": [200704, 802816],
     "reshard_after_forward": [true, true, false], "wrap_layers": [true, true, false], "shard_quantised": [true, false]
 }"#;
 const RUNS: &str = r#"{
     "model": ["llama-3.2-1b", "qwen3-30b-a3b", "gpt-oss-20b", "gemma-3-4b-it", "gpt2", "qwen3.5-0.8b", "Qwen/Qwen3-30B-A3B-FP8"],
-    "sequence_length": [1024, 8000], "gpu": ["h100-sxm", "a100-40", "t4"], "objective": ["sft", "sft", "dpo"],
+    "sequence_length": [1024, 8000], "gpu": ["h100-sxm", "a100-40", "t4"], "objective": ["sft", "sft", "dpo", "grpo", "kto"],
+    "completion_length": [512], "generations": [2, 4], "reference_model": [null, true], "images": [null, 2],
     "precision": [null, null, "bf16", "fp16", "fp32", "bf16-autocast", "bf16-master"], "lora_rank": [null, 16],
     "lora_targets": [null, "attention", ["q_proj", "v_proj"]], "trained_tables": [null, null, "both", "head"], "lora_dropout": [0, 0.1], "weight_dtype": [null, null, "nf4", "int8", "fp8"],
     "double_quant": [null, false, true], "quantise_experts": [false, true], "gpu_memory_utilization": [1, 0.9],
@@ -61,6 +66,13 @@ fn launch(run: &Scenario) -> Option<Launch> {
         (Key::Gpus, run.world_size().into()),
     ];
     answers.extend((run.mode == Mode::Prefill).then(|| (Key::MicroBatch, run.micro_batch.into())));
+    // These are facts of the data.
+    let of_data = [
+        (Key::Images, run.images.is_some()),
+        (Key::CompletionLength, run.completion_length.is_some() && !run.generates()),
+        (Key::SequenceLength, run.generates() && run.trainer == Trainer::Trl),
+    ];
+    answers.extend(of_data.into_iter().filter(|(_, applies)| *applies).map(|(key, _)| (key, run.value(key))));
     // For int8, vLLM's text asks for a checkpoint of that type.
     let is_asked_for = run.mode == Mode::Prefill && run.weight_dtype == Some(WeightType::Int8);
     answers.extend(is_asked_for.then(|| (Key::WeightDtype, run.value(Key::WeightDtype))));
@@ -76,7 +88,7 @@ fn for_each_trainer(check: impl Fn(Scenario, Option<Scenario>) -> Option<Result<
     let (mut runner, keys) =
         (TestRunner::deterministic(), (one_of_each(RUNS), one_of_each(LEVERS), one_of_each(LEVERS)));
     let mut failures = Vec::new();
-    for trainer in TRAINERS {
+    for trainer in trainers() {
         let cases = (0..5000).filter_map(|_| {
             let (run, levers, others) = keys.new_tree(&mut runner).unwrap().current();
             check(started(trainer, &[&run, &levers])?, started(trainer, &[&run, &others]))

@@ -13,6 +13,8 @@ pub struct Architecture {
     pub streams: f64,
     pub vocabulary: f64,
     pub max_length: Option<f64>,
+    /// Each linear layer clamps its input and its result.
+    pub clamps_linears: bool,
     pub embedding: Embedding,
     pub layers: Layers,
     pub head: Head,

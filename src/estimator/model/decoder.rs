@@ -205,6 +205,7 @@ impl Decoder {
         Architecture {
             hidden: self.hidden,
             streams: 1.0,
+            clamps_linears: false,
             vocabulary: self.vocabulary,
             max_length: self.max_length,
             embedding: Embedding::default(),

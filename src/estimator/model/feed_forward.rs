@@ -33,6 +33,7 @@ choices! {
         Swish = "swish",
         Gelu = "gelu",
         GeluPytorchTanh = "gelu_pytorch_tanh",
+        QuickGelu = "quick_gelu",
     }
 }
 

@@ -27,7 +27,7 @@ pub use attention::{
     Rotation, Sharing, Sinks,
 };
 pub use body::Body;
-pub use checkpoint::{Quantisation, WeightType};
+pub use checkpoint::{Quantisation, Vision, VisionKind, WeightType};
 pub use families::FAMILY_NAMES;
 pub use feed_forward::{Activation, ExpertGate, Experts, Gate, Mlp, PerLayerInput, Router};
 pub use layer::{Branch, Dropout, Layer, Residual};

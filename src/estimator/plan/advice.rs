@@ -128,8 +128,11 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
 pub fn on_vllms_limits(candidate: &Candidate) -> Option<Advice> {
     let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
     if estimate.outgrows_its_cache() {
-        let flag =
-            if scenario.trainer == Trainer::Sglang { "--mem-fraction-static" } else { "--kv-cache-memory-bytes" };
+        let flag = match scenario.trainer {
+            _ if scenario.generates() => "vllm_share",
+            Trainer::Sglang => "--mem-fraction-static",
+            _ => "--kv-cache-memory-bytes",
+        };
         return Some(Advice::CacheIsTooSmall { flag, bytes: estimate.cache_shortfall_bytes() });
     }
     let takes_all = scenario.stack == Stack::Vllm

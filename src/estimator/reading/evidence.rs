@@ -55,6 +55,10 @@ pub enum Feature {
     Tiles,
     #[display("DPO")]
     Dpo,
+    #[display("vLLM beside the trainer")]
+    ColocatedVllm,
+    #[display("the time of generation")]
+    GenerationTime,
     #[display("QLoRA")]
     Qlora,
     #[display("this optimizer")]
@@ -165,6 +169,8 @@ fn reasoned(scenario: &Scenario) -> Vec<(Feature, bool)> {
         (Feature::Pipeline, scenario.stages() > 1 && scenario.stack != Stack::Megatron),
         (Feature::ExpertParallel, scenario.expert_parallel > 1.0),
         (Feature::StateOffload, scenario.optimizer_offload || scenario.parameter_offload),
+        (Feature::ColocatedVllm, scenario.generates() && scenario.generator.is_colocated()),
+        (Feature::GenerationTime, scenario.generates()),
         (Feature::PagedState, scenario.optimizer.is_paged()),
         (Feature::QuantisedWeights, scenario.weight_dtype.is_some() && !is_qlora(scenario)),
         (

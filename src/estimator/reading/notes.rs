@@ -2,7 +2,9 @@
 
 use super::defaults::{FOLLOWING_KEYS, defaults_of};
 use crate::common::json::Json;
+use crate::common::quantity::print::count;
 use crate::common::words::{listed, quoted};
+use crate::estimator::scenario::{Generator, Scope};
 use crate::estimator::scenario::{
     Given, Key, LoraTargets, Mode, Policies, Policy, Scenario, Stack, Trainer, WeightType,
 };
@@ -64,9 +66,10 @@ fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
         Key::Offload => (!scenario.offloads(), "no layer has the policy full, keep-attention or keep-matmuls"),
         Key::Kernels => (!trainers::liger_patches(scenario), "Liger has no kernels for this model in this stack"),
         Key::MlpTiles => (!scenario.tiles_mlp(), "every layer has experts, which are not tiled"),
-        Key::LoraKernels => {
-            (!scenario.takes_lora_kernels(), "they are described for Axolotl's plainer runs of dense models")
-        }
+        Key::LoraKernels => (
+            !scenario.takes_lora_kernels(),
+            "they are described for Axolotl's and Unsloth's plainer runs of dense models",
+        ),
         Key::KbitUpcast => (scenario.weight_dtype.is_none(), "no weight is quantised"),
         Key::DoubleQuant => (scenario.weight_dtype != Some(WeightType::Nf4), "it is for nf4 weights"),
         Key::QuantiseExperts => {
@@ -79,6 +82,18 @@ fn lacks_effect(key: Key, scenario: &Scenario) -> Option<&'static str> {
         Key::ShardQuantised => (!scenario.has_4bit_under_fsdp(), "it is for bitsandbytes' nf4 weights under FSDP"),
         Key::Allocator => (scenario.reserve_gib.is_some(), "reserve_gib stands for what the allocator loses"),
         Key::BucketValues => (!scenario.uses_deepspeed(), "it is for DeepSpeed"),
+        Key::UnquantisedShare => (scenario.weight_dtype.is_none(), "no weight is quantised"),
+        Key::VllmShare | Key::VllmTensorParallel if scenario.generates() => {
+            (!scenario.generator.is_colocated(), "vLLM does not run on these GPUs")
+        }
+        Key::OffloadWhileGenerating if scenario.generates() => {
+            (scenario.generator != Generator::Sleeping, "it is for a vLLM that sleeps")
+        }
+        Key::ImagePixels if scenario.vision().is_some_and(|vision| vision.pixels_per_token().is_none()) => {
+            (true, "this model scales every image to one size")
+        }
+        _ if key.scope() == Scope::Grpo => (!scenario.generates(), "it is for the objective grpo"),
+        _ if key.scope() == Scope::Images => (scenario.images.is_none(), "the run has no images"),
         Key::TrainedTables => (scenario.lora_rank.is_none(), "without lora_rank every weight trains"),
         _ => (false, ""),
     };
@@ -121,6 +136,18 @@ pub fn without_effect(given: &Given, scenario: &Scenario) -> Vec<String> {
     note(
         !training && scenario.model.checkpoint.fp8_cache && scenario.kv_dtype.is_none(),
         "The checkpoint was made for an fp8 cache. Set kv_dtype to use one.",
+    );
+    if let Some(tokens) = scenario.tokens_per_image() {
+        let (each, all) = (count(tokens), count(scenario.image_tokens()));
+        note(true, &format!("An image makes up to {each} tokens, so {all} of a sample's tokens are its images."));
+    }
+    note(
+        scenario.generates() && scenario.completion_length.is_none(),
+        "Without completion_length, each phase is counted as if the whole length were its own: all prompt, or all completion.",
+    );
+    note(
+        scenario.generates() && scenario.generator == Generator::Server,
+        "vLLM's server needs GPUs of its own, which are not counted here.",
     );
     note(
         scenario.optimizer.is_paged(),

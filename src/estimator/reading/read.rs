@@ -6,7 +6,7 @@ use crate::common::problem::Problem;
 use crate::common::quantity::print::count;
 use crate::common::spelling::alike;
 use crate::estimator::cost;
-use crate::estimator::scenario::{Given, Key, LoraTargets, Mode, Policies, Scenario, Scope, Stack, Trainer};
+use crate::estimator::scenario::{Given, Key, LoraTargets, Mode, Policies, Scenario, Stack, Trainer};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Reading {
@@ -101,9 +101,10 @@ fn runs_too_long(given: &Given) -> Option<Problem> {
 /// Drops the keys that have nothing to act on, so that they take their defaults. `notes` names each one.
 fn with_effect(mut given: Given) -> Given {
     let mode = given.mode.unwrap_or(Mode::Training);
+    given.images = given.images.map(|images| images.filter(|&count| count > 0.0));
     let has_lora = given.lora_rank.flatten().is_some();
     for &key in Key::ALL {
-        if !key.scope().includes(mode) || key.scope() == Scope::Lora && !has_lora {
+        if !key.scope().includes(mode) || !given.meets(key.scope()) {
             given.remove(key);
         }
     }
@@ -127,6 +128,9 @@ fn as_it_runs(scenario: Scenario) -> Scenario {
     if scenario.stack == Stack::Vllm {
         // It loads the weights in the type that it computes in.
         scenario.precision = scenario.precision.plain();
+    }
+    if scenario.images.is_some() && scenario.vision().is_none() {
+        scenario.not_counted.get_or_insert_with(|| "the work of this model's vision tower on the images".into());
     }
     scenario
 }

@@ -12,23 +12,48 @@ choices! {
 }
 
 choices! {
-    pub enum Trainer {
-        Loop = "loop" | "pytorch",
-        Transformers = "transformers" | "trainer" | "hf" | "huggingface",
-        Trl = "trl" | "SFTTrainer",
-        Axolotl = "axolotl",
-        LlamaFactory = "llama-factory",
-        Torchtitan = "torchtitan",
-        Megatron = "megatron" | "megatron-lm" | "megatron-core",
-        Vllm = "vllm",
-        Sglang = "sglang",
+    pub enum Objective {
+        Sft = "sft" | "pretraining",
+        Dpo = "dpo",
+        Grpo = "grpo",
+        Orpo = "orpo",
+        Kto = "kto",
     }
 }
 
 choices! {
-    pub enum Objective {
-        Sft = "sft" | "pretraining",
-        Dpo = "dpo",
+    /// What writes GRPO's completions.
+    pub enum Generator {
+        /// The model that trains, through its `generate`.
+        Transformers = "transformers" | "generate",
+        /// vLLM on the same GPUs, which holds its memory throughout.
+        Colocated = "colocated" | "colocate",
+        /// The same, but it frees its memory while the model trains.
+        Sleeping = "sleeping" | "sleep" | "standby",
+        /// vLLM on other GPUs.
+        Server = "server",
+    }
+}
+
+impl Objective {
+    /// Whether a row of the data has two sequences, which go through the model together.
+    pub(crate) fn has_pairs(self) -> bool {
+        matches!(self, Self::Dpo | Self::Orpo)
+    }
+
+    /// Whether the reference model runs on each micro-batch, after the trained one.
+    pub(crate) fn compares_each_batch(self) -> bool {
+        matches!(self, Self::Dpo | Self::Kto)
+    }
+
+    pub(crate) fn title(self) -> String {
+        self.name().to_uppercase()
+    }
+}
+
+impl Generator {
+    pub(crate) fn is_colocated(self) -> bool {
+        matches!(self, Self::Colocated | Self::Sleeping)
     }
 }
 
@@ -159,22 +184,6 @@ choices! {
         KeepAlternateMatmuls = "keep-alternate-matmuls",
         KeepAttention = "keep-attention",
         Full = "full" | "gradient_checkpointing" | "activation_checkpointing",
-    }
-}
-
-impl Trainer {
-    pub(crate) fn title(self) -> &'static str {
-        match self {
-            Self::Loop => "Your own PyTorch loop",
-            Self::Transformers => "Hugging Face transformers",
-            Self::Trl => "TRL",
-            Self::Axolotl => "Axolotl",
-            Self::LlamaFactory => "LLaMA-Factory",
-            Self::Torchtitan => "torchtitan",
-            Self::Megatron => "Megatron-LM",
-            Self::Vllm => "vLLM",
-            Self::Sglang => "SGLang",
-        }
     }
 }
 

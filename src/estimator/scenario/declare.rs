@@ -1,6 +1,6 @@
 //! The macro that turns the list in keys.rs into types and tables.
 
-use super::choices::Mode;
+use super::choices::{Mode, Objective};
 use super::kinds::Domain;
 use crate::common::json::Json;
 
@@ -21,6 +21,10 @@ pub enum Scope {
     Training,
     /// Training with a `lora_rank`.
     Lora,
+    /// Training with that objective.
+    Grpo,
+    /// Training with `images`.
+    Images,
     Prefill,
 }
 
@@ -28,13 +32,23 @@ impl Scope {
     pub fn only_mode(self) -> Option<Mode> {
         match self {
             Self::Always => None,
-            Self::Training | Self::Lora => Some(Mode::Training),
+            Self::Training | Self::Lora | Self::Grpo | Self::Images => Some(Mode::Training),
             Self::Prefill => Some(Mode::Prefill),
         }
     }
 
     pub fn includes(self, mode: Mode) -> bool {
         self.only_mode().is_none_or(|only| only == mode)
+    }
+
+    /// Whether a run in its mode has what the keys of this scope act on.
+    pub fn is_met_by(self, lora_rank: Option<f64>, objective: Objective, images: Option<f64>) -> bool {
+        match self {
+            Self::Lora => lora_rank.is_some(),
+            Self::Grpo => objective == Objective::Grpo,
+            Self::Images => images.is_some(),
+            Self::Always | Self::Training | Self::Prefill => true,
+        }
     }
 }
 
@@ -44,6 +58,8 @@ pub enum Group {
     /// Always in view.
     Common,
     Adapters,
+    Objective,
+    Images,
     Parallel,
     Serving,
     Kernels,

@@ -1,7 +1,8 @@
 //! A scenario in words.
 
-use super::choices::{Allocator, KernelLibrary, Loss, Mode, Objective, Policy, Trainer, WeightType};
+use super::choices::{Allocator, KernelLibrary, Loss, Mode, Objective, Policy, WeightType};
 use super::keys::Scenario;
+use super::trainer::Trainer;
 use crate::common::quantity::print::{count, several, short_tokens};
 use crate::common::words::{capitalised, listed};
 use crate::estimator::gpu;
@@ -34,8 +35,9 @@ impl Scenario {
     fn method(&self) -> String {
         let adapters =
             self.lora_rank.map(|_| if self.weight_dtype == Some(WeightType::Nf4) { "QLoRA" } else { "LoRA" });
-        let methods: Vec<&str> =
-            (self.objective == Objective::Dpo).then_some("DPO").into_iter().chain(adapters).collect();
+        let objective = (self.objective != Objective::Sft).then(|| self.objective.title());
+        let images = self.images.map(|images| format!("{} a sample", several(images as usize, "image")));
+        let methods: Vec<String> = objective.into_iter().chain(adapters.map(String::from)).chain(images).collect();
         if methods.is_empty() { String::new() } else { format!(" with {}", listed(&methods, "and")) }
     }
 

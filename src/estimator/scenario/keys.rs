@@ -1,6 +1,7 @@
 //! Every scenario key, declared once. This list makes the `Scenario` type, its reader and its writer, and drives the
 //! form, the flags, the schema, the reference page and measure.py.
 
+use super::trainer::Trainer;
 use std::sync::Arc;
 
 use super::choices::*;
@@ -107,8 +108,42 @@ keys! {
     /// adamw is the fused kernel. The foreach kind needs a temporary copy, and paged state can move to the host.
     Optimizer optimizer: Optimizer = fixed(Optimizer::Adamw), OneOf, "Optimizer", Training, Numerics;
 
-    /// Under dpo a micro-batch counts pairs, and there is a reference model.
-    Objective objective: Objective = fixed(Objective::Sft), OneOf, "Objective", Training, Numerics;
+    /// Under dpo and orpo a micro-batch counts pairs. Under grpo it counts completions, and the length is the prompt's and the completion's together.
+    Objective objective: Objective = fixed(Objective::Sft), OneOf, "Objective", Training, Objective;
+
+    /// At most this many tokens of a sample are its answer. GRPO generates them, and some trainers make logits for no others. If blank, any may be.
+    CompletionLength completion_length: Option<f64> = fixed(None), Optional(Tokens), "Completion, tokens", Training, Objective;
+
+    /// GRPO makes this many completions of each prompt.
+    Generations generations: f64 = fixed(8.0), Whole(2, MOST_IN_A_BATCH), "Completions of a prompt", Grpo, Objective;
+
+    /// The completions of this many micro-batches are generated at once. If blank, those of a whole step are.
+    GenerationSteps generation_steps: Option<f64> = fixed(None), Optional(Whole(1, MOST_IN_A_BATCH)),
+        "Micro-batches generated at once", Grpo, Objective;
+
+    /// The model itself generates, or vLLM does: on the same GPUs, there but asleep during the update, or as a server on others.
+    Generator generator: Generator = fixed(Generator::Transformers), OneOf, "Generator", Grpo, Objective;
+
+    /// vLLM takes this share of each training GPU, for its copy of the weights and its cache.
+    VllmShare vllm_share: f64 = fixed(0.3), Number(0.01, 1.0), "vLLM's share of the GPU", Grpo, Objective;
+
+    /// This many of the training GPUs split one copy of vLLM.
+    VllmTensorParallel vllm_tensor_parallel: f64 = fixed(1.0), Whole(1, MOST_GPUS), "vLLM's tensor parallel", Grpo, Objective;
+
+    /// The trainer's weights and optimizer wait on the host while vLLM generates, as ms-swift can have them do.
+    OffloadWhileGenerating offload_while_generating: bool = fixed(false), Switch, "Offload while generating", Grpo, Objective;
+
+    /// GRPO has a reference model when its beta is not 0. Under LoRA that is the base, and takes no more memory.
+    ReferenceModel reference_model: bool = fixed(false), Switch, "Reference model", Grpo, Objective;
+
+    /// Each sample has this many images, whose tokens are part of its length. If blank or 0, it is text alone.
+    Images images: Option<f64> = fixed(None), Optional(Whole(0, 1 << 16)), "Images in a sample", Training, Images;
+
+    /// An image has at most this many pixels when it reaches the model (max_pixels). If blank, as many as the model and the length allow.
+    ImagePixels image_pixels: Option<f64> = fixed(None), Optional(Whole(1, 1 << 30)), "Pixels in an image", Images, Images;
+
+    /// The vision tower trains too, or under LoRA has adapters.
+    TrainTower train_tower: bool = fixed(false), Switch, "Train the vision tower", Images, Images;
 
     /// One step sums this many micro-batches. Above 1, all gradients stay in memory.
     GradientAccumulation gradient_accumulation: f64 = fixed(1.0), Whole(1, MOST_IN_A_BATCH),
@@ -136,8 +171,8 @@ keys! {
     /// Above 0, each adapter keeps a mask.
     LoraDropout lora_dropout: f64 = fixed(0.0), Number(0.0, 0.99), "LoRA dropout", Lora, Adapters;
 
-    /// Axolotl's own kernels run the adapted layers, and keep less. A file of Axolotl's has them unless it says otherwise.
-    LoraKernels lora_kernels: bool = fixed(false), Switch, "Axolotl's LoRA kernels", Lora, Adapters;
+    /// Axolotl's or Unsloth's own kernels run the adapted layers, and keep less. Their files have them unless they say otherwise.
+    LoraKernels lora_kernels: bool = fixed(false), Switch, "The trainer's LoRA kernels", Lora, Adapters;
 
     /// PEFT's prepare_model_for_kbit_training makes whatever is not quantised fp32, under autocast.
     KbitUpcast kbit_upcast: bool = fixed(false), Switch, "Upcast for k-bit training", Lora, Adapters;
@@ -145,7 +180,10 @@ keys! {
     /// nf4's scales are quantised too.
     DoubleQuant double_quant: bool = fixed(false), Switch, "Double quantisation", Lora, Adapters;
 
-    /// bitsandbytes leaves experts as they are, unless Axolotl quantises them.
+    /// This share of the layers' matrices stays in 16 bits, as in Unsloth's own 4-bit checkpoints.
+    UnquantisedShare unquantised_share: f64 = fixed(0.0), Number(0.0, 1.0), "Share left in 16 bits", Lora, Adapters;
+
+    /// bitsandbytes leaves experts as they are, unless Axolotl or Unsloth quantises them.
     QuantiseExperts quantise_experts: bool = fixed(false), Switch, "Quantise the experts", Lora, Adapters;
 
     /// This many GPUs each take their own micro-batch.

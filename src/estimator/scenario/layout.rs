@@ -2,7 +2,7 @@
 
 use num_integer::Integer;
 
-use super::choices::{Objective, Stack};
+use super::choices::Stack;
 use super::keys::Scenario;
 use crate::common::quantity::MAX_TOKENS;
 
@@ -82,7 +82,7 @@ impl Scenario {
 
     /// The number of sequences in one forward pass.
     pub fn sequences(&self) -> f64 {
-        self.micro_batch * if self.objective == Objective::Dpo { 2.0 } else { 1.0 }
+        self.micro_batch * if self.objective.has_pairs() { 2.0 } else { 1.0 }
     }
 
     /// The ways that tokens are split between a layer's tensor-parallel parts.

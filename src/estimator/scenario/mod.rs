@@ -3,19 +3,22 @@
 mod choices;
 mod declare;
 mod describe;
+mod images;
 mod keys;
 mod kinds;
 mod layout;
+mod objective;
 mod policies;
 mod prices;
 mod reserve;
 mod targets;
+mod trainer;
 mod variants;
 mod write;
 
 pub use choices::{
-    Allocator, Attention, CacheType, Counting, KernelLibrary, Logits, Loss, Minimise, Mode, Objective, Optimizer,
-    Policy, Precision, Stack, TrainedTables, Trainer, WeightType,
+    Allocator, Attention, CacheType, Counting, Generator, KernelLibrary, Logits, Loss, Minimise, Mode, Objective,
+    Optimizer, Policy, Precision, Stack, TrainedTables, WeightType,
 };
 pub use declare::{Group, Scope};
 pub use describe::{describe_policies, explain_policies};
@@ -30,4 +33,6 @@ pub use policies::Policies;
 pub use prices::Prices;
 pub use reserve::{EXPANDABLE_LOSS, EXPANDABLE_SETTING, OLDER_VLLM_SHARE};
 pub use targets::{LoraTargets, Modules};
+pub use trainer::Trainer;
+pub(super) use trainer::with_trainers;
 pub use write::{Changes, changes_json};

@@ -1,7 +1,8 @@
 //! How much of a GPU a run's tensors may take.
 
-use super::choices::{Allocator, Mode, Trainer};
+use super::choices::{Allocator, Mode};
 use super::keys::Scenario;
+use super::trainer::Trainer;
 use crate::common::quantity::GIB;
 
 pub const EXPANDABLE_SETTING: &str = "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
@@ -35,12 +36,6 @@ impl Scenario {
     /// With expandable segments, where that changes the reserve.
     pub fn with_best_allocator(&self) -> Self {
         self.changed(|s| s.allocator = if s.needs_replay() { Allocator::Expandable } else { s.allocator })
-    }
-
-    /// Whether the trainer's own command turns expandable segments on. LLaMA-Factory's does when it starts torchrun.
-    pub fn launcher_sets_allocator(&self) -> bool {
-        let starts_torchrun = self.world_size() > 1.0 || self.uses_deepspeed();
-        self.trainer == Trainer::Axolotl || self.trainer == Trainer::LlamaFactory && starts_torchrun
     }
 
     /// What the process holds outside PyTorch's allocator.

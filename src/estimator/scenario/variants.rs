@@ -1,9 +1,10 @@
 //! A scenario's layers and policies, and the scenarios next to it.
 
-use super::choices::{Loss, Mode, Objective, Policy, Precision, Stack, Trainer, WeightType};
+use super::choices::{Loss, Mode, Policy, Stack, WeightType};
 use super::keys::{Given, Key, LOSS_CHUNK_TOKENS, Scenario, default_max_num_seqs};
 use super::policies::Policies;
 use super::targets::LoraTargets;
+use super::trainer::Trainer;
 use crate::estimator::gpu::Gpu;
 use crate::estimator::model::{Experts, Layer, Layers, Quantisation};
 
@@ -75,18 +76,6 @@ impl Scenario {
     /// Whether FSDP has 4-bit weights of bitsandbytes' to deal with.
     pub fn has_4bit_under_fsdp(&self) -> bool {
         self.uses_fsdp() && self.uses_bitsandbytes() && self.weight_dtype == Some(WeightType::Nf4)
-    }
-
-    /// Whether Axolotl's LoRA kernels are described for this run. It has them for more, where PEFT's layers are counted instead.
-    pub fn takes_lora_kernels(&self) -> bool {
-        let is_plain = self.tensor_parallel == 1.0 && !self.tiles_mlp() && self.objective == Objective::Sft;
-        let has_usual_weights = self.weight_dtype.is_none() || self.weight_dtype == Some(WeightType::Nf4);
-        self.trainer == Trainer::Axolotl
-            && self.lora_rank.is_some()
-            && self.model.is_one_of(&["llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text"])
-            && [Precision::Bf16, Precision::Fp16].contains(&self.precision)
-            && is_plain
-            && has_usual_weights
     }
 
     /// Whether any layer has an MLP that runs in tiles. Experts do not.

@@ -1,6 +1,5 @@
 //! A scenario with every value spelt out, so that a later default or preset cannot change what it means.
 
-use super::declare::Scope;
 use super::keys::{Key, Scenario};
 use super::kinds::UNQUANTISED;
 use crate::common::json::Json;
@@ -31,7 +30,8 @@ impl Scenario {
 
     /// Null for a key outside its scope.
     pub fn value(&self, key: Key) -> Json {
-        let in_scope = key.scope().includes(self.mode) && (key.scope() != Scope::Lora || self.lora_rank.is_some());
+        let scope = key.scope();
+        let in_scope = scope.includes(self.mode) && scope.is_met_by(self.lora_rank, self.objective, self.images);
         match key {
             // Absent, it would be the checkpoint's type.
             Key::WeightDtype if self.unpacks_checkpoint() => UNQUANTISED.into(),

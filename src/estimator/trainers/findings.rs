@@ -68,6 +68,8 @@ pub struct Findings {
     pub deepspeed_file: Option<String>,
     /// What the figures assume of the files until it is answered.
     pub assumed: Vec<Question>,
+    /// The keys that the user has given beside the files.
+    pub answered: Vec<Key>,
     /// Each file's name with a path that was looked for in it.
     pub looked_at: Vec<(String, String)>,
     /// The paths whose value the text does not give, each with whether that has been asked.

@@ -1,35 +1,32 @@
 //! The kinds of file that are read, each known by its content.
 
 use std::fmt;
+use std::sync::LazyLock;
 
-use super::hugging_face::settings;
 use super::reader::Format;
-use super::{
-    StartedRun, accelerate, axolotl, deepspeed, llama_factory, megatron, others, peft, scripts, sglang, transformers,
-    trl, vllm,
-};
+use super::{StartedRun, accelerate, deepspeed, others, peft, scripts, transformers, trl, vllm};
 use crate::common::code::Code;
-use crate::common::files::{self, ConfigFile, Syntax};
+use crate::common::files::{self, ConfigFile, KnownCall, Syntax};
 use crate::common::problem::Problem;
 use crate::common::words::listed;
-use crate::estimator::scenario::{Scenario, Trainer};
+use crate::estimator::scenario::{Scenario, Stack, Trainer};
 
-/// The first that recognises a file reads it.
-const FORMATS: [&Format; 11] = [
-    &others::FORMAT,
-    &axolotl::reader::FORMAT,
-    &llama_factory::reader::FORMAT,
-    &trl::reader::FORMAT,
-    &accelerate::FORMAT,
-    &deepspeed::reader::FORMAT,
-    &peft::FORMAT,
-    &sglang::reader::FORMAT,
-    &vllm::reader::FORMAT,
-    &megatron::reader::FORMAT,
-    &transformers::reader::FORMAT,
-];
+/// The first that recognises a file reads it. A trainer comes before those that it is built on, which are higher in the list.
+static FORMATS: LazyLock<Vec<&Format>> = LazyLock::new(|| {
+    let trainers = Trainer::ALL.iter().rev().filter(|&&trainer| trainer != Trainer::Transformers);
+    let of_stack = |is_transformers: bool| {
+        let frameworks = trainers.clone().map(|trainer| trainer.framework());
+        frameworks.filter(move |own| (own.stack == Stack::Transformers) == is_transformers).filter_map(|own| own.format)
+    };
+    let beside = [&accelerate::FORMAT, &deepspeed::reader::FORMAT, &peft::FORMAT];
+    let all = [&others::FORMAT].into_iter().chain(of_stack(true)).chain(beside).chain(of_stack(false));
+    all.chain([&transformers::reader::FORMAT]).collect()
+});
 
-const PYTHON: Syntax = Syntax::Python(scripts::CALLS);
+/// A trainer's own come before the general ones.
+static CALLS: LazyLock<Vec<KnownCall>> = LazyLock::new(|| {
+    Trainer::ALL.iter().flat_map(|trainer| trainer.framework().calls).chain(scripts::CALLS).copied().collect()
+});
 
 #[derive(Clone)]
 pub struct TrainerFile {
@@ -101,7 +98,7 @@ impl TrainerFile {
             .is_some_and(|(key, _)| key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)));
         let is_like_python = plain.lines().any(files::pieces::starts_script) && !starts_with_key;
         let syntaxes: &[Syntax] = match () {
-            () if is_like_python => &[PYTHON, Syntax::Shell],
+            () if is_like_python => &[Syntax::Python(&CALLS), Syntax::Shell],
             () if plain.lines().any(|line| line.trim_end() == "services:") => &[Syntax::Compose],
             () if text.contains("vllm") || text.contains("sglang") => {
                 &[Syntax::Yaml, Syntax::Compose, Syntax::YamlOfFlags, Syntax::Shell]
@@ -118,7 +115,7 @@ impl TrainerFile {
             match ConfigFile::read(name, text, syntax) {
                 // Broken YAML may still have words with `=` or dashes.
                 Ok(file) if fault.is_none() || !file.program().is_empty() || (others::FORMAT.recognises)(&file) => {
-                    if let Some(format) = FORMATS.into_iter().find(|format| format.takes(&file)) {
+                    if let Some(format) = FORMATS.iter().copied().find(|format| format.takes(&file)) {
                         return Ok(Some(Self { format, file, passed_over: 0 }));
                     }
                 }
@@ -150,7 +147,7 @@ impl Format {
 }
 
 fn unsupported(cause: &str) -> Problem {
-    let known = listed(&FORMATS.map(|format| format.title)[1..], "and");
+    let known = listed(&Vec::from_iter(FORMATS[1..].iter().map(|format| format.title)), "and");
     let message = format!("{cause} The files of {known} are read. For any other run, give the scenario's keys.");
     Problem::new(Code::UnsupportedFile, "", message)
 }
@@ -159,14 +156,8 @@ fn unsupported(cause: &str) -> Problem {
 /// say all of it.
 pub fn printed(scenario: &Scenario) -> Option<Vec<TrainerFile>> {
     let run = Some(StartedRun::of(scenario, scenario.trainer)).filter(|run| run.missing.is_empty())?;
-    let format = FORMATS[1..].iter().find(|format| format.trainer == Some(scenario.trainer))?;
-    let all = match scenario.trainer {
-        Trainer::Trl | Trainer::Transformers => settings::files(scenario)?,
-        _ => {
-            let text = super::text(&run);
-            [("config.yaml", text.code)].into_iter().chain(text.files).collect()
-        }
-    };
+    let framework = scenario.trainer.framework();
+    let (format, all) = (framework.format?, (framework.settings)(&run)?);
     let file = |(name, text): (&str, String)| TrainerFile::recognise(name, &text).ok()?;
     let mut files: Vec<TrainerFile> = all.into_iter().map(file).collect::<Option<_>>()?;
     files[0].format = format;

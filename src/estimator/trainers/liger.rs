@@ -62,6 +62,19 @@ pub fn restrict(run: &mut StartedRun) {
     );
 }
 
+/// For a trainer in which Liger's kernels and its fused loss come together or not at all.
+pub fn restrict_to_one_switch(run: &mut StartedRun, has_liger: bool) {
+    run.has_only_losses(if has_liger { &[Loss::Plain, Loss::Fused] } else { &[Loss::Plain] });
+    restrict(run);
+    run.lacks_if(
+        |s| s.loss == Loss::Fused,
+        "the fused loss without Liger's other kernels",
+        |s| s.kernels = KernelLibrary::Liger,
+    );
+    let is_alone = |s: &Scenario| s.loss == Loss::Plain && has_layer_kernels(s);
+    run.lacks_if(is_alone, "Liger's kernels without its fused loss", |s| s.kernels = KernelLibrary::Torch);
+}
+
 /// Each of its switches. A model's patch takes those that it knows.
 pub fn switches(scenario: &Scenario) -> Vec<(&'static str, bool)> {
     let mut switches = vec![("fused_linear_cross_entropy", scenario.loss == Loss::Fused), ("cross_entropy", false)];

@@ -1,4 +1,4 @@
-//! One module for each trainer: its defaults, how it runs a model, what it can express, what it refuses, its text,
+//! One folder for each trainer in `scenario/trainer.rs`: its defaults, how it runs a model, what it can express, what it refuses, its text,
 //! and in `reader.rs` how its files are read.
 //!
 //! All of it was read in the source of the version that the module names. No text holds anything that a user wrote.
@@ -23,16 +23,23 @@ mod python;
 mod scripts;
 mod servers;
 
-mod axolotl;
-mod hand_written;
-mod llama_factory;
-mod megatron;
 mod others;
-mod sglang;
-mod torchtitan;
-mod transformers;
-mod trl;
-mod vllm;
+
+macro_rules! declare_folders {
+    ($($folder:ident: $variant:ident = $($name:literal)|+, $title:literal;)+) => {
+        $(mod $folder;)+
+
+        impl Trainer {
+            pub(crate) fn framework(self) -> &'static Framework {
+                match self {
+                    $(Self::$variant => &$folder::FRAMEWORK,)+
+                }
+            }
+        }
+    };
+}
+
+with_trainers!(declare_folders);
 
 // The files that they are given.
 pub mod formats;
@@ -48,8 +55,12 @@ pub use text::Text;
 use super::kernels::{Gathered, Kernels, Sharding};
 use super::model::Quantisation;
 use super::scenario::{
-    Allocator, Attention, EXPANDABLE_SETTING, Given, Loss, Mode, Policy, Precision, Scenario, Stack, Trainer,
+    Allocator, Attention, EXPANDABLE_SETTING, Given, Key, Loss, Mode, Objective, Policy, Precision, Scenario, Stack,
+    Trainer, with_trainers,
 };
+use crate::common::files::KnownCall;
+use crate::common::quantity::print::{count, several};
+use crate::common::words::listed;
 
 pub struct Framework {
     pub version: &'static str,
@@ -72,6 +83,59 @@ pub struct Framework {
     pub takes_code: bool,
     /// For a run that `restrict` has been through.
     write: fn(&Scenario, &mut Text),
+    objectives: &'static [Objective],
+    takes_images: bool,
+    /// The keys that stand for a feature of its own, which the trainers that do not list them lack.
+    own_keys: &'static [Key],
+    /// Whether it turns expandable segments on by itself.
+    sets_allocator: fn(&Scenario) -> bool,
+    /// Whether it has LoRA kernels that are described for this run.
+    takes_lora_kernels: fn(&Scenario) -> bool,
+    /// How its files are read, if they are.
+    format: Option<&'static Format>,
+    /// Its own calls that hold a script's settings.
+    calls: &'static [KnownCall],
+    /// The files whose differences make its diffs, its own first. By default they are its text.
+    settings: fn(&StartedRun) -> Option<Vec<(&'static str, String)>>,
+}
+
+impl Framework {
+    /// What a trainer is unless it says otherwise.
+    const PLAIN: Self = Self {
+        version: "",
+        checked: Checked::Read,
+        stack: Stack::Transformers,
+        modes: &[Mode::Training],
+        defaults: |_| Given::default(),
+        kernels: |_, _| {},
+        restrict: |_| {},
+        refusals: |_| Vec::new(),
+        policy_settings: |scenario| uniform(scenario, &[Policy::None, Policy::Full]),
+        loss_settings: &[Loss::Plain],
+        takes_code: false,
+        write: |_, _| {},
+        objectives: &[Objective::Sft],
+        takes_images: false,
+        own_keys: &[],
+        sets_allocator: |_| false,
+        takes_lora_kernels: |_| false,
+        format: None,
+        calls: &[],
+        settings: |run| {
+            let text = text(run);
+            Some([("config.yaml", text.code)].into_iter().chain(text.files).collect())
+        },
+    };
+}
+
+impl Scenario {
+    pub fn launcher_sets_allocator(&self) -> bool {
+        (self.trainer.framework().sets_allocator)(self)
+    }
+
+    pub fn takes_lora_kernels(&self) -> bool {
+        self.lora_rank.is_some() && (self.trainer.framework().takes_lora_kernels)(self)
+    }
 }
 
 /// How far the text for a trainer has been put to the test.
@@ -86,18 +150,9 @@ pub enum Checked {
 }
 
 impl Trainer {
-    pub(crate) fn framework(self) -> &'static Framework {
-        match self {
-            Self::Loop => &hand_written::FRAMEWORK,
-            Self::Transformers => &transformers::FRAMEWORK,
-            Self::Trl => &trl::FRAMEWORK,
-            Self::Axolotl => &axolotl::FRAMEWORK,
-            Self::LlamaFactory => &llama_factory::FRAMEWORK,
-            Self::Torchtitan => &torchtitan::FRAMEWORK,
-            Self::Megatron => &megatron::FRAMEWORK,
-            Self::Vllm => &vllm::FRAMEWORK,
-            Self::Sglang => &sglang::FRAMEWORK,
-        }
+    #[cfg(test)]
+    pub(crate) fn reads_files(self) -> bool {
+        self.framework().format.is_some()
     }
 
     /// The scenario's trainer, or without one the trainer that its stack belongs to.
@@ -167,7 +222,7 @@ pub fn text(run: &StartedRun) -> Text {
     let mut text = Text::default();
     (run.scenario.trainer.framework().write)(&run.scenario, &mut text);
     let scenario = &run.scenario;
-    text.notes.extend(checkpoint::needed(scenario));
+    text.notes.extend(checkpoint::needed(scenario).into_iter().chain(on_the_data(scenario)));
     // vLLM has its own copy of all these kernels.
     if scenario.stack == Stack::Vllm {
         return text;
@@ -195,6 +250,19 @@ pub fn text(run: &StartedRun) -> Text {
         _ => {}
     }
     text
+}
+
+/// What the estimate takes the data to be, where no setting holds it to that.
+fn on_the_data(scenario: &Scenario) -> Option<String> {
+    let is_given = scenario.completion_length.is_some();
+    let limits = [
+        (scenario.generates() && is_given).then(|| format!("a prompt of {} tokens", count(scenario.prompt_tokens()))),
+        (!scenario.generates() && is_given)
+            .then(|| format!("an answer of {} tokens", count(scenario.completion_tokens()))),
+        scenario.images.map(|images| several(images as usize, "image")),
+    ];
+    let limits: Vec<String> = limits.into_iter().flatten().collect();
+    (!limits.is_empty()).then(|| format!("The estimate is for samples that have at most {}.", listed(&limits, "and")))
 }
 
 /// Each policy on every layer, as a list of its own.

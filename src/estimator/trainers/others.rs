@@ -21,19 +21,16 @@ pub const FORMAT: Format = Format {
 
 /// Each with words that only its files have.
 #[rustfmt::skip]
-const PROGRAMS: [(&str, &[&str]); 13] = [
+const PROGRAMS: [(&str, &[&str]); 10] = [
     ("torchtune", &["_component_:", "tune run "]),
     ("torchtitan", &["torchtitan.train", "[parallelism]", "[activation_checkpoint]"]),
     ("verl", &["actor_rollout_ref", "verl.trainer"]),
     ("OpenRLHF", &["openrlhf.cli"]),
     ("NeMo", &["exp_manager:", "nemo_automodel"]),
     ("LitGPT", &["litgpt finetune", "litgpt pretrain", "checkpoint_dir: checkpoints/"]),
-    ("ms-swift", &["swift sft", "swift pt", "swift rlhf", "swift deploy", "swift infer", "megatron sft", "train_type:", "tuner_type:"]),
-    ("Unsloth", &["import unsloth", "from unsloth", "FastLanguageModel", "FastVisionModel"]),
-    ("TRL's GRPO trainer", &["GRPOTrainer(", "GRPOConfig("]),
+    ("Megatron-SWIFT", &["megatron sft", "megatron pt", "megatron rlhf"]),
     ("TRL's PPO trainer", &["PPOTrainer(", "RLOOTrainer("]),
-    ("TRL's KTO trainer", &["KTOTrainer("]),
-    ("TRL's ORPO trainer", &["ORPOTrainer(", "CPOTrainer("]),
+    ("TRL's CPO trainer", &["CPOTrainer("]),
     ("TRL's reward trainer", &["RewardTrainer("]),
 ];
 

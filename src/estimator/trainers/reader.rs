@@ -1,5 +1,6 @@
 //! What every reader of a trainer's file does: it takes values, and notes where each came from.
 
+use crate::common::quantity::print::count;
 use itertools::Itertools;
 
 use super::findings::{Findings, Origin, Question, Setting};
@@ -140,6 +141,11 @@ impl<'a> Reader<'a> {
         size
     }
 
+    /// For a size that the estimate can do without, where the text may only refer to it.
+    pub(super) fn size_if_known(&mut self, path: &str) -> Option<f64> {
+        self.file(path).unknown(path).is_none().then(|| self.size(path))?
+    }
+
     pub(super) fn switch(&mut self, path: &str) -> Option<bool> {
         let value = self.value(path)?;
         let switch = parse_switch(&value.plain());
@@ -235,6 +241,23 @@ impl<'a> Reader<'a> {
         self.asks(Key::Model, path);
         let named = self.text(path).map(|name| (shortened(&name, 200), self.origin(path)));
         self.found.model = self.found.model.take().or(named);
+    }
+
+    /// Takes a value that no file gives, and says so until the question is answered.
+    pub(super) fn assumes(&mut self, key: Key, value: impl Into<Json>, question: &str) {
+        self.default(key, value);
+        self.found.assumed.push(Question::new(key, question));
+    }
+
+    /// For a trainer that cuts no sample. Until the user gives the length, the run is never said to fit.
+    pub(super) fn assumes_length(&mut self, tokens: f64, reason: &str, path: &str) {
+        let tokens_text = count(tokens);
+        let question =
+            format!("How long is the longest sample? {reason}, so these figures are for {tokens_text} tokens.");
+        self.assumes(Key::SequenceLength, tokens, &question);
+        if !self.found.answered.contains(&Key::SequenceLength) {
+            self.does_not_count(path, &format!("samples of more than {tokens_text} tokens"));
+        }
     }
 
     /// For a setting under which the run takes no more than is counted.

@@ -10,6 +10,17 @@ pub enum Rejection {
     TooFewMicroBatches { trainer: &'static str, least: f64 },
     #[display("{trainer}'s interleaved schedule needs a gradient_accumulation that {multiple} divides.")]
     MicroBatchesNotDivided { trainer: &'static str, multiple: f64 },
+    #[display(
+        "GRPO generates {} completions at once, which is no multiple of the {generations} for each prompt. Change micro_batch, generation_steps or generations.",
+        count(*completions)
+    )]
+    GroupsNotWhole { completions: f64, generations: f64 },
+    #[display("vllm_tensor_parallel must divide the number of GPUs.")]
+    VllmGroupsNotWhole,
+    #[display("KTO needs a micro_batch of at least 2, for its KL term.")]
+    KtoWithOneSample,
+    #[display("The images of a sample make {} tokens, which is more than its length.", count(*tokens))]
+    ImagesPassLength { tokens: f64 },
     #[display("torchtitan has no implementation of this model.")]
     NotInTorchtitan,
     #[display("torchtitan refuses data parallel without FSDP beside tensor or pipeline parallel. Set zero_stage to 3.")]

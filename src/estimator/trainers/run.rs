@@ -1,5 +1,6 @@
 //! The run that a trainer's text starts: a scenario less what that text cannot say.
 
+use crate::common::json::Json;
 use crate::estimator::scenario::{
     KernelLibrary, Key, LoraTargets, Loss, Objective, Optimizer, Policy, Precision, Scenario, TrainedTables, Trainer,
     describe_policies,
@@ -32,6 +33,12 @@ impl StartedRun {
         let mut run =
             Self { scenario: asked.with_best_allocator().changed(|s| s.trainer = trainer), missing: Vec::new() };
         run.lacks(&format!("the {} stack", asked.stack), |s| s.stack = framework.stack);
+        if !framework.objectives.contains(&asked.objective) {
+            run.lacks(&asked.objective.title(), |s| s.objective = Objective::Sft);
+        }
+        run.lacks_if(|_| !framework.takes_images, "images", |s| s.images = None);
+        let of_others = Trainer::ALL.iter().flat_map(|other| other.framework().own_keys);
+        of_others.filter(|key| !framework.own_keys.contains(key)).for_each(|&key| run.lacks_key(key));
         (framework.restrict)(&mut run);
         let has_none = |s: &Scenario| s.uniform_policy() == Some(Policy::None);
         run.lacks_if(
@@ -40,7 +47,8 @@ impl StartedRun {
             |s| s.offload_activations = false,
         );
         let loses_kernels = asked.takes_lora_kernels() && !run.scenario.takes_lora_kernels();
-        run.lacks_if(|_| loses_kernels, "Axolotl's LoRA kernels", |s| s.lora_kernels = false);
+        let kernels = format!("{}'s LoRA kernels", asked.trainer.title());
+        run.lacks_if(|_| loses_kernels, &kernels, |s| s.lora_kernels = false);
         run
     }
 
@@ -62,6 +70,18 @@ impl StartedRun {
             self.scenario = changed;
             self.missing.push(Omission { keys, words: what.into() });
         }
+    }
+
+    fn lacks_key(&mut self, key: Key) {
+        self.lacks_if(
+            |s| ![Json::Null, key.description().default].contains(&s.value(key)),
+            key.name(),
+            |s| {
+                let mut given = s.to_given();
+                given.remove(key);
+                *s = given.with_defaults().expect("a scenario has the required keys");
+            },
+        );
     }
 
     pub(super) fn lacks_if(
@@ -149,6 +169,13 @@ impl StartedRun {
         );
     }
 
+    /// Tensor, context and expert parallel.
+    pub(super) fn lacks_split_layers(&mut self) {
+        self.lacks_tensor_parallel("tensor parallel");
+        self.lacks("context parallel", |s| s.context_parallel = 1.0);
+        self.lacks("expert parallel", |s| s.expert_parallel = 1.0);
+    }
+
     pub(super) fn lacks_evaluation(&mut self) {
         self.lacks("evaluation", |s| s.evaluation_batch = None);
     }
@@ -165,16 +192,11 @@ impl StartedRun {
         });
     }
 
-    pub(super) fn lacks_dpo(&mut self) {
-        self.lacks("DPO", |s| s.objective = Objective::Sft);
-    }
-
     /// For a trainer that is made for pretraining.
     pub(super) fn lacks_fine_tuning(&mut self) {
         self.has_only_losses(&[Loss::Plain]);
         self.lacks_activation_offload("offloading the inputs of recomputed layers");
         self.lacks_tiles();
-        self.lacks_dpo();
         self.lacks_evaluation();
         self.lacks("Liger's kernels", |s| s.kernels = KernelLibrary::Torch);
         self.lacks("quantised weights", |s| (s.weight_dtype, s.kbit_upcast) = (None, false));

@@ -6,9 +6,16 @@ use crate::common::files::{CallKind, KnownCall, Scaffold};
 
 pub const SFT_TRAINER: &str = "@SFTTrainer";
 pub const DPO_TRAINER: &str = "@DPOTrainer";
+pub const GRPO_TRAINER: &str = "@GRPOTrainer";
+pub const ORPO_TRAINER: &str = "@ORPOTrainer";
+pub const KTO_TRAINER: &str = "@KTOTrainer";
 pub const TRAINER: &str = "@Trainer";
 pub const SFT_CONFIG: &str = "@SFTConfig";
 pub const DPO_CONFIG: &str = "@DPOConfig";
+pub const GRPO_CONFIG: &str = "@GRPOConfig";
+pub const ORPO_CONFIG: &str = "@ORPOConfig";
+pub const KTO_CONFIG: &str = "@KTOConfig";
+pub const PROCESSOR: &str = "@AutoProcessor";
 pub const TRAINING_ARGUMENTS: &str = "@TrainingArguments";
 pub const LOADER: &str = "@from_pretrained";
 pub const CHECKPOINTED_MODEL: &str = "@gradient_checkpointing_enable";
@@ -18,9 +25,9 @@ pub const VLLM: &str = "@LLM";
 pub const SGLANG: &str = "@Engine";
 const ADAPTED_MODEL: &str = "@get_peft_model";
 
-const TRAINERS: &[&str] = &[SFT_TRAINER, DPO_TRAINER, TRAINER];
+pub const TRAINERS: &[&str] = &[SFT_TRAINER, DPO_TRAINER, GRPO_TRAINER, ORPO_TRAINER, KTO_TRAINER, TRAINER];
 
-const fn call(names: &'static [&'static str], sign: &'static str, kind: CallKind) -> KnownCall {
+pub const fn call(names: &'static [&'static str], sign: &'static str, kind: CallKind) -> KnownCall {
     KnownCall { names, sign, kind, positional: &[], keys: &[], takes_any_key: false, scaffold: None }
 }
 
@@ -31,6 +38,7 @@ const fn trainer(names: &'static [&'static str], sign: &'static str, positional:
         ("model", "model_name_or_path"), ("args", "args"), ("peft_config", "peft_config"), ("tokenizer", "tokenizer"),
         ("max_seq_length", "max_seq_length"), ("max_length", "max_length"), ("model_init_kwargs", "model_init_kwargs"),
         ("compute_metrics", "compute_metrics"), ("compute_loss_func", "compute_loss_func"), ("optimizers", "optimizers"),
+        ("max_prompt_length", "max_prompt_length"),
     ];
     KnownCall { positional, keys, ..call(names, sign, Start) }
 }
@@ -44,9 +52,15 @@ const fn arguments(names: &'static [&'static str], sign: &'static str) -> KnownC
 pub const CALLS: &[KnownCall] = &[
     trainer(&["*SFTTrainer"], SFT_TRAINER, &["model", "args"]),
     trainer(&["*DPOTrainer"], DPO_TRAINER, &["model", "ref_model", "args"]),
+    trainer(&["*GRPOTrainer"], GRPO_TRAINER, &["model", "reward_funcs", "args"]),
+    trainer(&["*ORPOTrainer"], ORPO_TRAINER, &["model", "args"]),
+    trainer(&["*KTOTrainer"], KTO_TRAINER, &["model", "ref_model", "args"]),
     trainer(&["*Trainer"], TRAINER, &["model", "args"]),
     arguments(&["SFTConfig"], SFT_CONFIG),
     arguments(&["DPOConfig"], DPO_CONFIG),
+    arguments(&["GRPOConfig"], GRPO_CONFIG),
+    arguments(&["ORPOConfig"], ORPO_CONFIG),
+    arguments(&["KTOConfig"], KTO_CONFIG),
     arguments(&["*TrainingArguments"], TRAINING_ARGUMENTS),
     KnownCall {
         positional: &["pretrained_model_name_or_path"],
@@ -71,7 +85,7 @@ pub const CALLS: &[KnownCall] = &[
             key: "quantization_config",
             code: "BitsAndBytesConfig(bnb_4bit_quant_type=\"nf4\", bnb_4bit_compute_dtype=\"bfloat16\")",
         }),
-        ..call(&["BitsAndBytesConfig"], "@BitsAndBytesConfig", Settings(&[LOADER, SFT_TRAINER, DPO_TRAINER]))
+        ..call(&["BitsAndBytesConfig"], "@BitsAndBytesConfig", Settings(&[LOADER, SFT_TRAINER, DPO_TRAINER, GRPO_TRAINER, ORPO_TRAINER, KTO_TRAINER]))
     },
     KnownCall {
         positional: &["model", "peft_config"],
@@ -86,13 +100,14 @@ pub const CALLS: &[KnownCall] = &[
             ("rank_pattern", "lora_rank_pattern"), ("layer_replication", "lora_layer_replication"),
         ],
         scaffold: Some(Scaffold { import: "from peft import LoraConfig", key: "peft_config", code: "LoraConfig(task_type=\"CAUSAL_LM\")" }),
-        ..call(&["LoraConfig"], "use_peft", Settings(&[SFT_TRAINER, DPO_TRAINER, TRAINER, ADAPTED_MODEL]))
+        ..call(&["LoraConfig"], "use_peft", Settings(&[SFT_TRAINER, DPO_TRAINER, GRPO_TRAINER, ORPO_TRAINER, KTO_TRAINER, TRAINER, ADAPTED_MODEL]))
     },
     KnownCall {
         positional: &["model", "use_gradient_checkpointing"],
         keys: &[("use_gradient_checkpointing", "use_gradient_checkpointing")],
         ..call(&["prepare_model_for_kbit_training", "prepare_model_for_int8_training"], "kbit_upcast", Action)
     },
+    KnownCall { keys: &[("max_pixels", "max_pixels")], ..call(&["*Processor.from_pretrained"], PROCESSOR, Action) },
     call(&["gradient_checkpointing_enable", "activation_checkpointing_enable"], CHECKPOINTED_MODEL, Action),
     KnownCall {
         keys: &[("max_length", "model_max_length"), ("model_max_length", "model_max_length")],

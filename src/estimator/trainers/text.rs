@@ -1,5 +1,6 @@
 //! The text for one trainer, as it is written.
 
+use crate::common::json::Json;
 use std::collections::BTreeMap;
 
 use crate::common::words::listed;
@@ -28,6 +29,17 @@ impl Text {
     pub(super) fn line_if(&mut self, holds: bool, text: &str) {
         if holds {
             self.line(text);
+        }
+    }
+
+    /// A key with dots stands for one within a mapping.
+    pub(super) fn yaml(&mut self, settings: &[(impl AsRef<str>, Json)]) {
+        let mut open = "";
+        for (path, value) in settings {
+            let (mapping, key) = path.as_ref().split_once('.').unwrap_or(("", path.as_ref()));
+            self.line_if(mapping != open && !mapping.is_empty(), &format!("{mapping}:"));
+            self.line(&format!("{}{key}: {}", if mapping.is_empty() { "" } else { "  " }, value.plain()));
+            open = mapping;
         }
     }
 

@@ -15,16 +15,27 @@ pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
     let broad = (moments.len() as f64 / 24.0).max(1.0);
     let mut edges = vec![0.0];
     for (moment, _) in &moments {
-        let is_layer = matches!(moment, Moment::Forward(_) | Moment::Backward(_));
-        edges.push(edges[edges.len() - 1] + if is_layer { 1.0 } else { broad });
+        let width = match moment {
+            Moment::Forward(_) | Moment::Backward(_) => 1.0,
+            // Each of these is a whole pass, and has room for its name.
+            Moment::Generation => 6.0 * broad,
+            Moment::OldPolicy | Moment::TowerForward => 4.0 * broad,
+            Moment::Reference if scenario.generates() => 4.0 * broad,
+            _ => broad,
+        };
+        edges.push(edges[edges.len() - 1] + width);
     }
     let middle_of = |is_meant: fn(&Moment) -> bool| {
         let from = moments.iter().position(|(moment, _)| is_meant(moment))?;
         Some((edges[from] + edges[moments.iter().rposition(|(moment, _)| is_meant(moment))? + 1]) / 2.0)
     };
     let ticks = [
+        (middle_of(|moment| *moment == Moment::Generation), "generate"),
+        (middle_of(|moment| *moment == Moment::OldPolicy), "old"),
+        (middle_of(|moment| *moment == Moment::Reference).filter(|_| scenario.generates()), "ref."),
+        (middle_of(|moment| *moment == Moment::TowerForward), "tower"),
         (middle_of(|moment| matches!(moment, Moment::Forward(_))), "forward"),
-        (middle_of(|moment| matches!(moment, Moment::Head | Moment::Reference | Moment::LossBackward)), "loss"),
+        (middle_of(|moment| matches!(moment, Moment::Head | Moment::LossBackward)), "loss"),
         (middle_of(|moment| matches!(moment, Moment::Backward(_))), "backward"),
         (middle_of(|moment| *moment == Moment::Optimizer), "update"),
         (middle_of(|moment| *moment == Moment::Evaluation), "eval"),

@@ -4,11 +4,14 @@ use super::explored::Explored;
 use crate::common::quantity::print::several;
 use crate::estimator::plan::layouts::layout_keys;
 use crate::estimator::reading::KEY_SYNONYMS;
+use crate::estimator::scenario::Given;
 use crate::estimator::scenario::{Domain, Group, Key};
 
 /// In the order of the form.
-pub const GROUPS: [(Group, &str); 9] = [
+pub const GROUPS: [(Group, &str); 11] = [
     (Group::Adapters, "Adapters"),
+    (Group::Objective, "Objective"),
+    (Group::Images, "Images"),
     (Group::Serving, "Chunks and cache"),
     (Group::Kernels, "Loss and kernels"),
     (Group::Numerics, "Precision and optimizer"),
@@ -40,8 +43,16 @@ impl Explored {
     /// The keys that are not always in view. One that has no effect is listed while it is set, so that it can be unset.
     pub fn settings(&self) -> Vec<Key> {
         let (mode, has_adapters) = (self.mode(), self.gathered.json.get(Key::LoraRank.name()).is_some());
-        let applies =
-            |key: Key| key.scope().includes(mode) && (key.description().group != Group::Adapters || has_adapters);
+        let given = Given::of(&self.gathered.json);
+        let takes_images = given.model.as_ref().is_some_and(|model| model.checkpoint.multimodal);
+        let applies = |key: Key| {
+            key.scope().includes(mode)
+                && match key.description().group {
+                    Group::Adapters => has_adapters,
+                    Group::Images => takes_images && given.meets(key.scope()),
+                    _ => given.meets(key.scope()),
+                }
+        };
         // The list of prices is a column of the hardware's table.
         let keys =
             Key::ALL.iter().copied().filter(|&key| key.description().group != Group::Common && key != Key::GpuPrices);

@@ -72,7 +72,7 @@ impl ConfigFile {
     }
 }
 
-fn literal(value: &Json) -> String {
+pub fn literal(value: &Json) -> String {
     match value {
         Json::Null => "None".into(),
         Json::Bool(value) => if *value { "True" } else { "False" }.into(),

@@ -4,13 +4,14 @@ mod edit;
 
 use std::collections::BTreeSet;
 
+pub use self::edit::literal;
 use super::{ENVIRONMENT, MORE_SETTINGS, Parsed, Place, nested};
 use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::python::{Entry, Object, ObjectId, Script, Value};
 use crate::common::spelling::matches_any;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct KnownCall {
     /// The ends of its names. A `*` stands for any start.
     pub names: &'static [&'static str],
@@ -39,7 +40,7 @@ pub enum CallKind {
 }
 
 /// How to add the call to a script that lacks it.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Scaffold {
     pub import: &'static str,
     /// The key of the call that takes it, and its text there.
@@ -161,7 +162,8 @@ impl Settings<'_> {
                 .filter(|value| all.iter().all(|entries| value_in(entries).as_ref() == Some(value)));
             self.put(key, value, entry);
         }
-        if let Some(span) = first.unknown_entries.clone().filter(|_| known.kind != CallKind::Many) {
+        let gives_keys = known.takes_any_key || !known.keys.is_empty();
+        if let Some(span) = first.unknown_entries.clone().filter(|_| gives_keys && known.kind != CallKind::Many) {
             self.put(MORE_SETTINGS, None, &Entry { key_span: span.clone(), value_span: span, ..whole });
         }
         self.parsed.openings.push(Opening { known, call: first.clone() });

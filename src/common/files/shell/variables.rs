@@ -16,7 +16,8 @@ static USE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\$(?<bare>\w+)|\$\{(?<braced>\w+)(?:\[[@*]\])?(?::?[-=](?<default>[^}]*))?\}|%(?<cmd>\w+)%")
         .expect("a valid pattern")
 });
-static PRODUCT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\$\(\(([\w$ {}*/]+)\)\)$").expect("a valid pattern"));
+static PRODUCT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\$\((?:\(([\w$ {}*/]+)\)|expr ([\w$ {}*/\\]+))\)$").expect("a valid pattern"));
 
 /// None for one that is set to several values, as in the branches of an `if`.
 #[derive(Default)]
@@ -73,11 +74,11 @@ impl Variables {
         if filled.len() <= LONGEST_VALUE { filled } else { text.into() }
     }
 
-    /// `$((A * B / C))`, which is how scripts derive their batch sizes.
+    /// `$((A * B / C))` or `$(expr A / B)`, which is how scripts derive their batch sizes.
     fn product(&self, text: &str) -> Option<String> {
-        let terms = PRODUCT.captures(text)?.get(1)?.as_str();
+        let terms = PRODUCT.captures(text)?.iter().skip(1).flatten().next()?.as_str();
         let number = |term: &str| {
-            let name = term.trim_matches([' ', '$', '{', '}', '*', '/']);
+            let name = term.trim_matches([' ', '$', '{', '}', '*', '/', '\\']);
             self.get(name).and_then(<[Word]>::first).map_or(name, |word| &word.text).parse::<u64>().ok()
         };
         let mut result = 1u64;

@@ -1,7 +1,7 @@
 use crate::estimator::cost::graph::{Builder, Graph, OpKind, Role, TensorId, TokenSpan, Weight, WeightKind};
 use crate::estimator::cost::operators::{Linear, MatrixSplit};
 use crate::estimator::kernels::TowerLoading;
-use crate::estimator::model::{Embedding, PerLayerEmbedding};
+use crate::estimator::model::{Embedding, PerLayerEmbedding, Vision, VisionKind};
 use crate::estimator::scenario::Scenario;
 
 /// With `as_leaf`, frozen embeddings are made to need a gradient, and autograd keeps them for it.
@@ -35,28 +35,26 @@ pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
     if builder.model.streams > 1.0 {
         x = builder.with_width("a copy for each stream", x, builder.all_streams_shape()[2]);
     }
-    towers(&mut builder);
+    if let Some(projector) = towers(&mut builder).filter(|&weights| builder.needs_gradient(weights)) {
+        x = builder.op(OpKind::Elementwise, &[x, projector]).output("embeddings with images", shape, dtype);
+    }
     builder.finish(x)
 }
 
-/// They are loaded with the embedding, on the first stage.
-fn towers(builder: &mut Builder) {
-    let Some(towers) = builder.scenario.model.checkpoint.towers else { return };
+/// They are loaded with the embedding, on the first stage. The layers of a vision tower that trains are blocks of their own.
+fn towers(builder: &mut Builder) -> Option<TensorId> {
+    let (towers, scenario) = (builder.scenario.model.checkpoint.towers?, builder.scenario);
+    let trained = scenario.vision().filter(|_| scenario.train_tower);
+    let whole = (towers.parameters - trained.map_or(0.0, Vision::layer_parameters)).max(0.0);
     let local = match builder.kernels.towers {
-        TowerLoading::None => return,
-        TowerLoading::Split if towers.are_split => builder.shard(towers.parameters),
-        TowerLoading::Split | TowerLoading::Whole => towers.parameters,
+        TowerLoading::None => return None,
+        TowerLoading::Split if towers.are_split => builder.shard(whole),
+        TowerLoading::Split | TowerLoading::Whole => whole,
     };
     builder.module = "towers";
-    builder.add_weight(Weight {
-        kind: WeightKind::Towers,
-        whole: towers.parameters,
-        local,
-        sides: None,
-        experts: None,
-        bits: None,
-        is_embedding: false,
-    });
+    // Nearly all of Gemma 4's rest is its audio tower, which gets no gradient from images.
+    let kind = WeightKind::Towers { train: trained.is_some_and(|vision| vision.kind != VisionKind::Gemma4) };
+    Some(builder.add_weight(Weight { kind, whole, local, sides: None, experts: None, bits: None, is_embedding: false }))
 }
 
 /// Returns `x`. The inputs are kept until every layer is done with them.

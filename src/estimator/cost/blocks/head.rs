@@ -1,7 +1,7 @@
 //! What comes after the layers: the final norm, the logits and the loss.
 
 use crate::estimator::cost::graph::{Builder, Graph, Place, Role, TokenSpan, Weights};
-use crate::estimator::kernels::ChunkedLoss;
+use crate::estimator::kernels::{ChunkedLoss, FusedLoss};
 use crate::estimator::scenario::{Loss, Scenario};
 
 /// The graph's weights include the head's, tied or not.
@@ -19,12 +19,14 @@ pub fn head(scenario: &Scenario, span: TokenSpan) -> Graph {
     let normed = builder.norm("final norm", x, builder.model.head.norm, builder.model.hidden);
     (builder.place, builder.module) = (Place::Head, "loss");
     let normed = builder.gathered(normed);
+    let normed = builder.of_answers(normed);
     let output = match scenario.loss {
         _ if !builder.training => builder.served_logits(normed),
         Loss::Fused if span.evaluates && !builder.kernels.fuses_loss_in_evaluation => builder.plain_loss(normed),
         Loss::Plain => builder.plain_loss(normed),
         Loss::Chunked if builder.kernels.chunked_loss == ChunkedLoss::Tiled => builder.tiled_loss(normed),
         Loss::Chunked => builder.chunked_loss(normed),
+        Loss::Fused if builder.kernels.fused_loss == FusedLoss::Unsloth => builder.unsloths_loss(normed),
         Loss::Fused => builder.fused_loss(normed),
     };
     builder.keep_alive(&[normed]);

@@ -1,15 +1,18 @@
 //! The logits, and each way to make a loss of them.
 
+use crate::common::quantity::GIB;
 use crate::estimator::cost::graph::{Builder, Dtype, Gradient, OpKind, Place, TensorId};
 use crate::estimator::cost::operators::Product;
 use crate::estimator::cost::time::{Collective, ProcessGroup};
-use crate::estimator::kernels::LossKernel;
+use crate::estimator::kernels::{FusedLoss, LossKernel};
 use crate::estimator::model::LogitScaling;
 use crate::estimator::scenario::LOSS_CHUNK_TOKENS;
 
 const SCALAR: [f64; 3] = [1.0; 3];
 /// The tokens and the vocabulary of one tile of TRL's loss.
 const TRL_TILE: [f64; 2] = [4096.0, 32768.0];
+/// With fewer in a chunk, Unsloth's products would be slow.
+const UNSLOTH_LEAST_LOGITS: f64 = 512.0 * 151_936.0;
 
 impl Builder<'_> {
     pub(super) fn logit_columns(&self) -> f64 {
@@ -47,10 +50,25 @@ impl Builder<'_> {
         self.span.sequences * self.rows()
     }
 
+    /// The hidden states that get logits. From here on, the pass has only their tokens.
+    pub(super) fn of_answers(&mut self, x: TensorId) -> TensorId {
+        let answer = self.scenario.completion_tokens();
+        if !(self.training && self.kernels.skips_prompt_logits && answer < self.span.queries) {
+            return x;
+        }
+        self.span.queries = answer;
+        let ([sequences, _, hidden], rows, dtype) = (self.shape(x), self.rows(), self.dtype(x));
+        self.op(OpKind::Elementwise, &[x]).output("hidden states of the answers", [sequences, rows, hidden], dtype)
+    }
+
     pub(super) fn plain_loss(&mut self, x: TensorId) -> TensorId {
         let weight = self.head_table();
         let logits = self.logits(x, weight, self.tokens());
         let logits = self.scaled(logits);
+        if self.kernels.keeps_chosen_softmax {
+            let [_, tokens, columns] = self.shape(logits);
+            self.kept_output("log-softmax of the chosen answers", [1.0, tokens / 2.0, columns], Dtype::Fp32);
+        }
         let loss = self.cross_entropy(logits);
         self.keep_alive(&[logits]);
         loss
@@ -132,25 +150,40 @@ impl Builder<'_> {
         self.output("loss", SCALAR, Dtype::Fp32)
     }
 
-    /// Liger's. It makes each chunk's logits, turns them into gradients in place, and keeps the gradients.
+    /// Liger's. Its own chunk's logits are about as large as the hidden states.
     pub(super) fn fused_loss(&mut self, x: TensorId) -> TensorId {
-        let weight = self.head_table();
-        let (tokens, compute) = (self.tokens(), self.numerics.compute);
-        // Its own chunk's logits are about as large as the hidden states.
+        let tokens = self.tokens();
         let own = (tokens / (self.model.vocabulary / self.model.hidden).ceil()).ceil().log2().ceil().exp2();
-        let chunk = self.scenario.loss_chunk_tokens.unwrap_or(own).min(tokens);
+        self.loss_with_gradients(x, self.scenario.loss_chunk_tokens.unwrap_or(own).min(tokens), self.numerics.compute)
+    }
+
+    /// Unsloth's (`fused_linear.py`). Its chunks are in fp32, and take at most 2 GiB or half of what is free.
+    pub(super) fn unsloths_loss(&mut self, x: TensorId) -> TensorId {
+        let (tokens, vocabulary) = (self.tokens(), self.model.vocabulary);
+        let power_below = |rows: f64| rows.log2().floor().exp2();
+        let least = power_below(UNSLOTH_LEAST_LOGITS / vocabulary).max(512.0);
+        let own = power_below(tokens * self.model.hidden / vocabulary).max(least).min(4096.0);
+        let affordable = (self.span.free_bytes / 2.0).min(2.0 * GIB) / (vocabulary * Dtype::Fp32.bytes());
+        self.loss_with_gradients(x, own.min(affordable.floor().max(2.0)).min(tokens), Dtype::Fp32)
+    }
+
+    /// It makes each chunk's logits, turns them into gradients in place, and keeps the gradients.
+    fn loss_with_gradients(&mut self, x: TensorId, chunk: f64, logits: Dtype) -> TensorId {
+        let (weight, compute) = (self.head_table(), self.numerics.compute);
         let trains = self.needs_gradient(weight);
         let cast = if self.dtype(weight) == compute { 0.0 } else { self.shape(weight)[2] };
-        let scratch = (chunk * self.logit_columns() + cast) * compute.bytes();
+        let scratch = chunk * self.logit_columns() * logits.bytes() + cast * compute.bytes();
         let flops = self.head_flops(self.tokens() * self.scenario.context_parallel);
-        self.op(OpKind::Linear, &[x, weight])
+        // Unsloth adds each chunk's part to a gradient that an earlier micro-batch has left.
+        let adds_in_place = self.kernels.fused_loss == FusedLoss::Unsloth && self.scenario.gradient_accumulation > 1.0;
+        self.op(OpKind::Linear, &[x, weight][..if adds_in_place { 1 } else { 2 }])
             .product_flops(flops, x, weight)
             .scratch(scratch, 0.0)
             .gradient(Gradient::Kept);
         self.in_logit_chunks(chunk, trains, [4.0, 2.0]);
         let loss = self.output("loss", SCALAR, Dtype::Fp32);
         self.kept_output("gradient of the hidden states", self.shape(x), self.dtype(x));
-        if trains {
+        if trains && !adds_in_place {
             self.kept_output("gradient of the head", self.shape(weight), self.dtype(weight));
         }
         loss

@@ -58,9 +58,11 @@ impl Describe for GroupedAttention {
         if self.sharing == Sharing::Borrows {
             return Vec::new();
         }
-        let values = builder.shard(self.kv_heads) * (self.head_size + self.value_size);
+        // Under autocast in training, only the keys are widened again, by their rotation.
+        let value_type = if builder.training { builder.numerics.compute } else { builder.cache_dtype() };
+        let head_bytes = self.head_size * builder.cache_dtype().bytes() + self.value_size * value_type.bytes();
         let index_key = self.indexer.map_or(0.0, |indexer| builder.index_key_bytes(indexer));
-        vec![Cache::of_tokens(values * builder.cache_dtype().bytes() + index_key, self.core.mask.window())]
+        vec![Cache::of_tokens(builder.shard(self.kv_heads) * head_bytes + index_key, self.core.mask.window())]
     }
 
     fn split_sizes(&self) -> Vec<SplitSize> {

@@ -18,14 +18,26 @@ pub struct TokenSpan {
     /// Tokens that earlier chunks have read, and the length of the last of those chunks.
     pub past: f64,
     pub previous_chunk: f64,
-    /// The pass is a training run's evaluation, with no gradients and no dropout.
+    /// The pass is a training run's, but has no gradients and no dropout.
     pub evaluates: bool,
+    /// It is the one with which `generate` reads the prompts.
+    pub generates: bool,
+    /// What the GPU has beside the weights, for a kernel that sizes its buffers by that.
+    pub free_bytes: f64,
 }
 
 impl TokenSpan {
     pub fn whole(scenario: &Scenario) -> Self {
         let (sequences, queries) = (scenario.sequences(), scenario.sequence_length);
-        Self { sequences, queries, past: 0.0, previous_chunk: 0.0, evaluates: false }
+        Self {
+            sequences,
+            queries,
+            past: 0.0,
+            previous_chunk: 0.0,
+            evaluates: false,
+            generates: false,
+            free_bytes: f64::INFINITY,
+        }
     }
 }
 
@@ -50,12 +62,17 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn new(scenario: &'a Scenario, span: TokenSpan) -> Self {
         let kernels = trainers::kernels(scenario);
+        let numerics = Numerics::of(scenario, &kernels);
         Self {
             scenario,
             model: &scenario.model.architecture,
             kernels,
             span,
-            numerics: Numerics::of(scenario, &kernels),
+            numerics: if span.generates && !kernels.autocasts_generation {
+                numerics.without_autocast()
+            } else {
+                numerics
+            },
             training: scenario.mode == Mode::Training,
             place: Place::Between,
             module: "",
@@ -324,10 +341,12 @@ impl<'a> Builder<'a> {
         if matrices == Some(Matrices::Experts) && scenario.uses_bitsandbytes() && !scenario.quantise_experts {
             return None;
         }
+        // Which matrices stay in 16 bits is not known, so each has its part of them.
+        let with_unquantised = |bits: f64| bits + scenario.unquantised_share * (16.0 - bits);
         if !scenario.follows_checkpoint() {
-            return Some(weight_type.bits(scenario.double_quant));
+            return Some(with_unquantised(weight_type.bits(scenario.double_quant)));
         }
-        let stored = self.stored_bits[matrices? as usize]?;
+        let stored = with_unquantised(self.stored_bits[matrices? as usize]?);
         // vLLM undoes bitsandbytes' double quantisation.
         let is_undone = weight_type == WeightType::Nf4 && self.kernels.dequantising == Dequantising::InKernel;
         Some(if is_undone { weight_type.bits(false) } else { stored })

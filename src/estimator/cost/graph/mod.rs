@@ -10,6 +10,7 @@ mod traffic;
 mod weights;
 
 pub use builder::{Builder, TokenSpan};
+pub use numerics::Numerics;
 pub use ops::{FlopsScale, Gradient, Graph, Op, Place};
 pub use tensor::{Dtype, Role, Shape, Tensor, TensorId};
 pub use timing::{OpKind, PassTiming};

@@ -6,8 +6,9 @@ use crate::estimator::scenario::{Precision, Scenario};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Numerics {
-    /// The residual stream, and the weights that are not a layer's linear ones.
     pub stream: Dtype,
+    /// The weights that are not a layer's linear ones.
+    pub plain: Dtype,
     pub linear: Dtype,
     pub adapter: Dtype,
     /// A table that trains beside the adapters.
@@ -31,9 +32,16 @@ pub struct Shards {
 }
 
 impl Numerics {
+    /// Each product then has its weight's type.
+    pub fn without_autocast(self) -> Self {
+        Self { autocast: false, compute: self.linear, ..self }
+    }
+
     pub fn of(scenario: &Scenario, kernels: &Kernels) -> Self {
-        let (precision, Casting { whole_model, autocast, half_adapters, fp32_ends, half_ends, fp32_trained_tables }) =
-            (scenario.precision, kernels.casting);
+        let (
+            precision,
+            Casting { whole_model, autocast, half_adapters, fp32_ends, half_ends, fp32_trained_tables, fp32_stream },
+        ) = (scenario.precision, kernels.casting);
         let compute = if precision == Precision::Fp32 { Dtype::Fp32 } else { Dtype::Half };
         let fp32_if = |wide: bool| if wide { Dtype::Fp32 } else { compute };
         let loaded_in_fp32 = precision.is_autocast() || scenario.kbit_upcast;
@@ -43,8 +51,10 @@ impl Numerics {
             adapter: fp32_if(!half_adapters),
         });
         let master_copy = kernels.sharding == Sharding::DeepSpeed || precision.has_master_copy() && shards.is_none();
+        let plain = fp32_if(!whole_model && (loaded_in_fp32 && !half_ends || fp32_ends));
         Self {
-            stream: fp32_if(!whole_model && (loaded_in_fp32 && !half_ends || fp32_ends)),
+            stream: plain.max(fp32_if(fp32_stream)),
+            plain,
             linear: fp32_if(!whole_model && loaded_in_fp32),
             adapter: fp32_if(!whole_model && !half_adapters),
             trained_table: fp32_if(!whole_model && (loaded_in_fp32 && !half_ends || fp32_ends || fp32_trained_tables)),

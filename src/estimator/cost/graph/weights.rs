@@ -5,7 +5,7 @@ use super::optimizer::{self, Updated};
 use super::tensor::{Dtype, TensorId};
 use crate::estimator::kernels::{Kernels, Reference, Sharding};
 use crate::estimator::model::Experts;
-use crate::estimator::scenario::{Mode, Objective, Optimizer, Scenario};
+use crate::estimator::scenario::{Mode, Optimizer, Scenario};
 
 #[derive(Debug, Clone, Copy, Default, derive_more::AddAssign)]
 pub struct Weights {
@@ -14,7 +14,7 @@ pub struct Weights {
     /// Those that one token passes through.
     pub active_parameters: f64,
     pub adapter_parameters: f64,
-    /// With DPO's reference model.
+    /// With the reference model's.
     pub stored_bytes: f64,
     /// The part of `stored_bytes` that is routed experts.
     pub expert_bytes: f64,
@@ -74,8 +74,10 @@ pub enum WeightKind {
     TrainedTable,
     /// The table that it was copied from, which stays on the GPU unused.
     ReplacedTable,
-    /// All of a multimodal model's towers, which never run or train.
-    Towers,
+    /// What a multimodal model has outside its language model, but for layers that train.
+    Towers {
+        train: bool,
+    },
 }
 
 /// One parameter tensor.
@@ -98,7 +100,8 @@ pub struct Weight<'a> {
 impl Weight<'_> {
     pub fn trains(&self, scenario: &Scenario) -> bool {
         let is_adapted = scenario.lora_rank.is_some();
-        scenario.mode == Mode::Training && self.kind != WeightKind::Towers && (self.is_added() || !is_adapted)
+        let is_frozen = self.kind == WeightKind::Towers { train: false };
+        scenario.mode == Mode::Training && !is_frozen && (self.is_added() || !is_adapted)
     }
 
     /// Whether PEFT has added it to the model's own.
@@ -109,7 +112,7 @@ impl Weight<'_> {
     /// As the model's code sees it.
     pub fn dtype(&self, numerics: &Numerics) -> Dtype {
         match self.kind {
-            WeightKind::Plain | WeightKind::Towers => numerics.stream,
+            WeightKind::Plain | WeightKind::Towers { .. } => numerics.plain,
             WeightKind::Linear | WeightKind::ReplacedTable => numerics.linear,
             WeightKind::TrainedTable => numerics.trained_table,
             WeightKind::Adapter => numerics.adapter,
@@ -151,7 +154,7 @@ impl Weights {
         let Weight { kind, whole, experts, .. } = weight;
         if weight.is_added() {
             self.adapter_parameters += whole;
-        } else if kind != WeightKind::Towers {
+        } else if !matches!(kind, WeightKind::Towers { .. }) {
             self.parameters += whole;
             self.active_parameters += experts.map_or(whole, |experts| whole / experts.count * experts.per_token);
         }
@@ -169,7 +172,7 @@ impl Weights {
         let copy = |trains: bool| stored * weight.bytes_per_value(weight.stored_dtype(numerics, trains));
         let own = copy(weight.trains(scenario));
         let copies_adapter = weight.is_added() && kernels.reference == Reference::OneUnit;
-        let has_reference = scenario.objective == Objective::Dpo && (scenario.lora_rank.is_none() || copies_adapter);
+        let has_reference = scenario.has_reference() && (scenario.lora_rank.is_none() || copies_adapter);
         let bytes = (own + if has_reference { copy(false) } else { 0.0 }).ceil();
         if scenario.parameter_offload {
             self.host_bytes += bytes;
@@ -181,7 +184,7 @@ impl Weights {
             self.expert_bytes += own;
         }
         let is_gathered = stored < weight.local || scenario.parameter_offload || numerics.shards.is_some();
-        if is_gathered && weight.kind != WeightKind::Towers {
+        if is_gathered && !matches!(weight.kind, WeightKind::Towers { .. }) {
             let whole = weight.local * weight.bytes_per_value(weight.dtype(numerics));
             self.gathered_bytes += whole;
             self.synced_for(weight).gathered_bytes += if stored < weight.local { whole } else { 0.0 };

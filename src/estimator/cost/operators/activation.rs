@@ -14,7 +14,12 @@ impl Builder<'_> {
                 self.map_keeping_input("activation", positive)
             }
             (GeluNew, Kernel::Eager) => self.gelu_new(x),
-            (Relu2 | GeluNew, Kernel::Fused) | (Silu | Swish | Gelu | GeluPytorchTanh, _) => {
+            (QuickGelu, Kernel::Eager) => {
+                let scaled = self.map("scaled input", x);
+                let sigmoid = self.map_keeping_output("sigmoid", scaled);
+                self.multiply("activation", x, sigmoid)
+            }
+            (Relu2 | GeluNew | QuickGelu, Kernel::Fused) | (Silu | Swish | Gelu | GeluPytorchTanh, _) => {
                 self.map_keeping_input("activation", x)
             }
         }

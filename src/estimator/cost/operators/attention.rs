@@ -3,9 +3,12 @@
 use super::cache::cached_tokens;
 use crate::estimator::cost::graph::{Builder, Dtype, FlopsScale, OpKind, Place, Role, Shape, TensorId, TokenSpan};
 use crate::estimator::cost::time::{Arithmetic, Collective, ProcessGroup};
-use crate::estimator::kernels::Kernel;
+use crate::estimator::kernels::{Kernel, Masking};
 use crate::estimator::model::{AttentionCore, Mask, Sinks};
 use crate::estimator::scenario::{Attention, Counting};
+
+/// For each pair of tokens: their distance in int64, and the booleans that are made of it.
+const DISTANCE_BYTES: f64 = 11.0;
 
 #[derive(Clone, Copy)]
 pub struct Heads {
@@ -57,6 +60,9 @@ impl Builder<'_> {
         let (sequences, dtype) = match self.scenario.attention {
             _ if self.kernels.attention == Kernel::Fused => return None,
             Attention::Eager => (self.span.sequences, self.numerics.stream),
+            Attention::Sdpa if self.kernels.masks == Masking::PackedInFp32 => {
+                (self.span.sequences.powi(2), Dtype::Fp32)
+            }
             Attention::Sdpa if mask.window().is_some_and(|window| keys >= window) => {
                 (if matches!(mask, Mask::Chunked(_)) { self.span.sequences } else { 1.0 }, Dtype::Byte)
             }
@@ -130,15 +136,23 @@ impl Builder<'_> {
         let dtype = self.numerics.compute;
         let inputs = [("cast query", query), ("cast key", key), ("cast value", value)]
             .map(|(name, x)| self.cast(name, x, dtype));
-        let bias = mask.map(|mask| {
+        let bias = mask.filter(|_| self.kernels.masks != Masking::PackedInFp32).map(|mask| {
             let [masks, rows, keys] = self.shape(mask);
             let shape = [masks.max(self.span.sequences), rows, keys];
-            self.op(OpKind::Elementwise, &[mask]).output("the mask as numbers", shape, dtype)
+            let building =
+                if self.kernels.masks == Masking::FromDistances { DISTANCE_BYTES * rows * keys } else { 0.0 };
+            self.op(OpKind::Elementwise, &[mask]).scratch(building, 0.0).output("the mask as numbers", shape, dtype)
         });
+        // A mask that is numbers already goes in as it is.
+        let direct = mask.filter(|_| bias.is_none());
         let per_value = self.pair_flops(sizes.heads, core.mask, mask.is_none());
         let shape = self.with_columns(query, local_heads * value_size);
-        let output = self.op(OpKind::FusedAttention, &inputs).output("attention's output", shape, dtype);
-        self.saves(&inputs).saves(&[output]).saves(bias.as_slice()).keep_alive(bias.as_slice());
+        let output = self.op(OpKind::FusedAttention, &[&inputs, direct.as_slice()].concat()).output(
+            "attention's output",
+            shape,
+            dtype,
+        );
+        self.saves(&inputs).saves(&[output]).saves(bias.or(direct).as_slice()).keep_alive(bias.as_slice());
         self.kept_output("log-sum-exp", self.with_columns(query, local_heads), Dtype::Fp32);
         let differentiable = self.needs_gradient(output);
         let op = self.last();
@@ -150,7 +164,7 @@ impl Builder<'_> {
         if self.scenario.context_parallel > 1.0 {
             self.in_a_ring(self.bytes(inputs[1]) + self.bytes(inputs[2]), self.bytes(output));
         }
-        if !(wrapped && (head_major || padded)) {
+        if !(wrapped && (head_major || padded || self.kernels.joins_samples && differentiable)) {
             return output;
         }
         let context = self.with_width("contiguous output", output, local_heads * sizes.value_size);

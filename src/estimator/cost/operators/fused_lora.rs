@@ -1,4 +1,5 @@
-//! Axolotl's LoRA kernels (`kernels/lora.py`). Each adds its adapters' results in place, and keeps only its input.
+//! Unsloth's LoRA kernels (`fast_lora.py`), and Axolotl's like them (`kernels/lora.py`).
+//! Each adds its adapters' results in place, and keeps only its input.
 
 use super::linear::Linear;
 use crate::estimator::cost::graph::{Builder, Gradient, OpKind, TensorId, WeightKind};
@@ -22,6 +23,9 @@ impl Builder<'_> {
         let gated_bytes = self.bytes(gate);
         // The gated product, made again, and the result's gradient last until the whole kernel is done.
         self.scratch(0.0, gated_bytes + self.bytes(x));
+        if self.kernels.overwrites_mlp_input {
+            self.last().backward_scratch_bytes -= self.bytes(x);
+        }
         let [result] = self.fused_products(&[gate, up], [down]);
         self.scratch(gated_bytes, gated_bytes).gradient(Gradient::Kept);
         self.extra_traffic(2.0 * gated_bytes, 3.0 * gated_bytes);

@@ -4,7 +4,7 @@ use crate::estimator::cost::graph::{Builder, OpKind, Place, Shape, TensorId, Wei
 use crate::estimator::cost::time::{Arithmetic, ProcessGroup};
 use crate::estimator::kernels::{Dequantising, Gathering};
 use crate::estimator::model::Matrices;
-use crate::estimator::scenario::{LoraTargets, WeightType};
+use crate::estimator::scenario::{LoraTargets, TrainedTables, WeightType};
 
 /// What tensor parallel does to a linear layer.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,11 +76,19 @@ impl Builder<'_> {
             // The product adds it, which takes no tensor.
             self.vector(self.model.vocabulary, self.shard(self.model.vocabulary));
         }
+        if self.shares_trained_table() {
+            self.graph.weights_before_table = self.graph.weights;
+            return self.add_weight(Weight { kind: WeightKind::TrainedTable, ..self.table() });
+        }
         let bits = self.model.head.bits.filter(|_| self.scenario.follows_checkpoint());
         self.vocabulary_table(
             Weight { bits, is_embedding: false, ..self.table() },
             self.scenario.trained_tables.has_head(),
         )
+    }
+
+    fn shares_trained_table(&self) -> bool {
+        self.kernels.ties_trained_tables && self.model.head.tied && self.scenario.trained_tables == TrainedTables::Both
     }
 
     fn table(&self) -> Weight<'static> {
@@ -111,7 +119,12 @@ impl Builder<'_> {
     }
 
     pub fn linear(&mut self, x: TensorId, linear: Linear) -> TensorId {
-        self.linear_with_adapter(x, linear, self.in_attention())
+        if !self.model.clamps_linears {
+            return self.linear_with_adapter(x, linear, self.in_attention());
+        }
+        let clamped = self.map_keeping_input("clamped input", x);
+        let result = self.linear_with_adapter(clamped, linear, self.in_attention());
+        self.map_keeping_input("clamped result", result)
     }
 
     pub(super) fn in_attention(&self) -> bool {

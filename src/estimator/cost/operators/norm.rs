@@ -33,7 +33,9 @@ impl Builder<'_> {
     }
 
     fn norm_kernel(&mut self, x: TensorId, weight: Option<TensorId>) -> TensorId {
-        let (shape, dtype, inputs) = (self.shape(x), self.dtype(x), Vec::from_iter([x].into_iter().chain(weight)));
+        // Where only the stream is wide, the result has the weight's type.
+        let dtype = if self.numerics.plain < self.numerics.stream { self.numerics.plain } else { self.dtype(x) };
+        let (shape, inputs) = (self.shape(x), Vec::from_iter([x].into_iter().chain(weight)));
         self.op(OpKind::Elementwise, &inputs).saves(&[x]).output("output", shape, dtype)
     }
 

@@ -51,6 +51,8 @@ impl<'a> Pass<'a> {
             past,
             previous_chunk: chunks.tokens.min(past),
             evaluates: false,
+            generates: false,
+            free_bytes: f64::INFINITY,
         };
         // The layers that borrow their keys are the last, so transformers runs them only on the token that has logits.
         let skips = scenario.logits == Logits::Last && trainers::kernels(scenario).cache == CacheLayout::Concatenated;

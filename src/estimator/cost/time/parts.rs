@@ -17,6 +17,7 @@ choices! {
         Pipeline = "pipeline",
         Offloading = "offloading",
         Optimizer = "optimizer",
+        Generation = "generation",
     }
 }
 
@@ -35,6 +36,7 @@ impl TimePart {
             Self::Pipeline => "pipeline bubbles and sends",
             Self::Offloading => "offloading",
             Self::Optimizer => "the optimizer",
+            Self::Generation => "generation",
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::step::Step;
 use crate::estimator::cost::graph::{Dtype, Weights};
-use crate::estimator::kernels::{Fsdp, Gathered, Reference, Sharding};
+use crate::estimator::kernels::{Fsdp, Gathered, Sharding};
 use crate::estimator::scenario::Precision;
 
 /// DeepSpeed's defaults, in values: `stage3_max_live_parameters` and `sub_group_size`.
@@ -43,8 +43,6 @@ pub struct Buffers {
     pub embedding_in_transit: f64,
     /// The head's gradient stays whole until the backward pass ends.
     pub head_gradient_waits: bool,
-    /// While DPO's reference model runs, beside the others.
-    pub at_reference: f64,
     /// While ZeRO 3 saves the model.
     pub at_saving: f64,
     /// DeepSpeed's fp32 copy of the gradients that it is applying.
@@ -64,10 +62,6 @@ impl Buffers {
             arriving: layer,
             ..Self::default()
         };
-        if scenario.uses_fsdp() && step.kernels.reference == Reference::OneUnit && scenario.lora_rank.is_none() {
-            // Its weights, and the buffer that they arrive in.
-            buffers.at_reference = 2.0 * weights.all.gathered_bytes;
-        }
         // A layer works while the next arrives, and the last one's buffer is still there when the head works.
         let gathered = |ends: [f64; 3], layer: f64| (ends[0] + 2.0 * layer, ends[1] + layer, ends[2]);
         let own_ends = [0.0, weights.head.gathered_bytes, weights.embedding.gathered_bytes];

@@ -42,7 +42,9 @@ impl Gradients {
             () if deepspeed && partitioned => Arrival::AfterHead,
             () => Arrival::BlockByBlock,
         };
-        let trains_copies = scenario.lora_rank.is_some() && scenario.trained_tables != TrainedTables::None;
+        let stay_tied = kernels.ties_trained_tables && scenario.trained_tables == TrainedTables::Both;
+        let trains_copies =
+            scenario.lora_rank.is_some() && scenario.trained_tables != TrainedTables::None && !stay_tied;
         let is_one_kernel = scenario.loss == Loss::Fused
             || scenario.loss == Loss::Chunked && kernels.chunked_loss == ChunkedLoss::Tiled;
         let tied = scenario.model.architecture.head.tied && scenario.stages() == 1 && !trains_copies;

@@ -3,13 +3,15 @@
 
 mod bounds;
 mod buffers;
-mod evaluation;
+mod generation;
 mod gradients;
+mod phases;
 mod pipeline;
 mod schedule;
 mod stage;
 mod step;
 mod timing;
+mod tower;
 mod trace;
 
 pub use bounds::{OperatorBound, StepBound};

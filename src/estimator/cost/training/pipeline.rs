@@ -29,6 +29,7 @@ impl<'a> Pipeline<'a> {
         for layer in 0..policies.len() {
             weights += *step.weights(layer);
         }
+        step.tower.iter().for_each(|tower| weights += tower.weights);
         let stages = self.stages.iter().map(|stage| stage.memory(policies)).collect();
         let mut estimate = Estimate::new(scenario, weights, stages);
 

@@ -4,7 +4,9 @@
 //! The planner relies on that separation.
 
 use super::buffers::{self, StageWeights};
+use super::generation;
 use super::gradients::Arrival;
+use super::phases::{Held, Phase, PhasePlace};
 use super::schedule::Schedule;
 use super::step::{MaskSet, Step};
 use super::timing::StageTime;
@@ -13,9 +15,8 @@ use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Buffers, 
 use crate::estimator::cost::breakdown::{MemoryBreakdown, Moment, first_highest};
 use crate::estimator::cost::estimate::StageMemory;
 use crate::estimator::cost::graph::Weights;
-use crate::estimator::cost::time::Time;
 use crate::estimator::cost::walk::{Profile, Walked};
-use crate::estimator::scenario::{Minimise, Objective, Policy};
+use crate::estimator::scenario::{Minimise, Policy};
 
 pub struct Stage<'a> {
     step: &'a Step<'a>,
@@ -35,6 +36,7 @@ pub struct Stage<'a> {
     gathered_before: Vec<f64>,
     /// What the replays of the layers after each position leave behind.
     left_by_replays: Vec<f64>,
+    vllm_shortfall_bytes: f64,
     /// Its time without the layers.
     pub(super) fixed_time: StageTime,
 }
@@ -73,8 +75,10 @@ impl<'a> Stage<'a> {
         for &weights in &of_layers {
             all += weights;
         }
+        let tower = step.tower.as_ref().filter(|_| has_embedding).map(|tower| tower.weights).unwrap_or_default();
+        all += tower;
         let end_time = |end: &Walked, weights| step.block_time(&end.profile, weights, || end.profile.forward_time);
-        let mut passes = Time::default();
+        let mut passes = generation::time(scenario);
         if has_embedding {
             passes = passes + end_time(&step.embedding, &step.embedding.graph.weights);
         }
@@ -106,11 +110,13 @@ impl<'a> Stage<'a> {
             left += step.left_by_replay(layer);
             so_far += appearing(step.weights(layer));
         }
+        so_far += appearing(&tower);
         let resident = MemoryBreakdown::default()
             .with(MemoryPart::Weights, all.stored_bytes)
             .with(MemoryPart::Optimizer, all.optimizer_bytes)
             .with(Gradients, if gradients.are_resident() { gradients.kept_bytes(&all) } else { 0.0 })
-            .with(Buffers, buffers.always);
+            .with(Buffers, buffers.always)
+            .plus(sum_of(&step.standing));
 
         Self {
             step,
@@ -123,6 +129,7 @@ impl<'a> Stage<'a> {
             buffers,
             gradients_before,
             gradients_after: so_far,
+            vllm_shortfall_bytes: generation::vllm_shortfall_bytes(scenario),
             left_by_replays,
             fixed_time: StageTime { passes, update: step.update_time(&all) },
             layers,
@@ -185,11 +192,11 @@ impl<'a> Stage<'a> {
     fn head_needs(&self) -> Option<[(Moment, MemoryBreakdown); 2]> {
         let Profile { forward_peak_bytes, backward_peak: peak, gradient_bytes, .. } = self.step.head.profile;
         let gathered = self.resident.with(Buffers, self.buffers.at_head);
-        let forward = [Some((Moment::Head, gathered.with(Loss, forward_peak_bytes))), self.reference_need()];
+        let forward = [(Moment::Head, gathered.with(Loss, forward_peak_bytes))];
         let working = gathered.with(Gradients, peak.gradients).with(Loss, peak.kept + peak.working);
         let reducing = self.resident.with(Gradients, gradient_bytes).with(Buffers, self.buffers.head_in_transit);
         let needs = [
-            highest(forward.into_iter().flatten()),
+            highest(forward.into_iter().chain(self.phase_needs(PhasePlace::BeforeBackward))),
             highest([working, reducing].map(|need| (Moment::LossBackward, need))),
         ];
         self.has_head.then_some(needs)
@@ -201,27 +208,41 @@ impl<'a> Stage<'a> {
         later.iter().map(|&layer| self.step.weights(layer).gathered_bytes).sum()
     }
 
-    /// DPO's reference model runs, with no gradients, while all that the trained one has kept is there.
-    fn reference_need(&self) -> Option<(Moment, MemoryBreakdown)> {
-        let (scenario, head) = (self.step.scenario, &self.step.head);
-        if scenario.objective != Objective::Dpo {
-            return None;
-        }
-        // A checkpointed layer's forward pass keeps nothing either.
-        let layers = self.layers.iter().enumerate().map(|(position, &layer)| {
-            let for_gradients: f64 = self.step.kept_before(layer, Policy::Full).iter().map(|tensor| tensor.bytes).sum();
-            let need = self.forward_need(position, self.step.profile(layer, Policy::Full));
-            need.with(Working, -for_gradients).with(Buffers, self.gathered_after(position))
+    fn phase_needs(&self, place: PhasePlace) -> impl Iterator<Item = (Moment, MemoryBreakdown)> {
+        let phases = self.step.phases.iter().filter(move |phase| phase.place == place);
+        phases.map(|phase| (phase.moment, self.phase_need(phase)))
+    }
+
+    /// Without what the layers have kept, for a phase before the backward pass.
+    fn phase_need(&self, phase: &Phase) -> MemoryBreakdown {
+        let (step, head) = (self.step, &self.step.head.profile);
+        // An update frees the gradients.
+        let freed = if step.gradients.arrival == Arrival::Permanent { 0.0 } else { self.resident[Gradients] };
+        let state = match phase.place {
+            PhasePlace::BeforeBackward => self.resident.with(Loss, head.held_bytes + head.cached_bytes),
+            PhasePlace::BeforeMicroBatch if step.has_phases_within() => self.resident,
+            PhasePlace::BeforeMicroBatch | PhasePlace::AfterUpdate => self.resident.with(Gradients, -freed),
+        };
+        let state = state.plus(sum_of(&phase.held));
+        let Some(pass) = &phase.pass else { return state };
+        let at_layers = self.layers.iter().enumerate().map(|(position, &layer)| {
+            let own = pass.kinds[step.scenario.layers().kind_of(layer)].profile.forward_peak_bytes;
+            let later = if phase.place == PhasePlace::BeforeBackward { self.gathered_after(position) } else { 0.0 };
+            let gathered = self.buffers.at_layer + self.gathered_before[position] + later;
+            state.with(Buffers, gathered).with(Working, own + pass.shared_bytes)
         });
-        let logits = self.step.kept_logit_bytes();
-        let at_head = self
-            .resident
-            .with(Buffers, self.buffers.at_head)
-            .with(Loss, head.profile.forward_peak_bytes + 2.0 * logits);
-        let needs = layers
-            .map(|need| need.with(Loss, head.profile.held_bytes + head.profile.cached_bytes + logits))
-            .chain([at_head]);
-        Some(highest(needs.map(|need| (Moment::Reference, need.with(Buffers, self.buffers.at_reference)))))
+        let at_head = pass.head.iter().filter(|_| self.has_head);
+        let at_head =
+            at_head.map(|head| state.with(Buffers, self.buffers.at_head).with(Loss, head.profile.forward_peak_bytes));
+        first_highest(at_layers.chain(at_head), MemoryBreakdown::total).unwrap_or(state)
+    }
+
+    /// Its forward and its backward pass, under the first layer's policy.
+    fn tower_needs(&self, policy: Policy) -> Option<[(Moment, MemoryBreakdown); 2]> {
+        let tower = self.step.tower.as_ref().filter(|_| self.has_embedding)?;
+        let ([forward, backward], state) = (tower.needs(policy), self.resident.with(Buffers, self.buffers.at_layer));
+        let backward = if tower.trains { state.plus(backward).with(Gradients, self.gradients_after) } else { backward };
+        Some([(Moment::TowerForward, state.plus(forward)), (Moment::TowerBackward, backward)])
     }
 
     /// The weights that are on the GPU for a while beside their own shards.
@@ -236,20 +257,7 @@ impl<'a> Stage<'a> {
         let loading =
             MemoryBreakdown::default().with(MemoryPart::Weights, self.all.stored_bytes + self.loaded_whole_bytes());
         let start = (Moment::Start, self.resident.with(Buffers, self.buffers.at_start));
-        [(Moment::Loading, loading), start].into_iter()
-    }
-
-    /// It follows an update, which has freed the gradients.
-    fn evaluation_need(&self) -> Option<(Moment, MemoryBreakdown)> {
-        let (evaluation, layers) = (self.step.evaluation.as_ref()?, self.step.scenario.layers());
-        let freed = if self.step.gradients.arrival == Arrival::Permanent { 0.0 } else { self.resident[Gradients] };
-        let state = self.resident.with(Gradients, -freed);
-        let at_layers = self.layers.iter().zip(&self.gathered_before).map(|(&layer, gathered)| {
-            let own = evaluation.kinds[layers.kind_of(layer)].profile.forward_peak_bytes;
-            state.with(Buffers, self.buffers.at_layer + gathered).with(Working, own + evaluation.shared_bytes)
-        });
-        let at_head = state.with(Buffers, self.buffers.at_head).with(Loss, evaluation.head.profile.forward_peak_bytes);
-        Some(highest(at_layers.chain(self.has_head.then_some(at_head)).map(|need| (Moment::Evaluation, need))))
+        [(Moment::Loading, loading), start].into_iter().chain(self.phase_needs(PhasePlace::BeforeMicroBatch))
     }
 
     /// After the last layer's backward pass.
@@ -278,18 +286,20 @@ impl<'a> Stage<'a> {
             .with(Working, self.all.optimizer_scratch_bytes + self.all.largest_scratch.0);
         let saving = (self.buffers.at_saving > 0.0)
             .then(|| (Moment::Saving, self.resident.with(Buffers, self.buffers.at_saving)));
-        [(Moment::Optimizer, update)].into_iter().chain(self.evaluation_need()).chain(saving)
+        [(Moment::Optimizer, update)].into_iter().chain(self.phase_needs(PhasePlace::AfterUpdate)).chain(saving)
     }
 
     pub fn layer_cost(&self, position: usize, policy: Policy, minimise: Minimise) -> LayerCost {
         let layer = self.layers[position];
         let profile = self.step.profile(layer, policy);
+        let of_tower = self.tower_needs(policy).filter(|_| position == 0);
+        let [tower_forward, tower_backward] = of_tower.map_or([0.0; 2], |needs| needs.map(|(_, need)| need.total()));
         LayerCost {
             held_bytes: profile.held_bytes,
             cached_bytes: profile.cached_bytes,
             masks: self.step.masks_kept_by(layer, profile),
-            forward_need_bytes: self.forward_need(position, profile).total(),
-            backward_need_bytes: self.backward_need(position, policy).total(),
+            forward_need_bytes: self.forward_need(position, profile).total().max(tower_forward),
+            backward_need_bytes: self.backward_need(position, policy).total().max(tower_backward),
             price: match minimise {
                 Minimise::Flops => profile.recompute.total(),
                 Minimise::Time => {
@@ -357,6 +367,7 @@ impl<'a> Stage<'a> {
 
         let mut moments = Vec::with_capacity(2 * self.layers.len() + 5);
         moments.extend(self.opening());
+        moments.extend(self.tower_needs(policies[0]).into_iter().flatten());
         let (mut cached, shared) = (0.0, self.shared_bytes(self.all_masks()));
         for (position, (layer, profile)) in layers() {
             let kept = steady(profile.held_bytes).unwrap_or(before[position].bytes + cached + shared);
@@ -397,7 +408,7 @@ impl<'a> Stage<'a> {
             moment,
             in_flight: self.in_flight,
             kv_cache_bytes: 0.0,
-            cache_shortfall_bytes: 0.0,
+            cache_shortfall_bytes: self.vllm_shortfall_bytes,
             host_state_bytes: self.all.host_bytes,
         }
     }
@@ -405,4 +416,8 @@ impl<'a> Stage<'a> {
 
 fn highest(moments: impl IntoIterator<Item = (Moment, MemoryBreakdown)>) -> (Moment, MemoryBreakdown) {
     first_highest(moments, |(_, live)| live.total()).unwrap_or_default()
+}
+
+fn sum_of(held: &[Held]) -> MemoryBreakdown {
+    held.iter().fold(MemoryBreakdown::default(), |sum, one| sum.with(one.part, one.bytes))
 }

@@ -4,15 +4,18 @@ use std::cell::OnceCell;
 
 use itertools::Itertools;
 
-use super::evaluation::Evaluation;
+use super::generation;
 use super::gradients::Gradients;
+use super::phases::{self, Held, Phase};
+use super::tower::Tower;
 use crate::estimator::cost::blocks;
+use crate::estimator::cost::breakdown::MemoryPart;
 use crate::estimator::cost::graph::{Dtype, Graph, Shape, Tensor, TokenSpan, Weights};
 use crate::estimator::cost::time::{Rates, Time};
 use crate::estimator::cost::walk::{self, Allocation, Holding, Profile, Region, Walked};
 use crate::estimator::kernels::Kernels;
 use crate::estimator::model::Mask;
-use crate::estimator::scenario::{Loss, Policy, Scenario};
+use crate::estimator::scenario::{Policy, Scenario};
 use crate::estimator::trainers;
 
 /// TRL's `max_fwd_stash_size`.
@@ -28,11 +31,16 @@ pub struct Step<'a> {
     pub(super) rates: Option<Rates>,
     pub(super) embedding: Walked,
     pub(super) head: Walked,
-    pub(super) evaluation: Option<Evaluation>,
+    pub(super) tower: Option<Tower>,
+    pub(super) phases: Vec<Phase>,
+    /// What stays on the GPU from the first step on, beside the model's state.
+    pub(super) standing: Vec<Held>,
     /// One for each kind of layer.
     kinds: Vec<LayerGraph>,
-    /// Where nothing before the first layer trains, its input needs no gradient.
-    frozen_first: Option<LayerGraph>,
+    /// The first layer, where it differs from its kind: its input needs no gradient, or something else counts with it.
+    first: Option<LayerGraph>,
+    /// Nothing before the first layer trains.
+    has_frozen_input: bool,
     masks: Vec<(Mask, f64)>,
     position_table_bytes: f64,
 }
@@ -60,52 +68,82 @@ impl<'a> Step<'a> {
             profiles: Default::default(),
             times: Default::default(),
         };
-        let has_frozen_input = scenario.lora_rank.is_some() && !scenario.trained_tables.has_embedding();
+        let has_frozen_input =
+            scenario.lora_rank.is_some() && !scenario.trained_tables.has_embedding() && !scenario.trains_tower();
+        let kinds: Vec<LayerGraph> = layers.kinds().iter().map(|layer| describe(layer, true)).collect();
+        let embedding = Walked::new(blocks::embedding(scenario, span, false), true, rates.as_ref());
+        let tower = Tower::of(scenario, rates);
+
+        let mut weights = embedding.graph.weights;
+        (0..layers.len()).for_each(|layer| weights += kinds[layers.kind_of(layer)].graph.weights);
+        tower.iter().for_each(|tower| weights += tower.weights);
+        let span = TokenSpan { free_bytes: scenario.room_bytes() - weights.stored_bytes, ..span };
+        let head = Walked::new(blocks::head(scenario, span), gradients.stay() || gradients.tied, rates.as_ref());
+        weights +=
+            if blocks::shares_table(scenario, true) { head.graph.weights_before_table } else { head.graph.weights };
+
+        let mut standing = Vec::from_iter(kernels.keeps_unpacking_buffer.then(|| unpacking_buffer(&kinds)));
+        standing.extend(generation::standing(scenario, &kernels, &weights));
+        standing.extend(tower.as_ref().map(|tower| tower.pixels));
         Self {
             scenario,
             kernels,
             gradients,
             rates,
-            embedding: Walked::new(blocks::embedding(scenario, span, false), true, rates.as_ref()),
-            head: Walked::new(blocks::head(scenario, span), gradients.stay() || gradients.tied, rates.as_ref()),
-            kinds: layers.kinds().iter().map(|layer| describe(layer, true)).collect(),
-            evaluation: Evaluation::of(scenario),
-            frozen_first: has_frozen_input.then(|| describe(&layers[0], false)),
+            phases: phases::of(scenario, &kernels, span, &weights, &head.profile),
+            standing,
+            first: (has_frozen_input || tower.is_some() || kernels.staging_buffers > 0).then(|| describe(&layers[0], !has_frozen_input)),
+            has_frozen_input,
+            embedding,
+            head,
+            tower,
+            kinds,
             masks: blocks::masks(scenario, span),
             position_table_bytes: blocks::position_table_bytes(scenario, span),
         }
+    }
+
+    /// Whether the phases before a micro-batch also come before one that is not the first of its step.
+    pub(super) fn has_phases_within(&self) -> bool {
+        !self.scenario.generates() || self.scenario.generates_within_step()
     }
 
     fn kind(&self, layer: usize) -> &LayerGraph {
         &self.kinds[self.scenario.layers().kind_of(layer)]
     }
 
-    fn frozen(&self, layer: usize) -> Option<&LayerGraph> {
-        self.frozen_first.as_ref().filter(|_| layer == 0)
+    fn own(&self, layer: usize) -> Option<&LayerGraph> {
+        self.first.as_ref().filter(|_| layer == 0)
     }
 
     /// transformers makes frozen embeddings need a gradient when it turns full checkpointing on.
     pub(super) fn graph(&self, layer: usize, policy: Policy) -> &Graph {
-        &self.frozen(layer).filter(|_| policy != Policy::Full).unwrap_or(self.kind(layer)).graph
+        &self.own(layer).filter(|_| policy != Policy::Full).unwrap_or(self.kind(layer)).graph
     }
 
     /// Layers of one class have the same tensors.
     pub fn class_of(&self, layer: usize, policy: Policy) -> (usize, Policy, bool) {
-        (self.scenario.layers().kind_of(layer), policy, self.frozen(layer).is_some())
+        (self.scenario.layers().kind_of(layer), policy, self.own(layer).is_some())
     }
 
-    /// What the embeddings then keep follows from the first layer's policy, and so counts as that layer's.
+    /// What the embeddings then keep follows from the first layer's policy, and so counts as that layer's. So do the
+    /// buffers that offloaded inputs come back through.
     pub(super) fn kept_before(&self, layer: usize, policy: Policy) -> Vec<KeptTensor> {
-        if self.frozen(layer).is_none() || policy != Policy::Full {
+        if layer > 0 || policy != Policy::Full {
             return Vec::new();
         }
-        let mut more =
-            kept(&blocks::embedding(self.scenario, TokenSpan::whole(self.scenario), true), &Region::default());
-        for counted in kept(&self.embedding.graph, &Region::default()) {
-            if let Some(index) = more.iter().position(|tensor| *tensor == counted) {
-                more.remove(index);
+        let mut more = Vec::new();
+        if self.has_frozen_input {
+            more = kept(&blocks::embedding(self.scenario, TokenSpan::whole(self.scenario), true), &Region::default());
+            for counted in kept(&self.embedding.graph, &Region::default()) {
+                if let Some(index) = more.iter().position(|tensor| *tensor == counted) {
+                    more.remove(index);
+                }
             }
         }
+        let Tensor { shape, dtype, bytes, .. } = self.embedding.graph[self.embedding.graph.output];
+        let buffer = || KeptTensor { name: "offloading: buffer for a layer's input".into(), shape, dtype: dtype.name(), bytes };
+        more.extend(std::iter::repeat_with(buffer).take(if self.scenario.offload { self.kernels.staging_buffers } else { 0 }));
         more
     }
 
@@ -141,8 +179,8 @@ impl<'a> Step<'a> {
     }
 
     pub(super) fn profile(&self, layer: usize, policy: Policy) -> &Profile {
-        // Under LoRA the first layer has profiles of its own, whichever graph it runs.
-        self.frozen(layer).unwrap_or(self.kind(layer)).profiles[policy as usize].get_or_init(|| {
+        // The first layer may have profiles of its own, whichever graph it runs.
+        self.own(layer).unwrap_or(self.kind(layer)).profiles[policy as usize].get_or_init(|| {
             let graph = self.graph(layer, policy);
             let region = Region::of_policy(graph, policy, self.scenario);
             let mut profile = walk::profile(graph, &region, self.gradients.stay(), self.rates.as_ref());
@@ -151,28 +189,23 @@ impl<'a> Step<'a> {
                 profile.forward_peak_bytes += tensor.bytes;
                 profile.backward_peak.kept += tensor.bytes;
             }
-            profile
+            match self.tower.as_ref().filter(|_| layer == 0) {
+                Some(tower) => {
+                    profile.forward_peak_bytes += tower.left_bytes(policy);
+                    tower.added_to(profile, policy)
+                }
+                None => profile,
+            }
         })
     }
 
     /// For every micro-batch of a step.
     pub(super) fn time(&self, layer: usize, policy: Policy) -> Time {
-        *self.frozen(layer).unwrap_or(self.kind(layer)).times[policy as usize].get_or_init(|| {
+        *self.own(layer).unwrap_or(self.kind(layer)).times[policy as usize].get_or_init(|| {
             self.block_time(self.profile(layer, policy), self.weights(layer), || {
                 self.profile(layer, Policy::None).forward_time
             })
         })
-    }
-
-    /// Under DPO's plain loss, the trained model's fp32 logits stay beside their log-softmax.
-    pub(super) fn kept_logit_bytes(&self) -> f64 {
-        let scenario = self.scenario;
-        let tokens = scenario.sequences() * scenario.sequence_length / scenario.context_parallel;
-        if scenario.loss == Loss::Plain {
-            tokens * scenario.model.architecture.vocabulary * Dtype::Fp32.bytes()
-        } else {
-            0.0
-        }
     }
 
     /// Each with its bytes.
@@ -197,7 +230,16 @@ impl<'a> Step<'a> {
 
     pub fn kept_by_layer(&self, layer: usize, policy: Policy) -> Vec<KeptTensor> {
         let graph = self.graph(layer, policy);
-        [self.kept_before(layer, policy), kept(graph, &Region::of_policy(graph, policy, self.scenario))].concat()
+        let bytes = self.tower.as_ref().filter(|_| layer == 0).map_or(0.0, |tower| tower.held_bytes(policy));
+        let name = "vision tower: all that its layers keep".into();
+        let of_tower = Vec::from_iter((bytes > 0.0).then_some(KeptTensor {
+            name,
+            shape: [1.0, 1.0, bytes],
+            dtype: "8-bit",
+            bytes,
+        }));
+        [of_tower, self.kept_before(layer, policy), kept(graph, &Region::of_policy(graph, policy, self.scenario))]
+            .concat()
     }
 
     pub fn kept_by_ends(&self) -> Vec<KeptTensor> {
@@ -206,6 +248,13 @@ impl<'a> Step<'a> {
             .flat_map(|graph| kept(graph, &Region::of_loss(graph)))
             .collect()
     }
+}
+
+/// Unsloth makes it once, for the largest matrix.
+fn unpacking_buffer(kinds: &[LayerGraph]) -> Held {
+    let matrices = kinds.iter().flat_map(|kind| &kind.graph.parameters).filter_map(|weight| weight.sides);
+    let bytes = matrices.map(|[rows, columns]| rows * columns * Dtype::Half.bytes()).fold(0.0, f64::max);
+    Held { part: MemoryPart::Working, name: "buffer that 4-bit matrices are unpacked into", bytes }
 }
 
 fn kept(graph: &Graph, region: &Region) -> Vec<KeptTensor> {

@@ -36,6 +36,13 @@ impl Step<'_> {
         let collective = if scenario.zero_stage == 0 { Collective::AllReduce } else { Collective::AllGather };
         let reducing = among_replicas(rates, weights, collective, |synced| synced.gradient_bytes);
 
+        let scoring_passes = match scenario.objective {
+            Objective::Sft | Objective::Orpo => 0.0,
+            Objective::Dpo => 1.0,
+            // Both models also read mismatched completions, for the KL term.
+            Objective::Kto => 3.0,
+            Objective::Grpo => f64::from(scenario.scores_old_policy()) + f64::from(scenario.reference_model),
+        };
         let micro_batch = |[gathers, gathers_again, reduces]: [bool; 3]| {
             let [gathers, gathers_again, reduces] = [gathers, gathers_again, reduces].map(f64::from);
             let (unpacking, packing) =
@@ -43,11 +50,11 @@ impl Step<'_> {
             let forward = |pass: Time| with(pass + unpacking * gathers, gathering * gathers);
             let backward = profile.backward_time + unpacking * gathers_again + packing * reduces;
             let transfer = gathering * gathers_again + (reducing + offloading(weights.sent_bytes)) * reduces;
-            let reference =
-                if scenario.objective == Objective::Dpo { forward(plain_forward()) } else { Time::default() };
+            let scoring =
+                if scoring_passes > 0.0 { forward(plain_forward()) * scoring_passes } else { Time::default() };
             // PyTorch's `save_on_cpu` overlaps neither of its copies.
             forward(profile.forward_time)
-                + reference
+                + scoring
                 + with(backward, transfer)
                 + offloading(2.0 * profile.offloaded_bytes)
         };

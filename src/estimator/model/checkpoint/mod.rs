@@ -5,7 +5,9 @@ mod patterns;
 mod quantisation;
 mod saved;
 mod towers;
+mod vision;
 
+pub use self::vision::{Vision, VisionKind};
 use super::{Architecture, Matrices, StoredBits};
 use crate::common::choice::choices;
 use crate::common::json::Json;
@@ -16,6 +18,8 @@ pub struct Checkpoint {
     pub multimodal: bool,
     /// Unknown if the config does not describe them.
     pub towers: Option<Towers>,
+    /// None unless its work on images can be counted.
+    pub vision: Option<Vision>,
     pub quantisation: Option<Quantisation>,
     /// The narrowest type among its weights. Unknown for a method that we do not know.
     pub weight_type: Option<WeightType>,
@@ -83,8 +87,9 @@ impl Checkpoint {
         let mut checkpoint = saved::read(config, architecture)?;
         if config.get("text_config").or(config.get("vision_config")).is_some() {
             (checkpoint.multimodal, checkpoint.towers) = (true, towers::read(config, architecture.hidden));
+            checkpoint.vision = Vision::read(config);
             notes.push(match checkpoint.towers {
-                Some(_) => "This is a multimodal model. Its towers count as weights, and their activations are left out.",
+                Some(_) => "This is a multimodal model. Its towers count as weights. For a run that has images, give images.",
                 None => "This is a multimodal model whose towers' sizes we cannot read. Only its language model is counted.",
             }.into());
         }

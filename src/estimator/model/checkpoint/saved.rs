@@ -1,6 +1,6 @@
 //! A checkpoint's facts as a saved config has them. One that lacks a key keeps the figures that it had without it.
 
-use super::{Checkpoint, Matrices, Quantisation, StoredBits, Towers, WeightType};
+use super::{Checkpoint, Matrices, Quantisation, StoredBits, Towers, Vision, WeightType};
 use crate::common::choice::Choice;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
@@ -9,6 +9,7 @@ use crate::estimator::model::Architecture;
 const MULTIMODAL: &str = "checkpoint_is_multimodal";
 const TOWERS: &str = "checkpoint_tower_parameters";
 const WHOLE_TOWERS: &str = "checkpoint_towers_stay_whole";
+const VISION: &str = "checkpoint_vision";
 const QUANTISATION: &str = "checkpoint_quantisation";
 const WEIGHT_TYPE: &str = "checkpoint_weight_type";
 const FP8_CACHE: &str = "checkpoint_has_fp8_cache";
@@ -38,6 +39,7 @@ pub fn read(config: &Json, architecture: &mut Architecture) -> Result<Checkpoint
     Ok(Checkpoint {
         multimodal: is_set(MULTIMODAL),
         towers: number(config, TOWERS, 1e15)?.map(|parameters| Towers { parameters, are_split: !is_set(WHOLE_TOWERS) }),
+        vision: config.get(VISION).and_then(Vision::from_saved),
         quantisation: config
             .get(QUANTISATION)
             .map(|name| Quantisation::spelt(&name.plain()).unwrap_or(Quantisation::Other)),
@@ -65,6 +67,7 @@ pub fn write(checkpoint: Checkpoint, architecture: &Architecture, config: &mut J
         (MULTIMODAL, flag(checkpoint.multimodal)),
         (TOWERS, checkpoint.towers.map(|towers| towers.parameters.into())),
         (WHOLE_TOWERS, flag(checkpoint.towers.is_some_and(|towers| !towers.are_split))),
+        (VISION, checkpoint.vision.map(Vision::saved)),
         (QUANTISATION, checkpoint.quantisation.map(|method| method.name().into())),
         (WEIGHT_TYPE, checkpoint.weight_type.map(|weight_type| weight_type.name().into())),
         (FP8_CACHE, flag(checkpoint.fp8_cache)),

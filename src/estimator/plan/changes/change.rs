@@ -2,9 +2,10 @@
 
 use crate::estimator::gpu::Gpu;
 use crate::estimator::scenario::{
-    Attention, CacheType, KernelLibrary, Logits, Loss, Optimizer, Precision, Scenario, Stack, TrainedTables, Trainer,
-    WeightType,
+    Attention, CacheType, Generator, KernelLibrary, Logits, Loss, Optimizer, Precision, Scenario, Stack, TrainedTables,
+    Trainer, WeightType,
 };
+use crate::estimator::trainers;
 
 /// The rank that most trainers' examples start from.
 pub const LORA_RANK: f64 = 16.0;
@@ -32,6 +33,14 @@ pub enum Change {
     /// FSDP gathers one layer at a time, frees it again, and shards 4-bit weights too.
     ShardFully,
     FrozenTables,
+    /// The completions of so many micro-batches are generated at once.
+    GenerationSteps(f64),
+    VllmSleeps,
+    VllmShare(f64),
+    OffloadWhileGenerating,
+    FrozenTower,
+    /// The length falls by the tokens that the images no longer make.
+    ImagePixels(f64),
     LastLogits,
     /// vLLM's cache has no set size.
     FreeCache,
@@ -96,6 +105,13 @@ impl Change {
             }
             Self::ShardFully => {}
             Self::FrozenTables => s.trained_tables = TrainedTables::None,
+            Self::GenerationSteps(steps) => s.generation_steps = Some(*steps),
+            Self::VllmSleeps if s.generator == Generator::Colocated => s.generator = Generator::Sleeping,
+            Self::OffloadWhileGenerating if s.generator == Generator::Sleeping => s.offload_while_generating = true,
+            Self::VllmSleeps | Self::OffloadWhileGenerating => {}
+            Self::VllmShare(share) => s.vllm_share = *share,
+            Self::FrozenTower => s.train_tower = false,
+            Self::ImagePixels(pixels) => shrink_images(s, *pixels),
             Self::FreeCache => s.kv_cache_gib = None,
             Self::GpuShare(share) => s.gpu_memory_utilization = *share,
             Self::LastLogits => s.logits = Logits::Last,
@@ -103,6 +119,8 @@ impl Change {
             Self::Cache(cache_type) => s.kv_dtype = *cache_type,
             Self::Eviction(share) => s.evicted_fraction = *share,
             Self::MicroBatch { size, accumulation } => {
+                // As many completions are generated at once as before, so that they stay whole groups.
+                s.generation_steps = s.generation_steps.map(|steps| (steps * s.micro_batch / size).ceil());
                 (s.micro_batch, s.gradient_accumulation) = (*size, *accumulation)
             }
             Self::Length(tokens) => s.sequence_length = *tokens,
@@ -136,6 +154,16 @@ impl Change {
     }
 }
 
+fn shrink_images(scenario: &mut Scenario, pixels: f64) {
+    let before = scenario.image_tokens();
+    // Images with no limit are counted as filling the whole length, so nothing is known of the text beside them.
+    let has_text = before + scenario.images.unwrap_or(0.0) <= scenario.sequence_length;
+    scenario.image_pixels = Some(pixels);
+    if has_text {
+        scenario.sequence_length -= before - scenario.image_tokens();
+    }
+}
+
 fn plain_bf16(scenario: &mut Scenario) {
     let has_choice = scenario.stack != Stack::Megatron && !scenario.uses_deepspeed();
     if has_choice && scenario.precision != Precision::Fp16 {
@@ -146,6 +174,7 @@ fn plain_bf16(scenario: &mut Scenario) {
 fn quantise(scenario: &mut Scenario, weight_type: WeightType) {
     if scenario.has_frozen_weights() && scenario.weight_dtype != Some(weight_type) {
         scenario.weight_dtype = Some(weight_type);
+        scenario.quantise_experts |= trainers::defaults(&scenario.to_given()).quantise_experts == Some(true);
         quantise_experts(scenario);
     }
 }

@@ -1,12 +1,13 @@
 //! The changes that are worth trying on a run. A ladder is one kind of change, from its mildest step to its harshest.
 
+use crate::estimator::model::Vision;
 use itertools::Itertools;
 use ordered_float::OrderedFloat;
 
 use super::change::Change;
 use crate::estimator::gpu::{self, Gpu};
 use crate::estimator::plan::search::LEAST_CHUNK_TOKENS;
-use crate::estimator::scenario::{CacheType, Loss, Mode, Scenario, Stack, Trainer, WeightType};
+use crate::estimator::scenario::{CacheType, Generator, Loss, Mode, Scenario, Stack, Trainer, WeightType};
 
 pub type Ladder = Vec<Change>;
 
@@ -37,9 +38,10 @@ pub fn of_settings(scenario: &Scenario) -> Vec<Ladder> {
                 OffloadState,
                 FrozenTables,
             ];
-            let mut ladders = vec![evaluation_batches(scenario), micro_batches(scenario)];
+            let mut ladders = vec![evaluation_batches(scenario), micro_batches(scenario), vec![VllmSleeps]];
+            ladders.extend([generation_batches(scenario), vllm_shares(scenario), vec![OffloadWhileGenerating]]);
             ladders.extend(single.map(|change| vec![change]));
-            ladders.push(loss_chunks(scenario));
+            ladders.extend([loss_chunks(scenario), image_sizes(scenario), vec![FrozenTower]]);
             ladders
         }
         Mode::Prefill => vec![
@@ -75,6 +77,34 @@ fn shares_of_gpu(scenario: &Scenario) -> Ladder {
         .filter(|_| scenario.stack == Stack::Vllm && scenario.kv_cache_gib.is_none());
     let smaller = steps.clone().rev().filter(|&share| share < now && scenario.trainer == Trainer::Sglang);
     steps.filter(|&share| share > now).chain(smaller).map(Change::GpuShare).collect()
+}
+
+/// Fewer completions at once, as long as all the GPUs' are whole groups.
+fn generation_batches(scenario: &Scenario) -> Ladder {
+    let steps = scenario.micro_batches_generated();
+    let fewer = (1..steps.min(1024.0) as u32).rev().map(f64::from).filter(|fewer| steps % fewer == 0.0);
+    let applies = scenario.generates() && scenario.generator == Generator::Transformers;
+    fewer
+        .map(Change::GenerationSteps)
+        .filter(|change| applies && change.applied(scenario).generates_whole_groups())
+        .collect()
+}
+
+/// Smaller ones leave more to the trainer. vLLM may need a larger one to start at all.
+fn vllm_shares(scenario: &Scenario) -> Ladder {
+    let shares = (1..=9).map(|tenths| f64::from(tenths) / 10.0);
+    let nearest_first = shares.sorted_by_key(|share| OrderedFloat((share - scenario.vllm_share).abs()));
+    nearest_first.filter(|_| scenario.generates() && scenario.generator.is_colocated()).map(Change::VllmShare).collect()
+}
+
+/// Squares of whole tokens, each with about half the pixels of the one before.
+fn image_sizes(scenario: &Scenario) -> Ladder {
+    let Some((each, now)) = scenario.vision().and_then(Vision::pixels_per_token).zip(scenario.tokens_per_image())
+    else {
+        return Vec::new();
+    };
+    let tokens = [90.0, 64.0, 45.0, 32.0, 22.0, 16.0].map(|side: f64| side * side);
+    tokens.into_iter().filter(|&tokens| tokens < now).map(|tokens| Change::ImagePixels(tokens * each)).collect()
 }
 
 fn evaluation_batches(scenario: &Scenario) -> Ladder {

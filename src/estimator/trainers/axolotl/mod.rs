@@ -3,14 +3,14 @@
 pub(super) mod reader;
 mod refusals;
 
-use super::hugging_face::{self, MULTIMODAL_NOTE, adapters, fsdp};
+use super::hugging_face::{self, MULTIMODAL_NOTE, adapters, fsdp, grpo, images};
 use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, checkpoint, deepspeed, liger, uniform};
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
 use crate::estimator::scenario::{
-    Attention, Given, Loss, Mode, Objective, Optimizer, Policy, Precision, Scenario, Stack, WeightType,
+    Attention, Generator, Given, Loss, Mode, Objective, Optimizer, Policy, Precision, Scenario, Stack, WeightType,
 };
 
 pub const FRAMEWORK: Framework = Framework {
@@ -26,6 +26,12 @@ pub const FRAMEWORK: Framework = Framework {
     loss_settings: &[Loss::Plain, Loss::Fused],
     takes_code: false,
     write,
+    objectives: Objective::ALL,
+    takes_images: true,
+    sets_allocator: |_| true,
+    takes_lora_kernels,
+    format: Some(&reader::FORMAT),
+    ..Framework::PLAIN
 };
 
 fn defaults(scenario: &Scenario) -> Given {
@@ -38,6 +44,15 @@ fn defaults(scenario: &Scenario) -> Given {
         lora_targets: Some(hugging_face::linear_modules(scenario)),
         ..hugging_face::defaults(scenario)
     }
+}
+
+/// It has them for more runs, where PEFT's layers are counted instead.
+fn takes_lora_kernels(scenario: &Scenario) -> bool {
+    let is_plain = scenario.tensor_parallel == 1.0 && !scenario.tiles_mlp() && scenario.objective == Objective::Sft;
+    scenario.model.is_one_of(&["llama", "mistral", "qwen2", "qwen3", "gemma", "gemma2", "gemma3_text"])
+        && [Precision::Bf16, Precision::Fp16].contains(&scenario.precision)
+        && [None, Some(WeightType::Nf4)].contains(&scenario.weight_dtype)
+        && is_plain
 }
 
 fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
@@ -56,7 +71,10 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
 
 fn restrict(run: &mut StartedRun) {
     run.has_only_policy_settings();
-    run.has_only_losses(if run.scenario.objective == Objective::Dpo {
+    grpo::needs_completion_length(run);
+    images::restrict_targets(run);
+    images::restrict_to_squares(run);
+    run.has_only_losses(if run.scenario.objective != Objective::Sft {
         &[Loss::Plain]
     } else {
         &[Loss::Plain, Loss::Fused]
@@ -91,7 +109,8 @@ fn restrict(run: &mut StartedRun) {
 }
 
 fn refusals(scenario: &Scenario) -> Vec<Rejection> {
-    those_that_hold([(scenario.precision == Precision::Fp16 && scenario.lora_rank.is_none(), Rejection::Fp16Gradients)])
+    let trains_fp16 = scenario.precision == Precision::Fp16 && scenario.lora_rank.is_none();
+    [those_that_hold([(trains_fp16, Rejection::Fp16Gradients)]), hugging_face::of_the_task(scenario)].concat()
 }
 
 fn write(scenario: &Scenario, out: &mut Text) {
@@ -99,8 +118,17 @@ fn write(scenario: &Scenario, out: &mut Text) {
     out.line(match scenario.objective {
         Objective::Sft => "datasets: [{path: DATASET, type: completion}]\nlearning_rate: 1.0e-5",
         Objective::Dpo => "datasets: [{path: DATASET, type: chat_template.default}]\nlearning_rate: 1.0e-6\nrl: dpo",
+        Objective::Orpo => "datasets: [{path: DATASET, type: chat_template.argilla}]\nlearning_rate: 1.0e-6\nrl: orpo",
+        Objective::Kto => "datasets: [{path: DATASET, type: chatml.ultra}]\nlearning_rate: 1.0e-6\nrl: kto\nremove_unused_columns: false",
+        Objective::Grpo => "datasets: [{path: DATASET}]\nlearning_rate: 1.0e-6\nrl: grpo",
     });
-    let Scenario { sequence_length, micro_batch, gradient_accumulation, precision, .. } = *scenario;
+    generation(scenario, out);
+    if scenario.images.is_some() {
+        out.line("processor_type: AutoProcessor\nskip_prepare_dataset: true\nremove_unused_columns: false");
+        scenario.image_pixels.iter().for_each(|pixels| out.line(&format!("image_size: {}", pixels.sqrt())));
+    }
+    let sequence_length = if scenario.generates() { scenario.prompt_tokens() } else { scenario.sequence_length };
+    let Scenario { micro_batch, gradient_accumulation, precision, .. } = *scenario;
     out.line(&format!(
         "sequence_len: {sequence_length}\nmicro_batch_size: {micro_batch}\ngradient_accumulation_steps: {gradient_accumulation}"
     ));
@@ -117,7 +145,25 @@ fn write(scenario: &Scenario, out: &mut Text) {
     layout(scenario, out);
     out.command = "axolotl train config.yaml".into();
     out.note_if(scenario.world_size() > 1.0, &format!("Start it on {} GPUs.", scenario.world_size()));
-    out.note_if(scenario.model.checkpoint.multimodal, MULTIMODAL_NOTE);
+    out.note_if(hugging_face::freezes_towers(scenario), MULTIMODAL_NOTE);
+}
+
+fn generation(scenario: &Scenario, out: &mut Text) {
+    if !scenario.generates() {
+        return;
+    }
+    let mut settings = vec![("trl.reward_funcs".to_owned(), "[REWARDS]".into())];
+    for (key, value) in grpo::settings(scenario, reader::GRPO, (scenario.generator == Generator::Sleeping).into()) {
+        settings.push(match key {
+            // It has only the size of all the GPUs' batch.
+            "steps_per_generation" => {
+                ("trl.generation_batch_size".into(), scenario.completions_at_once().into())
+            }
+            _ if key.contains('.') => (key.into(), value),
+            _ => (format!("trl.{key}"), value),
+        });
+    }
+    out.yaml(&settings);
 }
 
 fn checkpointing(scenario: &Scenario, out: &mut Text) {
@@ -159,7 +205,7 @@ fn plugins(scenario: &Scenario, out: &mut Text) {
 }
 
 fn weights(scenario: &Scenario, out: &mut Text) {
-    out.line_if(scenario.model.checkpoint.multimodal, "freeze_mm_modules: true");
+    out.line_if(hugging_face::freezes_towers(scenario), "freeze_mm_modules: true");
     // Its schema has only these two.
     if let Some(config @ ("FineGrainedFP8Config" | "Mxfp4Config")) = checkpoint::dequantiser(scenario) {
         out.line(&format!(

@@ -3,13 +3,14 @@ use crate::estimator::scenario::{Key, Precision, Scenario, Trainer};
 use crate::estimator::trainers::findings::Question;
 use crate::estimator::trainers::hugging_face::fsdp::{self, Wraps};
 use crate::estimator::trainers::hugging_face::{adapters, linear_modules, reader as common};
+use crate::estimator::trainers::hugging_face::{grpo, images};
 use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::schema;
 
 pub const FORMAT: Format = Format {
     title: "Axolotl",
     trainer: Some(Trainer::Axolotl),
-    schema: &[schema::AXOLOTL, schema::FSDP],
+    schema: &[include_str!("keys.txt"), schema::FSDP],
     recognises: |file| {
         file.is_yaml() && file.has_any(&["base_model", "sequence_len"]) || file.program().starts_with("axolotl")
     },
@@ -39,6 +40,41 @@ const UNMODELLED: &[(&[&str], &str)] = &[
     (&["peft_layers_to_transform"], "layers without adapters; all are counted alike"),
 ];
 
+pub const GRPO: grpo::Dialect = grpo::Dialect {
+    prefix: "trl.",
+    sleeps: "trl.vllm_enable_sleep_mode",
+    share: "vllm.gpu_memory_utilization",
+    tensor_parallel: "vllm.tensor_parallel_size",
+    ..grpo::TRL
+};
+
+/// It cuts no prompt, so its length is taken for what the prompts are expected to have.
+fn generation(reader: &mut Reader) {
+    reader.set(Key::Objective, "grpo", "rl");
+    let completion = grpo::read(reader, GRPO);
+    let prompt = reader.found.get(Key::SequenceLength).and_then(|length| length.value.as_f64());
+    if let Some((prompt, completion)) = prompt.zip(completion) {
+        reader.overrule(Key::SequenceLength, prompt + completion, "sequence_len");
+        let text = "How long are the longest prompt and its completion together? These figures take sequence_len for the prompt, which Axolotl does not cut.";
+        reader.found.assumed.push(Question::new(Key::SequenceLength, text));
+    }
+}
+
+fn read_images(reader: &mut Reader, scenario: &Scenario) {
+    if !images::read(reader, scenario, &["processor_type", "image_size"]) {
+        return;
+    }
+    let sides: Vec<f64> = reader.names("image_size").iter().filter_map(|side| side.parse().ok()).collect();
+    if let Some(last) = sides.last() {
+        reader.set(Key::ImagePixels, sides[0] * last, "image_size");
+    }
+    let is_reached = scenario.lora_rank.is_none()
+        || reader.is_on("lora_target_linear")
+        || images::targets_reach_tower(reader, "lora_target_modules", scenario);
+    let trains = is_reached && !reader.is_on("freeze_mm_modules");
+    reader.set(Key::TrainTower, trains, "freeze_mm_modules");
+}
+
 fn read(reader: &mut Reader) {
     reader.model("base_model");
     reader.copy_size_or("sequence_len", Key::SequenceLength, 512);
@@ -47,6 +83,8 @@ fn read(reader: &mut Reader) {
     match reader.text("rl").as_deref() {
         None | Some("false") => {}
         Some("dpo" | "ipo") => reader.set(Key::Objective, "dpo", "rl"),
+        Some(objective @ ("orpo" | "kto")) => reader.set(Key::Objective, objective, "rl"),
+        Some("grpo" | "gdpo") => generation(reader),
         Some(_) => common::refuse_objective(reader, "rl"),
     }
     if let Some(path) = ["reward_model", "process_reward_model"].into_iter().find(|path| reader.is_on(path)) {
@@ -216,6 +254,8 @@ fn has_cut_cross_entropy(reader: &mut Reader) -> bool {
 }
 
 fn finish(reader: &mut Reader, scenario: &Scenario) {
+    grpo::finish(reader, scenario, GRPO);
+    read_images(reader, scenario);
     common::finish(reader, scenario);
     evaluation(reader, scenario);
     if scenario.uses_fsdp() && scenario.world_size() == 1.0 {

@@ -23,12 +23,20 @@ fn own_name(path: &str) -> &str {
 
 /// `all` is what this trainer makes of all linear layers. A list that cannot be counted as it is counts as a larger set.
 pub fn read_targets(reader: &mut Reader, path: &str, scenario: &Scenario, all: LoraTargets) {
-    let (listed, projections) = (reader.names(path), attention_projections(scenario));
-    let (tables, mut names): (Vec<&str>, Vec<&str>) =
-        listed.iter().map(|name| own_name(name)).partition(|name| EMBEDDINGS.contains(name) || HEADS.contains(name));
-    if !tables.is_empty() {
+    if reader.names(path).iter().any(|name| is_table(own_name(name))) {
         reader.does_not_count(path, "adapters on the embedding or the head");
     }
+    read_targets_beside_tables(reader, path, scenario, all);
+}
+
+fn is_table(name: &str) -> bool {
+    EMBEDDINGS.contains(&name) || HEADS.contains(&name)
+}
+
+/// The same, for a trainer that gives the embedding and the head no adapters.
+pub fn read_targets_beside_tables(reader: &mut Reader, path: &str, scenario: &Scenario, all: LoraTargets) {
+    let (listed, projections) = (reader.names(path), attention_projections(scenario));
+    let mut names: Vec<&str> = listed.iter().map(|name| own_name(name)).filter(|name| !is_table(name)).collect();
     if names.is_empty() {
         // PEFT's default.
         let own = projections.iter().map(|name| own_name(name));
@@ -55,17 +63,24 @@ pub fn read_targets(reader: &mut Reader, path: &str, scenario: &Scenario, all: L
     reader.set(Key::LoraTargets, targets.to_json(), path);
 }
 
+pub fn tables_among(modules: &[String]) -> TrainedTables {
+    let has_any = |wanted: &[&str]| modules.iter().any(|name| wanted.contains(&own_name(name)));
+    match (has_any(&EMBEDDINGS), has_any(&HEADS)) {
+        (true, true) => TrainedTables::Both,
+        (true, false) => TrainedTables::Embedding,
+        (false, true) => TrainedTables::Head,
+        (false, false) => TrainedTables::None,
+    }
+}
+
 /// PEFT's `modules_to_save`. Norms are too small to matter.
 pub fn read_trained_tables(reader: &mut Reader, path: &str) {
     let listed = reader.names(path);
-    let has_any = |wanted: &[&str]| listed.iter().any(|name| wanted.contains(&own_name(name)));
-    match (has_any(&EMBEDDINGS), has_any(&HEADS)) {
-        (true, true) => reader.set(Key::TrainedTables, TrainedTables::Both.name(), path),
-        (true, false) => reader.set(Key::TrainedTables, TrainedTables::Embedding.name(), path),
-        (false, true) => reader.set(Key::TrainedTables, TrainedTables::Head.name(), path),
-        (false, false) => {}
+    let tables = tables_among(&listed);
+    if tables != TrainedTables::None {
+        reader.set(Key::TrainedTables, tables.name(), path);
     }
-    let is_counted = |name: &str| EMBEDDINGS.contains(&name) || HEADS.contains(&name) || name.contains("norm");
+    let is_counted = |name: &str| is_table(name) || name.contains("norm");
     if !listed.iter().all(|name| is_counted(own_name(name))) {
         reader.does_not_count(path, "further modules that train whole");
     }

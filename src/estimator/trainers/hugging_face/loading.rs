@@ -1,11 +1,11 @@
 //! How Trainer's and TRL's runs load, adapt and checkpoint their model, in a config, a command or a script.
 
-use super::{adapters, fsdp, half_precision, reader as common};
+use super::{adapters, fsdp, half_precision, images, reader as common};
 use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::estimator::scenario::{Key, LoraTargets, Objective, Precision, Scenario};
 use crate::estimator::trainers::reader::Reader;
-use crate::estimator::trainers::scripts::{CHECKPOINTED_MODEL, GENERATION, LOADER};
+use crate::estimator::trainers::scripts::{CHECKPOINTED_MODEL, GENERATION, LOADER, PROCESSOR};
 
 /// What the trainer does unless it is told otherwise.
 #[derive(Clone, Copy)]
@@ -90,6 +90,11 @@ pub fn finish(reader: &mut Reader, scenario: &Scenario, defaults: Defaults) {
         reader.leaves_out("device_map", "a model that is spread by device_map; each GPU is counted with all of it");
     }
     let adapts = reader.either(&ADAPTS);
+    if images::read(reader, scenario, &[PROCESSOR, "max_pixels"]) {
+        images::read_pixels(reader, &[("max_pixels", 1.0)]);
+        let trains = !reader.is_on(adapts) || images::targets_reach_tower(reader, "lora_target_modules", scenario);
+        reader.set(Key::TrainTower, trains, reader.either(&["lora_target_modules", adapts]));
+    }
     if !reader.is_on(adapts) {
         return;
     }
@@ -97,7 +102,9 @@ pub fn finish(reader: &mut Reader, scenario: &Scenario, defaults: Defaults) {
     if adapts == ADAPTS[0] || reader.has("lora_target_modules") {
         adapters::read_targets(reader, "lora_target_modules", scenario, LoraTargets::AllLinear);
     }
-    if scenario.objective == Objective::Dpo && reader.switch("disable_dropout") != Some(false) {
+    if !matches!(scenario.objective, Objective::Sft | Objective::Grpo)
+        && reader.switch("disable_dropout") != Some(false)
+    {
         return reader.set(Key::LoraDropout, 0u32, "disable_dropout");
     }
     reader.copy("lora_dropout", Key::LoraDropout);

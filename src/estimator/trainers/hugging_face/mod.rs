@@ -2,6 +2,8 @@
 
 pub(super) mod adapters;
 pub(super) mod fsdp;
+pub(super) mod grpo;
+pub(super) mod images;
 pub(super) mod loading;
 pub(super) mod reader;
 pub(super) mod settings;
@@ -13,7 +15,9 @@ use super::run::StartedRun;
 use super::{checkpoint, deepspeed, liger};
 use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
 use crate::estimator::model::{Body, Layer};
-use crate::estimator::scenario::{Attention, Given, LoraTargets, Optimizer, Policy, Precision, Scenario, WeightType};
+use crate::estimator::scenario::{
+    Attention, Given, LoraTargets, Objective, Optimizer, Policy, Precision, Scenario, WeightType,
+};
 
 pub fn defaults(scenario: &Scenario) -> Given {
     let half = half_precision(scenario);
@@ -45,6 +49,9 @@ pub fn is_mixed_precision(scenario: &Scenario) -> bool {
 
 pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     kernels.fp32_embedding_state = true;
+    kernels.skips_prompt_logits = scenario.generates();
+    // accelerate wraps the outermost model's forward pass, which PEFT's `generate` goes round.
+    kernels.autocasts_generation = scenario.lora_rank.is_none();
     kernels.casting.autocast = is_mixed_precision(scenario);
     kernels.casting.whole_model |= scenario.uses_zero() && scenario.precision.is_mixed();
     if scenario.uses_deepspeed() && scenario.precision.is_mixed() {
@@ -58,6 +65,7 @@ pub fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
 pub fn restrict(run: &mut StartedRun) {
     run.lacks_pipeline();
     run.lacks_sequence_parallel();
+    grpo::restrict(run);
     if let Some(weight_type @ (WeightType::Fp8 | WeightType::Mxfp4 | WeightType::Nvfp4)) = run.scenario.weight_dtype {
         let is_unpacked = |s: &Scenario| checkpoint::loaded_type(s) != s.weight_dtype;
         run.lacks_if(is_unpacked, &format!("frozen {weight_type} weights"), |s| s.weight_dtype = None);
@@ -93,13 +101,30 @@ pub fn restrict(run: &mut StartedRun) {
 
 pub fn refusals(scenario: &Scenario) -> Vec<Rejection> {
     let (is_split, multiple) = (scenario.context_parallel > 1.0, 2.0 * scenario.context_parallel);
-    those_that_hold([
+    let mut refusals = those_that_hold([
         (is_split && scenario.layers().has_window(), Rejection::ContextParallelWithWindows),
         (is_split && scenario.layers().bodies().any(Body::is_recurrent), Rejection::ContextParallelWithLinearAttention),
         (
             is_split && scenario.sequence_length % multiple != 0.0,
             Rejection::LengthNotDivided { trainer: "accelerate", multiple },
         ),
+    ]);
+    refusals.extend(of_the_task(scenario));
+    refusals
+}
+
+/// What the objective and the images rule out, in any layout.
+pub fn of_the_task(scenario: &Scenario) -> Vec<Rejection> {
+    let (completions, tokens) = (scenario.completions_at_once(), scenario.image_tokens());
+    let splits_vllm = scenario.generates() && scenario.generator.is_colocated();
+    those_that_hold([
+        (
+            scenario.generates() && !scenario.generates_whole_groups(),
+            Rejection::GroupsNotWhole { completions, generations: scenario.generations },
+        ),
+        (splits_vllm && scenario.world_size() % scenario.vllm_tensor_parallel != 0.0, Rejection::VllmGroupsNotWhole),
+        (scenario.objective == Objective::Kto && scenario.micro_batch < 2.0, Rejection::KtoWithOneSample),
+        (tokens > scenario.sequence_length, Rejection::ImagesPassLength { tokens }),
     ])
 }
 
@@ -143,9 +168,13 @@ pub fn attention_projections(scenario: &Scenario) -> Vec<&'static str> {
 pub fn without_adapters(scenario: &Scenario) -> Option<String> {
     let unadaptable =
         scenario.layers().bodies().filter_map(Body::unadaptable_module).filter(|_| scenario.adapts_or_trains_all());
-    let towers = scenario.model.checkpoint.multimodal.then_some("vision|visual|audio|projector");
+    let towers = freezes_towers(scenario).then_some("vision|visual|audio|projector");
     let names = towers.into_iter().chain(unadaptable).unique().collect::<Vec<_>>();
     (!names.is_empty()).then(|| format!(".*({}).*", names.join("|")))
+}
+
+pub fn freezes_towers(scenario: &Scenario) -> bool {
+    scenario.model.checkpoint.multimodal && !scenario.trains_tower()
 }
 
 pub const MULTIMODAL_NOTE: &str = "The checkpoint's other parts, such as a vision tower, stay frozen.";

@@ -99,6 +99,6 @@ pub fn half_or_default(reader: &mut Reader, scenario: &Scenario) -> (Precision, 
 
 pub fn refuse_objective(reader: &mut Reader, path: &str) {
     let value = reader.value(path).map_or(String::new(), Json::plain);
-    let reason = format!("is {}. Only supervised training and DPO are estimated.", quoted(&value));
+    let reason = format!("is {}. Only supervised training, DPO, GRPO, ORPO and KTO are estimated.", quoted(&value));
     reader.refuse(Code::UnsupportedFile, path, &reason);
 }

@@ -1,6 +1,6 @@
 //! A run of Trainer or TRL as settings alone, from which the diffs of their configs, commands and scripts follow.
 
-use super::adapters;
+use super::{adapters, images};
 use crate::estimator::scenario::{Loss, Objective, Policies, Policy, Scenario, Trainer, WeightType};
 use crate::estimator::trainers::python::loader::compute_dtype;
 use crate::estimator::trainers::text::Text;
@@ -20,16 +20,26 @@ pub fn files(scenario: &Scenario) -> Option<Vec<(&'static str, String)>> {
                 && (scenario.loss == Loss::Fused) == liger::has_layer_kernels(scenario)
         }
     };
-    if !has_settings || scenario.splits_layers() || !has_weights {
+    let freezes_tower = scenario.vision().is_some() && !scenario.train_tower && images::trains_by_default(scenario);
+    if !has_settings || freezes_tower || scenario.splits_layers() || !has_weights {
         return None;
     }
     let Scenario { sequence_length, micro_batch, gradient_accumulation, precision, .. } = *scenario;
     let (mut out, is_mixed) = (Text::default(), hugging_face::is_mixed_precision(scenario) || scenario.kbit_upcast);
+    out.line_if(!scenario.generates(), &format!("max_length: {sequence_length}"));
     out.line(&format!(
-        "model_name_or_path: MODEL\nmax_length: {sequence_length}\nper_device_train_batch_size: {micro_batch}\n\
+        "model_name_or_path: MODEL\nper_device_train_batch_size: {micro_batch}\n\
          gradient_accumulation_steps: {gradient_accumulation}"
     ));
-    out.line_if(scenario.objective == Objective::Dpo, "beta: 0.1\ndisable_dropout: false");
+    out.yaml(&trl::objective_keys(scenario.objective));
+    match scenario.objective {
+        Objective::Sft => {}
+        Objective::Dpo | Objective::Orpo | Objective::Kto => out.line("disable_dropout: false"),
+        Objective::Grpo => out.yaml(&trl::grpo_settings(scenario)),
+    }
+    if let Some(pixels) = scenario.image_pixels {
+        out.line(&format!("max_pixels: {pixels}"));
+    }
     match scenario.evaluation_batch {
         Some(batch) => out.line(&format!("eval_strategy: epoch\nper_device_eval_batch_size: {batch}")),
         None => out.line("eval_strategy: 'no'"),

@@ -7,6 +7,7 @@ use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, deepspeed, liger, uniform};
 use crate::estimator::kernels::Kernels;
+use crate::estimator::model::Vision;
 use crate::estimator::scenario::{
     Attention, Given, KernelLibrary, Loss, Mode, Objective, Optimizer, Policies, Policy, Precision, Scenario, Stack,
     WeightType,
@@ -20,12 +21,21 @@ pub const FRAMEWORK: Framework = Framework {
     defaults,
     kernels,
     restrict,
-    refusals: |_| Vec::new(),
+    refusals: hugging_face::of_the_task,
     policy_settings: |scenario| uniform(scenario, &[Policy::None, Policy::Full]),
     loss_settings: &[Loss::Plain, Loss::Fused],
     takes_code: false,
     write,
+    objectives: &[Objective::Sft, Objective::Dpo],
+    takes_images: true,
+    // It does when it starts torchrun.
+    sets_allocator: |scenario| scenario.world_size() > 1.0 || scenario.uses_deepspeed(),
+    format: Some(&reader::FORMAT),
+    ..Framework::PLAIN
 };
+
+/// Its default for `image_max_pixels`.
+const IMAGE_PIXELS: f64 = 768.0 * 768.0;
 
 /// Liger has these, and LLaMA-Factory does not ask it for them.
 const WITHOUT_LIGER: &[&str] = &[
@@ -71,9 +81,10 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
 fn restrict(run: &mut StartedRun) {
     run.has_only_policy_settings();
     run.lacks_tiles();
-    run.lacks_tensor_parallel("tensor parallel");
-    run.lacks("context parallel", |s| s.context_parallel = 1.0);
-    run.lacks("expert parallel", |s| s.expert_parallel = 1.0);
+    run.lacks_split_layers();
+    let is_unlimited =
+        |s: &Scenario| s.vision().and_then(Vision::pixels_per_token).is_some() && s.image_pixels.is_none();
+    run.lacks_if(is_unlimited, "images without a limit", |s| s.image_pixels = Some(IMAGE_PIXELS));
     run.lacks_if(Scenario::uses_fsdp, "FSDP (it takes DeepSpeed's ZeRO 3)", |s| s.deepspeed = true);
     run.lacks("the k-bit upcast", |s| s.kbit_upcast = false);
     run.lacks_quantised_experts();
@@ -81,7 +92,8 @@ fn restrict(run: &mut StartedRun) {
     if !run.scenario.reentrant {
         run.lacks_activation_offload("offloading under a checkpoint that is not reentrant");
     }
-    restrict_liger(run);
+    let has_liger = run.scenario.objective == Objective::Sft && !run.scenario.model.is_one_of(WITHOUT_LIGER);
+    liger::restrict_to_one_switch(run, has_liger);
     hugging_face::restrict(run);
     run.has_only_optimizers(&[hugging_face::OPTIMIZERS, &[Optimizer::Muon]].concat(), "");
     let scenario = &run.scenario;
@@ -96,20 +108,6 @@ fn restrict(run: &mut StartedRun) {
         (None, Precision::Fp16) => run.has_precision(Precision::Fp16Autocast),
         (None, _) => {}
     }
-}
-
-/// Liger's kernels and its fused loss come together or not at all.
-fn restrict_liger(run: &mut StartedRun) {
-    let has_liger = run.scenario.objective == Objective::Sft && !run.scenario.model.is_one_of(WITHOUT_LIGER);
-    run.has_only_losses(if has_liger { &[Loss::Plain, Loss::Fused] } else { &[Loss::Plain] });
-    liger::restrict(run);
-    run.lacks_if(
-        |s| s.loss == Loss::Fused,
-        "the fused loss without Liger's other kernels",
-        |s| s.kernels = KernelLibrary::Liger,
-    );
-    let is_alone = |s: &Scenario| s.loss == Loss::Plain && liger::has_layer_kernels(s);
-    run.lacks_if(is_alone, "Liger's kernels without its fused loss", |s| s.kernels = KernelLibrary::Torch);
 }
 
 fn write(scenario: &Scenario, out: &mut Text) {
@@ -143,6 +141,8 @@ fn write(scenario: &Scenario, out: &mut Text) {
     out.line_if(checkpoints, &format!("use_reentrant_gc: {}", scenario.reentrant));
     out.line_if(scenario.offloads(), "use_unsloth_gc: true");
     out.line_if(scenario.loss == Loss::Fused, "enable_liger_kernel: true");
+    scenario.image_pixels.iter().for_each(|pixels| out.line(&format!("image_max_pixels: {pixels}")));
+    out.line_if(scenario.images.is_some(), &format!("freeze_vision_tower: {}", !scenario.train_tower));
     adapter(scenario, out);
     if scenario.uses_deepspeed() {
         out.line(&format!("deepspeed: {}", deepspeed::FILE));
@@ -151,7 +151,7 @@ fn write(scenario: &Scenario, out: &mut Text) {
     let launcher = if scenario.uses_deepspeed() { "FORCE_TORCHRUN=1 " } else { "" };
     out.command = format!("{launcher}llamafactory-cli train config.yaml");
     out.note_if(scenario.world_size() > 1.0, &format!("Start it on {} GPUs.", scenario.world_size()));
-    out.note_if(scenario.model.checkpoint.multimodal, MULTIMODAL_NOTE);
+    out.note_if(hugging_face::freezes_towers(scenario), MULTIMODAL_NOTE);
 }
 
 fn adapter(scenario: &Scenario, out: &mut Text) {

@@ -1,7 +1,7 @@
-use super::WITHOUT_LIGER;
+use super::{IMAGE_PIXELS, WITHOUT_LIGER};
 use crate::common::code::Code;
 use crate::estimator::scenario::{Key, Objective, Precision, Scenario, Trainer};
-use crate::estimator::trainers::hugging_face::{adapters, fsdp, linear_modules, reader as common};
+use crate::estimator::trainers::hugging_face::{adapters, fsdp, images, linear_modules, reader as common};
 use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::schema;
 use crate::estimator::trainers::{hugging_face, liger};
@@ -9,7 +9,7 @@ use crate::estimator::trainers::{hugging_face, liger};
 pub const FORMAT: Format = Format {
     title: "LLaMA-Factory",
     trainer: Some(Trainer::LlamaFactory),
-    schema: &[schema::LLAMA_FACTORY, schema::TRAINER, schema::FSDP],
+    schema: &[include_str!("keys.txt"), schema::TRAINER, schema::FSDP],
     recognises: |file| {
         file.program().starts_with("llamafactory")
             || file.has("finetuning_type")
@@ -59,11 +59,6 @@ fn read(reader: &mut Reader) {
     fsdp::argument(reader);
     common::arguments(reader);
     reader.leaves_out_any(UNMODELLED);
-    for path in ["freeze_vision_tower", "freeze_multi_modal_projector"] {
-        if reader.switch(path) == Some(false) {
-            reader.does_not_count(path, "a tower that trains");
-        }
-    }
 }
 
 fn adapter(reader: &mut Reader) {
@@ -88,6 +83,13 @@ fn adapter(reader: &mut Reader) {
 
 fn finish(reader: &mut Reader, scenario: &Scenario) {
     common::finish(reader, scenario);
+    if images::read(reader, scenario, &["image_max_pixels", "freeze_vision_tower", "freeze_multi_modal_projector"]) {
+        images::read_pixels(reader, &[("image_max_pixels", 1.0)]);
+        reader.default(Key::ImagePixels, IMAGE_PIXELS);
+        let trains =
+            ["freeze_vision_tower", "freeze_multi_modal_projector"].map(|path| reader.switch(path) == Some(false));
+        reader.set(Key::TrainTower, trains.contains(&true), "freeze_vision_tower");
+    }
     let (has_lora, half) = (scenario.lora_rank.is_some(), common::half(reader));
     let (precision, path) = match half {
         _ if reader.is_on("pure_bf16") => (Precision::Bf16, "pure_bf16"),

@@ -24,6 +24,8 @@ pub const FRAMEWORK: Framework = Framework {
     loss_settings: &[Loss::Plain],
     takes_code: false,
     write,
+    format: Some(&reader::FORMAT),
+    ..Framework::PLAIN
 };
 
 fn policy_settings(scenario: &Scenario) -> Vec<Vec<Vec<Policy>>> {

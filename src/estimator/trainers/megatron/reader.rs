@@ -3,13 +3,13 @@ use crate::common::json::Json;
 use crate::estimator::model::Layer;
 use crate::estimator::scenario::{Key, Scenario, Trainer};
 use crate::estimator::trainers::findings::Question;
+use crate::estimator::trainers::full_where;
 use crate::estimator::trainers::reader::{Format, Reader};
-use crate::estimator::trainers::{full_where, schema};
 
 pub const FORMAT: Format = Format {
     title: "Megatron-LM",
     trainer: Some(Trainer::Megatron),
-    schema: &[schema::MEGATRON],
+    schema: &[include_str!("keys.txt")],
     recognises: |file| {
         let has_its_flags =
             file.has_any(&["tensor_model_parallel_size", "recompute_granularity", "num_layers", "seq_length"]);

@@ -23,7 +23,7 @@ pub fn load(scenario: &Scenario, variable: &str, in_fp32: bool, more: &[String])
         // accelerate's context parallel takes only this name, and runs PyTorch's own flash kernel under it.
         Attention::Flash if scenario.context_parallel > 1.0 => "\"sdpa\"".into(),
         // The whole may refuse a kernel that its language model takes.
-        Attention::Flash if checkpoint.multimodal => {
+        Attention::Flash if checkpoint.multimodal && scenario.images.is_none() => {
             format!("{{\"text_config\": \"{}\"}}", hugging_face::attention_name(scenario))
         }
         _ => format!("\"{}\"", hugging_face::attention_name(scenario)),
@@ -58,6 +58,12 @@ fn quantisation(scenario: &Scenario, loaded_dtype: &str) -> Option<String> {
     }
 }
 
+/// It scales the images down to their limit.
+pub fn processor(scenario: &Scenario) -> String {
+    let limit = scenario.image_pixels.map_or(String::new(), |pixels| format!(", max_pixels={pixels}"));
+    format!("processor = transformers.AutoProcessor.from_pretrained(MODEL{limit})\n")
+}
+
 /// `distributed_config=…`, if any of these sizes is above 1.
 pub fn distributed(sizes: &[(&str, f64)], more: &[&str]) -> Option<String> {
     let sizes: Vec<String> =
@@ -68,9 +74,9 @@ pub fn distributed(sizes: &[(&str, f64)], more: &[&str]) -> Option<String> {
 
 /// All that is done to the model for training, before its policies.
 pub fn prepare(scenario: &Scenario, applies_liger: bool, out: &mut Text) {
-    let multimodal = scenario.model.checkpoint.multimodal;
-    out.note_if(multimodal, MULTIMODAL_NOTE);
-    if multimodal && scenario.lora_rank.is_none() {
+    let freezes_towers = hugging_face::freezes_towers(scenario);
+    out.note_if(freezes_towers, MULTIMODAL_NOTE);
+    if freezes_towers && scenario.lora_rank.is_none() {
         out.launch += "model.requires_grad_(False)\nmodel.get_decoder().requires_grad_(True)\nmodel.get_output_embeddings().requires_grad_(True)\n";
     }
     out.launch += "model.config.get_text_config().use_cache = False\n";

@@ -6,10 +6,16 @@ pub mod policies;
 pub mod prefill;
 
 use super::text::{Text, torchrun};
+use crate::common::files::python_literal;
+use crate::common::json::Json;
 use crate::estimator::scenario::Scenario;
 
 pub fn boolean(value: bool) -> &'static str {
     if value { "True" } else { "False" }
+}
+
+pub fn keyword((name, value): &(&str, Json)) -> String {
+    format!("{name}={}", python_literal(value))
 }
 
 /// A call with an argument to a line.

@@ -19,16 +19,10 @@ use crate::common::spelling::matches_any;
 use crate::estimator::scenario::Trainer;
 
 pub const ACCELERATE: &str = include_str!("accelerate.txt");
-pub const AXOLOTL: &str = include_str!("axolotl.txt");
 pub const DEEPSPEED: &str = include_str!("deepspeed.txt");
-pub const LLAMA_FACTORY: &str = include_str!("llama_factory.txt");
-pub const MEGATRON: &str = include_str!("megatron.txt");
 pub const PEFT: &str = include_str!("peft.txt");
 /// transformers' `TrainingArguments`.
 pub const TRAINER: &str = include_str!("trainer.txt");
-pub const TRL: &str = include_str!("trl.txt");
-pub const SGLANG: &str = include_str!("sglang.txt");
-pub const VLLM: &str = include_str!("vllm.txt");
 /// The keys of `fsdp_config`, which several programs have.
 pub const FSDP: &str = include_str!("fsdp.txt");
 

@@ -21,6 +21,8 @@ pub const FRAMEWORK: Framework = Framework {
     loss_settings: &[],
     takes_code: false,
     write,
+    format: Some(&reader::FORMAT),
+    ..Framework::PLAIN
 };
 
 /// As `srt/arg_groups/memory_hook.py` has them: the tokens in a chunk, and the most sequences in a CUDA graph.

@@ -3,10 +3,16 @@
 use crate::common::files::{ARGUMENTS, ConfigFile};
 use crate::estimator::scenario::{Key, Scenario, Trainer};
 use crate::estimator::trainers::reader::{Format, Reader};
-use crate::estimator::trainers::{schema, scripts, servers};
+use crate::estimator::trainers::{scripts, servers};
 
-pub const FORMAT: Format =
-    Format { title: "SGLang", trainer: Some(Trainer::Sglang), schema: &[schema::SGLANG], recognises, read, finish };
+pub const FORMAT: Format = Format {
+    title: "SGLang",
+    trainer: Some(Trainer::Sglang),
+    schema: &[include_str!("keys.txt")],
+    recognises,
+    read,
+    finish,
+};
 
 fn recognises(file: &ConfigFile) -> bool {
     let has_its_flags =

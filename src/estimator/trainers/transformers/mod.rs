@@ -23,6 +23,10 @@ pub const FRAMEWORK: Framework = Framework {
     loss_settings: &[Loss::Plain, Loss::Fused],
     takes_code: true,
     write,
+    takes_images: true,
+    format: Some(&reader::FORMAT),
+    settings: |run| hugging_face::settings::files(&run.scenario),
+    ..Framework::PLAIN
 };
 
 /// The loader shards the model itself, where accelerate would otherwise.
@@ -42,13 +46,13 @@ fn restrict(run: &mut StartedRun) {
     if run.scenario.mode == Mode::Prefill {
         return python::prefill::restrict(run);
     }
-    run.lacks_dpo();
     restrict_trainer(run);
 }
 
 /// For Trainer and its subclasses.
 pub(super) fn restrict_trainer(run: &mut StartedRun) {
     run.lacks_quantised_experts();
+    hugging_face::images::restrict_targets(run);
     run.lacks_if(loads_sharded, "context parallel beside tensor or expert parallel", |s| s.context_parallel = 1.0);
     if loads_sharded(&run.scenario) {
         run.lacks_partial_fsdp();
@@ -78,8 +82,12 @@ fn write(scenario: &Scenario, out: &mut Text) {
     python::policies::write(scenario, out);
     python::loss::write(scenario, out);
     out.train = format!("trainer = transformers.Trainer(model, arguments, {})\ntrainer.train()\n", datasets(scenario));
-    let provided =
+    let mut provided =
         format!("dataset, whose rows have input_ids and labels of {} tokens", count(scenario.sequence_length));
+    if scenario.images.is_some() {
+        out.launch += &loader::processor(scenario);
+        provided += ", and what processor makes of their images";
+    }
     python::finish(scenario, &provided, out);
 }
 

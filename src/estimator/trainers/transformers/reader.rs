@@ -8,12 +8,12 @@ use crate::estimator::trainers::findings::Question;
 use crate::estimator::trainers::hugging_face::loading::{self, DTYPES, Defaults};
 use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::scripts::{BACKWARD, GENERATION, LOADER, TRAINER, TRAINING_ARGUMENTS};
-use crate::estimator::trainers::{liger, schema};
+use crate::estimator::trainers::{liger, schema, trl};
 
 pub const FORMAT: Format = Format {
     title: "transformers",
     trainer: Some(Trainer::Transformers),
-    schema: &[schema::TRL, schema::TRAINER, schema::FSDP],
+    schema: &[trl::reader::KEYS, schema::TRAINER, schema::FSDP],
     recognises,
     read,
     finish,

@@ -1,13 +1,14 @@
-//! TRL's SFTTrainer and DPOTrainer.
+//! TRL's trainers for SFT, DPO, GRPO, ORPO and KTO.
 
 pub(super) mod reader;
 
+use super::hugging_face::grpo;
 use super::python::{self, boolean, call, loader};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, hugging_face, transformers, uniform};
 use crate::estimator::kernels::{ChunkedLoss, Kernels, Reference};
-use crate::estimator::scenario::{Given, Loss, Mode, Objective, Policies, Policy, Scenario, Stack};
+use crate::estimator::scenario::{Generator, Given, Loss, Mode, Objective, Policies, Policy, Scenario, Stack};
 
 pub const FRAMEWORK: Framework = Framework {
     version: "TRL 1.20.0",
@@ -24,6 +25,11 @@ pub const FRAMEWORK: Framework = Framework {
     loss_settings: &[Loss::Chunked],
     takes_code: true,
     write,
+    objectives: Objective::ALL,
+    takes_images: true,
+    format: Some(&reader::FORMAT),
+    settings: |run| hugging_face::settings::files(&run.scenario),
+    ..Framework::PLAIN
 };
 
 fn defaults(scenario: &Scenario) -> Given {
@@ -31,53 +37,85 @@ fn defaults(scenario: &Scenario) -> Given {
         // Given a model's name, it loads fp32 weights and turns bf16 on.
         precision: Some(hugging_face::half_precision(scenario).with_autocast()),
         policy: Some(Policies::Named(Policy::Full)),
-        loss: Some(Loss::Chunked),
+        loss: Some(own_loss(scenario)),
         ..hugging_face::defaults(scenario)
     }
+}
+
+/// ORPO alone still builds all the logits.
+fn own_loss(scenario: &Scenario) -> Loss {
+    if scenario.objective == Objective::Orpo { Loss::Plain } else { Loss::Chunked }
+}
+
+/// What tells a config's objective, since it does not name its trainer. ORPO's has no key that DPO's lacks.
+pub(super) fn objective_keys(objective: Objective) -> Vec<grpo::Setting> {
+    match objective {
+        Objective::Dpo | Objective::Orpo => vec![("beta", 0.1.into())],
+        Objective::Kto => vec![("desirable_weight", 1.0.into())],
+        Objective::Sft | Objective::Grpo => Vec::new(),
+    }
+}
+
+pub(super) fn grpo_settings(scenario: &Scenario) -> Vec<grpo::Setting> {
+    grpo::settings(scenario, grpo::TRL, (scenario.generator == Generator::Sleeping).into())
 }
 
 fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     transformers::kernels(scenario, kernels);
     kernels.chunked_loss = ChunkedLoss::Tiled;
+    kernels.skips_prompt_logits |= scenario.loss == Loss::Chunked;
     kernels.reference = Reference::OneUnit;
     let has_bf16 = hugging_face::is_mixed_precision(scenario) && scenario.precision.is_bf16();
     kernels.casting.half_adapters = scenario.uses_bitsandbytes() && has_bf16;
 }
 
 fn restrict(run: &mut StartedRun) {
-    run.has_only_losses(&[Loss::Chunked]);
-    if run.scenario.objective == Objective::Dpo {
-        run.lacks("context parallel in DPO", |s| s.context_parallel = 1.0);
+    run.has_only_losses(&[own_loss(&run.scenario)]);
+    let objective = run.scenario.objective;
+    if objective != Objective::Sft {
+        run.lacks(&format!("context parallel in {}", objective.title()), |s| s.context_parallel = 1.0);
     }
+    grpo::needs_completion_length(run);
     transformers::restrict_trainer(run);
 }
 
 fn write(scenario: &Scenario, out: &mut Text) {
-    let is_dpo = scenario.objective == Objective::Dpo;
-    let mut arguments = transformers::arguments(scenario, out);
-    arguments.push(format!("max_length={}", scenario.sequence_length));
+    let (objective, mut arguments) = (scenario.objective, transformers::arguments(scenario, out));
+    match objective {
+        Objective::Grpo => arguments.extend(grpo_settings(scenario).iter().map(python::keyword)),
+        _ => arguments.push(format!("max_length={}", scenario.sequence_length)),
+    }
     let checkpointing = checkpointing(scenario);
     let has_setting = checkpointing.is_some();
     arguments.extend(checkpointing.unwrap_or(vec!["activation_checkpointing=False".into()]));
-    arguments.extend(is_dpo.then(|| "disable_dropout=False".into()));
-    out.launch = call(if is_dpo { "arguments = trl.DPOConfig" } else { "arguments = trl.SFTConfig" }, &arguments);
+    arguments.extend((objective != Objective::Sft).then(|| "disable_dropout=False".into()));
+    let module = if objective == Objective::Orpo { "trl.experimental.orpo" } else { "trl" };
+    let class = format!("{module}.{}", objective.title());
+    out.launch = if module == "trl" { String::new() } else { format!("import {module}\n\n") };
+    out.launch += &call(&format!("arguments = {class}Config"), &arguments);
     transformers::load(scenario, out);
     if !has_setting {
         python::policies::write(scenario, out);
     }
-    let trainer = match (is_dpo, scenario.lora_rank) {
-        (false, _) => "SFTTrainer(model",
-        (true, Some(_)) => "DPOTrainer(model",
-        (true, None) => {
-            let layout = transformers::layout(scenario);
-            out.launch += &loader::load(scenario, "reference", scenario.precision.is_autocast(), layout.as_slice());
-            out.launch += "reference.requires_grad_(False)\n";
-            "DPOTrainer(model, reference"
-        }
-    };
-    out.train =
-        format!("trainer = trl.{trainer}, args=arguments, {})\ntrainer.train()\n", transformers::datasets(scenario));
-    python::finish(scenario, "dataset, in one of TRL's formats", out);
+    let mut given = vec!["model"];
+    // GRPO loads its reference model itself.
+    if objective.compares_each_batch() && scenario.lora_rank.is_none() {
+        let layout = transformers::layout(scenario);
+        out.launch += &loader::load(scenario, "reference", scenario.precision.is_autocast(), layout.as_slice());
+        out.launch += "reference.requires_grad_(False)\n";
+        given.push("reference");
+    }
+    given.extend(scenario.generates().then_some("reward_funcs=rewards"));
+    if scenario.images.is_some() {
+        out.launch += &loader::processor(scenario);
+        given.push("processing_class=processor");
+    } else if objective == Objective::Orpo {
+        given.push("processing_class=transformers.AutoTokenizer.from_pretrained(MODEL)");
+    }
+    let (given, datasets) = (given.join(", "), transformers::datasets(scenario));
+    out.train = format!("trainer = {class}Trainer({given}, args=arguments, {datasets})\ntrainer.train()\n");
+    let rewards = if scenario.generates() { "rewards, your reward functions, and " } else { "" };
+    python::finish(scenario, &format!("{rewards}dataset, in one of TRL's formats"), out);
 }
 
 /// The arguments that give the policies, if any do.

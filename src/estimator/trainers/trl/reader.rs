@@ -1,28 +1,42 @@
-//! A run of TRL's SFT or DPO trainer: its YAML, its command, or a script.
+//! A run of one of TRL's trainers: its YAML, its command, or a script.
 
 use crate::common::code::Code;
 use crate::common::files::{ConfigFile, PROGRAM};
-use crate::estimator::scenario::{Key, Scenario, Trainer};
+use crate::estimator::scenario::{Key, Objective, Scenario, Trainer};
+use crate::estimator::trainers::hugging_face::grpo;
 use crate::estimator::trainers::hugging_face::loading::{self, Defaults};
 use crate::estimator::trainers::reader::{Format, Reader};
 use crate::estimator::trainers::schema;
-use crate::estimator::trainers::scripts::{DPO_CONFIG, DPO_TRAINER, SFT_CONFIG, SFT_TRAINER, TRAINING_ARGUMENTS};
+use crate::estimator::trainers::scripts::{self, TRAINING_ARGUMENTS};
+
+/// The calls that a script has for each objective.
+const CALLS: [(Objective, [&str; 2]); 5] = [
+    (Objective::Grpo, [scripts::GRPO_TRAINER, scripts::GRPO_CONFIG]),
+    (Objective::Orpo, [scripts::ORPO_TRAINER, scripts::ORPO_CONFIG]),
+    (Objective::Kto, [scripts::KTO_TRAINER, scripts::KTO_CONFIG]),
+    (Objective::Dpo, [scripts::DPO_TRAINER, scripts::DPO_CONFIG]),
+    (Objective::Sft, [scripts::SFT_TRAINER, scripts::SFT_CONFIG]),
+];
+
+pub const KEYS: &str = include_str!("keys.txt");
 
 pub const FORMAT: Format = Format {
     title: "TRL",
     trainer: Some(Trainer::Trl),
-    schema: &[schema::TRL, schema::TRAINER, schema::FSDP],
+    schema: &[KEYS, schema::TRAINER, schema::FSDP],
     recognises,
     read,
     finish,
 };
 
 fn recognises(file: &ConfigFile) -> bool {
-    let is_its_script = ["sft.py", "dpo.py"].contains(&file.program()) && file.has("dataset_name");
-    let has_its_flags =
-        file.has_any(&["use_peft", "packing", "dataset_text_field", "loss_type"]) || file.has_any(&OF_DPO);
+    let is_its_script =
+        ["sft.py", "dpo.py", "grpo.py", "orpo.py", "kto.py"].contains(&file.program()) && file.has("dataset_name");
+    let has_its_flags = file.has_any(&["use_peft", "packing", "dataset_text_field", "loss_type"])
+        || file.has_any(&OF_DPO)
+        || file.has_any(&OF_GRPO);
     match () {
-        () if file.is_script() => file.has_any(&[SFT_TRAINER, DPO_TRAINER, SFT_CONFIG, DPO_CONFIG]),
+        () if file.is_script() => CALLS.iter().any(|(_, calls)| file.has_any(calls)),
         () if file.is_command() => {
             file.program().starts_with("trl") || is_its_script || has_its_flags && file.has("model_name_or_path")
         }
@@ -40,14 +54,12 @@ const DPO_LOSSES: [&str; 16] = [
     "sigmoid", "sigmoid_norm", "hinge", "ipo", "exo_pair", "nca_pair", "robust", "bco_pair", "sppo_hard", "aot", "aot_pair",
     "aot_unpaired", "apo_zero", "apo_down", "discopop", "kto_pair",
 ];
-const OF_OTHER_TRAINERS: [&str; 6] = [
-    "num_generations",
-    "reward_funcs",
-    "use_vllm",
-    "desirable_weight",
-    "reward_model_path",
-    "teacher_model_name_or_path",
-];
+const OF_GRPO: [&str; 3] = ["num_generations", "reward_funcs", "use_vllm"];
+const OF_KTO: [&str; 2] = ["desirable_weight", "undesirable_weight"];
+const OF_OTHER_TRAINERS: [&str; 2] = ["reward_model_path", "teacher_model_name_or_path"];
+/// The limit that older releases had.
+const USUAL_PROMPT_TOKENS: f64 = 512.0;
+const PROMPT: &str = "max_prompt_length";
 
 const UNMODELLED: &[(&[&str], &str)] = &[
     (&["precompute_ref_log_probs"], "a reference model that need not stay on the GPU"),
@@ -55,13 +67,16 @@ const UNMODELLED: &[(&[&str], &str)] = &[
 ];
 
 fn read(reader: &mut Reader) {
-    let length = reader.either(&["max_length", OLDER_LENGTH]);
-    reader.copy_size(length, Key::SequenceLength);
-    // With null it cuts no sequence, and the length stays a question.
-    if !reader.has(length) {
-        reader.default(Key::SequenceLength, 1024u32);
+    if objective(reader) == Objective::Grpo {
+        generation(reader);
+    } else {
+        let length = reader.either(&["max_length", OLDER_LENGTH]);
+        reader.copy_size(length, Key::SequenceLength);
+        // With null it cuts no sequence, and the length stays a question.
+        if !reader.has(length) {
+            reader.default(Key::SequenceLength, 1024u32);
+        }
     }
-    objective(reader);
     loading::read(reader, defaults(reader));
     let liger = reader.either(&["use_liger_kernel", "use_liger"]);
     if reader.is_on(liger) {
@@ -74,24 +89,50 @@ fn read(reader: &mut Reader) {
     reader.leaves_out_any(UNMODELLED);
 }
 
-fn objective(reader: &mut Reader) {
+/// A script names its trainer. Other files do not, so their program or a key that only one trainer has must tell.
+pub fn objective(reader: &mut Reader) -> Objective {
     let program = reader.file(PROGRAM).program();
-    let is_another = ["grpo", "kto", "rloo", "reward"].iter().any(|name| program.contains(name));
+    let is_another = ["rloo", "reward", "ppo", "cpo"].iter().any(|name| program.contains(name));
     if let Some(path) = OF_OTHER_TRAINERS.into_iter().find(|path| reader.has(path)).or(is_another.then_some(PROGRAM)) {
-        let reason = "belongs to a trainer of TRL's other than SFT and DPO, which alone are estimated.";
+        let reason =
+            "belongs to a trainer of TRL's other than SFT, DPO, GRPO, ORPO and KTO, which alone are estimated.";
         reader.refuse(Code::UnsupportedFile, path, reason);
     }
     let has_dpo_loss = reader.names("loss_type").iter().any(|loss| DPO_LOSSES.contains(&&loss[..]));
-    let sign = [DPO_TRAINER, DPO_CONFIG].into_iter().chain(OF_DPO).find(|path| reader.has(path));
-    match sign.or(has_dpo_loss.then_some("loss_type")).or(program.contains("dpo").then_some(PROGRAM)) {
-        Some(path) => reader.set(Key::Objective, "dpo", path),
+    let first_of = |objective, paths: &[&'static str]| Some((objective, *paths.iter().find(|path| reader.has(path))?));
+    let by_call = CALLS.iter().find_map(|(objective, calls)| first_of(*objective, calls));
+    let by_program = CALLS[..4].iter().find(|(objective, _)| program.contains(objective.name()));
+    let by_keys = [(Objective::Grpo, &OF_GRPO[..]), (Objective::Kto, &OF_KTO), (Objective::Dpo, &OF_DPO)];
+    let sign = by_call
+        .or(by_program.map(|(objective, _)| (*objective, PROGRAM)))
+        .or(by_keys.into_iter().find_map(|(objective, keys)| first_of(objective, keys)))
+        .or(has_dpo_loss.then_some((Objective::Dpo, "loss_type")));
+    match sign.filter(|(objective, _)| *objective != Objective::Sft) {
+        Some((objective, path)) => reader.set(Key::Objective, objective.name(), path),
         None => reader.default(Key::Objective, "sft"),
+    }
+    sign.map_or(Objective::Sft, |(objective, _)| objective)
+}
+
+/// Only older releases cut the prompts. They also have a reference model unless they are told not to.
+fn generation(reader: &mut Reader) {
+    let is_older = reader.has(PROMPT);
+    let older = grpo::Dialect { is_colocated: false, has_reference: true, completion_tokens: 256.0, ..grpo::TRL };
+    let completion = grpo::read(reader, if is_older { older } else { grpo::TRL });
+    match reader.size_if_known(PROMPT).zip(completion) {
+        Some((prompt, completion)) => reader.set(Key::SequenceLength, prompt + completion, PROMPT),
+        None => {
+            let tokens = USUAL_PROMPT_TOKENS + completion.unwrap_or(0.0);
+            reader.assumes_length(tokens, "TRL does not cut prompts", "max_completion_length");
+        }
     }
 }
 
 /// Releases up to 0.19 build all the logits, and neither checkpoint nor turn bf16 on unless they are told to.
 fn sign_of_age(reader: &Reader) -> Option<&'static str> {
-    [OLDER_LENGTH, "evaluation_strategy", "tokenizer"].into_iter().find(|path| reader.has(path))
+    let generates = reader.found.get(Key::Objective).is_some_and(|objective| objective.value.plain() == "grpo");
+    let signs = [OLDER_LENGTH, "evaluation_strategy", "tokenizer"].into_iter().chain(generates.then_some(PROMPT));
+    signs.into_iter().find(|path| reader.has(path))
 }
 
 fn defaults(reader: &Reader) -> Defaults {
@@ -101,4 +142,5 @@ fn defaults(reader: &Reader) -> Defaults {
 
 fn finish(reader: &mut Reader, scenario: &Scenario) {
     loading::finish(reader, scenario, defaults(reader));
+    grpo::finish(reader, scenario, grpo::TRL);
 }

@@ -23,6 +23,8 @@ pub const FRAMEWORK: Framework = Framework {
     loss_settings: &[],
     takes_code: false,
     write,
+    format: Some(&reader::FORMAT),
+    ..Framework::PLAIN
 };
 
 const OVERFLOW_FP16: &[&str] = &["gemma2", "gemma3_text"];

@@ -4,10 +4,16 @@ use crate::common::files::{ARGUMENTS, ConfigFile, Syntax};
 use crate::common::quantity::GIB;
 use crate::estimator::scenario::{Key, Scenario, Trainer};
 use crate::estimator::trainers::reader::{Format, Reader};
-use crate::estimator::trainers::{schema, scripts, servers};
+use crate::estimator::trainers::{scripts, servers};
 
-pub const FORMAT: Format =
-    Format { title: "vLLM", trainer: Some(Trainer::Vllm), schema: &[schema::VLLM], recognises, read, finish };
+pub const FORMAT: Format = Format {
+    title: "vLLM",
+    trainer: Some(Trainer::Vllm),
+    schema: &[include_str!("keys.txt")],
+    recognises,
+    read,
+    finish,
+};
 
 fn recognises(file: &ConfigFile) -> bool {
     let has_its_flags =

@@ -1,5 +1,6 @@
 //! A stage's blocks, each kind of them walked once.
 
+use crate::estimator::cost::training::tower::Tower;
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -45,6 +46,18 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// A frozen tower's weights are among the embedding's.
+    fn of_tower(tower: &Tower, graph: &'a Graph, policy: Policy) -> Self {
+        Self {
+            graph,
+            weights: &graph.weights,
+            parameters: if tower.trains { &graph.parameters } else { &[] },
+            is_head: false,
+            walked: walk::trace(graph, &tower.region(graph, policy), false),
+            walked_first: None,
+        }
+    }
+
     pub fn visit(&self, is_first: bool) -> Visit<'a, '_> {
         Visit::of(self.graph, self.walked_first.as_ref().filter(|_| is_first).unwrap_or(&self.walked), self.is_head)
     }
@@ -69,6 +82,8 @@ pub struct Layer<'a> {
 
 pub struct Blocks<'a> {
     pub embedding: Option<Block<'a>>,
+    /// The vision tower's layers.
+    pub tower: Vec<Rc<Block<'a>>>,
     pub layers: Vec<Layer<'a>>,
     pub head: Option<Block<'a>>,
 }
@@ -96,7 +111,17 @@ impl<'a> Blocks<'a> {
             }
             head
         });
-        Self { embedding: stage.has_embedding.then(|| end(&step.embedding.graph, true)), layers, head }
+        let tower = step.tower.iter().filter(|_| stage.has_embedding).flat_map(|tower| {
+            let kinds: Vec<_> =
+                tower.graphs.iter().map(|graph| Rc::new(Block::of_tower(tower, graph, policies[0]))).collect();
+            tower.layers.iter().map(move |&kind| kinds[kind].clone())
+        });
+        Self {
+            embedding: stage.has_embedding.then(|| end(&step.embedding.graph, true)),
+            tower: tower.collect(),
+            layers,
+            head,
+        }
     }
 
     /// With one layer of each kind.
@@ -105,6 +130,7 @@ impl<'a> Blocks<'a> {
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Block<'a>> {
-        self.embedding.iter().chain(self.layers.iter().map(|layer| &*layer.block)).chain(&self.head)
+        let layers = self.tower.iter().chain(self.layers.iter().map(|layer| &layer.block));
+        self.embedding.iter().chain(layers.map(Rc::as_ref)).chain(&self.head)
     }
 }

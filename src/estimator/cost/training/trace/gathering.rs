@@ -39,9 +39,9 @@ impl<'b> Gathering<'b> {
     }
 
     /// A layer's weights arrive in one buffer, and are copied out of it. `more_bytes` are held beside the usual.
-    pub fn for_layer<'a>(&mut self, tracer: &mut Tracer<'a>, layer: &Layer<'a>, more_bytes: f64) {
+    pub fn for_layer<'a>(&mut self, tracer: &mut Tracer<'a>, layer: &Layer<'a>) {
         let own_bytes = if self.is_all_at_once() { self.layer_bytes } else { layer.block.weights.gathered_bytes };
-        self.hold(tracer, self.buffers.at_layer + more_bytes - own_bytes);
+        self.hold(tracer, self.buffers.at_layer - own_bytes);
         self.copy_out(tracer, layer);
     }
 

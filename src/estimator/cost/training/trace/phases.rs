@@ -1,13 +1,14 @@
 //! A run's phases in their order: loading; for each step the passes, the update and the evaluation; and saving.
 
-use std::collections::{HashMap, VecDeque};
+use crate::estimator::cost::training::phases::{ForwardPass, Held, PhasePlace};
+use std::collections::VecDeque;
 
 use super::blocks::{Block, Blocks};
 use super::events::{Content, Request, RequestId, Trace};
 use super::gathering::Gathering;
 use super::gradients::GradientStore;
 use super::tracer::{Tracer, Visit};
-use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Buffers, Gradients, Loss, Working};
+use crate::estimator::cost::breakdown::MemoryPart::{self, Activations, Buffers, Gradients, Working};
 use crate::estimator::cost::breakdown::Moment;
 use crate::estimator::cost::graph::Graph;
 use crate::estimator::cost::training::gradients::Arrival;
@@ -15,7 +16,7 @@ use crate::estimator::cost::training::stage::{Kept, Stage};
 use crate::estimator::cost::training::step::{MaskSet, Step};
 use crate::estimator::cost::walk::{self, BlockTrace, Region};
 use crate::estimator::kernels::Sharding;
-use crate::estimator::scenario::{Objective, Policy};
+use crate::estimator::scenario::Policy;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
@@ -44,7 +45,7 @@ impl<'a> Trace<'a> {
         for index in 0..steps {
             run.micro_batches(if extent == Extent::Whole { stage.in_flight } else { 1.0 });
             run.update(index == 0);
-            run.evaluate();
+            run.phases(PhasePlace::AfterUpdate);
         }
         run.save();
         run.tracer.trace
@@ -66,6 +67,7 @@ struct Run<'a, 'b> {
 /// What a forward pass has left for its backward pass.
 struct MicroBatch<'a, 'b> {
     is_first: bool,
+    tower: Vec<Visit<'a, 'b>>,
     embedding: Option<Visit<'a, 'b>>,
     layers: Vec<Visit<'a, 'b>>,
     /// What the layers share, but for the masks.
@@ -82,6 +84,10 @@ impl MicroBatch<'_, '_> {
 impl<'a, 'b> Run<'a, 'b> {
     fn allocate(&mut self, part: MemoryPart, name: &'static str, bytes: f64) -> Vec<RequestId> {
         self.tracer.allocate_all([Request::named(part, name, bytes)])
+    }
+
+    fn hold(&mut self, held: &[Held]) -> Vec<RequestId> {
+        self.tracer.allocate_all(held.iter().map(|one| Request::named(one.part, one.name, one.bytes)))
     }
 
     /// DeepSpeed and Megatron-LM make their state in a few flat tensors, before the first step.
@@ -104,6 +110,7 @@ impl<'a, 'b> Run<'a, 'b> {
 
         self.tracer.enter(Moment::Start);
         self.allocate(Buffers, "DistributedDataParallel's buckets", self.stage.buffers.always);
+        self.hold(&self.step.standing);
         if self.step.gradients.arrival == Arrival::Permanent {
             self.allocate(Gradients, "gradients, in one buffer", self.step.gradients.kept_bytes(all));
         }
@@ -121,6 +128,9 @@ impl<'a, 'b> Run<'a, 'b> {
         let mut waiting = VecDeque::new();
         for index in 0..count + in_flight - 1 {
             if index < count {
+                if index == 0 || self.step.has_phases_within() {
+                    self.phases(PhasePlace::BeforeMicroBatch);
+                }
                 waiting.push_back(self.forward(index == 0));
             }
             match waiting.pop_front_if(|_| index + 1 >= in_flight) {
@@ -140,6 +150,7 @@ impl<'a, 'b> Run<'a, 'b> {
 
     fn forward(&mut self, is_first: bool) -> MicroBatch<'a, 'b> {
         let (step, blocks) = (self.step, self.blocks);
+        let tower = self.tower_forward(is_first);
         self.tracer.enter(Moment::Start);
         self.gathering.at_start(&mut self.tracer, &blocks.layers);
 
@@ -152,15 +163,49 @@ impl<'a, 'b> Run<'a, 'b> {
         let mut layers = Vec::with_capacity(blocks.layers.len());
         for layer in &blocks.layers {
             self.tracer.enter(Moment::Forward(layer.index));
-            self.gathering.for_layer(&mut self.tracer, layer, 0.0);
+            self.gathering.for_layer(&mut self.tracer, layer);
             let bytes = step.kept_before(layer.index, layer.policy).iter().map(|tensor| tensor.bytes).sum();
-            shared.extend(self.allocate(Activations, "what the embeddings keep for their gradient", bytes));
+            let name = match step.kernels.staging_buffers {
+                0 => "what the embeddings keep for their gradient",
+                _ => "embeddings, and buffers for offloaded inputs",
+            };
+            shared.extend(self.allocate(Activations, name, bytes));
             layers.push(self.visit(&layer.block, is_first));
             self.gathering.after_forward(&mut self.tracer, layer);
         }
-        let mut micro_batch = MicroBatch { is_first, embedding, layers, shared, masks };
+        let mut micro_batch = MicroBatch { is_first, tower, embedding, layers, shared, masks };
         micro_batch.free_masks(&mut self.tracer, self.kept[self.stage.layers.len()].masks);
         micro_batch
+    }
+
+    /// Gives what a tower that trains has left for its backward pass.
+    fn tower_forward(&mut self, is_first: bool) -> Vec<Visit<'a, 'b>> {
+        let Some(tower) = self.step.tower.as_ref().filter(|_| self.stage.has_embedding) else { return Vec::new() };
+        self.tracer.enter(Moment::TowerForward);
+        let gathered = self.allocate(Buffers, "gathered weights", self.stage.buffers.at_layer);
+        let (blocks, mut visits) = (self.blocks, Vec::new());
+        for block in &blocks.tower {
+            match tower.trains {
+                true => visits.push(self.visit(block, is_first)),
+                false => self.tracer.forward_only(block.visit(is_first)),
+            }
+        }
+        self.tracer.end_pass();
+        self.tracer.free(gathered);
+        visits
+    }
+
+    fn tower_backward(&mut self, visits: Vec<Visit<'a, 'b>>, is_first: bool) {
+        self.tracer.end_pass();
+        self.tracer.enter(Moment::TowerBackward);
+        for block in &self.blocks.tower {
+            self.gradients.store(&mut self.tracer, block, Vec::new(), is_first);
+        }
+        for visit in visits.into_iter().rev() {
+            let made = self.tracer.backward(visit);
+            self.tracer.free(made);
+        }
+        self.tracer.end_pass();
     }
 
     fn end_forward(&mut self) {
@@ -186,9 +231,7 @@ impl<'a, 'b> Run<'a, 'b> {
         self.gathering.for_end(&mut self.tracer, buffers.at_head);
         let visit = self.visit(head, is_first);
         self.tracer.end_pass();
-        if self.step.scenario.objective == Objective::Dpo {
-            self.reference();
-        }
+        self.phases(PhasePlace::BeforeBackward);
         self.end_forward();
 
         self.tracer.enter(Moment::LossBackward);
@@ -204,35 +247,11 @@ impl<'a, 'b> Run<'a, 'b> {
         self.gradients.store(&mut self.tracer, head, made, is_first);
     }
 
-    /// DPO's reference model runs while all that the trained one has kept is there.
-    fn reference(&mut self) {
-        let (step, buffers) = (self.step, &self.stage.buffers);
-        self.tracer.enter(Moment::Reference);
-        let logits = self.allocate(Loss, "the trained model's fp32 logits", step.kept_logit_bytes());
-        let mut walks = HashMap::new();
-        for layer in &self.blocks.layers {
-            // A checkpointed layer's forward pass keeps nothing either.
-            let graph = step.graph(layer.index, Policy::Full);
-            let walked = walks
-                .entry(step.class_of(layer.index, Policy::Full))
-                .or_insert_with(|| walk::trace(graph, &Region::of_policy(graph, Policy::Full, step.scenario), false));
-            self.gathering.for_layer(&mut self.tracer, layer, buffers.at_reference);
-            self.tracer.forward_only(Visit::of(graph, walked, false));
-            self.gathering.after_forward(&mut self.tracer, layer);
-        }
-        self.tracer.end_pass();
-        self.gathering.for_end(&mut self.tracer, buffers.at_head + buffers.at_reference);
-        let head = &step.head.profile;
-        let bytes = head.forward_peak_bytes + step.kept_logit_bytes() - head.held_bytes - head.cached_bytes;
-        let own = self.allocate(Loss, "the reference model's logits and their copies", bytes);
-        self.tracer.free(own.into_iter().chain(logits));
-    }
-
     fn layers_backward(&mut self, micro_batch: &mut MicroBatch<'a, 'b>) {
         let (buffers, mut left) = (&self.stage.buffers, Vec::new());
         for (layer, visit) in self.blocks.layers.iter().zip(std::mem::take(&mut micro_batch.layers)).rev() {
             self.tracer.enter(Moment::Backward(layer.index));
-            self.gathering.for_layer(&mut self.tracer, layer, 0.0);
+            self.gathering.for_layer(&mut self.tracer, layer);
             let made = self.tracer.backward(visit);
             self.gathering.after_backward(&mut self.tracer, layer);
             if buffers.layer_gradients_wait {
@@ -256,6 +275,9 @@ impl<'a, 'b> Run<'a, 'b> {
     fn end_backward(&mut self, micro_batch: MicroBatch<'a, 'b>) {
         let (buffers, is_first) = (&self.stage.buffers, micro_batch.is_first);
         self.tracer.free(micro_batch.shared);
+        if !micro_batch.tower.is_empty() {
+            self.tower_backward(micro_batch.tower, is_first);
+        }
         let mut visit = micro_batch.embedding;
         if let Some(frozen) = visit.take_if(|visit| !visit.has_backward_pass()) {
             self.tracer.backward(frozen);
@@ -323,27 +345,47 @@ impl<'a, 'b> Run<'a, 'b> {
         }
     }
 
-    fn evaluate(&mut self) {
-        let Some(evaluation) = &self.step.evaluation else { return };
+    fn phases(&mut self, place: PhasePlace) {
+        let step = self.step;
+        for phase in step.phases.iter().filter(|phase| phase.place == place) {
+            self.tracer.enter(phase.moment);
+            let held = self.hold(&phase.held);
+            self.tracer.rest();
+            if let Some(pass) = &phase.pass {
+                self.forward_only(pass, place);
+            }
+            self.tracer.free(held);
+        }
+    }
+
+    fn forward_only(&mut self, pass: &'a ForwardPass, place: PhasePlace) {
         let walk =
             |graph: &'a Graph| -> (&'a Graph, BlockTrace) { (graph, walk::trace(graph, &Region::default(), false)) };
-        let kinds: Vec<_> = evaluation.kinds.iter().map(|layer| walk(&layer.graph)).collect();
-        self.tracer.enter(Moment::Evaluation);
-        self.gathering.before_layers(&mut self.tracer, &self.blocks.layers);
-        let shared = self.allocate(Working, "embeddings, masks and position tables", evaluation.shared_bytes);
+        let kinds: Vec<_> = pass.kinds.iter().map(|layer| walk(&layer.graph)).collect();
+        // Within a micro-batch, the trained model's pass has gathered the ends already, and its backward pass needs them.
+        let stands_alone = place != PhasePlace::BeforeBackward;
+        if stands_alone {
+            self.gathering.before_layers(&mut self.tracer, &self.blocks.layers);
+        }
+        let mut shared = Vec::new();
         for layer in &self.blocks.layers {
             let (graph, walked) = &kinds[self.step.scenario.layers().kind_of(layer.index)];
-            self.gathering.for_layer(&mut self.tracer, layer, 0.0);
+            self.gathering.for_layer(&mut self.tracer, layer);
+            if shared.is_empty() {
+                shared = self.allocate(Working, "embeddings, masks and position tables", pass.shared_bytes);
+            }
             self.tracer.forward_only(Visit::of(graph, walked, false));
             self.gathering.after_forward(&mut self.tracer, layer);
         }
         self.tracer.free(shared);
-        if self.stage.has_head {
-            let (graph, walked) = walk(&evaluation.head.graph);
+        if let Some(head) = pass.head.as_ref().filter(|_| self.stage.has_head) {
+            let (graph, walked) = walk(&head.graph);
             self.gathering.for_end(&mut self.tracer, self.stage.buffers.at_head);
             self.tracer.forward_only(Visit::of(graph, &walked, true));
         }
         self.tracer.end_pass();
-        self.gathering.release(&mut self.tracer);
+        if stands_alone {
+            self.gathering.release(&mut self.tracer);
+        }
     }
 }

@@ -24,8 +24,9 @@ fn scenarios(layouts: Value) -> impl Strategy<Value = Scenario> {
         "precision": [null, null, "bf16", "bf16-autocast", "bf16-master", "fp32"], "loss": ["plain", "chunked", "fused"],
         "reentrant": [false, true], "offload": [false, false, true], "gradient_accumulation": [1, 4],
         "optimizer": ["adamw", "adamw-foreach", "adamw-8bit", "muon", "none"], "lora_rank": [null, 16],
-        "weight_dtype": [null, null, "nf4"], "objective": [null, null, null, "dpo"], "evaluation_batch": [null, null, 8],
-        "offload_activations": [null, null, null, true], "lora_kernels": [null, true],
+        "weight_dtype": [null, null, "nf4"], "objective": [null, null, null, "dpo", "grpo", "kto", "orpo"], "evaluation_batch": [null, null, 8],
+        "generator": [null, null, "colocated", "sleeping"], "generation_steps": [null, 1, 8], "reference_model": [null, true],
+        "completion_length": [null, 32], "offload_activations": [null, null, null, true], "lora_kernels": [null, true],
         "trained_tables": [null, null, "both"], "kernels": [null, "liger"], "mlp_tiles": [null, null, null, 4],
     });
     choices.as_object_mut().unwrap().extend(layouts.as_object().unwrap().clone());
@@ -68,6 +69,13 @@ fn sharded() -> Value {
     })
 }
 
+fn with_images() -> Value {
+    json!({
+        "trainer": ["trl", "unsloth", "swift"], "model": ["qwen2-vl-2b", "qwen2.5-vl-3b", "qwen3-vl-2b", "gemma-3-4b-it"],
+        "images": [1, 6], "image_pixels": [null, 200704], "train_tower": [false, true], "sequence_length": [2048, 12288],
+    })
+}
+
 fn pipelines() -> Value {
     json!({
         "trainer": ["loop", "torchtitan", "megatron"], "pipeline_parallel": [2, 4], "virtual_stages": [1, 1, 2],
@@ -89,7 +97,12 @@ proptest! {
     })]
 
     #[test]
-    fn on_one_gpu_they_agree_in_every_part(run in scenarios(json!({"trainer": ["loop", "transformers", "trl", "axolotl"]}))) {
+    fn on_one_gpu_they_agree_in_every_part(run in scenarios(json!({"trainer": ["loop", "transformers", "trl", "axolotl", "unsloth", "swift"]}))) {
+        assert_equal(&run);
+    }
+
+    #[test]
+    fn with_images_they_agree_in_every_part(run in scenarios(with_images())) {
         assert_equal(&run);
     }
 
