@@ -177,7 +177,7 @@ fn printed_runs() -> String {
         };
         vec![title.to_string(), runs.len().to_string(), range(runs.iter().map(error))]
     };
-    let texts = ["trl", "axolotl", "llama-factory", "torchtitan"].map(|trainer| {
+    let texts = ["trl", "axolotl", "llama-factory", "unsloth", "swift", "torchtitan"].map(|trainer| {
         let own = lines("texts.jsonl").into_iter().filter(|run| run["scenario"]["trainer"] == trainer);
         row(&format!("our text for `{trainer}`"), own.collect())
     });

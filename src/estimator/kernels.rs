@@ -20,8 +20,7 @@ pub struct Kernels {
     pub liger_experts: bool,
     /// Axolotl's or Unsloth's kernels for linear layers with adapters.
     pub fuses_adapters: bool,
-    /// The MLP's writes its input's gradient over that input.
-    pub overwrites_mlp_input: bool,
+    pub fused_mlp: FusedMlp,
     /// Those unpack 4-bit matrices into a buffer that stays.
     pub keeps_unpacking_buffer: bool,
     /// Offloaded layer inputs come back through so many buffers that stay on the GPU.
@@ -56,6 +55,8 @@ pub struct Kernels {
     pub keeps_embeddings: bool,
     pub towers: TowerLoading,
     pub sharding: Sharding,
+    /// DeepSpeed 0.20 gathers frozen weights for a reentrant replay, and frees them only when the backward pass ends.
+    pub keeps_replayed_weights: bool,
     /// Weights are gathered, and gradients reduced, while the layers work.
     pub overlaps_replicas: bool,
     /// Trainer exempts the embedding from an 8-bit optimizer's quantisation.
@@ -71,6 +72,17 @@ pub struct Kernels {
     pub decoding_cache: DecodingCache,
     /// A colocated vLLM works with the trainer's own frozen weights.
     pub shares_weights_with_vllm: bool,
+}
+
+/// Where the MLP's LoRA kernel writes its gradients.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum FusedMlp {
+    /// Over the gate and up projections that it kept.
+    OverKept,
+    /// Over those, and over its input.
+    OverKeptAndInput,
+    /// Into new tensors, as it does under `torch.compile`.
+    OutOfPlace,
 }
 
 /// How the masks of sliding windows are made, where the kernel needs any.
@@ -286,7 +298,7 @@ impl Kernels {
         experts: Kernel::Eager,
         liger_experts: false,
         fuses_adapters: false,
-        overwrites_mlp_input: false,
+        fused_mlp: FusedMlp::OverKept,
         keeps_unpacking_buffer: false,
         staging_buffers: 0,
         masks: Masking::Shared,
@@ -310,6 +322,7 @@ impl Kernels {
         keeps_embeddings: true,
         towers: TowerLoading::Whole,
         sharding: Sharding::Ideal,
+        keeps_replayed_weights: false,
         overlaps_replicas: true,
         fp32_embedding_state: false,
         reference: Reference::LikeTheModel,
@@ -380,6 +393,8 @@ impl Kernels {
         } else if scenario.uses_deepspeed() && (precision.has_master_copy() || precision == Precision::Fp32) {
             (kernels.sharding, kernels.casting.whole_model) = (Sharding::DeepSpeed, true);
         }
+        let gathers_frozen = scenario.uses_deepspeed() && scenario.zero_stage == 3 && scenario.lora_rank.is_some();
+        kernels.keeps_replayed_weights = gathers_frozen && scenario.reentrant;
         kernels
     }
 

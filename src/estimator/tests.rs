@@ -42,7 +42,7 @@ fn values(key: Key) -> &'static str {
         Objective => r#"["dpo", "grpo", "orpo", "kto"]"#,
         Generator => r#"["colocated", "sleeping", "server"]"#,
         Generations | GenerationSteps | VllmTensorParallel | Images => "[2]",
-        OffloadWhileGenerating | ReferenceModel | TrainTower => "[true, false]",
+        PaddingFree | OffloadWhileGenerating | ReferenceModel | TrainTower => "[true, false]",
         CompletionLength => "[100]",
         ImagePixels => "[200704, 300000]",
         VllmShare | UnquantisedShare => "[0.4]",

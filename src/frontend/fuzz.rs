@@ -170,6 +170,8 @@ fn trainers_files() {
         "vllm.txt",
         "megatron.txt",
         "trl.txt",
+        "unsloth.py",
+        "swift.sh",
         "sglang.txt",
         "compose.yaml",
         "script.py",

@@ -83,13 +83,16 @@ class Machine:
             "prompts": {"prompt": "a " * tokens},
             "questions": {"messages": [{"role": "user", "content": "a " * tokens}]},
             "rejections": {"messages": chat, "rejected_response": other},
-            "verdicts": {"messages": chat, "label": True},
             "images": {"messages": chat, "images": files},
         }
-        for name, row in rows.items():
+        # KTO pairs each prompt with another row's answer, and ms-swift wants that to differ.
+        answers = [{"role": "assistant", "content": f"{letter} {long}"} for letter in "cdefghij"]
+        verdicts = [{"messages": [chat[0], answer], "label": index % 2 == 0} for index, answer in enumerate(answers)]
+        for name, cycle in ({name: [row] for name, row in rows.items()} | {"verdicts": verdicts}).items():
             (self.folder / "data" / name).mkdir(parents=True, exist_ok=True)
             for split, count in ROWS.items():
-                (self.folder / "data" / name / f"{split}.jsonl").write_text((json.dumps(row) + "\n") * count)
+                lines = [json.dumps(cycle[index % len(cycle)]) + "\n" for index in range(count)]
+                (self.folder / "data" / name / f"{split}.jsonl").write_text("".join(lines))
 
     def write_image(self, width: int, height: int) -> str:
         name = f"{width}x{height}.png"

@@ -33,14 +33,26 @@ ON_TRANSFORMERS: dict[str, list[Any]] = COMMON | {
 OFFLOADING: Json = {"model": "qwen2.5-0.5b", "data_parallel": 8, "zero_stage": 3, "parameter_offload": True}
 OFFLOADING |= {"optimizer_offload": True, "optimizer": None, "lora_rank": None}
 ALL_OFFLOADED: Json = {"offload_activations": True, "policy": "none", "lora_rank": 16}
+GRPO: Json = {"objective": "grpo", "model": "qwen2.5-0.5b", "sequence_length": 1024, "completion_length": 8}
+GRPO |= {"micro_batch": 4, "generations": 4, "data_parallel": 1, "zero_stage": 0, "evaluation_batch": None}
+IMAGES: Json = {"model": "qwen2.5-vl-3b", "sequence_length": 2048, "completion_length": 1024, "images": 1}
+IMAGES |= {"image_pixels": 896 * 896, "train_tower": True, "data_parallel": 1, "attention": "sdpa"}
+ON_ONE_GPU: Json = {"model": "qwen2.5-0.5b", "sequence_length": 1024, "micro_batch": 2, "data_parallel": 1}
 # What every eighth seed adds, by trainer and by the seed's remainder.
 RARER = {("trl", 7): OFFLOADING, ("axolotl", 7): OFFLOADING, ("axolotl", 6): ALL_OFFLOADED}
+# What these seeds add in any trainer.
+TASKS = {101: GRPO, 102: IMAGES, 103: ON_ONE_GPU | {"objective": "orpo"}, 104: ON_ONE_GPU | {"objective": "kto"}}
+DATA = {"sft": "text", "dpo": "pairs", "orpo": "pairs", "kto": "labelled", "grpo": "prompts"}
+REWARDS = "def alternating(completions, **_):\n    return [float(index % 2) for index in range(len(completions))]\n"
+NOT_GIVEN = [None]
 CHOICES: dict[str, dict[str, list[Any]]] = {
     "trl": ON_TRANSFORMERS | {"zero_stage": [0, 3]},
     "axolotl": ON_TRANSFORMERS | {"lora_kernels": [True, True, False], "lora_dropout": [0, 0.05]},
     # The release of transformers that it takes fails on FlashAttention for models without attention sinks.
     # It loads experts through the host's real memory.
     "llama-factory": ON_TRANSFORMERS | {"model": DENSE, "attention": ["sdpa"], "evaluation_batch": [None]},
+    "unsloth": ON_TRANSFORMERS | dict.fromkeys(("attention", "kernels", "data_parallel"), NOT_GIVEN) | {"model": DENSE, "unquantised_share": [0]},
+    "swift": ON_TRANSFORMERS | {"model": ["qwen2.5-0.5b", "qwen2.5-7b", "qwen3-4b", "qwen3-8b"]},
     "torchtitan": COMMON
     | {
         "model": ["llama-3.1-8b"],
@@ -62,7 +74,7 @@ def drawn(machine: Machine, trainer: str, seed: int) -> tuple[Json, Json]:
     generator = random.Random(f"{trainer} {seed}")
     while True:
         choices = {key: generator.choice(values) for key, values in CHOICES[trainer].items()}
-        choices |= RARER.get((trainer, seed % 8), {})
+        choices |= TASKS.get(seed, RARER.get((trainer, seed % 8), {}))
         scenario = {key: value for key, value in choices.items() if value is not None}
         scenario |= {"trainer": trainer, "allocator": "expandable"}
         text = machine.ask("settings", scenario, "--json")
@@ -70,13 +82,41 @@ def drawn(machine: Machine, trainer: str, seed: int) -> tuple[Json, Json]:
             return scenario, text
 
 
-def trl(machine: Machine, scenario: Json, _: Json) -> list[Any]:
-    return machine.write_script(scenario)
+def trl(machine: Machine, scenario: Json, text: Json) -> list[Any]:
+    is_plain = not {"objective", "images"} & scenario.keys()
+    return machine.write_script(scenario) if is_plain else script(machine, scenario, text)
+
+
+def script(machine: Machine, scenario: Json, text: Json) -> list[Any]:
+    """For one of TRL's trainers, with data in its format."""
+    data = "images" if "images" in scenario else DATA[scenario.get("objective", "sft")]
+    given = f"import datasets\ndataset, held_out = datasets.load_dataset('data/{data}').values()\n{REWARDS}"
+    given += "MODEL, rewards = 'model', alternating\n"
+    brief = "arguments.max_steps, arguments.save_strategy, arguments.report_to = 2, 'no', []"
+    (machine.folder / "train.py").write_text("\n".join([given, text["launch"], text["code"], brief, text["train"]]))
+    return ["train.py"]
+
+
+def swift(machine: Machine, scenario: Json, text: Json) -> list[Any]:
+    family = "qwen2_5_vl" if "images" in scenario else scenario["model"].split("-")[0].split(".")[0]
+    data = {"grpo": "questions", "orpo": "rejections", "kto": "verdicts"}.get(scenario.get("objective", ""), "alpaca")
+    data = f"data/{'images' if 'images' in scenario else data}/train.jsonl"
+    command = text["code"].replace("MODEL", "model").replace("DATASET", data).replace("REWARDS", "repetition")
+    words = shlex.split(command.replace("\\\n", ""))
+    verb, *flags = words[words.index("swift") + 1 :]
+    flags += ["--model_type", family, "--template", "qwen2_5" if family == "qwen2" else family, "--check_model", "false"]
+    flags += ["--max_steps", 4, "--save_strategy", "no", "--report_to", "none", "--dataloader_num_workers", 0]
+    flags += [] if "objective" in scenario else ["--truncation_strategy", "right"]
+    launcher = ["--gpus", gpus_of(scenario)] if "NPROC_PER_NODE" in command else []
+    return [*launcher, "-m", f"swift.cli.{verb}", *flags]
 
 
 def axolotl(machine: Machine, scenario: Json, text: Json) -> list[Any]:
     data = "path: data/text/train.jsonl, ds_type: json"
     config = text["code"].replace("MODEL", "model").replace("path: DATASET", data)
+    if "objective" in scenario:
+        config = config.replace("data/text", "data/prompts").replace("REWARDS", "rewards.alternating")
+        (machine.folder / "rewards.py").write_text(REWARDS)
     brief = "max_steps: 2\nsave_strategy: 'no'\ndataset_num_proc: 1\ndataloader_num_workers: 0\n"
     (machine.folder / "config.yaml").write_text(config + brief)
     # It cuts a longer row in two.
@@ -107,19 +147,30 @@ STARTERS: dict[str, Callable[[Machine, Json, Json], list[Any]]] = {
     "trl": trl,
     "axolotl": axolotl,
     "llama-factory": llama_factory,
+    "unsloth": script,
+    "swift": swift,
     "torchtitan": torchtitan,
 }
+
+
+def write_data(machine: Machine, scenario: Json) -> None:
+    """Where nothing cuts the rows, they leave room for the completion or the images, and for a template."""
+    uncut = "images" in scenario or scenario.get("objective") in ("grpo", "kto", "orpo")
+    template = 110 if scenario["trainer"] == "swift" else 16
+    tokens = scenario["sequence_length"] - (template + scenario.get("completion_length", 0) if uncut else 0)
+    machine.write_data(tokens, [(896, 896)] * scenario.get("images", 0))
 
 
 def run_text(machine: Machine, scenario: Json, text: Json) -> Json:
     trainer = scenario["trainer"]
     machine.write_checkpoint(scenario["model"], "model")
-    machine.write_data(scenario["sequence_length"])
+    write_data(machine, scenario)
     for name, content in text["files"].items():
         (machine.folder / name).write_text(content)
     flash = ["--flash"] if scenario.get("attention") == "flash" else []
     arguments = [*flash, *STARTERS[trainer](machine, scenario, text)]
     variables = allocator_of(scenario) | ({"FORCE_TORCHRUN": "1"} if "--gpus" in arguments else {})
+    variables |= {"LOCAL_WORLD_SIZE": "1"} if trainer == "swift" and "--gpus" in arguments else {}
     measured = machine.measure(trainer, scenario["gpu"], arguments, variables)
     return {"scenario": scenario, "promised_bytes": text["peak_bytes"], "measured": measured}
 

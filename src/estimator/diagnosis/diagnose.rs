@@ -3,7 +3,7 @@
 use super::cause::Cause;
 use super::error::{Kind, OutOfMemory};
 use super::fixes::fixes;
-use super::suspects::{Suspect, USUAL_DIVISIONS, Variant, matches, suspects, variants};
+use super::suspects::{Suspect, Variant, matches, suspects, usual_divisions, variants};
 use crate::estimator::cost::{self, Failure};
 use crate::estimator::plan::Candidate;
 use crate::estimator::plan::changes::Suggestion;
@@ -38,7 +38,7 @@ fn suspects_in(
 ) -> (Vec<Variant>, Vec<Suspect>) {
     let Some(requested) = &error.requested else { return Default::default() };
     let variants = variants(&reading.given, scenario, requested);
-    let found = suspects(&variants, knows_length, requested, error.divisions.unwrap_or(USUAL_DIVISIONS));
+    let found = suspects(&variants, knows_length, requested, error.divisions.unwrap_or(usual_divisions(scenario)));
     (variants, found)
 }
 

@@ -1,5 +1,6 @@
 //! The tensors whose size is the one that failed.
 
+use crate::estimator::scenario::Trainer;
 use std::collections::HashMap;
 
 use itertools::Itertools;
@@ -15,10 +16,13 @@ const MIB: f64 = 1024.0 * 1024.0;
 pub const SMALL_BLOCK: f64 = 20.0 * MIB;
 const ROUNDING: f64 = 2.0 * MIB;
 const SHOWN: usize = 8;
-/// What Axolotl sets `roundup_power2_divisions` to.
-pub const USUAL_DIVISIONS: f64 = 16.0;
 /// Some length gives a tensor almost any size. A round one is a sign only if the lengths that would do are so few.
 const MOST_LENGTHS: f64 = 128.0;
+
+/// What `roundup_power2_divisions` is for large tensors: older releases of Unsloth set 32, and Axolotl 16.
+pub fn usual_divisions(scenario: &Scenario) -> f64 {
+    if scenario.trainer == Trainer::Unsloth { 32.0 } else { 16.0 }
+}
 
 /// How a run may differ from what its files say.
 #[derive(Debug, Clone, Copy, PartialEq, derive_more::Display)]

@@ -5,12 +5,12 @@ use crate::estimator::scenario::{Given, Key};
 use crate::estimator::trainers;
 
 #[rustfmt::skip]
-pub const FOLLOWING_KEYS: [Key; 29] = [
+pub const FOLLOWING_KEYS: [Key; 30] = [
     Key::Mode, Key::Stack, Key::Policy, Key::Loss, Key::Attention, Key::Reentrant, Key::LossChunkTokens, Key::Kernels,
     Key::Precision, Key::LoraTargets, Key::DoubleQuant, Key::ZeroStage, Key::Deepspeed, Key::SyncEachBatch,
     Key::SequenceParallel, Key::WeightDtype, Key::Allocator, Key::ChunkTokens, Key::MaxNumSeqs,
     Key::GpuMemoryUtilization, Key::Offload, Key::Optimizer, Key::LoraKernels, Key::LoraDropout, Key::UnquantisedShare,
-    Key::QuantiseExperts, Key::ReferenceModel, Key::VllmShare, Key::BucketValues,
+    Key::QuantiseExperts, Key::ReferenceModel, Key::VllmShare, Key::PaddingFree, Key::BucketValues,
 ];
 
 pub fn with_trainers_defaults(given: Given) -> Given {

@@ -92,6 +92,9 @@ keys! {
     /// Liger fuses the norms, the rotary embedding and the MLP's gate.
     Kernels kernels: KernelLibrary = fixed(KernelLibrary::Torch), OneOf, "Kernels", Training, Kernels;
 
+    /// Unsloth packs a batch into one row. If it does not, it compiles each layer, which takes more.
+    PaddingFree padding_free: bool = fixed(false), Switch, "Unsloth's padding-free batches", Training, Kernels;
+
     /// The MLP runs, and is recomputed, in this many slices of the sequence.
     MlpTiles mlp_tiles: f64 = fixed(1.0), Whole(1, 1 << 16), "MLP tiles", Training, Kernels;
 

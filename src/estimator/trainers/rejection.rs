@@ -31,7 +31,7 @@ pub enum Rejection {
         "accelerate's context parallel does not carry a recurrent layer's state from GPU to GPU. Use Axolotl or Megatron-LM."
     )]
     ContextParallelWithLinearAttention,
-    #[display("Axolotl's gradient scaler refuses fp16 weights that train. Use bf16, LoRA or DeepSpeed.")]
+    #[display("PyTorch's gradient scaler refuses fp16 weights that train. Use bf16, LoRA or DeepSpeed.")]
     Fp16Gradients,
     #[display("Megatron-LM refuses experts under tensor parallel without sequence_parallel.")]
     ExpertsWithoutSequenceParallel,

@@ -38,7 +38,7 @@ const fn trainer(names: &'static [&'static str], sign: &'static str, positional:
         ("model", "model_name_or_path"), ("args", "args"), ("peft_config", "peft_config"), ("tokenizer", "tokenizer"),
         ("max_seq_length", "max_seq_length"), ("max_length", "max_length"), ("model_init_kwargs", "model_init_kwargs"),
         ("compute_metrics", "compute_metrics"), ("compute_loss_func", "compute_loss_func"), ("optimizers", "optimizers"),
-        ("max_prompt_length", "max_prompt_length"),
+        ("max_prompt_length", "max_prompt_length"), ("data_collator", "data_collator"),
     ];
     KnownCall { positional, keys, ..call(names, sign, Start) }
 }

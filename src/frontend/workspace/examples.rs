@@ -23,13 +23,16 @@ const fn example(label: &'static str, texts: &'static [&'static str]) -> Example
 }
 
 /// Explore opens on the first.
-pub static RUNS: [Example; 8] = [
+pub static RUNS: [Example; 11] = [
     example("LoRA of Llama 3.1 8B on one H100", &[fixture!("scenarios/opening.json")]),
     example("QLoRA of Qwen3 8B on a 16 GB card", &[fixture!("scenarios/qlora.json")]),
     example(
         "A crash, with its config (synthetic)",
         &[fixture!("trainers/axolotl.yaml"), fixture!("errors/logits.log")],
     ),
+    example("Qwen3 14B in Unsloth on a Colab T4", &[fixture!("scenarios/unsloth-t4.json")]),
+    example("GRPO of Qwen3 4B on one A100", &[fixture!("scenarios/grpo.json")]),
+    example("Qwen2.5-VL 7B with images, in ms-swift", &[fixture!("scenarios/images.json")]),
     example("Full training at 32k on eight H100s", &[fixture!("scenarios/trainer-32k.json")]),
     example("Qwen3 8B at a million tokens", &[fixture!("scenarios/million-tokens.json")]),
     example("Serving twenty users on two RTX 4090s", &[fixture!("scenarios/serving.json")]),

@@ -43,7 +43,7 @@ pub fn layer(scenario: &Scenario, span: TokenSpan, layer: &Layer, input_needs_gr
 
 /// What a layer's bodies keep for later tokens.
 pub fn caches(scenario: &Scenario, layer: &Layer) -> Vec<Cache> {
-    let builder = Builder::new(scenario, TokenSpan::whole(scenario));
+    let builder = Builder::new(scenario, TokenSpan { generates: true, ..TokenSpan::whole(scenario) });
     layer.bodies().flat_map(|body| described(body).caches(&builder)).collect()
 }
 

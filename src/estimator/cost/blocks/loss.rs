@@ -91,6 +91,10 @@ impl Builder<'_> {
             // PyTorch's loss_parallel goes back in plain operators, which make the softmax once more.
             self.scratch(0.0, self.bytes(wide));
         }
+        if self.scenario.generates() {
+            // The logits are sliced and divided by the temperature, and each of those has a gradient of its own.
+            self.scratch(0.0, self.bytes(wide));
+        }
         let loss = self.op(OpKind::Elementwise, &[logarithms]).saves(&[logarithms]).output("loss", SCALAR, Dtype::Fp32);
         self.kept_output("labels", per_token, Dtype::Int64);
         self.keep_alive(&[wide]);

@@ -3,6 +3,7 @@
 
 use super::linear::Linear;
 use crate::estimator::cost::graph::{Builder, Gradient, OpKind, TensorId, WeightKind};
+use crate::estimator::kernels::FusedMlp;
 
 impl Builder<'_> {
     /// A kernel serves its linear layers only if all have adapters.
@@ -22,10 +23,12 @@ impl Builder<'_> {
         let [gate, up] = self.fused_linears(x, [to_gate, to_up]);
         let gated_bytes = self.bytes(gate);
         // The gated product, made again, and the result's gradient last until the whole kernel is done.
-        self.scratch(0.0, gated_bytes + self.bytes(x));
-        if self.kernels.overwrites_mlp_input {
-            self.last().backward_scratch_bytes -= self.bytes(x);
-        }
+        let lasting = match self.kernels.fused_mlp {
+            FusedMlp::OverKept => gated_bytes + self.bytes(x),
+            FusedMlp::OverKeptAndInput => gated_bytes,
+            FusedMlp::OutOfPlace => 4.0 * gated_bytes,
+        };
+        self.scratch(0.0, lasting);
         let [result] = self.fused_products(&[gate, up], [down]);
         self.scratch(gated_bytes, gated_bytes).gradient(Gradient::Kept);
         self.extra_traffic(2.0 * gated_bytes, 3.0 * gated_bytes);

@@ -92,7 +92,8 @@ impl<'a> Step<'a> {
             rates,
             phases: phases::of(scenario, &kernels, span, &weights, &head.profile),
             standing,
-            first: (has_frozen_input || tower.is_some() || kernels.staging_buffers > 0).then(|| describe(&layers[0], !has_frozen_input)),
+            first: (has_frozen_input || tower.is_some() || kernels.staging_buffers > 0)
+                .then(|| describe(&layers[0], !has_frozen_input)),
             has_frozen_input,
             embedding,
             head,
@@ -142,16 +143,22 @@ impl<'a> Step<'a> {
             }
         }
         let Tensor { shape, dtype, bytes, .. } = self.embedding.graph[self.embedding.graph.output];
-        let buffer = || KeptTensor { name: "offloading: buffer for a layer's input".into(), shape, dtype: dtype.name(), bytes };
-        more.extend(std::iter::repeat_with(buffer).take(if self.scenario.offload { self.kernels.staging_buffers } else { 0 }));
+        let buffer =
+            || KeptTensor { name: "offloading: buffer for a layer's input".into(), shape, dtype: dtype.name(), bytes };
+        more.extend(std::iter::repeat_with(buffer).take(if self.scenario.offload {
+            self.kernels.staging_buffers
+        } else {
+            0
+        }));
         more
     }
 
     /// A layer that lends its keys and values stores them again when it is replayed, and their history stays with them
-    /// until the backward pass ends.
+    /// until the backward pass ends. So may the weights that were gathered for it.
     pub(super) fn left_by_replay(&self, layer: usize) -> f64 {
         let graph = &self.kind(layer).graph;
-        graph.lent_with_history().into_iter().map(|id| graph[id].bytes).sum()
+        let weights = if self.kernels.keeps_replayed_weights { graph.weights.gathered_bytes } else { 0.0 };
+        weights + graph.lent_with_history().into_iter().map(|id| graph[id].bytes).sum::<f64>()
     }
 
     /// Offloaded activations stay on the GPU until so many more have been sent. This is the most that they take there.

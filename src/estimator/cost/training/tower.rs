@@ -24,8 +24,8 @@ pub struct Tower {
     /// Of its layers, if they train. If not, they are among the embedding's.
     pub weights: Weights,
     pub pixels: Held,
-    /// Without checkpoints and with them.
-    profiles: [OnceCell<Vec<Profile>>; 2],
+    /// For each policy.
+    profiles: [OnceCell<Vec<Profile>>; Policy::ALL.len()],
 }
 
 impl Tower {
@@ -57,21 +57,19 @@ impl Tower {
         Some(Self { run, rates, trains, graphs, layers, weights, pixels, profiles: Default::default() })
     }
 
-    fn is_checkpointed(&self, first_layers: Policy) -> bool {
-        self.trains && first_layers.spans_layer()
+    /// Only a checkpoint around each layer reaches the tower.
+    fn policy(&self, first_layers: Policy) -> Policy {
+        if self.trains && first_layers.spans_layer() { first_layers } else { Policy::None }
     }
 
     pub fn region(&self, graph: &Graph, first_layers: Policy) -> Region {
-        match self.is_checkpointed(first_layers) {
-            true => Region::of_policy(graph, Policy::Full, &self.run),
-            false => Region::default(),
-        }
+        Region::of_policy(graph, self.policy(first_layers), &self.run)
     }
 
     /// One for each layer.
     fn profiles(&self, first_layers: Policy) -> impl Iterator<Item = &Profile> {
         let of_graph = |graph| walk::profile(graph, &self.region(graph, first_layers), false, self.rates.as_ref());
-        let cell = &self.profiles[usize::from(self.is_checkpointed(first_layers))];
+        let cell = &self.profiles[self.policy(first_layers) as usize];
         let kinds = cell.get_or_init(|| self.graphs.iter().map(of_graph).collect());
         self.layers.iter().map(|&kind| &kinds[kind])
     }

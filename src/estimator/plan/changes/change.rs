@@ -33,6 +33,7 @@ pub enum Change {
     /// FSDP gathers one layer at a time, frees it again, and shards 4-bit weights too.
     ShardFully,
     FrozenTables,
+    NotReentrant,
     /// The completions of so many micro-batches are generated at once.
     GenerationSteps(f64),
     VllmSleeps,
@@ -112,6 +113,7 @@ impl Change {
             Self::VllmShare(share) => s.vllm_share = *share,
             Self::FrozenTower => s.train_tower = false,
             Self::ImagePixels(pixels) => shrink_images(s, *pixels),
+            Self::NotReentrant => s.reentrant &= !trainers::kernels(s).keeps_replayed_weights,
             Self::FreeCache => s.kv_cache_gib = None,
             Self::GpuShare(share) => s.gpu_memory_utilization = *share,
             Self::LastLogits => s.logits = Logits::Last,

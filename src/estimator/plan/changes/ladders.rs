@@ -23,6 +23,7 @@ pub fn of_settings(scenario: &Scenario) -> Vec<Ladder> {
         Mode::Training => {
             let single = [
                 ShardFully,
+                NotReentrant,
                 OffloadInputs,
                 FusedLoss,
                 FlashAttention,

@@ -39,6 +39,7 @@ impl Change {
             Self::OffloadWhileGenerating => "offload the trainer's state while vLLM generates".into(),
             Self::FrozenTower => "leave the vision tower frozen".into(),
             Self::ImagePixels(pixels) => format!("limit an image to {} pixels (max_pixels)", count(*pixels)),
+            Self::NotReentrant => "use checkpoints that are not reentrant".into(),
             Self::FreeCache => "let the cache take what is left of the GPU".into(),
             Self::GpuShare(share) => format!("give the server {share} of the GPU"),
             Self::LastLogits => "keep the logits of the last position only".into(),

@@ -4,11 +4,10 @@ pub(super) mod reader;
 mod refusals;
 
 use super::hugging_face::{self, MULTIMODAL_NOTE, adapters, fsdp, grpo, images};
-use super::rejection::{Rejection, those_that_hold};
 use super::run::StartedRun;
 use super::text::Text;
 use super::{Checked, Framework, checkpoint, deepspeed, liger, uniform};
-use crate::estimator::kernels::{Fsdp, Kernels, Sharding};
+use crate::estimator::kernels::{Fsdp, Kernels, Reference, Sharding};
 use crate::estimator::scenario::{
     Attention, Generator, Given, Loss, Mode, Objective, Optimizer, Policy, Precision, Scenario, Stack, WeightType,
 };
@@ -21,7 +20,7 @@ pub const FRAMEWORK: Framework = Framework {
     defaults,
     kernels,
     restrict,
-    refusals,
+    refusals: hugging_face::with_gradient_scaler,
     policy_settings: |scenario| uniform(scenario, &[Policy::None, Policy::KeepAttention, Policy::Full]),
     loss_settings: &[Loss::Plain, Loss::Fused],
     takes_code: false,
@@ -58,6 +57,9 @@ fn takes_lora_kernels(scenario: &Scenario) -> bool {
 fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     hugging_face::kernels(scenario, kernels);
     kernels.casting.autocast = true;
+    if scenario.generates() && scenario.lora_rank.is_some() {
+        kernels.reference = Reference::OneUnit;
+    }
     kernels.fuses_adapters = scenario.lora_kernels && scenario.takes_lora_kernels();
     kernels.casting.whole_model |= scenario.uses_fsdp();
     // It upcasts them on loading, and casts them back only for adapters, FSDP or a flash kernel.
@@ -108,11 +110,6 @@ fn restrict(run: &mut StartedRun) {
     }
 }
 
-fn refusals(scenario: &Scenario) -> Vec<Rejection> {
-    let trains_fp16 = scenario.precision == Precision::Fp16 && scenario.lora_rank.is_none();
-    [those_that_hold([(trains_fp16, Rejection::Fp16Gradients)]), hugging_face::of_the_task(scenario)].concat()
-}
-
 fn write(scenario: &Scenario, out: &mut Text) {
     out.line("# The first three keys are yours to set.\nbase_model: MODEL");
     out.line(match scenario.objective {
@@ -156,9 +153,7 @@ fn generation(scenario: &Scenario, out: &mut Text) {
     for (key, value) in grpo::settings(scenario, reader::GRPO, (scenario.generator == Generator::Sleeping).into()) {
         settings.push(match key {
             // It has only the size of all the GPUs' batch.
-            "steps_per_generation" => {
-                ("trl.generation_batch_size".into(), scenario.completions_at_once().into())
-            }
+            "steps_per_generation" => ("trl.generation_batch_size".into(), scenario.completions_at_once().into()),
             _ if key.contains('.') => (key.into(), value),
             _ => (format!("trl.{key}"), value),
         });

@@ -113,6 +113,12 @@ pub fn refusals(scenario: &Scenario) -> Vec<Rejection> {
     refusals
 }
 
+/// For a trainer that loads fp16 weights as they are, and scales their gradients.
+pub fn with_gradient_scaler(scenario: &Scenario) -> Vec<Rejection> {
+    let trains_fp16 = scenario.precision == Precision::Fp16 && scenario.lora_rank.is_none();
+    [those_that_hold([(trains_fp16, Rejection::Fp16Gradients)]), of_the_task(scenario)].concat()
+}
+
 /// What the objective and the images rule out, in any layout.
 pub fn of_the_task(scenario: &Scenario) -> Vec<Rejection> {
     let (completions, tokens) = (scenario.completions_at_once(), scenario.image_tokens());

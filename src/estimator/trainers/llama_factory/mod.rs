@@ -74,6 +74,8 @@ fn defaults(scenario: &Scenario) -> Given {
 /// It turns every weight that trains to fp32, and an fp32 embedding makes the residual stream fp32 too.
 fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     hugging_face::kernels(scenario, kernels);
+    // It takes no DeepSpeed after 0.18.
+    kernels.keeps_replayed_weights = false;
     kernels.casting.fp32_trained_tables = true;
     kernels.casting.fp32_ends = scenario.lora_rank.is_some() && scenario.trained_tables.has_embedding();
 }

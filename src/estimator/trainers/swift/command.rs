@@ -30,7 +30,7 @@ fn settings(scenario: &Scenario, out: &mut Text) -> Vec<Setting> {
         ("max_length", length.into()),
         ("per_device_train_batch_size", scenario.micro_batch.into()),
         ("gradient_accumulation_steps", scenario.gradient_accumulation.into()),
-        ("torch_dtype", compute_dtype(scenario.precision).into()),
+        ("torch_dtype", compute_dtype(super::loaded_type(scenario)).into()),
         ("optim", hugging_face::optimizer_name(scenario).into()),
         ("attn_impl", attention.into()),
         ("gradient_checkpointing", checkpoints.into()),

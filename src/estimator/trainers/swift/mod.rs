@@ -17,7 +17,7 @@ pub const FRAMEWORK: Framework = Framework {
     defaults,
     kernels,
     restrict,
-    refusals: hugging_face::of_the_task,
+    refusals: hugging_face::with_gradient_scaler,
     loss_settings: &[Loss::Plain, Loss::Fused],
     write: command::write,
     objectives: Objective::ALL,
@@ -35,15 +35,19 @@ fn preset_bucket(scenario: &Scenario) -> f64 {
     if scenario.zero_stage == 3 { scenario.model.architecture.hidden.powi(2) } else { PRESET_BUCKET }
 }
 
-/// Of a model that is loaded in `loaded`. It always trains under autocast, and makes fp16 weights that train fp32.
+/// Of a model that is loaded in `loaded`. It always trains under autocast, which is fp16 over fp32 weights.
 fn precision(scenario: &Scenario, loaded: Precision) -> Precision {
     match loaded {
         Precision::Fp32 if scenario.uses_zero() => Precision::Fp16Master,
         Precision::Fp32 => Precision::Fp16Autocast,
         half if scenario.uses_zero() => half.with_master_copy(),
-        Precision::Fp16 if scenario.lora_rank.is_none() => Precision::Fp16Autocast,
         half => half,
     }
+}
+
+/// The `torch_dtype` that comes nearest to a run's precision.
+fn loaded_type(scenario: &Scenario) -> Precision {
+    if scenario.precision.is_autocast() { Precision::Fp32 } else { scenario.precision.plain() }
 }
 
 fn fuses_loss(scenario: &Scenario) -> bool {
@@ -92,12 +96,7 @@ fn restrict(run: &mut StartedRun) {
     liger::restrict_to_one_switch(run, fuses_loss(&run.scenario));
     hugging_face::restrict(run);
     run.has_only_optimizers(hugging_face::OPTIMIZERS, "");
-    let half = if run.scenario.precision == Precision::Fp32 {
-        hugging_face::half_precision(&run.scenario)
-    } else {
-        run.scenario.precision.plain()
-    };
-    run.has_precision(precision(&run.scenario, half));
+    run.has_precision(precision(&run.scenario, loaded_type(&run.scenario)));
     grpo::needs_completion_length(run);
     let stays_awake = |s: &Scenario| s.generates() && s.generator != Generator::Sleeping;
     run.lacks_if(stays_awake, "offloading for a vLLM that does not sleep", |s| s.offload_while_generating = false);

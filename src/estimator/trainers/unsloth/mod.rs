@@ -9,7 +9,9 @@ mod script;
 use super::hugging_face::{self, grpo};
 use super::run::StartedRun;
 use super::{Checked, Framework};
-use crate::estimator::kernels::{DecodingCache, FusedLoss, Kernel, Kernels, Masking, NormKernel, RotaryKernel};
+use crate::estimator::kernels::{
+    DecodingCache, FusedLoss, FusedMlp, Kernel, Kernels, Masking, NormKernel, Reference, RotaryKernel,
+};
 use crate::estimator::scenario::{
     Attention, Generator, Given, KernelLibrary, Key, Loss, Objective, Optimizer, Policies, Policy, Precision, Scenario,
     WeightType,
@@ -26,7 +28,7 @@ pub const FRAMEWORK: Framework = Framework {
     write: script::write,
     objectives: Objective::ALL,
     takes_images: true,
-    own_keys: &[Key::UnquantisedShare],
+    own_keys: &[Key::UnquantisedShare, Key::PaddingFree],
     sets_allocator: |_| true,
     takes_lora_kernels,
     format: Some(&reader::FORMAT),
@@ -75,6 +77,10 @@ fn precision(scenario: &Scenario) -> Precision {
     if scenario.lora_rank.is_none() && half == Precision::Fp16 { half.with_autocast() } else { half }
 }
 
+fn can_pack(scenario: &Scenario) -> bool {
+    scenario.objective == Objective::Sft && scenario.images.is_none()
+}
+
 fn quantises_experts(scenario: &Scenario) -> bool {
     scenario.model.is_one_of(&["gpt_oss"]) && scenario.weight_dtype == Some(WeightType::Nf4)
 }
@@ -93,6 +99,7 @@ fn defaults(scenario: &Scenario) -> Given {
         double_quant: Some(true),
         quantise_experts: Some(quantises_experts(scenario)),
         unquantised_share: Some(checkpoints::own_share(scenario)),
+        padding_free: Some(can_pack(scenario)),
         vllm_share: Some(VLLM_SHARE),
         ..Given::default()
     }
@@ -108,15 +115,16 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     let is_fp16 = !scenario.precision.is_bf16();
     kernels.casting.fp32_trained_tables = is_fp16;
     kernels.casting.fp32_stream = is_fp16 && scenario.model.is_one_of(OVERFLOW_FP16);
-    kernels.staging_buffers = 2;
+    (kernels.staging_buffers, kernels.reference) = (2, Reference::OneUnit);
     kernels.shares_weights_with_vllm = scenario.lora_rank.is_some();
     if has_own_code(scenario) {
-        (kernels.fuses_adapters, kernels.joins_samples) = (true, scenario.objective == Objective::Sft);
-        kernels.keeps_unpacking_buffer = scenario.weight_dtype == Some(WeightType::Nf4);
-        (kernels.gate, kernels.overwrites_mlp_input) = (Kernel::Fused, true);
+        (kernels.fuses_adapters, kernels.joins_samples) = (true, scenario.padding_free);
+        kernels.keeps_unpacking_buffer = scenario.padding_free && scenario.weight_dtype == Some(WeightType::Nf4);
+        kernels.gate = Kernel::Fused;
+        kernels.fused_mlp = if scenario.padding_free { FusedMlp::OverKeptAndInput } else { FusedMlp::OutOfPlace };
         kernels.masks = Masking::FromDistances;
         kernels.decoding_cache = DecodingCache::Buffered { spare_tokens: 512.0 };
-    } else if scenario.layers().has_window() && scenario.objective == Objective::Sft && scenario.images.is_none() {
+    } else if scenario.layers().has_window() && scenario.padding_free {
         kernels.masks = Masking::PackedInFp32;
     }
 }
@@ -135,6 +143,7 @@ fn restrict(run: &mut StartedRun) {
         "offloading such short sequences",
         |s| s.offload = false,
     );
+    run.lacks_if(|s| !can_pack(s), "padding-free batches here", |s| s.padding_free = false);
     run.lacks_tiles();
     run.lacks_pipeline();
     run.lacks_split_layers();

@@ -27,7 +27,7 @@ const LOADERS: [&str; 3] = ["@FastLanguageModel", "@FastModel", "@FastVisionMode
 const COLLATOR: &str = "@UnslothVisionDataCollator";
 const LENGTH: &str = "model_max_seq_length";
 const CHECKPOINTING: &str = "use_gradient_checkpointing";
-const TARGETS: &str = "lora_target_modules";
+pub const TARGETS: &str = "lora_target_modules";
 /// Without `resize`, the collator scales an image's width to this.
 const IMAGE_SIDE: f64 = 512.0;
 
@@ -89,6 +89,9 @@ fn read(reader: &mut Reader) {
         common::optimizer(reader, "optim");
     }
     checkpointing(reader);
+    if reader.has("data_collator") || reader.switch("padding_free") == Some(false) {
+        reader.set(Key::PaddingFree, false, if reader.has("padding_free") { "padding_free" } else { "data_collator" });
+    }
     if !reader.is_on("full_finetuning") && reader.decides(Key::LoraRank, "use_peft") {
         reader.copy_size_or("lora_r", Key::LoraRank, 16);
         reader.copy("lora_dropout", Key::LoraDropout);

@@ -1,13 +1,14 @@
 //! The script that we write for Unsloth, and the same settings as the keys that its reader finds in a script.
 
-use crate::estimator::trainers::trl;
 use super::checkpoints;
+use super::reader::{ADAPTER_CALL, CALLS, LOADER_CALL, TARGETS};
 use crate::common::json::Json;
 use crate::estimator::scenario::{Generator, LoraTargets, Objective, Policy, Scenario, WeightType};
 use crate::estimator::trainers::hugging_face::grpo::{self, Setting};
 use crate::estimator::trainers::hugging_face::{self, adapters};
 use crate::estimator::trainers::python::{call, keyword};
 use crate::estimator::trainers::text::{Text, torchrun};
+use crate::estimator::trainers::trl;
 
 const ALL_LINEAR: [&str; 7] = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"];
 
@@ -61,6 +62,7 @@ fn arguments(scenario: &Scenario) -> Vec<Setting> {
         Objective::Grpo => settings.extend(grpo::batch_settings(scenario)),
         _ => settings.push(("max_length", scenario.sequence_length.into())),
     }
+    settings.extend((super::can_pack(scenario) && !scenario.padding_free).then(|| ("padding_free", false.into())));
     if let Some(batch) = scenario.evaluation_batch {
         settings.extend([("eval_strategy", "epoch".into()), ("per_device_eval_batch_size", batch.into())]);
     }
@@ -128,14 +130,22 @@ pub fn write(scenario: &Scenario, out: &mut Text) {
 /// In YAML.
 pub fn as_keys(scenario: &Scenario) -> String {
     let renamed = |call: usize, settings: Vec<Setting>| {
-        let keys = super::reader::CALLS[call].keys;
+        let keys = CALLS[call].keys;
         settings.into_iter().filter_map(|(name, value)| Some((keys.iter().find(|(own, _)| *own == name)?.1, value)))
     };
     let mut keys =
         Json::object([("model_name_or_path", "MODEL".into()), ("use_peft", scenario.lora_rank.is_some().into())]);
-    let calls = renamed(super::reader::LOADER_CALL, loader(scenario))
-        .chain(renamed(super::reader::ADAPTER_CALL, adapter(scenario)));
+    let calls = renamed(LOADER_CALL, loader(scenario)).chain(renamed(ADAPTER_CALL, adapter(scenario)));
     let of_images = scenario.images.map(|_| ("resize", image_side(scenario)));
-    calls.chain(arguments(scenario)).chain(of_images).chain(trl::objective_keys(scenario.objective)).for_each(|(key, value)| keys.set(key, value));
+    calls
+        .chain(arguments(scenario))
+        .chain(of_images)
+        .chain(trl::objective_keys(scenario.objective))
+        .for_each(|(key, value)| keys.set(key, value));
+    // A user's own list may have the tables in it too, and then needs this one in its place.
+    let has_usual_names = hugging_face::attention_projections(scenario) == ALL_LINEAR[..4];
+    if scenario.lora_rank.is_some() && has_usual_names && keys.get(TARGETS).is_none() {
+        keys.set(TARGETS, Json::array(ALL_LINEAR));
+    }
     keys.pretty()
 }

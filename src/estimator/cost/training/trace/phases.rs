@@ -264,7 +264,11 @@ impl<'a, 'b> Run<'a, 'b> {
             if layer.policy.replays_attention() {
                 left.extend(self.allocate(
                     Working,
-                    "keys and values that a replay lends",
+                    if self.step.kernels.keeps_replayed_weights {
+                        "frozen weights that were gathered for a replay"
+                    } else {
+                        "keys and values that a replay lends"
+                    },
                     self.step.left_by_replay(layer.index),
                 ));
             }
