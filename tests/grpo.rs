@@ -35,9 +35,9 @@ fn generation_sets_the_peak_with_the_cache_of_a_whole_steps_completions() {
     let answer = grpo(json!({}));
     assert_eq!(answer["memory"]["peak_moment"], "while the completions are generated");
     // 64 completions, and 36 layers with 8 key-value heads of 128.
-    assert_eq!(figure(&answer, "memory/peak/cache"), 64.0 * 4096.0 * 36.0 * 2.0 * 8.0 * 128.0 * 2.0);
-    assert_eq!(figure(&answer, "memory/peak/gradients"), 0.0);
-    assert!(figure(&grpo(json!({"generation_steps": 8})), "memory/peak/gradients") > 0.0);
+    assert_eq!(figure(&answer, "memory/peak_parts/cache"), 64.0 * 4096.0 * 36.0 * 2.0 * 8.0 * 128.0 * 2.0);
+    assert_eq!(figure(&answer, "memory/peak_parts/gradients"), 0.0);
+    assert!(figure(&grpo(json!({"generation_steps": 8})), "memory/peak_parts/gradients") > 0.0);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_share_that_cannot_hold_vllms_weights_does_not_fit() {
 #[test]
 fn only_full_training_with_a_beta_has_a_second_model() {
     let weights = |rank: Value, reference: bool| {
-        figure(&grpo(json!({"lora_rank": rank, "reference_model": reference})), "memory/peak/weights")
+        figure(&grpo(json!({"lora_rank": rank, "reference_model": reference})), "memory/peak_parts/weights")
     };
     assert_eq!(weights(Value::Null, true), 2.0 * weights(Value::Null, false));
     assert!(weights(json!(16), true) < 1.02 * weights(json!(16), false));
@@ -71,7 +71,7 @@ fn fewer_completions_at_once_stay_whole_groups() {
     let all = fixes(&config(""));
     let fix = all.iter().find(|fix| fix["changes"]["generation_steps"].is_number()).unwrap();
     assert!(changed_lines(&fix["diff"]).contains(&"+steps_per_generation: 8"), "{fix}");
-    assert!(all.iter().all(|fix| !says(&fix["estimate"], "warnings", "no multiple")));
+    assert!(all.iter().all(|fix| !says(&estimate(&fix["scenario"]), "warnings", "no multiple")));
     assert!(says(
         &grpo(json!({"generation_steps": 1})),
         "warnings",

@@ -116,8 +116,18 @@ fn no_default_is_hidden() {
         "trained_tables",
         "shard_quantised",
         "lora_kernels",
+        "unquantised_share",
     ];
-    let of_other_runs = [&["evicted_fraction", "logits", "gpu_memory_utilization"][..], &of_lora].concat();
+    let of_grpo = [
+        "generations",
+        "generator",
+        "vllm_share",
+        "vllm_tensor_parallel",
+        "offload_while_generating",
+        "reference_model",
+    ];
+    let of_other_runs =
+        [&["evicted_fraction", "logits", "gpu_memory_utilization", "train_tower"][..], &of_lora, &of_grpo].concat();
     for (key, property) in schema["properties"].as_object().unwrap() {
         let has_default = property.get("default").is_some() && !of_other_runs.contains(&key.as_str());
         assert!(!has_default || !answer["scenario"][key].is_null(), "{key}");

@@ -26,8 +26,8 @@ fn its_checkpoints_have_the_size_of_their_downloads() {
         ("mistral-7b-v0.3", 4.14), ("gemma-2-9b", 6.13),
     ];
     for (model, gb) in downloads {
-        let changes = json!({"model": model, "lora_rank": 1, "lora_targets": ["q_proj"]});
-        assert_near(figure(&estimate(&with(&on_a_t4(), changes)), "memory/peak/weights"), gb * 1e9, 1.0);
+        let changes = json!({"model": model, "lora_rank": 1, "lora_targets": ["o_proj"]});
+        assert_near(figure(&estimate(&with(&on_a_t4(), changes)), "memory/peak_parts/weights"), gb * 1e9, 1.0);
     }
 }
 
@@ -66,7 +66,7 @@ fn a_checkpoints_own_config_takes_the_place_of_the_share() {
     let own = ask("estimate", &[&trainer("unsloth.py"), &config.to_string()]);
     let plain = ask("estimate --unquantised-share 0", &[&trainer("unsloth.py")]);
     let one_mlp = 3.0 * 5120.0 * 17408.0 * (16.0 - 4.127) / 8.0;
-    assert_near(figure(&own, "memory/peak/weights") - figure(&plain, "memory/peak/weights"), one_mlp, 0.1);
+    assert_near(figure(&own, "memory/peak_parts/weights") - figure(&plain, "memory/peak_parts/weights"), one_mlp, 0.1);
 }
 
 #[test]

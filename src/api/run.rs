@@ -211,8 +211,17 @@ impl Run {
         }
         let mut filed = Self { files: self.files.clone(), ..Self::default() };
         let gathered = filed.gather();
+        let is_of_the_data = |key: Key| match key {
+            Key::Images => true,
+            Key::CompletionLength => gathered.settings.iter().all(|setting| setting.key != key),
+            Key::SequenceLength | Key::UnquantisedShare => {
+                gathered.questions.iter().any(|question| question.key == key)
+            }
+            _ => false,
+        };
         let is_answer = |key: Key| {
             is_of_the_site(key)
+                || is_of_the_data(key)
                 || gathered.missing.iter().any(|question| question.key == key)
                 || key == Key::MicroBatch && gathered.mode() == Mode::Prefill
         };

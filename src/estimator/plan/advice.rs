@@ -69,6 +69,9 @@ pub enum Advice {
         flag: &'static str,
         bytes: f64,
     },
+    VllmCannotStart {
+        bytes: f64,
+    },
     LoraShortensBackward {
         extra_step_flops_percent: f64,
     },
@@ -83,6 +86,7 @@ pub fn advice(candidate: &Candidate) -> Vec<Advice> {
     } else if state > usable {
         advice.push(Advice::StateDoesNotFit { bytes: state, instead: for_state(&candidate.scenario) });
     }
+    advice.extend(on_vllms_limits(candidate));
     match candidate.scenario.mode {
         Mode::Training => on_training(candidate, &mut advice),
         Mode::Prefill => on_prefill(candidate, &mut advice),
@@ -110,7 +114,6 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
     let times = candidate.estimate().seconds().zip(candidate.estimate().budget_seconds);
     let late = times.filter(|_| candidate.estimate().is_late());
     advice.extend(late.map(|(seconds, budget_seconds)| Advice::Late { seconds, budget_seconds }));
-    advice.extend(on_vllms_limits(candidate));
     if scenario.evicted_fraction > 0.0 {
         advice.push(Advice::EvictionDoesNotHelp);
     }
@@ -128,11 +131,11 @@ fn on_prefill(candidate: &Candidate, advice: &mut Vec<Advice>) {
 pub fn on_vllms_limits(candidate: &Candidate) -> Option<Advice> {
     let (scenario, estimate) = (&candidate.scenario, candidate.estimate());
     if estimate.outgrows_its_cache() {
-        let flag = match scenario.trainer {
-            _ if scenario.generates() => "vllm_share",
-            Trainer::Sglang => "--mem-fraction-static",
-            _ => "--kv-cache-memory-bytes",
-        };
+        if scenario.generates() {
+            return Some(Advice::VllmCannotStart { bytes: estimate.cache_shortfall_bytes() });
+        }
+        let flag =
+            if scenario.trainer == Trainer::Sglang { "--mem-fraction-static" } else { "--kv-cache-memory-bytes" };
         return Some(Advice::CacheIsTooSmall { flag, bytes: estimate.cache_shortfall_bytes() });
     }
     let takes_all = scenario.stack == Stack::Vllm
@@ -290,6 +293,10 @@ impl Advice {
                     unit.bytes(*bytes)
                 )
             }
+            Self::VllmCannotStart { bytes } => format!(
+                "For its weights and one sequence, vLLM needs {} more than vllm_share gives it. Raise that.",
+                unit.bytes(*bytes)
+            ),
             Self::NeedsWholeGpu => format!(
                 "This depends on vLLM's release. It fits in 0.35, which takes the whole GPU. Older releases take \
                  {OLDER_VLLM_SHARE} of it unless --gpu-memory-utilization says more, and then it does not fit."

@@ -7,7 +7,7 @@ use super::Trace;
 /// Our trace has the run's large tensors in nearly their order, and a small change of order moves the result: see
 /// docs/virtual-gpu.md.
 const REPLAY_ALLOWANCE: f64 = 0.05;
-/// The worst loss in a measured run is 22 %. With this limit, a run that has much to spare needs no replay.
+/// The worst loss in a measured run is 45 %. With this limit, a run that has much to spare needs no replay.
 const MOST: f64 = 0.5;
 
 /// Far past any GPU. Beyond it the model's addresses could overflow.
@@ -29,14 +29,14 @@ impl Default for Loss {
 }
 
 impl Loss {
-    /// `trace` makes that of a run with this peak.
-    pub fn replayed(peak_bytes: f64, trace: impl FnOnce() -> Trace + Send + 'static) -> Self {
+    /// `trace` makes that of a run with this peak. `pinned_bytes` are lost beside what its replay shows.
+    pub fn replayed(peak_bytes: f64, pinned_bytes: f64, trace: impl FnOnce() -> Trace + Send + 'static) -> Self {
         if peak_bytes > MOST_REPLAYED_BYTES {
             return Self::Known(REPLAY_ALLOWANCE);
         }
         let replay = move || {
             let trace = trace();
-            let lost_bytes = (trace.least_capacity() - trace.peak_bytes) as f64;
+            let lost_bytes = pinned_bytes + (trace.least_capacity() - trace.peak_bytes) as f64;
             (lost_bytes / peak_bytes + REPLAY_ALLOWANCE).min(MOST)
         };
         Self::Replayed(Arc::new(LazyLock::new(Box::new(replay))))

@@ -26,16 +26,17 @@ pub fn phases(scenario: &Scenario, kernels: &Kernels, weights: &Weights) -> Vec<
                 TokenSpan { sequences, queries, generates: true, ..TokenSpan::whole(scenario) },
             );
             // Sharded weights are gathered for all of it.
-            let gathered = Held { part: Buffers, name: "the whole model, gathered", bytes: weights.gathered_bytes };
+            let gathered = Held::new(Buffers, "the whole model, gathered", weights.gathered_bytes)
+                .in_tensors(scenario.layers().len());
             let throughout = vec![gathered, cast_weights(scenario, kernels, weights)];
-            let reading = [throughout.clone(), vec![cache(cache_bytes(scenario, queries))]].concat();
+            let reading = [throughout.clone(), vec![cache(scenario, cache_bytes(scenario, queries))]].concat();
             vec![phase(Some(prompts), reading), phase(None, [throughout, decoding(scenario, kernels)].concat())]
         }
         Generator::Sleeping => {
             let absent =
                 if scenario.offload_while_generating { weights.stored_bytes + weights.optimizer_bytes } else { 0.0 };
             let bytes = (vllm_bytes(scenario, kernels, weights) - absent).max(0.0);
-            vec![phase(None, vec![Held { part: Cache, name: VLLM, bytes }])]
+            vec![phase(None, vec![Held::new(Cache, VLLM, bytes)])]
         }
         Generator::Colocated | Generator::Server => vec![phase(None, Vec::new())],
     }
@@ -44,7 +45,7 @@ pub fn phases(scenario: &Scenario, kernels: &Kernels, weights: &Weights) -> Vec<
 /// What a vLLM that never sleeps holds through the whole step.
 pub fn standing(scenario: &Scenario, kernels: &Kernels, weights: &Weights) -> Option<Held> {
     let stays = scenario.generates() && scenario.generator == Generator::Colocated;
-    stays.then(|| Held { part: Cache, name: VLLM, bytes: vllm_bytes(scenario, kernels, weights) })
+    stays.then(|| Held::new(Cache, VLLM, vllm_bytes(scenario, kernels, weights)))
 }
 
 /// It fills its share with cache, whatever the completions need.
@@ -62,8 +63,8 @@ pub fn vllm_shortfall_bytes(scenario: &Scenario) -> f64 {
     (need - scenario.vllm_share * scenario.gpu.capacity()).max(0.0)
 }
 
-fn cache(bytes: f64) -> Held {
-    Held { part: Cache, name: "keys and values of the generated batch", bytes }
+fn cache(scenario: &Scenario, bytes: f64) -> Held {
+    Held::new(Cache, "keys or values of the generated batch", bytes).in_tensors(2 * scenario.layers().len())
 }
 
 /// Of every sequence that is generated at once, after so many tokens. A window's tensor keeps the whole prompt alive.
@@ -98,9 +99,9 @@ fn decoding(scenario: &Scenario, kernels: &Kernels) -> Vec<Held> {
     let repeated = batch * length * columns.fold(0.0, f64::max) * Dtype::Half.bytes();
     let logits = SAMPLED_COPIES * batch * scenario.model.architecture.vocabulary * Dtype::Fp32.bytes();
     vec![
-        cache(bytes),
-        Held { part: Working, name: "one layer's keys and values, for every head", bytes: repeated },
-        Held { part: Loss, name: "logits that the next tokens are drawn from", bytes: logits },
+        cache(scenario, bytes),
+        Held::new(Working, "one layer's keys or values, for every head", repeated).in_tensors(2),
+        Held::new(Loss, "logits that the next tokens are drawn from", logits),
     ]
 }
 

@@ -32,6 +32,18 @@ pub struct Held {
     pub part: MemoryPart,
     pub name: &'static str,
     pub bytes: f64,
+    /// It is so many tensors of one size.
+    pub tensors: usize,
+}
+
+impl Held {
+    pub fn new(part: MemoryPart, name: &'static str, bytes: f64) -> Self {
+        Self { part, name, bytes, tensors: 1 }
+    }
+
+    pub fn in_tensors(self, tensors: usize) -> Self {
+        Self { tensors, ..self }
+    }
 }
 
 /// The model's blocks, without gradients.
@@ -80,8 +92,7 @@ pub fn of(scenario: &Scenario, kernels: &Kernels, span: TokenSpan, weights: &Wei
         let is_one_unit =
             scenario.uses_fsdp() && kernels.reference == Reference::OneUnit && scenario.lora_rank.is_none();
         let bytes = if is_one_unit { 2.0 * weights.gathered_bytes } else { 0.0 };
-        let gathered =
-            Held { part: MemoryPart::Buffers, name: "the reference model, and the buffer that it arrives in", bytes };
+        let gathered = Held::new(MemoryPart::Buffers, "the reference model, and the buffer that it arrives in", bytes);
         phases.push(match scenario.generates() || kernels.reference_runs_first {
             true => scoring(Moment::Reference, PhasePlace::BeforeMicroBatch, span, vec![gathered]),
             false => scoring(
@@ -108,7 +119,7 @@ pub fn of(scenario: &Scenario, kernels: &Kernels, span: TokenSpan, weights: &Wei
 fn kept_logits(scenario: &Scenario, head: &Profile) -> Held {
     let logits = head.forward.head / (2.0 * scenario.model.architecture.hidden * scenario.context_parallel);
     let bytes = if scenario.loss == Loss::Plain { logits * Dtype::Fp32.bytes() } else { 0.0 };
-    Held { part: MemoryPart::Loss, name: "the trained model's fp32 logits", bytes }
+    Held::new(MemoryPart::Loss, "the trained model's fp32 logits", bytes)
 }
 
 /// Autocast keeps its 16-bit copy of each fp32 weight that trains until the pass ends, even without gradients.
@@ -121,9 +132,6 @@ pub fn cast_weights(scenario: &Scenario, kernels: &Kernels, weights: &Weights) -
     } else {
         0.0
     };
-    Held {
-        part: MemoryPart::Working,
-        name: "autocast's 16-bit copies of the weights",
-        bytes: values * Dtype::Half.bytes(),
-    }
+    Held::new(MemoryPart::Working, "autocast's 16-bit copies of the weights", values * Dtype::Half.bytes())
+        .in_tensors(4 * model.layers.len())
 }

@@ -47,7 +47,10 @@ impl<'a> Pipeline<'a> {
         if scenario.needs_replay() {
             let (run, rank) = (scenario.with_policies(policies), estimate.fullest);
             let trace = move || Trace::of(&Step::new(&run), rank, &run.policies(), Extent::Whole).for_allocator();
-            estimate.allocator_loss = Loss::replayed(estimate.peak_bytes(), trace);
+            // The trace has ZeRO 3's gathered weights as one tensor. They are many, and the gaps that they leave stay pinned.
+            let gathers_many = scenario.uses_deepspeed() && scenario.zero_stage == 3;
+            let pinned_bytes = if gathers_many { self.stages[rank].buffers.at_layer } else { 0.0 };
+            estimate.allocator_loss = Loss::replayed(estimate.peak_bytes(), pinned_bytes, trace);
         }
         estimate
     }

@@ -261,7 +261,7 @@ impl<'a> Step<'a> {
 fn unpacking_buffer(kinds: &[LayerGraph]) -> Held {
     let matrices = kinds.iter().flat_map(|kind| &kind.graph.parameters).filter_map(|weight| weight.sides);
     let bytes = matrices.map(|[rows, columns]| rows * columns * Dtype::Half.bytes()).fold(0.0, f64::max);
-    Held { part: MemoryPart::Working, name: "buffer that 4-bit matrices are unpacked into", bytes }
+    Held::new(MemoryPart::Working, "buffer that 4-bit matrices are unpacked into", bytes)
 }
 
 fn kept(graph: &Graph, region: &Region) -> Vec<KeptTensor> {

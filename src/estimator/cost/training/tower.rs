@@ -49,10 +49,10 @@ impl Tower {
         let mut weights = Weights::default();
         layers.iter().filter(|_| trains).for_each(|&kind| weights += graphs[kind].weights);
         // Trainer moves all the micro-batches of a step to the GPU first, and its loader one more.
-        let values =
-            (scenario.gradient_accumulation + 1.0) * whole.sequences * whole.queries * vision.values_per_patch();
-        let pixels =
-            Held { part: MemoryPart::Working, name: "pixels of a step's images", bytes: values * Dtype::Fp32.bytes() };
+        let batches = scenario.gradient_accumulation + 1.0;
+        let values = batches * whole.sequences * whole.queries * vision.values_per_patch();
+        let pixels = Held::new(MemoryPart::Working, "pixels of a step's images", values * Dtype::Fp32.bytes())
+            .in_tensors(batches.min(64.0) as usize);
         let weights = Weights { parameters: 0.0, active_parameters: 0.0, ..weights };
         Some(Self { run, rates, trains, graphs, layers, weights, pixels, profiles: Default::default() })
     }

@@ -87,7 +87,9 @@ impl<'a, 'b> Run<'a, 'b> {
     }
 
     fn hold(&mut self, held: &[Held]) -> Vec<RequestId> {
-        self.tracer.allocate_all(held.iter().map(|one| Request::named(one.part, one.name, one.bytes)))
+        let tensors =
+            |one: &Held| vec![Request::named(one.part, one.name, one.bytes / one.tensors as f64); one.tensors];
+        self.tracer.allocate_all(held.iter().flat_map(tensors))
     }
 
     /// DeepSpeed and Megatron-LM make their state in a few flat tensors, before the first step.
