@@ -20,6 +20,8 @@ pub struct Kernels {
     pub liger_experts: bool,
     /// Axolotl's or Unsloth's kernels for linear layers with adapters.
     pub fuses_adapters: bool,
+    /// Unsloth's leave a layer that has a bias to PEFT.
+    pub fuses_beside_bias: bool,
     pub fused_mlp: FusedMlp,
     /// Those unpack 4-bit matrices into a buffer that stays.
     pub keeps_unpacking_buffer: bool,
@@ -54,9 +56,13 @@ pub struct Kernels {
     /// The model's code has a variable for the embeddings until the last layer is done.
     pub keeps_embeddings: bool,
     pub towers: TowerLoading,
+    /// bitsandbytes takes a vision tower's linear layers too, unless the trainer exempts them.
+    pub quantises_tower: bool,
     pub sharding: Sharding,
     /// DeepSpeed 0.20 gathers frozen weights for a reentrant replay, and frees them only when the backward pass ends.
     pub keeps_replayed_weights: bool,
+    /// ZeRO 3's linear layer keeps its input even where its weight is frozen.
+    pub frozen_linear_keeps_input: bool,
     /// Weights are gathered, and gradients reduced, while the layers work.
     pub overlaps_replicas: bool,
     /// Trainer exempts the embedding from an 8-bit optimizer's quantisation.
@@ -67,6 +73,8 @@ pub struct Kernels {
     pub reference_runs_first: bool,
     /// ORPO's loss keeps a log-softmax of the chosen answers beside the logits.
     pub keeps_chosen_softmax: bool,
+    /// Three passes without gradients come first, and they and the loss take fp32 logits a sequence at a time.
+    pub scores_by_sequence: bool,
     /// Autocast stays on while the model generates.
     pub autocasts_generation: bool,
     pub decoding_cache: DecodingCache,
@@ -177,6 +185,8 @@ pub struct Casting {
     /// Autocast is on though the weights are 16-bit, which matters to fp32 adapters.
     pub autocast: bool,
     pub half_adapters: bool,
+    /// DeepSpeed does not cast a model that was sharded as it loaded, so PEFT's adapters stay fp32.
+    pub fp32_adapters: bool,
     /// The embedding, the norms and the head are fp32, and the other weights are not.
     pub fp32_ends: bool,
     /// They are 16-bit, though the other weights are fp32.
@@ -298,6 +308,7 @@ impl Kernels {
         experts: Kernel::Eager,
         liger_experts: false,
         fuses_adapters: false,
+        fuses_beside_bias: true,
         fused_mlp: FusedMlp::OverKept,
         keeps_unpacking_buffer: false,
         staging_buffers: 0,
@@ -323,11 +334,14 @@ impl Kernels {
         towers: TowerLoading::Whole,
         sharding: Sharding::Ideal,
         keeps_replayed_weights: false,
+        frozen_linear_keeps_input: false,
         overlaps_replicas: true,
         fp32_embedding_state: false,
         reference: Reference::LikeTheModel,
         reference_runs_first: false,
         keeps_chosen_softmax: false,
+        scores_by_sequence: false,
+        quantises_tower: true,
         autocasts_generation: false,
         decoding_cache: DecodingCache::Concatenated,
         shares_weights_with_vllm: false,
@@ -335,6 +349,7 @@ impl Kernels {
             whole_model: false,
             autocast: false,
             half_adapters: false,
+            fp32_adapters: false,
             fp32_ends: false,
             half_ends: false,
             fp32_trained_tables: false,
@@ -395,6 +410,8 @@ impl Kernels {
         }
         let gathers_frozen = scenario.uses_deepspeed() && scenario.zero_stage == 3 && scenario.lora_rank.is_some();
         kernels.keeps_replayed_weights = gathers_frozen && scenario.reentrant;
+        kernels.frozen_linear_keeps_input = gathers_frozen && !scenario.uses_bitsandbytes();
+        kernels.casting.fp32_adapters = kernels.frozen_linear_keeps_input;
         kernels
     }
 

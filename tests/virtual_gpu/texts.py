@@ -156,7 +156,7 @@ STARTERS: dict[str, Callable[[Machine, Json, Json], list[Any]]] = {
 def write_data(machine: Machine, scenario: Json) -> None:
     """Where nothing cuts the rows, they leave room for the completion or the images, and for a template."""
     uncut = "images" in scenario or scenario.get("objective") in ("grpo", "kto", "orpo")
-    template = 110 if scenario["trainer"] == "swift" else 16
+    template = 150 if scenario["trainer"] == "swift" else 16
     tokens = scenario["sequence_length"] - (template + scenario.get("completion_length", 0) if uncut else 0)
     machine.write_data(tokens, [(896, 896)] * scenario.get("images", 0))
 

@@ -6,6 +6,7 @@ use super::choices::{Counting, KernelLibrary, Objective, Stack, TrainedTables};
 use super::keys::Scenario;
 use super::targets::LoraTargets;
 use crate::estimator::model::Vision;
+use crate::estimator::trainers;
 
 impl Scenario {
     /// None without images, and for a tower that is not described.
@@ -28,15 +29,17 @@ impl Scenario {
         self.train_tower && self.vision().is_some()
     }
 
-    /// The tower as a model of its own, for which each image is a sequence of patches. It is never split or quantised.
+    /// The tower as a model of its own, for which each image is a sequence of patches. It is never split.
     pub fn of_tower(&self) -> Option<Self> {
         let (vision, images) = (self.vision()?, self.images? * self.sequences());
         let patches = vision.patches(self.tokens_per_image()?);
+        let is_quantised = self.uses_bitsandbytes() && trainers::kernels(self).quantises_tower;
         Some(self.changed(|s| {
             (s.model, s.images) = (Arc::new(vision.model()), None);
             (s.objective, s.micro_batch, s.sequence_length) = (Objective::Sft, images, patches);
             (s.data_parallel, s.context_parallel, s.tensor_parallel) = (self.replicas(), 1.0, 1.0);
-            (s.weight_dtype, s.lora_targets, s.trained_tables) = (None, LoraTargets::AllLinear, TrainedTables::None);
+            s.weight_dtype = self.weight_dtype.filter(|_| is_quantised);
+            (s.lora_targets, s.trained_tables) = (LoraTargets::AllLinear, TrainedTables::None);
             (s.kernels, s.mlp_tiles, s.attention_flops) = (KernelLibrary::Torch, 1.0, Counting::Dense);
         }))
     }

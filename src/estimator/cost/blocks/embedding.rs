@@ -35,10 +35,26 @@ pub fn embedding(scenario: &Scenario, span: TokenSpan, as_leaf: bool) -> Graph {
     if builder.model.streams > 1.0 {
         x = builder.with_width("a copy for each stream", x, builder.all_streams_shape()[2]);
     }
-    if let Some(projector) = towers(&mut builder).filter(|&weights| builder.needs_gradient(weights)) {
+    if let Some(projector) = towers(&mut builder).filter(|_| scenario.trains_tower()) {
+        // Under LoRA the tower's adapters, which are in blocks of their own, want this gradient.
+        builder.graph.tensors[x].needs_gradient |= builder.training && !span.evaluates;
         x = builder.op(OpKind::Elementwise, &[x, projector]).output("embeddings with images", shape, dtype);
+        keep_tower_ends(&mut builder);
     }
     builder.finish(x)
+}
+
+/// What a trained tower keeps outside its layers, where no checkpoint reaches.
+fn keep_tower_ends(builder: &mut Builder) {
+    let scenario = builder.scenario;
+    let Some(vision) = scenario.vision() else { return };
+    let (tokens, compute) = (scenario.image_tokens() * scenario.sequences(), builder.numerics.compute);
+    let (patches, mergers) = (vision.patches(tokens), vision.mergers());
+    builder.kept_output("patches of the images", [1.0, patches, vision.values_per_patch()], compute);
+    for name in ["mergers' inputs", "mergers' normed inputs", "mergers' projections", "mergers' activations"] {
+        builder.kept_output(name, [mergers, patches, vision.width], compute);
+    }
+    builder.kept_output("mergers' results", [mergers, tokens, builder.model.hidden], compute);
 }
 
 /// They are loaded with the embedding, on the first stage. The layers of a vision tower that trains are blocks of their own.

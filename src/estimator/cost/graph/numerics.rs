@@ -40,7 +40,16 @@ impl Numerics {
     pub fn of(scenario: &Scenario, kernels: &Kernels) -> Self {
         let (
             precision,
-            Casting { whole_model, autocast, half_adapters, fp32_ends, half_ends, fp32_trained_tables, fp32_stream },
+            Casting {
+                whole_model,
+                autocast,
+                half_adapters,
+                fp32_adapters,
+                fp32_ends,
+                half_ends,
+                fp32_trained_tables,
+                fp32_stream,
+            },
         ) = (scenario.precision, kernels.casting);
         let compute = if precision == Precision::Fp32 { Dtype::Fp32 } else { Dtype::Half };
         let fp32_if = |wide: bool| if wide { Dtype::Fp32 } else { compute };
@@ -56,7 +65,7 @@ impl Numerics {
             stream: plain.max(fp32_if(fp32_stream)),
             plain,
             linear: fp32_if(!whole_model && loaded_in_fp32),
-            adapter: fp32_if(!whole_model && !half_adapters),
+            adapter: fp32_if(fp32_adapters || !whole_model && !half_adapters),
             trained_table: fp32_if(!whole_model && (loaded_in_fp32 && !half_ends || fp32_ends || fp32_trained_tables)),
             compute,
             autocast: !whole_model && compute == Dtype::Half && (loaded_in_fp32 || autocast),

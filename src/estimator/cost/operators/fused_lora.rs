@@ -8,7 +8,9 @@ use crate::estimator::kernels::FusedMlp;
 impl Builder<'_> {
     /// A kernel serves its linear layers only if all have adapters.
     pub fn fuses_adapters_of(&self, linears: &[Linear]) -> bool {
-        self.kernels.fuses_adapters && linears.iter().all(|linear| self.is_lora_target(linear, self.in_attention()))
+        let is_taken = |linear: &Linear| self.kernels.fuses_beside_bias || !linear.bias;
+        self.kernels.fuses_adapters
+            && linears.iter().all(|linear| is_taken(linear) && self.is_lora_target(linear, self.in_attention()))
     }
 
     /// Linear layers with one input, and one dropout for all their adapters.

@@ -251,9 +251,11 @@ impl Builder<'_> {
         let x = self.cast("cast input of a product", x, dtype);
         let weight = if bits.is_some() { weight } else { self.cast("16-bit copy of a weight", weight, dtype) };
         let inputs: Vec<TensorId> = [x, weight].into_iter().chain(bias).collect();
+        let keeps_input = self.kernels.frozen_linear_keeps_input && !grouped && !self.needs_gradient(weight);
         let y = self
             .op(OpKind::Linear, &inputs)
             .saves_factors(x, weight)
+            .saves(keeps_input.then_some(x).as_slice())
             .product_flops(flops, x, weight)
             .output(name, shape, dtype);
         self.last().routed = grouped;

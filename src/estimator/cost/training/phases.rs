@@ -117,9 +117,13 @@ pub fn of(scenario: &Scenario, kernels: &Kernels, span: TokenSpan, weights: &Wei
 
 /// Under the plain loss, the trained model's fp32 logits stay beside their log-softmax.
 fn kept_logits(scenario: &Scenario, head: &Profile) -> Held {
+    Held::new(MemoryPart::Loss, "the trained model's fp32 logits", fp32_logit_bytes(scenario, head))
+}
+
+/// Of a micro-batch. Only the plain loss makes them all.
+pub fn fp32_logit_bytes(scenario: &Scenario, head: &Profile) -> f64 {
     let logits = head.forward.head / (2.0 * scenario.model.architecture.hidden * scenario.context_parallel);
-    let bytes = if scenario.loss == Loss::Plain { logits * Dtype::Fp32.bytes() } else { 0.0 };
-    Held::new(MemoryPart::Loss, "the trained model's fp32 logits", bytes)
+    if scenario.loss == Loss::Plain { logits * Dtype::Fp32.bytes() } else { 0.0 }
 }
 
 /// Autocast keeps its 16-bit copy of each fp32 weight that trains until the pass ends, even without gradients.

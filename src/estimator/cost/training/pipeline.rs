@@ -1,5 +1,6 @@
 //! The stages of a step, added up to an estimate.
 
+use super::phases::fp32_logit_bytes;
 use super::schedule::Schedule;
 use super::stage::Stage;
 use super::step::Step;
@@ -47,12 +48,20 @@ impl<'a> Pipeline<'a> {
         if scenario.needs_replay() {
             let (run, rank) = (scenario.with_policies(policies), estimate.fullest);
             let trace = move || Trace::of(&Step::new(&run), rank, &run.policies(), Extent::Whole).for_allocator();
-            // The trace has ZeRO 3's gathered weights as one tensor. They are many, and the gaps that they leave stay pinned.
-            let gathers_many = scenario.uses_deepspeed() && scenario.zero_stage == 3;
-            let pinned_bytes = if gathers_many { self.stages[rank].buffers.at_layer } else { 0.0 };
-            estimate.allocator_loss = Loss::replayed(estimate.peak_bytes(), pinned_bytes, trace);
+            estimate.allocator_loss = Loss::replayed(estimate.peak_bytes(), self.pinned_bytes(rank), trace);
         }
         estimate
+    }
+
+    /// The trace has ZeRO 3's gathered weights as one tensor, and so it has the sequences of the logits. Where they are
+    /// many, one of them can pin a segment that the whole needs.
+    fn pinned_bytes(&self, rank: usize) -> f64 {
+        let (scenario, step) = (self.step.scenario, self.step);
+        let gathers_many = scenario.uses_deepspeed() && scenario.zero_stage == 3;
+        let gathered = if gathers_many { self.stages[rank].buffers.at_layer } else { 0.0 };
+        let splits_logits = step.kernels.scores_by_sequence && scenario.sequences() > 1.0;
+        let logits = if splits_logits { fp32_logit_bytes(scenario, &step.head.profile) } else { 0.0 };
+        gathered + logits / scenario.sequences()
     }
 
     pub fn peak_bytes(&self, policies: &[Policy]) -> f64 {

@@ -127,6 +127,15 @@ impl Vision {
             }
     }
 
+    /// The MLPs that merge patches into tokens. Qwen3-VL has three more for DeepStack, and Gemma pools its patches.
+    pub fn mergers(self) -> f64 {
+        match self.kind {
+            VisionKind::Gemma3 | VisionKind::Gemma4 => 0.0,
+            VisionKind::Qwen3 => 4.0,
+            _ => 1.0,
+        }
+    }
+
     /// Qwen has each image twice, as two frames of a video.
     pub fn values_per_patch(self) -> f64 {
         3.0 * self.patch_side().powi(2) * if self.fixed_tokens().is_some() { 1.0 } else { 2.0 }

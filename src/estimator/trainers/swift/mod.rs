@@ -77,10 +77,11 @@ fn defaults(scenario: &Scenario) -> Given {
 
 fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     hugging_face::kernels(scenario, kernels);
-    kernels.casting.autocast = true;
+    (kernels.casting.autocast, kernels.quantises_tower) = (true, false);
     // Its `use_logits_to_keep`.
     kernels.skips_prompt_logits = scenario.objective != Objective::Orpo;
-    kernels.reference_runs_first = scenario.objective == Objective::Dpo;
+    kernels.reference_runs_first = true;
+    kernels.scores_by_sequence = scenario.objective == Objective::Kto;
     kernels.keeps_chosen_softmax = scenario.objective == Objective::Orpo;
 }
 

@@ -67,6 +67,8 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     kernels.reference = Reference::OneUnit;
     let has_bf16 = hugging_face::is_mixed_precision(scenario) && scenario.precision.is_bf16();
     kernels.casting.half_adapters = scenario.uses_bitsandbytes() && has_bf16;
+    // Under ZeRO 3 it tells PEFT to leave them in the model's type.
+    kernels.casting.fp32_adapters = false;
 }
 
 fn restrict(run: &mut StartedRun) {

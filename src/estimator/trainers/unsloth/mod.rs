@@ -111,14 +111,15 @@ fn kernels(scenario: &Scenario, kernels: &mut Kernels) {
     kernels.autocasts_generation = true;
     (kernels.fused_loss, kernels.fuses_loss_in_evaluation) = (FusedLoss::Unsloth, true);
     kernels.skips_prompt_logits = true;
-    kernels.ties_trained_tables = true;
+    (kernels.ties_trained_tables, kernels.quantises_tower) = (true, false);
     let is_fp16 = !scenario.precision.is_bf16();
     kernels.casting.fp32_trained_tables = is_fp16;
     kernels.casting.fp32_stream = is_fp16 && scenario.model.is_one_of(OVERFLOW_FP16);
     (kernels.staging_buffers, kernels.reference) = (2, Reference::OneUnit);
     kernels.shares_weights_with_vllm = scenario.lora_rank.is_some();
     if has_own_code(scenario) {
-        (kernels.fuses_adapters, kernels.joins_samples) = (true, scenario.padding_free);
+        (kernels.fuses_adapters, kernels.fuses_beside_bias) = (true, false);
+        kernels.joins_samples = scenario.padding_free || scenario.generates();
         kernels.keeps_unpacking_buffer = scenario.padding_free && scenario.weight_dtype == Some(WeightType::Nf4);
         kernels.gate = Kernel::Fused;
         kernels.fused_mlp = if scenario.padding_free { FusedMlp::OverKeptAndInput } else { FusedMlp::OutOfPlace };
