@@ -45,7 +45,9 @@ fn a_published_config_gives_the_same_tower_as_its_preset() {
 fn a_tower_that_trains_keeps_each_layers_input_and_a_frozen_one_nothing() {
     let [text, frozen, trained] = [json!({"images": null}), json!({"train_tower": false}), json!({})].map(seeing);
     assert_eq!(held(&frozen), held(&text));
-    assert_eq!(held(&trained) - held(&frozen), 32.0 * 2.0 * 16384.0 * 1280.0 * 2.0);
+    let patches = 2.0 * 16384.0;
+    let (inputs, pixels, merger, merged) = (32.0 * 1280.0, 1176.0, 4.0 * 1280.0, 3584.0 / 4.0);
+    assert_eq!(held(&trained) - held(&frozen), patches * (inputs + pixels + merger + merged) * 2.0);
     assert!(figure(&frozen, "flops/forward") > figure(&text, "flops/forward"));
     assert_eq!(trained["parameters"], text["parameters"]);
 }

@@ -88,3 +88,29 @@ fn lora_under_zero_3_gathers_the_whole_model_until_its_checkpoints_are_not_reent
     let fix = items(&answer["fixes"]).iter().find(|fix| fix["changes"]["reentrant"] == false).unwrap();
     assert!(fix["diff"].as_str().unwrap().contains("use_reentrant"), "{fix}");
 }
+
+#[test]
+fn bits_without_a_method_quantise_nothing_and_a_diff_gives_both() {
+    let command = "swift sft --model Qwen/Qwen2.5-7B --max_length 4096";
+    let bits_alone = ask("estimate", &[&format!("{command} --quant_bits 4")]);
+    assert_eq!(peak(&bits_alone), peak(&ask("estimate", &[command])));
+    assert!(bits_alone.to_string().contains("nothing without quant_method"));
+    let plans = ask("plan --gpu t4", &[command]);
+    let diff = changed_lines(first_diff(&plans)).join(" ");
+    assert!(diff.contains("--quant_bits 4") && diff.contains("--quant_method bnb"), "{diff}");
+}
+
+#[test]
+fn lora_under_zero_3_keeps_fp32_adapters_and_the_inputs_of_frozen_layers() {
+    let held = |trainer: &str, stage: u32| {
+        let run = json!({
+            "trainer": trainer, "model": "qwen3-4b", "sequence_length": 2048, "lora_rank": 16, "lora_dropout": 0.05,
+            "policy": "none", "data_parallel": 4, "deepspeed": true, "zero_stage": stage,
+        });
+        estimate(&run)["memory"]["layer_activation_bytes"].as_f64().unwrap()
+    };
+    // Those of attention, its output projection, the MLP and its down projection.
+    let inputs = 36.0 * 2048.0 * (2560.0 + 4096.0 + 2560.0 + 9728.0) * 2.0;
+    assert!(held("swift", 3) - held("swift", 2) > 1.5 * inputs);
+    assert!((0.5..=1.0).contains(&((held("trl", 3) - held("trl", 2)) / inputs)));
+}

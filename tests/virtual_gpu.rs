@@ -81,8 +81,11 @@ impl Case {
         parsed(&run(&arguments, &self.input).stdout)
     }
 
-    fn fits_in(&self, bytes: f64) -> bool {
-        self.on(&json!({"vram_gib": bytes / GIB}).to_string())["fits"].as_bool().unwrap()
+    /// The same GPU with another size, since trainers choose types and kernels by the GPU.
+    fn fits_in(&self, gpu: &Value, bytes: f64) -> bool {
+        let mut gpu = gpu.clone();
+        gpu["vram_gib"] = json!(bytes / GIB);
+        self.on(&gpu.to_string())["fits"].as_bool().unwrap()
     }
 
     fn need(&self) -> f64 {
@@ -95,8 +98,8 @@ impl Case {
         let ample = (1.08 * self.need()).max(self.need() + GIB) + if self.gpus > 1.0 { 2.0 * GIB } else { 0.0 };
         Judged {
             peak_error: 100.0 * (peak(&answer) / figure(&self.measured, "peak_bytes") - 1.0),
-            fits_falsely: self.fits_in(0.97 * self.need()),
-            fails_falsely: !self.fits_in(ample),
+            fits_falsely: self.fits_in(&answer["scenario"]["gpu"], 0.97 * self.need()),
+            fails_falsely: !self.fits_in(&answer["scenario"]["gpu"], ample),
             fits_its_gpu: answer["fits"] == true,
         }
     }

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 
 from machine import EXPANDABLE, REFERENCE, Json, Machine
+from texts import swift_module
 
 CASES = REFERENCE / "virtual-gpu"
 # The GPU on which a case is made to fail has this share of what the case needs.
@@ -51,6 +52,8 @@ def try_fix(machine: Machine, name: str, number: int) -> Json:
     fix = runnable[min(number, len(runnable)) - 1]
     if fix["diff"]:
         subprocess.run(["patch", "--silent", "-p0"], input=fix["diff"], cwd=machine.folder, text=True, check=True)
+    if environment == "swift":
+        card = [*card[: card.index("-m")], *swift_module((machine.folder / "run.sh").read_text())]
     by_hand = " ".join(fix["by_hand"])
     variables |= EXPANDABLE if "expandable_segments" in by_hand else {}
     launcher = ["--accelerate", "accelerate.yaml"] if "accelerate launch" in by_hand else []

@@ -100,7 +100,7 @@ class Machine:
         return name
 
     def record(self, environment: str, gpu: str, arguments: list[Any], variables: Json | None = None) -> Json:
-        """Runs it with memory to spare, and leaves its snapshot. Unsloth sizes buffers by what is free, so it sees the real GPU."""
+        """Leaves the snapshot of a run with memory to spare. Unsloth sizes buffers by the GPU, so it sees its own."""
         room = [] if environment == "unsloth" else ["--gib", 1000]
         return self.run(environment, ["--gpu", gpu, *room, "--snapshot", SNAPSHOT, *arguments], variables)
 

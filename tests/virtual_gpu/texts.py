@@ -51,7 +51,9 @@ CHOICES: dict[str, dict[str, list[Any]]] = {
     # The release of transformers that it takes fails on FlashAttention for models without attention sinks.
     # It loads experts through the host's real memory.
     "llama-factory": ON_TRANSFORMERS | {"model": DENSE, "attention": ["sdpa"], "evaluation_batch": [None]},
-    "unsloth": ON_TRANSFORMERS | dict.fromkeys(("attention", "kernels", "data_parallel"), NOT_GIVEN) | {"model": DENSE, "unquantised_share": [0]},
+    "unsloth": ON_TRANSFORMERS
+    | dict.fromkeys(("attention", "kernels", "data_parallel"), NOT_GIVEN)
+    | {"model": DENSE, "unquantised_share": [0]},
     "swift": ON_TRANSFORMERS | {"model": ["qwen2.5-0.5b", "qwen2.5-7b", "qwen3-4b", "qwen3-8b"]},
     "torchtitan": COMMON
     | {
@@ -97,18 +99,31 @@ def script(machine: Machine, scenario: Json, text: Json) -> list[Any]:
     return ["train.py"]
 
 
+def swift_module(command: str) -> list[str]:
+    """The Python module that a `swift` command starts, and its flags."""
+    words = shlex.split(command.replace("\\\n", ""))
+    verb, *flags = words[words.index("swift") + 1 :]
+    return ["-m", f"swift.cli.{verb}", *flags]
+
+
 def swift(machine: Machine, scenario: Json, text: Json) -> list[Any]:
     family = "qwen2_5_vl" if "images" in scenario else scenario["model"].split("-")[0].split(".")[0]
     data = {"grpo": "questions", "orpo": "rejections", "kto": "verdicts"}.get(scenario.get("objective", ""), "alpaca")
     data = f"data/{'images' if 'images' in scenario else data}/train.jsonl"
     command = text["code"].replace("MODEL", "model").replace("DATASET", data).replace("REWARDS", "repetition")
-    words = shlex.split(command.replace("\\\n", ""))
-    verb, *flags = words[words.index("swift") + 1 :]
-    flags += ["--model_type", family, "--template", "qwen2_5" if family == "qwen2" else family, "--check_model", "false"]
+    flags: list[Any] = [*swift_module(command)]
+    flags += [
+        "--model_type",
+        family,
+        "--template",
+        "qwen2_5" if family == "qwen2" else family,
+        "--check_model",
+        "false",
+    ]
     flags += ["--max_steps", 4, "--save_strategy", "no", "--report_to", "none", "--dataloader_num_workers", 0]
     flags += [] if "objective" in scenario else ["--truncation_strategy", "right"]
     launcher = ["--gpus", gpus_of(scenario)] if "NPROC_PER_NODE" in command else []
-    return [*launcher, "-m", f"swift.cli.{verb}", *flags]
+    return [*launcher, *flags]
 
 
 def axolotl(machine: Machine, scenario: Json, text: Json) -> list[Any]:

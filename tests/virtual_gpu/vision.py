@@ -75,7 +75,9 @@ def processor(kind: str, tokenizer: Any) -> Any:
     """With the limits that the published checkpoints have."""
     common = {"tokenizer": tokenizer, "chat_template": chat_template(kind)}
     if kind == "gemma3":
-        return transformers.Gemma3Processor(transformers.Gemma3ImageProcessor(size={"height": 896, "width": 896}), **common)
+        return transformers.Gemma3Processor(
+            transformers.Gemma3ImageProcessor(size={"height": 896, "width": 896}), **common
+        )
     if kind == "gemma4":
         return transformers.Gemma4Processor(
             feature_extractor=transformers.Gemma4AudioFeatureExtractor(),

@@ -96,8 +96,11 @@ pub struct Framework {
     /// Its own calls that hold a script's settings.
     calls: &'static [KnownCall],
     /// The files whose differences make its diffs, its own first. By default they are its text.
-    settings: fn(&StartedRun) -> Option<Vec<(&'static str, String)>>,
+    settings: fn(&StartedRun) -> Option<Vec<NamedFile>>,
 }
+
+/// A file's name and its text.
+type NamedFile = (&'static str, String);
 
 impl Framework {
     /// What a trainer is unless it says otherwise.

@@ -241,7 +241,9 @@ impl<'a> Stage<'a> {
     fn tower_needs(&self, policy: Policy) -> Option<[(Moment, MemoryBreakdown); 2]> {
         let tower = self.step.tower.as_ref().filter(|_| self.has_embedding)?;
         let ([forward, backward], state) = (tower.needs(policy), self.resident.with(Buffers, self.buffers.at_layer));
-        let backward = if tower.trains { state.plus(backward).with(Gradients, self.gradients_after) } else { backward };
+        let beside =
+            state.with(Activations, self.step.embedding.profile.held_bytes).with(Gradients, self.gradients_after);
+        let backward = if tower.trains { beside.plus(backward) } else { backward };
         Some([(Moment::TowerForward, state.plus(forward)), (Moment::TowerBackward, backward)])
     }
 

@@ -126,8 +126,11 @@ fn tuner(reader: &mut Reader) {
     adapters::read_trained_tables(reader, "modules_to_save");
     reader.copy_switch("bnb_4bit_use_double_quant", Key::DoubleQuant);
     let (method, Some(bits)) = (reader.text("quant_method"), reader.size("quant_bits")) else { return };
+    let Some(method) = method else {
+        return reader.leaves_out("quant_bits", "it does nothing without quant_method");
+    };
     reader.set(Key::WeightDtype, if bits > 4.0 { "int8" } else { "nf4" }, "quant_bits");
-    if ![4.0, 8.0].contains(&bits) || method.is_some_and(|method| method != "bnb") {
+    if ![4.0, 8.0].contains(&bits) || method != "bnb" {
         reader.leaves_out("quant_bits", "this quantiser, which is counted as bitsandbytes");
     }
 }
