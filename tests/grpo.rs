@@ -104,6 +104,7 @@ fn an_older_file_has_that_releases_defaults() {
         json!([answer["fit"], answer["scenario"]["sequence_length"], answer["scenario"]["reference_model"]]),
         json!(["does not fit", 3072, true])
     );
+    assert!(says(&answer, "notes", "Only older releases of TRL take max_prompt_length"));
     assert_eq!(ask("estimate --gpu a100-80 --model qwen3-0.6b", &[file])["fit"], "fits");
 }
 
@@ -123,4 +124,11 @@ fn each_trainers_file_gives_the_same_phases() {
         let keys = ["objective", "sequence_length", "completion_length", "generations", "generator", "vllm_share"];
         assert_eq!(json!(keys.map(|key| &run[key])), json!(["grpo", 4096, 3072, 4, "sleeping", 0.4]), "{file}");
     }
+}
+
+#[test]
+fn offloading_on_the_one_gpu_keeps_the_answer() {
+    let file = "model_name_or_path: Qwen/Qwen3-4B\nnum_generations: 4\nmax_completion_length: 1024\n";
+    let answer = ask("estimate --zero-stage 3 --parameter-offload true --optimizer-offload true", &[file]);
+    assert_eq!(answer["scenario"]["data_parallel"], 1);
 }

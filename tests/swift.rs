@@ -95,8 +95,10 @@ fn bits_without_a_method_quantise_nothing_and_a_diff_gives_both() {
     let bits_alone = ask("estimate", &[&format!("{command} --quant_bits 4")]);
     assert_eq!(peak(&bits_alone), peak(&ask("estimate", &[command])));
     assert!(bits_alone.to_string().contains("nothing without quant_method"));
-    let plans = ask("plan --gpu t4", &[command]);
-    let diff = changed_lines(first_diff(&plans)).join(" ");
+    let answer =
+        ask("diagnose --gpu t4", &["torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.32 GiB.", command]);
+    let fix = items(&answer["fixes"]).iter().find(|fix| fix["changes"]["weight_dtype"] == "nf4").unwrap();
+    let diff = fix["diff"].as_str().unwrap();
     assert!(diff.contains("--quant_bits 4") && diff.contains("--quant_method bnb"), "{diff}");
 }
 

@@ -54,14 +54,15 @@ impl RunFile {
     pub fn usual_name(&self) -> String {
         match self {
             Self::Trainer(file) => {
-                let extension = match file.file.syntax {
-                    Syntax::Python(_) if file.file.is_notebook() => "ipynb",
-                    Syntax::Python(_) => "py",
-                    Syntax::Shell => "sh",
-                    _ if file.file.text.trim_start().starts_with('{') => "json",
-                    _ => "yaml",
+                let ending = match file.file.syntax {
+                    Syntax::Python(_) if file.file.is_notebook() => ".ipynb",
+                    // Saved as `trl.py`, it would import itself.
+                    Syntax::Python(_) => "-script.py",
+                    Syntax::Shell => ".sh",
+                    _ if file.file.text.trim_start().starts_with('{') => ".json",
+                    _ => ".yaml",
                 };
-                format!("{}.{extension}", file.format.title.to_lowercase().replace(' ', "-"))
+                format!("{}{ending}", file.format.title.to_lowercase().replace(' ', "-"))
             }
             Self::Config { .. } => "config.json".into(),
             Self::Quantisation { .. } => "hf_quant_config.json".into(),

@@ -1,6 +1,6 @@
 /** The headline, the inputs and the options. */
 
-import { command, expect, fixture, test } from "../support/app.mjs";
+import { command, expect, fixture, inFreshProfile, test } from "../support/app.mjs";
 
 const CONFIG = {
   model_type: "qwen2",
@@ -234,5 +234,38 @@ test("every example can be explored, and the working lists the kept tensors", as
     await app.click("Explore");
     await app.settled();
     await expect(app.option(), name).toBeVisible();
+  }
+});
+
+test("after each edit, the answer and every tab read as they do when the page is opened anew", async ({
+  app,
+  page,
+}) => {
+  await app.open();
+  await app.explore({
+    trainer: "unsloth",
+    model: "qwen3-14b",
+    gpu: "l4",
+    lora_rank: 16,
+    weight_dtype: "nf4",
+    sequence_length: 8192,
+  });
+  for (const [tab, edit] of [
+    ["What to change", { sequence_length: 2048 }],
+    ["Trade-offs", { micro_batch: 2 }],
+    ["Hardware and cost", { gpu: "a100-40" }],
+    ["How it is worked out", { sequence_length: 1024 }],
+  ]) {
+    await app.view(tab);
+    for (const [name, value] of Object.entries(edit)) {
+      await (name === "gpu" ? app.input(name).selectOption(value) : app.input(name).fill(String(value)));
+    }
+    await app.settled();
+    const anew = await inFreshProfile(page.context().browser(), await app.link());
+    await anew.view(tab);
+    for (const part of ["headline", "panel"]) {
+      await expect(app[part]).toHaveText(await anew[part].textContent());
+    }
+    await anew.page.context().close();
   }
 });

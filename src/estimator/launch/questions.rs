@@ -81,7 +81,9 @@ impl Launch {
             let text = format!("What is in accelerate's file? {reference}. Without that file, its ZeRO stage will do.");
             found.missing.push(Question::new(Key::ZeroStage, &text));
         }
-        let shards = reference.is_some() || self.value(found, Key::ZeroStage).and_then(Json::as_f64) > Some(0.0);
+        // A fix that offloads on the one GPU sets a stage too, and must not take the answer away.
+        let stage = found.get(Key::ZeroStage).and(self.value(found, Key::ZeroStage));
+        let shards = reference.is_some() || stage.and_then(Json::as_f64) > Some(0.0);
         if (shards || trainer == Trainer::Megatron) && !self.knows_gpus(found) {
             found
                 .missing

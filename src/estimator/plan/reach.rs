@@ -16,7 +16,11 @@ pub fn nearest_accepted(scenario: &Scenario, length: f64) -> f64 {
 
 /// The longest sequence that keeps the margin. `estimate` is the scenario's.
 pub fn longest_context(scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
-    longest_within(scenario, estimate, scenario.roomy_bytes())
+    // Images of a known size must have room in it.
+    let is_known =
+        scenario.image_pixels.is_some() || scenario.vision().is_some_and(|vision| vision.pixels_per_token().is_none());
+    let least = if is_known { scenario.image_tokens() } else { 0.0 };
+    longest_within(scenario, estimate, scenario.roomy_bytes()).filter(|&length| length >= least)
 }
 
 /// The longest sequence that is within a planner's `budget`.

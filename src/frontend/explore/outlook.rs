@@ -6,7 +6,7 @@ use super::headline::Stat;
 use super::query::RunQuery;
 use crate::api::Resolved;
 use crate::common::quantity::Unit;
-use crate::estimator::cost::{self, Fit};
+use crate::estimator::cost::Fit;
 use crate::estimator::plan::Candidate;
 use crate::estimator::scenario::Mode;
 use crate::frontend::report::figures::FigureSheet;
@@ -27,7 +27,7 @@ pub fn answer(query: &RunQuery) -> Option<Outlook> {
     let (run, unit) = (query.resolved()?, query.unit);
     let current = run.candidate();
     let estimate = current.estimate();
-    let in_the_way = || outlook::in_the_way(estimate, &cost::inventory(&run.scenario, estimate), unit);
+    let in_the_way = || outlook::in_the_way(&run.scenario, estimate, unit);
     Some(Outlook {
         longest: longest(&run, &current, unit),
         serves: run.most_users().map(|most| (most, summary::serves(&run, most))),

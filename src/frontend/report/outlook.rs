@@ -4,13 +4,17 @@ use super::estimate::shape;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, short_tokens};
 use crate::common::words::listed;
-use crate::estimator::cost::{self, Estimate, Inventory};
+use crate::estimator::cost::{self, Estimate};
 use crate::estimator::plan::changes::{Change, Suggestion, steps_between};
 use crate::estimator::scenario::{Mode, Scenario};
 
-pub fn in_the_way(estimate: &Estimate, inventory: &Inventory, unit: Unit) -> String {
-    let peak = estimate.memory().peak;
-    let part = format!("The largest part is the {}, {}.", peak.largest().described(), unit.bytes(peak[peak.largest()]));
+pub fn in_the_way(scenario: &Scenario, estimate: &Estimate, unit: Unit) -> String {
+    let (peak, inventory) = (estimate.memory().peak, cost::inventory(scenario, estimate));
+    let has_phases = scenario.generates() || scenario.has_reference() || scenario.vision().is_some();
+    let when =
+        if has_phases { format!("The peak comes {}. ", estimate.memory().moment.described()) } else { String::new() };
+    let part =
+        format!("{when}The largest part is the {}, {}.", peak.largest().described(), unit.bytes(peak[peak.largest()]));
     let Some(tensor) = inventory.largest_tensor() else { return part };
     let dtype = tensor.dtype.map_or(String::new(), |dtype| format!(", {dtype}"));
     format!(

@@ -41,7 +41,7 @@ pub fn next_step(run: &Resolved, assessment: &Assessment, unit: Unit) -> Vec<Str
     let estimate = assessment.estimate();
     let outlook = match estimate.has_room() {
         true => outlook::further(&run.further(), &run.scenario),
-        false => outlook::in_the_way(estimate, &cost::inventory(&run.scenario, estimate), unit),
+        false => outlook::in_the_way(&run.scenario, estimate, unit),
     };
     run.padded().map(|padded| summary::uneven_length(run, &padded, unit)).into_iter().chain([outlook]).collect()
 }

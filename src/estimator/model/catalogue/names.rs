@@ -25,7 +25,7 @@ const BITSANDBYTES: &str =
 #[rustfmt::skip]
 const QUANTISATIONS: [(&[&str], &str, &str); 13] = [
     (&["bnb", "8bit"], "in bitsandbytes' 8 bits", r#"{"quant_method": "bitsandbytes", "load_in_8bit": true}"#),
-    (&["unsloth", "bnb"], "in bitsandbytes' 4 bits. Unsloth keeps some of its matrices in 16 bits, which only unquantised_share counts", BITSANDBYTES),
+    (&["unsloth", "bnb"], "in bitsandbytes' 4 bits. Unsloth keeps some of its matrices in 16 bits, and unquantised_share says how many", BITSANDBYTES),
     (&["bnb"], "in bitsandbytes' 4 bits", BITSANDBYTES),
     (&["awq"], "in AWQ's 4 bits", r#"{"quant_method": "awq", "bits": 4}"#),
     (&["gptq", "int8"], "in GPTQ's 8 bits", r#"{"quant_method": "gptq", "bits": 8}"#),

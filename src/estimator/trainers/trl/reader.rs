@@ -3,6 +3,7 @@
 use crate::common::code::Code;
 use crate::common::files::{ConfigFile, PROGRAM};
 use crate::estimator::scenario::{Key, Objective, Scenario, Trainer};
+use crate::estimator::trainers::findings::Question;
 use crate::estimator::trainers::hugging_face::grpo;
 use crate::estimator::trainers::hugging_face::loading::{self, Defaults};
 use crate::estimator::trainers::reader::{Format, Reader};
@@ -85,6 +86,11 @@ fn read(reader: &mut Reader) {
     if let Some(sign) = sign_of_age(reader) {
         let (loss, path) = if reader.is_on(liger) { ("fused", liger) } else { ("plain", sign) };
         reader.set(Key::Loss, loss, path);
+        let question = format!(
+            "Which loss does it use? Only older releases of TRL take {sign}, so these figures are for their defaults. \
+             With a recent release, delete that setting."
+        );
+        reader.found.assumed.push(Question::new(Key::Loss, &question));
     }
     reader.leaves_out_any(UNMODELLED);
 }

@@ -139,9 +139,11 @@ fn Remark(headline: Memo<Headline>) -> impl IntoView {
         })
     });
     let waits = Memo::new(move |_| own.read().is_none() && !headline.read().fits && !has_failed.get());
+    // A memo, since Leptos does not wake a view for `own` if it has changed while that view was checking `waits`.
+    let text = Memo::new(move |_| if waits.get() { in_the_way.get() } else { own.get() });
     view! {
         <MaybeStale when=Signal::derive(move || waits.get() && results.outlook_is_stale.get())>
-            <p>{move || if waits.get() { in_the_way.get() } else { own.get() }}</p>
+            <p>{text}</p>
         </MaybeStale>
     }
 }
