@@ -105,7 +105,7 @@ fn the_longest_context_has_room_for_the_images() {
             "model": "qwen2.5-vl-7b", "trainer": "swift", "gpu": "rtx-4090", "sequence_length": 4096, "micro_batch": 4,
             "lora_rank": 8, "images": 1, "image_pixels": 28 * 28 * tokens,
         });
-        records::run(&["estimate", "-"], &scenario.to_string()).stdout
+        records::run(&["estimate", "-"], scenario.to_string()).stdout
     };
     assert!(summary(64).contains("Longest context with a safe margin"));
     assert!(summary(1280).contains("No length fits"));
