@@ -50,7 +50,7 @@ async function start() {
     reloaded: performance.getEntriesByType("navigation").some((entry) => entry.toJSON().type === "reload"),
     accuracy,
     savedPage: (/** @type {string} */ fragment) => savedPage(wasm, fragment),
-    ask: workers(module, work),
+    ...workers(module, work),
   };
   mount(host, app);
 }

@@ -151,7 +151,7 @@ impl Run {
                 let gpu = self.keys.get(Key::Gpu.name()).and_then(|gpu| Gpu::read(gpu).ok());
                 Vec::from_iter(gpu.filter(|gpu| !error.could_be_on(gpu)).map(|_| Key::Gpu))
             }
-            RunFile::Quantisation { .. } | RunFile::Mentions { .. } => Vec::new(),
+            RunFile::Quantisation { .. } | RunFile::Measured { .. } | RunFile::Mentions { .. } => Vec::new(),
         };
         stated.iter().for_each(|key| run.keys.remove(key.name()));
         run.files.push(Arc::new(file));

@@ -31,7 +31,10 @@ impl Run {
             assumed_gpu: None,
             obstacles,
         };
-        let is_alone = self.files.iter().all(|file| matches!(**file, RunFile::Error { .. } | RunFile::Mentions { .. }));
+        let is_alone = self
+            .files
+            .iter()
+            .all(|file| matches!(**file, RunFile::Error { .. } | RunFile::Measured { .. } | RunFile::Mentions { .. }));
         let tells_of_run =
             self.keys.members().iter().any(|(key, _)| ![Key::Gpu.name(), Key::Gpus.name()].contains(&&key[..]));
         // Our estimate has a request's pages, and not a cache that fills the share.

@@ -7,17 +7,18 @@ use crate::common::code::Code;
 use crate::common::files::notebook::{self, Notebook};
 use crate::common::files::{ConfigFile, pieces};
 use crate::common::json::{Document, Json, decode, decode_leniently};
+use crate::common::pickle::is_pickle;
 use crate::common::problem::Problem;
 use crate::common::words::shortened;
 use crate::estimator::diagnosis::{MOST_LOG_BYTES, OutOfMemory};
 use crate::estimator::launch::{FileEdit, TrainerFile};
+use crate::estimator::measured::{MOST_SNAPSHOT_BYTES, Measurement};
 use crate::estimator::scenario::Key;
 
-/// A log may be this large. Every other kind of file has a lower limit of its own.
-pub const MOST_FILE_BYTES: usize = MOST_LOG_BYTES;
+/// A snapshot may be this large. Every other kind of file has a lower limit of its own.
+pub const MOST_FILE_BYTES: usize = MOST_SNAPSHOT_BYTES;
 
-const NONE_OF_OURS: &str =
-    "This is no config, command or script of a trainer that is read here, and no out-of-memory error.";
+const NONE_OF_OURS: &str = "This is no config, command or script of a trainer that is read here, no out-of-memory error, and no log with a figure of memory.";
 
 /// A file's bytes, with the name that answers call it by.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,6 +39,12 @@ pub enum Content {
     Other(Document),
 }
 
+impl Content {
+    pub fn measured(name: &str, measurement: Measurement) -> Self {
+        Self::OfRun(vec![RunFile::Measured { name: shortened(name, 200), measurement }])
+    }
+}
+
 impl File {
     pub fn new(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
         Self { name: name.into(), bytes: bytes.into() }
@@ -45,9 +52,13 @@ impl File {
 
     pub(crate) fn content(&self) -> Result<Content, Problem> {
         let name = shortened(&self.name, 200);
+        if is_pickle(&self.bytes) {
+            return Measurement::of_snapshot(&self.bytes, &|_| ())
+                .map(|measurement| Content::measured(&name, measurement));
+        }
         match Document::read(&self.bytes) {
             Ok(document) => match Notebook::of(&document.value) {
-                Some(notebook) => report::files_in_notebook(&name, &notebook).map(Content::OfRun),
+                Some(notebook) => report::files_in_notebook(&name, &notebook, &self.bytes).map(Content::OfRun),
                 None => Ok(self.content_of_json(name, document)),
             },
             Err(error) => {
@@ -87,11 +98,12 @@ impl File {
 
     /// None where JSON's own message says more of what is wrong.
     fn content_of_text(&self, name: String, is_like_json: bool) -> Result<Option<Content>, Problem> {
-        if self.bytes.len() > MOST_FILE_BYTES {
+        if self.bytes.len() > MOST_LOG_BYTES {
             return OutOfMemory::read(&self.bytes).map(|_| None);
         }
         let Ok(decoded) = decode_leniently(&self.bytes) else { return Ok(None) };
-        let (text, error) = (pieces::unquoted(&decoded.text), OutOfMemory::in_text(&decoded.text));
+        let text = pieces::unquoted(&decoded.text);
+        let outcome = report::outcome(&name, &decoded.text, &text, &self.bytes);
         let as_one = || {
             let own = decode(&self.bytes).map_err(|message| Problem::new(Code::BadEncoding, "", message))?.text;
             let mut found =
@@ -99,8 +111,8 @@ impl File {
             found.iter_mut().for_each(|found| found.file.encoding = decoded.encoding);
             Ok(found.map(|file| Content::OfRun(vec![RunFile::Trainer(file)])))
         };
-        if report::is_report(&text, error.is_some()) {
-            let files = report::files_in(&name, &text, error)?;
+        if report::is_report(&text, outcome.is_some()) {
+            let files = report::files_in(&name, &text, outcome)?;
             if !files.is_empty() {
                 return Ok(Some(Content::OfRun(files)));
             }

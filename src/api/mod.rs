@@ -23,6 +23,7 @@ mod reach;
 
 pub(crate) mod diagnose;
 pub(crate) mod hardware;
+pub(crate) mod measured;
 pub(crate) mod plan;
 pub(crate) mod tables;
 

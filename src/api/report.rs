@@ -1,5 +1,6 @@
 //! The files of a run within one text: a bug report, a terminal's session or a notebook.
 
+use crate::estimator::measured::Measurement;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -30,11 +31,18 @@ static PROSE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-/// Whether a text is more than one file. A script may speak of an error, and have prose in its strings.
-pub fn is_report(text: &str, has_error: bool) -> bool {
+/// How the run in a text went: its error, or else its measured figures. Those of a run that failed say too little.
+/// `plain` is the text without colours, and `file` its bytes.
+pub fn outcome(name: &str, text: &str, plain: &str, file: &[u8]) -> Option<RunFile> {
+    let error = OutOfMemory::in_text(text).map(|error| RunFile::Error { name: name.into(), error });
+    error.or_else(|| Some(RunFile::Measured { name: name.into(), measurement: Measurement::in_log(plain, file)? }))
+}
+
+/// Whether a text is more than one file. A script may speak of its outcome, and have prose in its strings.
+pub fn is_report(text: &str, has_outcome: bool) -> bool {
     let has_more_than_comments = || {
-        let lines: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
-        OutOfMemory::in_text(&lines.join("\n")).is_some()
+        let rest = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n");
+        outcome("", &rest, &rest, &[]).is_some()
     };
     let is_one_script = || {
         text.len() <= MOST_BYTES
@@ -42,18 +50,18 @@ pub fn is_report(text: &str, has_error: bool) -> bool {
             && !text.contains("%%")
             && python::valid_lines(text).is_ok()
     };
-    (pieces::has_parts(text) || PROSE.is_match(text) || has_error && has_more_than_comments()) && !is_one_script()
+    (pieces::has_parts(text) || PROSE.is_match(text) || has_outcome && has_more_than_comments()) && !is_one_script()
 }
 
-pub fn files_in(name: &str, text: &str, error: Option<OutOfMemory>) -> Result<Vec<RunFile>, Problem> {
-    with_files_in(Vec::new(), name, text, error)
+pub fn files_in(name: &str, text: &str, outcome: Option<RunFile>) -> Result<Vec<RunFile>, Problem> {
+    with_files_in(Vec::new(), name, text, outcome)
 }
 
-pub fn files_in_notebook(name: &str, notebook: &Notebook) -> Result<Vec<RunFile>, Problem> {
+pub fn files_in_notebook(name: &str, notebook: &Notebook, file: &[u8]) -> Result<Vec<RunFile>, Problem> {
     let script = TrainerFile::recognise(name, &notebook.script);
     let own = Vec::from_iter(script.clone().ok().flatten().map(RunFile::Trainer));
     let text = pieces::unquoted(&notebook.rest);
-    let mut files = with_files_in(own, name, &text, OutOfMemory::in_text(&text))?;
+    let mut files = with_files_in(own, name, &text, outcome(name, &text, &text, file))?;
     files.retain(|file| !matches!(file, RunFile::Mentions { .. }));
     let nothing = || {
         Problem::new(
@@ -69,13 +77,13 @@ fn with_files_in(
     mut files: Vec<RunFile>,
     name: &str,
     text: &str,
-    error: Option<OutOfMemory>,
+    outcome: Option<RunFile>,
 ) -> Result<Vec<RunFile>, Problem> {
     let text = &text[..text.floor_char_boundary(MOST_SEARCHED_BYTES)];
     let mut fault = None;
     for (whole, within) in pieces::parts(text) {
         let is_one_file = |piece: &Piece| {
-            !PROSE.is_match(&piece.text) && OutOfMemory::in_text(&piece.text).is_none()
+            !PROSE.is_match(&piece.text) && self::outcome("", &piece.text, &piece.text, &[]).is_none()
                 || python::valid_lines(&piece.text).is_ok()
         };
         let as_whole = whole.filter(is_one_file).map(|piece| (file_of(name, &piece), piece));
@@ -97,12 +105,12 @@ fn with_files_in(
             }
         }
     }
-    // A script in a report is often an excerpt, which is no reason to leave the error unexplained.
-    let is_fatal = |(_, is_script): &(Problem, bool)| !(*is_script && error.is_some());
+    // A script in a report is often an excerpt, which is no reason to leave the outcome unexplained.
+    let is_fatal = |(_, is_script): &(Problem, bool)| !(*is_script && outcome.is_some());
     if let Some((problem, _)) = fault.filter(is_fatal).filter(|_| !files.iter().any(RunFile::is_trainers_own)) {
         return Err(problem);
     }
-    files.extend(error.map(|error| RunFile::Error { name: name.into(), error }));
+    files.extend(outcome);
     let keys = mentions(text);
     let tells_of_run = !files.is_empty() || keys.get(Key::Model.name()).is_some();
     files.extend((tells_of_run && !keys.members().is_empty()).then(|| RunFile::Mentions { name: name.into(), keys }));

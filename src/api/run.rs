@@ -1,5 +1,6 @@
 //! A run is the user's files and the few keys that they set. Nothing that is derived is ever written into it.
 
+use crate::audit::record::measured::MeasuredFile;
 use std::sync::Arc;
 
 use super::aside::Aside;
@@ -126,6 +127,11 @@ impl Run {
         self.files.iter().find_map(|file| if let RunFile::Error { error, .. } = &**file { Some(error) } else { None })
     }
 
+    /// The latest first.
+    pub(crate) fn measurements(&self) -> impl Iterator<Item = MeasuredFile<'_>> + Clone {
+        self.files.iter().rev().filter_map(|file| file.as_measured())
+    }
+
     pub(crate) fn has_trainers_file(&self) -> bool {
         self.files.iter().any(|file| matches!(**file, RunFile::Trainer(_)))
     }
@@ -136,7 +142,7 @@ impl Run {
             RunFile::Config { .. } => key == Key::Model,
             RunFile::Error { error, .. } => key == Key::Gpu && error.capacity.is_some(),
             RunFile::Mentions { keys, .. } => key == Key::Gpu && keys.get(key.name()).is_some(),
-            RunFile::Trainer(_) | RunFile::Quantisation { .. } => false,
+            RunFile::Trainer(_) | RunFile::Quantisation { .. } | RunFile::Measured { .. } => false,
         };
         self.files.iter().map(Arc::as_ref).find(gives).filter(|_| self.keys.member(key.name()).is_none())
     }
@@ -160,7 +166,7 @@ impl Run {
                 RunFile::Trainer(file) => files.push(file.clone()),
                 RunFile::Quantisation { json, .. } => quantisation = Some(json),
                 RunFile::Config { json, .. } => implied.push((Key::Model, Some(json.clone()))),
-                RunFile::Error { .. } | RunFile::Mentions { .. } => {}
+                RunFile::Error { .. } | RunFile::Measured { .. } | RunFile::Mentions { .. } => {}
             }
         }
         if let Some(failure) = self.error().and_then(OutOfMemory::of_server).filter(|_| files.is_empty()) {
@@ -249,11 +255,16 @@ impl Run {
         self.error().is_some() && is_same(self.as_it_failed())
     }
 
-    /// The same run with no file's text: the files' settings become keys. An error's figures stay if this is the run
-    /// that failed.
+    /// The same run with no file's text: the files' settings become keys. Measured figures stay, and so do an error's
+    /// if this is the run that failed.
     pub(crate) fn flattened(&self) -> Self {
         let is_error = |file: &&Arc<RunFile>| matches!(***file, RunFile::Error { .. });
-        let files: Vec<_> = self.files.iter().filter(is_error).filter(|_| self.has_failed()).cloned().collect();
+        let errors = self.files.iter().filter(is_error).filter(|_| self.has_failed()).cloned();
+        let measured =
+            self.files.iter().filter_map(|file| file.as_measured()).map(|MeasuredFile { name, measurement }| {
+                Arc::new(RunFile::Measured { name: name.into(), measurement: measurement.without_origins() })
+            });
+        let files: Vec<_> = errors.chain(measured).collect();
         if files.len() == self.files.len() {
             return Self { files, keys: self.keys.masked(), aside: self.aside.clone() };
         }

@@ -1,9 +1,11 @@
 //! One of the files that add up to a run.
 
+use crate::audit::record::measured::MeasuredFile;
 use crate::common::files::Syntax;
 use crate::common::json::Json;
 use crate::estimator::diagnosis::OutOfMemory;
 use crate::estimator::launch::TrainerFile;
+use crate::estimator::measured::Measurement;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum RunFile {
@@ -22,6 +24,11 @@ pub enum RunFile {
         name: String,
         error: OutOfMemory,
     },
+    /// A log or a memory snapshot.
+    Measured {
+        name: String,
+        measurement: Measurement,
+    },
     /// The model and the GPUs that a report's own words name, as scenario keys.
     Mentions {
         name: String,
@@ -36,6 +43,7 @@ impl RunFile {
             Self::Config { name, .. }
             | Self::Quantisation { name, .. }
             | Self::Error { name, .. }
+            | Self::Measured { name, .. }
             | Self::Mentions { name, .. } => name,
         }
     }
@@ -46,6 +54,8 @@ impl RunFile {
             Self::Config { .. } => "model config",
             Self::Quantisation { .. } => "quantisation",
             Self::Error { .. } => "error",
+            Self::Measured { measurement, .. } if measurement.recording.is_some() => "snapshot",
+            Self::Measured { .. } => "log",
             Self::Mentions { .. } => "report",
         }
     }
@@ -66,7 +76,7 @@ impl RunFile {
             }
             Self::Config { .. } => "config.json".into(),
             Self::Quantisation { .. } => "hf_quant_config.json".into(),
-            Self::Error { .. } | Self::Mentions { .. } => self.title().into(),
+            Self::Error { .. } | Self::Measured { .. } | Self::Mentions { .. } => self.title().into(),
         }
     }
 
@@ -76,6 +86,7 @@ impl RunFile {
             Self::Config { name, .. }
             | Self::Quantisation { name, .. }
             | Self::Error { name, .. }
+            | Self::Measured { name, .. }
             | Self::Mentions { name, .. } => *name = new,
         }
         self
@@ -92,9 +103,20 @@ impl RunFile {
         own.file.all("deepspeed").last().copied()
     }
 
-    /// A run has one file of each kind.
+    pub fn measurement(&self) -> Option<&Measurement> {
+        if let Self::Measured { measurement, .. } = self { Some(measurement) } else { None }
+    }
+
+    pub fn as_measured(&self) -> Option<MeasuredFile<'_>> {
+        Some(MeasuredFile { name: self.name(), measurement: self.measurement()? })
+    }
+
+    /// A run has one file of each kind, and any measurements that differ.
     pub fn is_of_kind(&self, other: &Self) -> bool {
         match (self, other) {
+            (Self::Measured { measurement, .. }, _) => {
+                other.measurement().is_some_and(|own| own.sha256 == measurement.sha256)
+            }
             (Self::Trainer(one), Self::Trainer(another)) => one.is(another.format) && !one.goes_with(another),
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
@@ -122,6 +144,7 @@ impl RunFile {
             Self::Config { json, .. } => ("config", json.clone()),
             Self::Quantisation { json, .. } => ("quantisation", json.clone()),
             Self::Error { error, .. } => ("error", Json::of(error)),
+            Self::Measured { measurement, .. } => ("measured", Json::of(measurement)),
             Self::Mentions { keys, .. } => ("mentions", keys.clone()),
         };
         let mut saved = Json::object([("name", self.name().into()), (kind, content)]);
@@ -145,6 +168,7 @@ impl RunFile {
             "mentions" => Some(Self::Mentions { name, keys: content.clone() }),
             "config" => Some(Self::Config { name, json: content.clone() }),
             "quantisation" => Some(Self::Quantisation { name, json: content.clone() }),
+            "measured" => Some(Self::Measured { name, measurement: content.to().filter(Measurement::is_sound)? }),
             "error" => Some(Self::Error { name, error: content.to()? }),
             _ => None,
         }

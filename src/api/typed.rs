@@ -17,6 +17,7 @@ pub use super::json::estimate::{
     Estimate, Figures, Flops, ForwardParts, Memory, PromptReach, Remarks, RoughTime, Speed,
 };
 pub use super::json::files::{FileRead, FilesRead, JsonObject, Loaded, SettingRead};
+pub use super::json::measured::{FigureCompared, FileMeasured, GapExplained, Measured, UnexpectedBlocks};
 pub use super::json::plan::{Best, LayoutRow, LeverRow, Pick, Plan, PolicyRow, Suggestion};
 pub use super::json::report::{Check, Issue, Refusal, Report};
 pub use crate::audit::record::Basis;
@@ -24,6 +25,7 @@ pub use crate::audit::{Outcome, Status};
 pub use crate::common::code::Code;
 pub use crate::estimator::cost::{Fit, MemoryPart};
 pub use crate::estimator::diagnosis::Cause;
+pub use crate::estimator::measured::{Agreement, Quantity, Source};
 pub use crate::estimator::scenario::{Counting, Policy};
 
 use super::file::File;
@@ -37,7 +39,7 @@ pub fn check(record: &[u8]) -> Report {
     Report::of(&Audit::of_bytes(record))
 }
 
-/// The run that some files add up to, in any order: a trainer's, a model's config, a scenario and an error.
+/// The run that some files add up to, in any order: a trainer's, a model's config, a scenario, an error, logs and snapshots.
 pub fn load(files: &[File]) -> Result<Run, Refusal> {
     Run::of_files(files).map_err(|problem| vec![problem].into())
 }

@@ -1,10 +1,11 @@
 //! What measure.py adds to a record, beside the estimate.
 
+use super::record::measured::MEASUREMENT;
 use crate::common::json::Json;
 use crate::estimator::cost::{self, Tradeoff};
 use crate::estimator::scenario::{Mode, Scenario};
 
-pub struct Measurement {
+pub struct ScriptResults {
     pub device: Option<String>,
     pub figures: Vec<Measured>,
     /// The utilisation at which the estimate would give the measured time, if any would.
@@ -32,9 +33,9 @@ impl Measured {
     }
 }
 
-impl Measurement {
+impl ScriptResults {
     pub fn of(record: &Json, scenario: &Scenario, tradeoff: &Tradeoff) -> Option<Self> {
-        let (given, estimate) = (record.get("measurement")?.masked(), &tradeoff.estimate);
+        let (given, estimate) = (record.get(MEASUREMENT)?.masked(), &tradeoff.estimate);
         let number = |key: &str| given.get(key)?.as_f64().filter(|&value| value > 0.0);
         let figure = |key: &str, label, quantity, estimated: Option<f64>| {
             let source = given.get("sources").and_then(|sources| sources.get(key)).map(Json::plain);

@@ -1,8 +1,9 @@
 //! A record with its checks, and the verdict that they give.
 
 use super::checks::{self, Check, Derived, Facts, Outcome};
-use super::measurement::Measurement;
+use super::measurement::ScriptResults;
 use super::record::fields::{FORWARD, LIMIT, RECOMPUTE};
+use super::record::measured::{FilePair, MeasuredFile};
 use super::record::{Record, StatedScenario};
 use crate::common::choice::choices;
 use crate::common::json::Document;
@@ -44,7 +45,9 @@ pub struct Audit {
     pub derived: Vec<Derived>,
     /// What stands behind that estimate.
     pub evidence: Vec<Evidence>,
-    pub measurement: Option<Measurement>,
+    pub measurement: Option<ScriptResults>,
+    /// The two files that its saving comes from.
+    pub pair: Option<FilePair>,
 }
 
 impl Audit {
@@ -59,19 +62,31 @@ impl Audit {
     }
 
     pub fn of(document: &Document) -> Self {
-        let record = Record::read(document);
+        Self::with_files(document, &[])
+    }
+
+    /// `files` are given to confirm a measured record.
+    pub fn with_files(document: &Document, files: &[MeasuredFile]) -> Self {
+        let (record, pair) = (Record::read(document), FilePair::in_record(&document.value));
         let tax = record
             .figure(RECOMPUTE)
             .zip(record.figure(FORWARD))
             .map(|(part, whole)| part.exact.percent_of(&whole.exact));
         let tradeoff = record.scenario().map(Tradeoff::of);
-        let derived = checks::derive(&record, tradeoff.as_ref());
-        let checks = checks::all(&Facts { record: &record, tradeoff: tradeoff.as_ref(), derived: &derived });
+        let derived = checks::derive(&record, tradeoff.as_ref(), pair.as_ref());
+        let checks = checks::all(&Facts {
+            record: &record,
+            tradeoff: tradeoff.as_ref(),
+            derived: &derived,
+            document: &document.value,
+            pair: pair.as_ref(),
+            files,
+        });
         let evidence = record.scenario().map(evidence).unwrap_or_default();
         let estimated = record.scenario().zip(tradeoff.as_ref());
         let measurement =
-            estimated.and_then(|(scenario, tradeoff)| Measurement::of(&document.value, scenario, tradeoff));
-        Self { record, tax, checks, tradeoff, derived, evidence, measurement }
+            estimated.and_then(|(scenario, tradeoff)| ScriptResults::of(&document.value, scenario, tradeoff));
+        Self { record, tax, checks, tradeoff, derived, evidence, measurement, pair }
     }
 
     pub fn scenario(&self) -> Option<&Scenario> {

@@ -12,8 +12,8 @@ pub fn mount(host: web::Host, root: web_sys::HtmlElement) {
 }
 
 #[wasm_bindgen]
-pub fn work(job: &str, request: JsValue) -> Result<JsValue, JsError> {
-    web::work(job, request)
+pub fn work(job: &str, request: JsValue, progress: &js_sys::Function) -> Result<JsValue, JsError> {
+    web::work(job, request, progress)
 }
 
 /// Without this hook, a panic would be a bare trap.

@@ -38,6 +38,7 @@ choices! {
         SavingExceedsVram = "saving-exceeds-vram",
         FlopTaxMismatch = "flop-tax-mismatch",
         ScenarioMismatch = "scenario-mismatch",
+        MeasurementMismatch = "measurement-mismatch",
         ScenarioDoesNotFit = "scenario-does-not-fit",
     }
 }

@@ -2,8 +2,10 @@
 
 pub mod choice;
 pub mod code;
+pub mod digest;
 pub mod files;
 pub mod json;
+pub mod pickle;
 pub mod problem;
 pub mod python;
 pub mod quantity;

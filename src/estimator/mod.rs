@@ -19,9 +19,10 @@ pub mod settings;
 // What else it could be.
 pub mod plan;
 
-// The same from a trainer's own files, and from its crash.
+// The same from a trainer's own files, from its crash, and from what it was measured to take.
 pub mod diagnosis;
 pub mod launch;
+pub mod measured;
 
 #[cfg(test)]
 mod tests;

@@ -5,11 +5,11 @@
 //! version 3 a run is its keys, where earlier ones have its record. Links of each
 //! version must open for ever.
 
+use crate::common::digest::sha256;
 use base64::Engine;
 use base64::alphabet::URL_SAFE;
 use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_with_limit};
-use sha2::{Digest, Sha256};
 
 use crate::common::code::Code;
 use crate::common::json::{Document, Json, MAX_BYTES};
@@ -26,10 +26,6 @@ pub struct Opened {
     /// None in version 1.
     pub header: Option<Json>,
     pub document: Vec<u8>,
-}
-
-pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A header that would take the text past the limit is left out.

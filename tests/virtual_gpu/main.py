@@ -10,6 +10,8 @@ from pathlib import Path
 
 import cases
 import longest
+import planted
+import snapshots
 import texts
 import traces
 from machine import REFERENCE, Json, Machine
@@ -55,12 +57,16 @@ JOBS = {
     "texts": recorded(numbered(texts.try_text), cases.CASES / "texts.jsonl"),
     "fixes": recorded(numbered(cases.try_fix), cases.CASES / "fixes.jsonl"),
     "longest": recorded(longest.try_longest, cases.CASES / "longest.jsonl"),
+    "planted": recorded(planted.try_planted, planted.FILE),
+    "snapshots": Job(snapshots.record_snapshot, list(snapshots.RUNS), snapshots.FOLDER / "measured.jsonl"),
     "traces": Job(traces.record_trace, list(traces.TRACED), REFERENCE / "allocator-traces.jsonl"),
 }
 
 
 def fault(result: Json) -> str | None:
     measured, promised = result.get("measured", {}), result.get("promised_bytes")
+    if result.get("found") != result.get("planted"):
+        return f"we found {result['found']}, and not {result['planted']}"
     if measured.get("completes") is False:
         return "it ran out of memory"
     if promised and measured["optimizer_steps"] < 2:

@@ -10,6 +10,9 @@ const PATIENCE = 150;
  * @property {(error: unknown) => void} reject
  */
 
+/** @typedef {(share: number) => void} Progress */
+/** @typedef {(job: string, request: unknown, progress: Progress) => unknown} Work */
+
 class Lane {
   /** @type {Worker | undefined} */
   #worker;
@@ -26,12 +29,18 @@ class Lane {
   /**
    * @param {string} job
    * @param {() => Worker} startWorker
-   * @param {(request: unknown) => unknown} runHere For a host whose own policy forbids workers.
+   * @param {Work} work It runs here for a host whose own policy forbids workers.
+   * @param {Progress} progress
    */
-  constructor(job, startWorker, runHere) {
+  constructor(job, startWorker, work, progress = () => {}) {
     this.job = job;
     this.startWorker = startWorker;
-    this.runHere = runHere;
+    this.work = work;
+    this.progress = progress;
+  }
+
+  close() {
+    this.#worker?.terminate();
   }
 
   /** @param {unknown} request */
@@ -61,7 +70,7 @@ class Lane {
     const next = this.#waiting;
     if (this.#running || !next) return;
     this.#waiting = undefined;
-    if (this.#workersRefused) return next.resolve(this.runHere(next.request));
+    if (this.#workersRefused) return next.resolve(this.work(this.job, next.request, this.progress));
     this.#running = next;
     try {
       this.#worker ??= this.#listeningWorker();
@@ -75,6 +84,7 @@ class Lane {
     const worker = this.startWorker();
     worker.onerror = () => this.#doWithoutWorkers();
     worker.onmessage = ({ data }) => {
+      if ("progress" in data) return this.progress(data.progress);
       if (data.failure) {
         this.#running?.reject(new Error(data.failure));
         // After a panic its wasm cannot be trusted.
@@ -102,8 +112,7 @@ class Lane {
 
 /**
  * @param {WebAssembly.Module} module
- * @param {(job: string, request: unknown) => unknown} work
- * @returns {(job: string, request: unknown) => Promise<unknown>}
+ * @param {Work} work
  */
 export function workers(module, work) {
   // A page on disk can start a worker from no other address.
@@ -115,8 +124,16 @@ export function workers(module, work) {
   };
   /** @type {Record<string, Lane>} */
   const lanes = {};
-  return (job, request) => {
-    lanes[job] ??= new Lane(job, startWorker, (request) => work(job, request));
-    return lanes[job].ask(request);
+    return {
+    /** @type {(job: string, request: unknown) => Promise<unknown>} */
+    ask(job, request) {
+      lanes[job] ??= new Lane(job, startWorker, work);
+      return lanes[job].ask(request);
+    },
+    /** @type {(job: string, request: unknown, progress: Progress) => Promise<unknown>} */
+    askOnce(job, request, progress) {
+      const lane = new Lane(job, startWorker, work, progress);
+      return lane.ask(request).finally(() => lane.close());
+    },
   };
 }

@@ -1,5 +1,6 @@
 //! The result of `estimate`.
 
+use super::measured::Measured;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -31,6 +32,10 @@ pub struct Estimate {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, ts(optional))]
     pub files: Option<FilesRead>,
+    /// With a log or a snapshot among the files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional))]
+    pub measured: Option<Measured>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -200,7 +205,14 @@ impl Estimate {
         let scenario = JsonObject(assessment.scenario().to_json());
         let mut figures = Figures::of(&assessment.candidate);
         figures.memory.most_sequences = run.most_users().map(|users| users / run.reading.scenario.data_parallel);
-        Self { figures, remarks: Remarks::of(run, assessment), reach, scenario, files: FilesRead::of(run) }
+        Self {
+            figures,
+            remarks: Remarks::of(run, assessment),
+            reach,
+            scenario,
+            files: FilesRead::of(run),
+            measured: Measured::of(run),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ pub mod diagnosis;
 pub mod estimate;
 pub mod files;
 pub mod gpu_types;
+pub mod measured;
 pub mod plan;
 pub mod report;
 #[cfg(test)]

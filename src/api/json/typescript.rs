@@ -69,6 +69,9 @@ fn the_typescript_types_are_current() {
         declaration::<Speed>(), declaration::<LayoutRow>(), declaration::<Loaded>(), declaration::<FilesRead>(),
         declaration::<FileRead>(), declaration::<SettingRead>(), declaration::<Diagnosis>(), declaration::<Cause>(),
         declaration::<ErrorFigures>(), declaration::<FailedTensor>(), declaration::<FirstFailure>(), declaration::<Fix>(),
+        declaration::<Measured>(), declaration::<FigureCompared>(), declaration::<GapExplained>(),
+        declaration::<UnexpectedBlocks>(), declaration::<FileMeasured>(), declaration::<Agreement>(),
+        declaration::<Quantity>(), declaration::<Source>(),
     ];
     let text = FUNCTIONS.to_owned() + &types.concat();
     if env::var_os("UPDATE").is_some() {

@@ -1,9 +1,11 @@
 //! What a check is given, and what it reports.
 
 use crate::audit::record::fields::Field;
+use crate::audit::record::measured::{FilePair, MeasuredFile};
 use crate::audit::record::{Record, StatedFigure, StatedScenario};
 use crate::common::choice::choices;
 use crate::common::code::Code;
+use crate::common::json::Json;
 use crate::common::problem::Problem;
 use crate::common::quantity::{Exact, Rounding};
 use crate::common::repair::Repair;
@@ -15,6 +17,11 @@ pub struct Facts<'a> {
     /// What its scenario gives, if it has one that can be estimated.
     pub tradeoff: Option<&'a Tradeoff>,
     pub derived: &'a [Derived],
+    /// All of the record, with the keys that are no field.
+    pub document: &'a Json,
+    /// The two files that a measured record names, and the files that are given to confirm it.
+    pub pair: Option<&'a FilePair>,
+    pub files: &'a [MeasuredFile<'a>],
 }
 
 /// A claimed figure beside the derived one.

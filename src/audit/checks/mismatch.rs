@@ -3,6 +3,7 @@
 use super::check::{Check, Derived, Facts, Outcome, Titles};
 use super::slips;
 use crate::audit::record::fields::{self, Field, RECOMPUTE, SAVED, TOLERANCE, VRAM};
+use crate::audit::record::measured::FilePair;
 use crate::audit::record::{Record, StatedScenario, derive};
 use crate::common::code::Code;
 use crate::common::problem::Problem;
@@ -23,12 +24,15 @@ fn tolerance(record: &Record) -> Option<Exact> {
     (!invalid).then(|| record.figure(TOLERANCE).map_or(Exact::whole(DEFAULT_TOLERANCE), |given| given.exact.clone()))
 }
 
-pub fn derive(record: &Record, tradeoff: Option<&Tradeoff>) -> Vec<Derived> {
+/// A saving that comes from a `pair` of files is held against our estimate of the same difference.
+pub fn derive(record: &Record, tradeoff: Option<&Tradeoff>, pair: Option<&FilePair>) -> Vec<Derived> {
     let (Some(tradeoff), StatedScenario::Read { reading, names_gpu }) = (tradeoff, &record.run) else {
         return Vec::new();
     };
     let tolerance = tolerance(record);
     let compare = |(key, value): (&'static str, f64)| {
+        let of_files = pair.filter(|_| key == SAVED);
+        let value = of_files.map_or(Some(value), |pair| Some(pair.estimated_saving_bytes(&reading.scenario)? / GB))?;
         let text = derive::figure(value).compact();
         let derived = Exact::parse(&text).ok()?;
         let mut row = Derived {
@@ -61,6 +65,7 @@ pub fn derive(record: &Record, tradeoff: Option<&Tradeoff>) -> Vec<Derived> {
             .then(|| format!("{sign}{} %", apart.percent_of(&derived).text_apart_from(tolerance, 3)));
         row.outcome = if fires { Outcome::Review } else { Outcome::Pass };
         row.slip = match claimed.exact.to_f64() {
+            _ if of_files.is_some() => None,
             claimed if fires => slips::explain(key, claimed, reading, tradeoff),
             claimed => slips::within_tolerance(key, claimed, value),
         };

@@ -1,6 +1,7 @@
 //! The checks on a record, one to a file.
 
 mod check;
+mod files;
 mod fit;
 mod mismatch;
 mod recompute_bound;
@@ -15,5 +16,5 @@ pub use mismatch::derive;
 pub fn all(facts: &Facts) -> Vec<Check> {
     let checks =
         [tax_limit::check, recompute_bound::check, saving_bound::check, stated_tax::check, mismatch::check, fit::check];
-    checks.iter().map(|check| check(facts)).collect()
+    files::check(facts).into_iter().chain(checks.iter().map(|check| check(facts))).collect()
 }

@@ -9,7 +9,7 @@ use crate::estimator::scenario::Mode;
 
 /// Ends a population that we wrote.
 const SIGNATURE: &str = "(estimated by Recompute Tax)";
-const DELTA: &str = "activation_memory_delta_gb";
+pub(super) const DELTA: &str = "activation_memory_delta_gb";
 const PARTS: [&str; 2] = ["chunking_saved_gb", "eviction_freed_gb"];
 
 /// The audit rounds what it derives in the same way, so a record agrees with its own scenario at any tolerance.

@@ -3,6 +3,7 @@
 pub mod derive;
 pub mod fields;
 mod input;
+pub mod measured;
 mod misnamed;
 mod read;
 mod values;

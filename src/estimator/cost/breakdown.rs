@@ -88,6 +88,12 @@ pub enum Moment {
 }
 
 impl Moment {
+    /// Whether it lies between the start of a micro-batch's forward pass and the end of its backward pass.
+    pub fn is_in_micro_batch(self) -> bool {
+        use Moment::*;
+        !matches!(self, Loading | Generation | OldPolicy | Optimizer | Evaluation | Saving)
+    }
+
     /// Without its layer's number.
     pub fn place(self) -> &'static str {
         match self {

@@ -33,7 +33,7 @@ pub use bodies::{SplitSize, changes_product_in_place, split_sizes};
 pub use breakdown::{MemoryPart, Moment};
 pub use estimate::{Estimate, Fit};
 pub use inventory::{Allocated, Entry, Inventory};
-pub use tensors::{allocations, first_failure, inventory, timeline};
+pub use tensors::{Footprint, allocations, first_failure, footprint, inventory, peak_reserved_bytes, timeline};
 pub use time::{Time, TimePart};
 pub use tradeoff::{Tradeoff, estimate, has_adapters, rates};
 pub use training::{

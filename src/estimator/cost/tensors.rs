@@ -1,6 +1,7 @@
 //! A scenario's tensors, one by one. Each of these walks the blocks again.
 
 use itertools::Itertools;
+use std::collections::HashMap;
 
 use super::breakdown::{MemoryBreakdown, MemoryPart, Moment};
 use super::estimate::Estimate;
@@ -62,4 +63,43 @@ pub fn first_failure(scenario: &Scenario, estimate: &Estimate) -> Option<Failure
     }
     let leaves_gaps = scenario.allocator == Allocator::Native;
     on_fullest(scenario, estimate, |trace| trace.first_failure(scenario.room_bytes(), leaves_gaps))
+}
+
+/// What a snapshot of a run would show beside its peak.
+pub struct Footprint {
+    /// What is alive in the optimizer's step. Prefill has none.
+    pub at_update: Option<MemoryBreakdown>,
+    /// The bytes of each weight.
+    pub weight_sizes: Vec<f64>,
+    /// For each size of activation or temporary, the most bytes that are alive at once.
+    pub most_by_size: HashMap<u64, f64>,
+}
+
+pub fn footprint(scenario: &Scenario, estimate: &Estimate) -> Footprint {
+    if scenario.mode == Mode::Prefill {
+        let inventory = prefill::inventory(scenario, estimate);
+        let entries = [MemoryPart::Working, MemoryPart::Loss].into_iter().flat_map(|part| inventory.of_part(part));
+        let most_by_size = entries.map(|entry| (entry.bytes as u64, entry.total_bytes())).into_grouping_map().sum();
+        let weight_sizes = inventory.of_part(MemoryPart::Weights).map(|entry| entry.bytes).collect();
+        return Footprint { at_update: None, weight_sizes, most_by_size };
+    }
+    on_fullest(scenario, estimate, |trace| {
+        let update = trace.timeline().into_iter().find(|(moment, _)| *moment == Moment::Optimizer);
+        Footprint {
+            at_update: update.map(|(_, live)| live),
+            weight_sizes: trace.weight_sizes(),
+            most_by_size: trace.most_by_size(),
+        }
+    })
+}
+
+/// The most that PyTorch's default allocator would hold in training, its cache included. A run that is too large for
+/// its GPU is given one with room to spare.
+pub fn peak_reserved_bytes(scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
+    if scenario.mode == Mode::Prefill || estimate.peak_bytes() > super::allocator::MOST_REPLAYED_BYTES {
+        return None;
+    }
+    let capacity = Some(estimate.capacity_bytes).filter(|&bytes| bytes > estimate.peak_bytes());
+    let capacity = capacity.map_or(u64::MAX, |bytes| bytes as u64);
+    Some(on_fullest(scenario, estimate, |trace| trace.for_allocator().peak_reserved(capacity)) as f64)
 }

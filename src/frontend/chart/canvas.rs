@@ -121,8 +121,24 @@ impl Canvas {
         self.stroke(&self.placed(values), Colour::Quiet, Paint::Dashes);
     }
 
-    pub fn area(&mut self, colour: Colour, outline: &[Place]) {
-        self.path(polyline(&self.placed(outline)) + "Z", colour, Paint::Fill);
+    /// Areas on top of each other, each with its name and a depth between each two edges. An empty one is left out.
+    pub fn stack(&mut self, edges: &[f64], series: impl Iterator<Item = (Colour, String, Vec<f64>)>) {
+        let steps = |heights: &[f64]| -> Vec<Place> {
+            let corners = |(index, &height): (usize, &f64)| [(edges[index], height), (edges[index + 1], height)];
+            heights.iter().enumerate().flat_map(corners).collect()
+        };
+        let mut floor = vec![0.0; edges.len() - 1];
+        for (colour, name, depths) in series {
+            let top: Vec<f64> = floor.iter().zip(&depths).map(|(below, depth)| below + depth).collect();
+            if let Some(deepest) =
+                depths.iter().position_max_by(|one, other| one.total_cmp(other)).filter(|&at| depths[at] > 0.0)
+            {
+                let outline: Vec<_> = steps(&top).into_iter().chain(steps(&floor).into_iter().rev()).collect();
+                self.path(polyline(&self.placed(&outline)) + "Z", colour, Paint::Fill);
+                self.name_series(colour, top[deepest].midpoint(floor[deepest]), &name);
+            }
+            floor = top;
+        }
     }
 
     pub fn dots(&mut self, colour: Colour, size: f64, values: &[Place]) {

@@ -4,6 +4,7 @@ pub mod accuracy;
 pub mod budget;
 mod canvas;
 mod labels;
+pub mod measured;
 pub mod prefill;
 mod scale;
 mod shapes;

@@ -48,27 +48,11 @@ pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
     );
     let mut canvas = Canvas::with_margin("Memory through one step", size, x, y);
 
-    let steps = |heights: &[f64]| -> Vec<(f64, f64)> {
-        let corners = |(index, &height): (usize, &f64)| [(edges[index], height), (edges[index + 1], height)];
-        heights.iter().enumerate().flat_map(corners).collect()
-    };
-    let mut floor = vec![0.0; moments.len()];
-    for &part in MemoryPart::ALL {
-        let top: Vec<f64> =
-            floor.iter().zip(&moments).map(|(below, (_, live))| below + live[part] / unit.size()).collect();
-        let depth = |index: &usize| top[*index] - floor[*index];
-        let deepest = (0..top.len()).max_by(|one, other| depth(one).total_cmp(&depth(other)));
-        if let Some(index) = deepest.filter(|index| depth(index) > 0.0) {
-            let outline: Vec<_> = steps(&top).into_iter().chain(steps(&floor).into_iter().rev()).collect();
-            canvas.area(Colour::of_part(part), &outline);
-            canvas.name_series(
-                Colour::of_part(part),
-                (top[index] + floor[index]) / 2.0,
-                &capitalised(part.described()),
-            );
-        }
-        floor = top;
-    }
+    let depths = |part: MemoryPart| moments.iter().map(|(_, live)| live[part] / unit.size()).collect();
+    canvas.stack(
+        &edges,
+        MemoryPart::ALL.iter().map(|&part| (Colour::of_part(part), capitalised(part.described()), depths(part))),
+    );
     canvas.level(usable / unit.size(), &format!("usable {}", unit.bytes(usable)));
     for (index, (moment, live)) in moments.iter().enumerate() {
         let (total, largest) = (unit.bytes(live.total()), live.largest());
@@ -78,7 +62,7 @@ pub fn through_a_step(subject: Subject, estimate: &Estimate) -> Chart {
             largest.described(),
             unit.bytes(live[largest])
         );
-        canvas.moment(((edges[index] + edges[index + 1]) / 2.0, floor[index]), text);
+        canvas.moment(((edges[index] + edges[index + 1]) / 2.0, live.total() / unit.size()), text);
     }
     canvas.finish(format!("{}; {}", scenario.describe_run(), scenario.describe_plan()))
 }

@@ -18,6 +18,7 @@ const EXAMPLES: &str = "Examples:
   recompute-tax check record.json
   recompute-tax claim --less-memory 60 --more-flops 8 --model llama-3.1-8b --sequence-length 8k
   recompute-tax plan axolotl.yaml --gpu a100-80
+  recompute-tax estimate axolotl.yaml snapshot.pickle
   recompute-tax diagnose crash.log axolotl.yaml
   recompute-tax plan --model llama-3.1-8b --sequence-length 32k --data-parallel 8 --zero-stage 3
   recompute-tax plan --model llama-3.1-70b --sequence-length 8k --gpus 64 --global-batch-tokens 4M
@@ -47,7 +48,7 @@ pub fn command() -> Command {
     };
     let on_scenario = |name: &'static str, about: &'static str, own: Vec<Arg>| {
         let file = file(
-            "The run: a trainer's config, command, script or notebook, a scenario, a record that holds one, or a config.json; - is standard input",
+            "The run: a trainer's config, command, script or notebook, a scenario, a record that holds one, a config.json, a log or a memory snapshot; - is standard input",
         );
         Command::new(name)
             .about(about)
@@ -111,8 +112,20 @@ pub fn command() -> Command {
                 records().num_args(1..),
                 json(),
                 format.conflicts_with("json"),
+                option(
+                    "confirm",
+                    "FILE",
+                    "The snapshots or logs that a measured record names, to confirm its figures from",
+                )
+                .value_parser(value_parser!(PathBuf))
+                .num_args(1..)
+                .action(ArgAction::Append),
             ]),
-            on_scenario("estimate", "Estimate the memory, FLOPs and time of a scenario", vec![explain, report, unit()]),
+            on_scenario(
+                "estimate",
+                "Estimate the memory, FLOPs and time of a scenario, and hold a log or a snapshot against that",
+                vec![explain, report, unit()],
+            ),
             on_scenario(
                 "plan",
                 "Find the best plan that fits, and with --gpus the best layout",
@@ -128,7 +141,11 @@ pub fn command() -> Command {
                 "Explain an out-of-memory error, and give the fixes that fit",
                 vec![log, unit(), write_fix],
             ),
-            on_scenario("record", "Print the audit record of a scenario", record_options),
+            on_scenario(
+                "record",
+                "Print the audit record of a scenario; with two snapshots or logs, a measured one",
+                record_options,
+            ),
             on_scenario("settings", "Print what to type in a framework for a scenario", vec![framework()]),
             on_scenario("claim", "Find the policies that would give a claim made in percent", claim_options),
             Command::new("compare")

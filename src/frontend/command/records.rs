@@ -1,13 +1,15 @@
 //! The commands on records.
 
 use clap::ArgMatches;
+use std::path::PathBuf;
 
 use super::output::{Exit, done, for_terminal, print};
 use super::{arguments, files, input};
 use crate::Answer;
-use crate::api::Content;
+use crate::api::{Content, RunFile};
 use crate::audit::{Audit, Status};
 use crate::common::choice::Choice;
+use crate::common::code::Code;
 use crate::common::json::{Document, MAX_BYTES};
 use crate::common::problem::Problem;
 use crate::common::quantity::print::several;
@@ -17,15 +19,36 @@ use crate::frontend::link;
 use crate::frontend::report::{self, Block, markdown};
 use crate::frontend::workspace::comparison::{Column, Comparison, Order, Row};
 
+/// The measurements in the files that `--confirm` names.
+fn evidence(matches: &ArgMatches) -> Result<Vec<RunFile>, Problem> {
+    let read = |path: &PathBuf| {
+        let file = files::file(path)?;
+        let refusal = |code, message: &str| Problem::new(code, "", format!("{}: {message}", file.name));
+        let parts = match file.content().map_err(|problem| refusal(problem.code, &problem.located()))? {
+            Content::OfRun(parts) => parts,
+            _ => Vec::new(),
+        };
+        let measured = parts.into_iter().find(|part| part.measurement().is_some());
+        measured
+            .ok_or_else(|| refusal(Code::UnsupportedFile, "This is no snapshot, and no log with a figure of memory."))
+    };
+    matches.get_many::<PathBuf>("confirm").into_iter().flatten().map(read).collect()
+}
+
 /// Each file is read, reported and dropped before the next.
 pub fn check(matches: &ArgMatches) -> u8 {
     let format = if matches.get_flag("json") { "json" } else { arguments::text(matches, "format").unwrap_or("text") };
     let many = arguments::files(matches).nth(1).is_some();
-    let mut counts = [0; 3];
+    let (mut counts, evidence) = ([0; 3], evidence(matches));
     for path in arguments::files(matches) {
         let name = input::name(path);
         let document = input::record(path);
-        let audit = document.as_ref().map_or_else(|problem| Audit::refusing(problem.clone()), Audit::of);
+        let audit = match (&document, &evidence) {
+            (Ok(document), Ok(files)) => {
+                Audit::with_files(document, &Vec::from_iter(files.iter().filter_map(RunFile::as_measured)))
+            }
+            (Err(problem), _) | (_, Err(problem)) => Audit::refusing(problem.clone()),
+        };
         counts[audit.status() as usize] += 1;
         print(&match format {
             "json" => format!("{}\n", Answer::of_audit(&audit, many.then_some(&name))),

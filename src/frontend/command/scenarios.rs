@@ -55,10 +55,11 @@ pub fn estimate(matches: &ArgMatches) -> Exit {
     let current = &assessment.candidate;
     let mut blocks = Vec::from(report::run::five_lines(&run, &assessment, unit).map(Block::Heading));
     let has_budget = run.scenario.price_per_gpu_hour.or(run.scenario.training_tokens).is_some();
-    let more = [Bar::of(current, unit).in_words()].into_iter();
+    let more = [Bar::of(current, None, unit).in_words()].into_iter();
     let more = more.chain(report::summary::cost(current).filter(|_| has_budget));
     blocks.push(Block::Heading(String::new()));
     blocks.push(Block::List(more.chain(report::run::next_step(&run, &assessment, unit)).collect()));
+    blocks.extend(report::measured::blocks(&run, unit));
     blocks.extend(section("Warnings", &assessment.warnings));
     blocks.extend(section("Advice", assessment.advice.iter().map(|advice| advice.described(unit))));
     if matches.get_flag("explain") {
@@ -66,9 +67,10 @@ pub fn estimate(matches: &ArgMatches) -> Exit {
         blocks.extend(report::run::working(&run, &assessment, unit));
     } else {
         blocks.extend(section("Notes", [run.gathered.caveats(), assessment.notes].concat()));
-        blocks.push(Block::Heading(
-            "These are estimates. --explain gives the formulas, assumptions and evidence.".into(),
-        ));
+        blocks.push(Block::Heading(format!(
+            "{} --explain gives the formulas, assumptions and evidence.",
+            report::measured::standing(&run.run)
+        )));
     }
     done(&for_terminal(&blocks))
 }
@@ -137,7 +139,11 @@ pub fn record(matches: &ArgMatches) -> Exit {
     let run = resolved(matches)?;
     let today = super::input::today();
     let limit = Json::typed(arguments::text(matches, "max-tax").unwrap_or_default().trim_end_matches('%'));
-    let mut record = derive::record(&run.candidate(), arguments::text(matches, "observed-at").unwrap_or(&today), limit);
+    let date = arguments::text(matches, "observed-at").unwrap_or(&today);
+    let mut record = match run.measured_record(date, limit.clone()) {
+        Some(measured) => measured.map_err(|problem| vec![problem])?,
+        None => derive::record(&run.candidate(), date, limit),
+    };
     if let Some(population) = arguments::text(matches, "population") {
         record.set(fields::POPULATION, population.into());
     }
@@ -146,7 +152,10 @@ pub fn record(matches: &ArgMatches) -> Exit {
     if !problems.is_empty() {
         return Err(problems);
     }
-    for remark in warnings(&run.scenario).iter().map(Warning::to_string).chain(run.notes()) {
+    let one_run =
+        "The record is an estimate. A measured one takes two snapshots or logs, with recomputation and without.";
+    let on_files = report::measured::on_pair(&run, Unit::Gb).or(run.measurement().map(|_| one_run.into()));
+    for remark in warnings(&run.scenario).iter().map(Warning::to_string).chain(run.notes()).chain(on_files) {
         eprintln!("note: {}", printable(&remark));
     }
     done(&if matches.get_flag("json") { document.value.compact() + "\n" } else { document.text })

@@ -1,5 +1,7 @@
 //! Whether the run fits, what that costs, and what its memory is made of.
 
+use crate::api::Resolved;
+use crate::estimator::measured::Measurement;
 use serde::{Deserialize, Serialize};
 
 use super::query::is_over;
@@ -55,16 +57,13 @@ impl Stat {
 
 impl Headline {
     /// It makes no replay, which would take longer than a frame. `loss` is the allocator's, from a worker's latest replay.
-    pub fn with_loss(candidate: &Candidate, loss: Option<f64>, unit: Unit, limit: Option<f64>) -> Self {
-        match candidate.scenario.needs_replay() {
-            true => {
-                Self::of(&candidate.with_allocator_loss(loss.unwrap_or(candidate.scenario.least_loss())), unit, limit)
-            }
-            false => Self::of(candidate, unit, limit),
-        }
+    pub fn with_loss(run: &Resolved, candidate: &Candidate, loss: Option<f64>, unit: Unit, limit: Option<f64>) -> Self {
+        let replayed = || candidate.with_allocator_loss(loss.unwrap_or(candidate.scenario.least_loss()));
+        let replayed = candidate.scenario.needs_replay().then(replayed);
+        Self::of(replayed.as_ref().unwrap_or(candidate), run.measurement().as_ref(), unit, limit)
     }
 
-    pub fn of(candidate: &Candidate, unit: Unit, limit: Option<f64>) -> Self {
+    pub fn of(candidate: &Candidate, measurement: Option<&Measurement>, unit: Unit, limit: Option<f64>) -> Self {
         let (scenario, estimate, figures) =
             (&candidate.scenario, candidate.estimate(), FigureSheet::of(candidate, unit));
         let warnings = warnings(scenario).into_iter().map(|warning| warning.to_string());
@@ -79,7 +78,7 @@ impl Headline {
             need: summary::need(candidate, unit),
             remark: summary::not_counted(scenario).or(trade.filter(|_| estimate.has_room())),
             stats,
-            bar: Bar::of(candidate, unit),
+            bar: Bar::of(candidate, measurement, unit),
             warnings: warnings
                 .chain(advice.map(|advice| advice.described(unit)))
                 .chain(scenario.model.notes.clone())

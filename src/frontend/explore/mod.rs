@@ -7,6 +7,7 @@ pub mod alternatives;
 pub mod claim;
 pub mod hardware;
 pub mod headline;
+pub mod measured;
 pub mod options;
 pub mod outlook;
 pub mod panel;

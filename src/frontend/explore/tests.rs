@@ -96,7 +96,7 @@ fn a_run_that_does_not_fit_names_its_largest_tensor() {
     let in_the_way = outlook::answer(&query(&json)).unwrap().in_the_way.unwrap();
     // 65,536 × 128,256 × 4 bytes.
     assert!(in_the_way.ends_with(": 31.3 GiB (1 × 65,536 × 128,256, fp32)."), "{in_the_way}");
-    let bar = Headline::of(&Candidate::of(scenario(&json)), Unit::Gib, None).bar;
+    let bar = Headline::of(&Candidate::of(scenario(&json)), None, Unit::Gib, None).bar;
     assert!(bar.usable < bar.capacity && bar.capacity < bar.peak);
     assert!((bar.segments.iter().map(|segment| segment.share).sum::<f64>() - 1.0).abs() < 1e-9);
 }

@@ -1,15 +1,17 @@
 //! An audit for a reviewer.
 
-use super::{Block, Table, Tone, estimate, section};
-use crate::audit::measurement::{Measurement, Quantity};
+use super::{Block, Table, Tone, estimate, measured, section};
+use crate::audit::measurement::{Quantity, ScriptResults};
 use crate::audit::record::Basis;
 use crate::audit::record::fields::LIMIT;
+use crate::audit::record::measured::FileFigures;
 use crate::audit::{Audit, Outcome, SCOPE, Status};
 use crate::common::VERSION;
+use crate::common::digest::sha256;
 use crate::common::json::Document;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{duration, percent, several};
-use crate::frontend::link::sha256;
+use crate::common::words::shortened;
 
 impl From<Outcome> for Tone {
     fn from(outcome: Outcome) -> Self {
@@ -114,7 +116,7 @@ pub fn claimed_against_derived(audit: &Audit) -> Option<Block> {
     Some(Block::Table(table))
 }
 
-pub fn measured_against_estimated(measurement: &Measurement, unit: Unit) -> Option<Block> {
+pub fn measured_against_estimated(measurement: &ScriptResults, unit: Unit) -> Option<Block> {
     let title =
         format!("Measured against estimated, on {}", measurement.device.as_deref().unwrap_or("an unknown device"));
     let mut table = Table::new(&title, &["Figure", "Source", "Measured", "Estimated", "Error"], 2);
@@ -135,10 +137,39 @@ pub fn measured_against_estimated(measurement: &Measurement, unit: Unit) -> Opti
     (!table.rows.is_empty()).then_some(Block::Table(table))
 }
 
+/// What of a measured record is measured, and from which files.
+pub fn measured_files(audit: &Audit) -> Vec<Block> {
+    let Some(pair) = &audit.pair else { return Vec::new() };
+    let slowdown =
+        pair.slowdown_percent().as_f64().map_or("The files do not both have a step's time.".into(), |slowdown| {
+            format!(
+                "The slowdown is measured: a step takes {} {}.",
+                percent(slowdown.abs()),
+                if slowdown < 0.0 { "less" } else { "longer" }
+            )
+        });
+    let which = format!(
+        "The saving is measured: it is the difference in memory {}. {slowdown} The FLOPs are derived from the scenario.",
+        measured::counted(pair.saving_of)
+    );
+    let line = |(file, run): (&FileFigures, &str)| {
+        let time = file.step_time_ms.map_or(String::new(), |ms| format!(", {} a step", duration(ms / 1000.0)));
+        format!(
+            "{run}: {}{time}, from {}. SHA-256 {}",
+            Unit::Gb.bytes(file.bytes),
+            shortened(&file.name, 80),
+            shortened(&file.sha256, 64)
+        )
+    };
+    let files = pair.files().into_iter().zip(["With recomputation", "Without"]).map(line);
+    section("What is measured", [which].into_iter().chain(files))
+}
+
 /// For a terminal.
 pub fn brief(name: &str, audit: &Audit) -> Vec<Block> {
     let heading = Block::Heading(format!("{name}: {} ({})", audit.status().name(), summary(audit)));
     let mut blocks = opening(heading, audit);
+    blocks.extend(measured_files(audit));
     blocks.extend(claimed_against_derived(audit));
     blocks.extend(section("Notes", audit.notes()));
     blocks.push(Block::Paragraph(format!("Scope: {SCOPE}")));
@@ -149,6 +180,7 @@ pub fn brief(name: &str, audit: &Audit) -> Vec<Block> {
 pub fn full(audit: &Audit, exported: Option<&Document>) -> Vec<Block> {
     let heading = Block::Heading(format!("Recompute Tax audit: {} ({})", audit.status().name(), summary(audit)));
     let mut blocks = opening(heading, audit);
+    blocks.extend(measured_files(audit));
     blocks.extend(claimed_against_derived(audit));
     blocks.extend(audit.measurement.as_ref().and_then(|measurement| measured_against_estimated(measurement, Unit::Gb)));
     if let Some(scenario) = audit.scenario() {

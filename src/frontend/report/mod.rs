@@ -13,6 +13,7 @@ pub mod hardware;
 pub mod launch;
 pub mod layouts;
 pub mod markdown;
+pub mod measured;
 pub mod outlook;
 pub mod plan;
 pub mod run;

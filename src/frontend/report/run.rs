@@ -3,7 +3,7 @@
 use super::bar::Bar;
 use super::figures::{self, Figure};
 use super::hardware::{GpuQuotes, Terms};
-use super::{Block, Table, TableRow, estimate, launch, outlook, section, summary, time};
+use super::{Block, Table, TableRow, estimate, launch, measured, outlook, section, summary, time};
 use crate::api::Resolved;
 use crate::common::VERSION;
 use crate::common::quantity::Unit;
@@ -63,14 +63,21 @@ pub fn report(run: &Resolved, caveats: &[String], unit: Unit) -> Vec<Block> {
     let warnings = assessment.warnings.iter().map(ToString::to_string);
     let assumptions = estimate::assumptions(scenario, unit).into_iter().skip(1);
     let doubts = doubts(current).into_iter().map(|doubt| doubt.to_string());
+    let standing =
+        if run.measurement().is_some() { "but for the figures that are called measured" } else { "and no measurement" };
     [
-        vec![Block::Heading(title), Block::Heading(verdict), Block::Bar(Bar::of(current, unit))],
+        vec![
+            Block::Heading(title),
+            Block::Heading(verdict),
+            Block::Bar(Bar::of(current, run.measurement().as_ref(), unit)),
+        ],
+        measured::blocks(run, unit),
         section("Warnings", caveats.iter().cloned().chain(run.gathered.caveats()).chain(warnings)),
         section("Time and cost", times.into_iter().flatten()),
         Vec::from_iter(has_choice.then(|| Terms::of(scenario).choices(&quotes))),
         section("Plan", plan.into_iter().flatten()),
         section("Assumptions", assumptions.chain(doubts)),
-        vec![Block::Paragraph(format!("These are estimates by Recompute Tax {VERSION}, and no measurement."))],
+        vec![Block::Paragraph(format!("These are estimates by Recompute Tax {VERSION}, {standing}."))],
     ]
     .concat()
 }

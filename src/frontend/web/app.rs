@@ -26,6 +26,8 @@ pub struct App {
     pub stored: Trigger,
     /// Whether storage lacks something that is open.
     pub is_unstored: RwSignal<bool>,
+    /// The share of a snapshot that a worker has read, while it reads.
+    pub reading: RwSignal<Option<f64>>,
     pub showing: Memo<Showing>,
     pub tab: Memo<Tab>,
     pub unit: Memo<Unit>,
@@ -58,6 +60,7 @@ impl App {
             file_input: NodeRef::new(),
             stored: Trigger::new(),
             is_unstored: RwSignal::new(false),
+            reading: RwSignal::new(None),
             showing,
             tab: Memo::new(move |_| showing.read().tab),
             unit: Memo::new(move |_| showing.read().unit),

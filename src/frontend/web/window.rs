@@ -7,8 +7,14 @@ use web_sys::{ClipboardEvent, DragEvent, Event, FileList, KeyboardEvent};
 
 use super::app::App;
 use super::browser::{self, listen as on, transfer};
+use super::workers;
 use crate::api::File;
-use crate::frontend::workspace::{Tab, Way};
+use crate::common::code::Code;
+use crate::common::pickle::is_pickle;
+use crate::common::problem::Problem;
+use crate::estimator::diagnosis::MOST_LOG_BYTES;
+use crate::estimator::measured::{MOST_SNAPSHOT_BYTES, Measurement};
+use crate::frontend::workspace::{Arrival, Tab, Way};
 
 pub fn listen(app: App) {
     let has_files = |event: &Event| {
@@ -69,10 +75,30 @@ pub fn files(app: App, list: Option<FileList>) {
     spawn_local(async move {
         let mut files = Vec::new();
         for file in chosen {
-            files.push(transfer::bytes_of(&file).await.map(|bytes| File::new(&file.name(), bytes)).ok_or(file.name()));
+            files.push(arrival(app, &file).await.unwrap_or_else(|| Arrival::unreadable(&file.name())));
         }
         if !files.is_empty() {
             app.act(|workspace| workspace.import(files));
         }
     });
+}
+
+async fn arrival(app: App, file: &web_sys::File) -> Option<Arrival> {
+    let name = file.name();
+    if !is_pickle(&transfer::bytes_of(file, 2).await?.to_vec()) {
+        // One byte past the limit is enough to refuse it.
+        return Some(File::new(&name, transfer::bytes_of(file, MOST_LOG_BYTES + 1).await?.to_vec()).into());
+    }
+    if let Err(problem) = Measurement::check_snapshot_size(file.size()) {
+        return Some(Arrival::of_snapshot(&name, Err(problem)));
+    }
+    let progress = move |share: f64| app.reading.set(Some(share));
+    progress(0.0);
+    let read =
+        async { workers::read_snapshot(app, transfer::bytes_of(file, MOST_SNAPSHOT_BYTES).await?, progress).await }
+            .await;
+    app.reading.set(None);
+    let failed =
+        || Err(Problem::new(Code::Unreadable, "", "The browser could not read it, perhaps for lack of memory.".into()));
+    Some(Arrival::of_snapshot(&name, read.unwrap_or_else(failed)))
 }

@@ -1,6 +1,7 @@
 //! Work that takes many estimates runs in Web Workers, so that it never holds up a key. www/host/workers.js starts
 //! them.
 
+use js_sys::{Function, Uint8Array};
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::Serialize;
@@ -11,8 +12,12 @@ use wasm_bindgen_futures::JsFuture;
 
 use super::app::{App, use_app};
 use crate::common::choice::{Choice, choices};
+use crate::common::code::Code;
+use crate::common::problem::Problem;
+use crate::estimator::measured::Measurement;
 use crate::frontend::explore::claim::{ClaimAnswer, ClaimRequest};
 use crate::frontend::explore::hardware::GpuRequest;
+use crate::frontend::explore::measured::{MeasuredAnswer, MeasuredRequest};
 use crate::frontend::explore::options::{self, Options};
 use crate::frontend::explore::outlook::{self, Outlook};
 use crate::frontend::explore::panel::{self, Panel, PanelRequest};
@@ -33,11 +38,13 @@ choices! {
         Hardware = "hardware",
         Report = "report",
         Claim = "claim",
+        Measured = "measured",
+        Snapshot = "snapshot",
     }
 }
 
-/// What a worker does with a request.
-pub fn work(job: &str, request: JsValue) -> Result<JsValue, JsError> {
+/// What a worker does with a request. A long job calls `progress` with the share that is done.
+pub fn work(job: &str, request: JsValue, progress: &Function) -> Result<JsValue, JsError> {
     Ok(match Job::spelt(job).ok_or_else(|| JsError::new("no such job"))? {
         Job::Search => to_value(&from_value::<RunText>(request)?.search())?,
         Job::Replay => to_value(&from_value::<RunQuery>(request)?.replay())?,
@@ -46,6 +53,12 @@ pub fn work(job: &str, request: JsValue) -> Result<JsValue, JsError> {
         Job::Panel => to_value(&panel::answer(&from_value(request)?))?,
         Job::Hardware => to_value(&from_value::<GpuRequest>(request)?.answer())?,
         Job::Report => to_value(&from_value::<ReportRequest>(request)?.answer())?,
+        Job::Measured => to_value(&from_value::<MeasuredRequest>(request)?.answer())?,
+        Job::Snapshot => {
+            let report = |share: f64| _ = progress.call1(&JsValue::NULL, &share.into());
+            let read = Measurement::of_snapshot(&Uint8Array::new(&request).to_vec(), &report);
+            to_value(&read.map_err(|problem| (problem.code, problem.message)))?
+        }
         Job::Claim => to_value(&from_value::<ClaimRequest>(request)?.answer())?,
     })
 }
@@ -77,6 +90,22 @@ pub fn latest_replay(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, f64> {
 
 pub fn latest_options(query: Memo<Option<RunQuery>>) -> Latest<RunQuery, Options> {
     latest(Job::Options, ItemKind::Run, query)
+}
+
+pub fn latest_measured(request: Memo<Option<MeasuredRequest>>) -> Latest<MeasuredRequest, MeasuredAnswer> {
+    latest(Job::Measured, ItemKind::Run, request)
+}
+
+/// In a worker of its own, which gives its memory back when it is done. None if that fails.
+pub async fn read_snapshot(
+    app: App,
+    bytes: Uint8Array,
+    progress: impl Fn(f64) + 'static,
+) -> Option<Result<Measurement, Problem>> {
+    let progress = Closure::<dyn Fn(f64)>::new(progress);
+    let asked = app.host.with_value(|host| host.ask_once(Job::Snapshot.name(), bytes.into(), &progress));
+    let read: Result<Measurement, (Code, String)> = from_value(JsFuture::from(asked).await.ok()?).ok()?;
+    Some(read.map_err(|(code, message)| Problem::new(code, "", message)))
 }
 
 pub fn latest_claim(request: Memo<Option<ClaimRequest>>) -> Latest<ClaimRequest, ClaimAnswer> {

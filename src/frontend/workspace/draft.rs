@@ -1,5 +1,7 @@
 //! A record at one moment. Its JSON document is all of it, and only the user changes that.
 
+use crate::api::RunFile;
+use crate::audit::record::measured::FilePair;
 use std::sync::Arc;
 
 use crate::audit::Audit;
@@ -25,12 +27,23 @@ pub struct Draft {
     pub has_no_file: bool,
     /// Text in the JSON view that is not a JSON object yet. While there is any, nothing else can change the record.
     pub unfinished: Option<Arc<str>>,
+    /// The logs and snapshots that were given to confirm it. Neither links nor storage have them, so that a record is
+    /// only ever confirmed from files.
+    pub evidence: Vec<Arc<RunFile>>,
 }
 
 impl Draft {
     pub fn of(name: &str, document: impl Into<Arc<Document>>) -> Self {
         let (name, document) = (shortened(name, 200), document.into());
-        Self { name, imported: document.clone(), document, came_edited: false, has_no_file: false, unfinished: None }
+        Self {
+            name,
+            imported: document.clone(),
+            document,
+            came_edited: false,
+            has_no_file: false,
+            unfinished: None,
+            evidence: Vec::new(),
+        }
     }
 
     pub fn made_here(name: &str, record: Json) -> Self {
@@ -134,8 +147,16 @@ impl Draft {
         }
     }
 
+    /// With only those files that the record names.
+    pub fn without_strange_evidence(mut self) -> Self {
+        let pair = FilePair::in_record(self.record());
+        self.evidence.retain(|file| pair.as_ref().zip(file.measurement()).is_some_and(|(pair, own)| pair.names(own)));
+        self
+    }
+
     pub fn audit(&self) -> Audit {
-        self.unfinished_problem().map_or_else(|| Audit::of(&self.document), Audit::refusing)
+        let files: Vec<_> = self.evidence.iter().filter_map(|file| file.as_measured()).collect();
+        self.unfinished_problem().map_or_else(|| Audit::with_files(&self.document, &files), Audit::refusing)
     }
 
     /// Why the JSON view's text is not taken.

@@ -1,8 +1,10 @@
 //! Changes to the run and to the record, and the ways from each to a new one of the other.
 
 use itertools::Itertools;
+use std::sync::Arc;
 
 use super::draft::Draft;
+use super::form_words::for_form;
 use super::inputs::{Input, copies};
 use super::item::Item;
 use super::notice::{Notice, Refused};
@@ -175,6 +177,29 @@ impl Workspace {
     pub fn audit_run(&mut self) {
         let draft = self.record_of_run();
         self.open(Item::Record(draft.into()));
+    }
+
+    /// Opens the record of the run's two measurements, with those as its evidence.
+    pub fn audit_measured(&mut self) {
+        self.settle();
+        let (what_if, explored) = (self.what_if().clone(), self.explored.clone());
+        let Some(run) = explored.resolved() else { return };
+        match run.measured_record(&self.today(), what_if.limit.clone()) {
+            Some(Ok(record)) => {
+                let draft =
+                    Draft { evidence: what_if.run.files.clone(), ..Draft::made_here(&what_if.source(), record) };
+                self.open(Item::Record(draft.without_strange_evidence().into()));
+            }
+            Some(Err(problem)) => self.notice = Some(Notice::failure(&for_form(problem).message)),
+            None => {}
+        }
+    }
+
+    /// Files that are none of the record's are dropped when others come, so that a slip does not stay.
+    pub(super) fn add_evidence(&mut self, files: impl Iterator<Item = RunFile>) {
+        let mut draft = Draft::clone(self.draft()).without_strange_evidence();
+        draft.evidence.extend(files.map(Arc::new));
+        self.set_draft(draft, None);
     }
 
     /// Opens the record's scenario as a new run.

@@ -1,5 +1,7 @@
 //! Files, pastes and links all come in here. One that fails leaves all that is open alone.
 
+use super::arrival::Arrival;
+use crate::audit::record::measured::FilePair;
 use itertools::Itertools;
 
 use super::comparison::{Comparison, Row};
@@ -35,30 +37,27 @@ impl Workspace {
         if is_link && !text.contains('{') && !text.trim_start().starts_with("#re") {
             self.open_link(text);
         } else {
-            self.import(vec![Ok(File::new(PASTED, text))]);
+            self.import(vec![File::new(PASTED, text).into()]);
         }
         self.refused.is_none()
     }
 
     /// The files of one run add up. Records, scenarios and several runs become rows of the comparison, as does
-    /// whatever is dropped there. An error is a file that could not be read, by its name.
-    pub fn import(&mut self, files: Vec<Result<File, String>>) {
+    /// whatever is dropped there. Logs and snapshots go to a measured record that comes with them or is in view.
+    pub fn import(&mut self, files: Vec<Arrival>) {
         self.begin();
-        let unreadable = || Problem::new(Code::Unreadable, "", "The browser could not read it. Is it a folder?".into());
-        let read = |file: &Result<File, String>| match file {
-            Ok(file) => (file.name.clone(), file.content()),
-            Err(name) => (name.clone(), Err(unreadable())),
-        };
-        let contents = files.iter().map(read).collect_vec();
+        if self.take_as_evidence(&files) {
+            return;
+        }
+        let (contents, bytes): (Vec<_>, Vec<_>) =
+            files.into_iter().map(|file| ((file.name, file.content), file.refused_bytes)).unzip();
         let is_on_compare = self.showing.tab == Tab::Compare;
         match &contents[..] {
             [] => {}
             [(name, Ok(content))] if !is_on_compare || matches!(content, Content::Comparison(_)) => self
                 .import_one(name, content.clone())
                 .unwrap_or_else(|problem| self.refused = Some(Refused::of(name, problem))),
-            [(name, Err(problem))] if !is_on_compare || name == PASTED => {
-                self.refuse(name, files[0].as_ref().ok(), problem.clone())
-            }
+            [(name, Err(problem))] if !is_on_compare || name == PASTED => self.refuse(name, &bytes[0], problem.clone()),
             _ if !is_on_compare && is_one_run(&contents) => self.import_run(contents),
             _ => {
                 let today = self.today();
@@ -67,6 +66,22 @@ impl Workspace {
                 );
             }
         }
+    }
+
+    /// Whether the files are a measured record's evidence, with or without that record.
+    fn take_as_evidence(&mut self, files: &[Arrival]) -> bool {
+        let (measured, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.measured().is_some());
+        let names_files = |record: &Json| FilePair::in_record(record).is_some();
+        match others[..] {
+            _ if measured.is_empty() => return false,
+            [] if self.showing.tab == Tab::Audit && names_files(self.draft().record()) => {}
+            [Arrival { name, content: Ok(Content::Record(document)), .. }] if names_files(&document.value) => {
+                self.put_record(name, document.clone())
+            }
+            _ => return false,
+        }
+        self.add_evidence(measured.into_iter().filter_map(Arrival::measured).cloned());
+        true
     }
 
     fn import_one(&mut self, name: &str, content: Content) -> Result<(), Problem> {
@@ -147,7 +162,7 @@ impl Workspace {
     }
 
     fn add_file(&mut self, file: RunFile) -> Result<(), Problem> {
-        let file = if file.name() == PASTED { file.clone().renamed(file.usual_name()) } else { file };
+        let file = if file.name() == PASTED { self.what_if().named_as_pasted(file) } else { file };
         let holds_secret = matches!(&file, RunFile::Trainer(own) if own.file.text.contains(MASK));
         let (before, is_new) = (self.what_if().clone(), self.what_if().is_replaced_by(&file));
         let replaced = before
@@ -190,17 +205,17 @@ impl Workspace {
         Ok(())
     }
 
-    fn refuse(&mut self, name: &str, file: Option<&File>, problem: Problem) {
-        let text = file.filter(|_| {
+    fn refuse(&mut self, name: &str, bytes: &[u8], problem: Problem) {
+        let text = Some(bytes).filter(|_| {
             problem.code == Code::NotJson || problem.code == Code::NumberTooLarge || problem.code == Code::TooDeep
         });
-        let text = text.and_then(|file| Document::read(&file.bytes).err()?.text).filter(|text| text.contains('{'));
+        let text = text.and_then(|bytes| Document::read(bytes).err()?.text).filter(|text| text.contains('{'));
         let repaired = text.as_deref().and_then(json::repaired);
         self.refused = Some(Refused { text, repaired, ..Refused::of(name, problem) });
     }
 
     pub fn open_repaired(&mut self, name: &str, Repaired { text, changes }: Repaired) {
-        self.import(vec![Ok(File::new(name, text))]);
+        self.import(vec![File::new(name, text).into()]);
         if name == PASTED && self.refused.is_none() {
             self.unsent.text.clear();
         }

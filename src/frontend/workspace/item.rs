@@ -8,10 +8,11 @@ use super::examples::OPENING_RECORD;
 use super::what_if::WhatIf;
 use crate::audit::record::fields::{self, FORWARD, POPULATION, RECOMPUTE, SAVED};
 use crate::common::choice::{Choice, choices};
+use crate::common::digest::sha256;
 use crate::common::json::{Document, Json};
 use crate::common::secrets::masked;
 use crate::common::words::shortened;
-use crate::frontend::link::{SEPARATOR, sha256};
+use crate::frontend::link::SEPARATOR;
 
 /// The name of what was pasted. No file holds it, so it is kept as work.
 pub const PASTED: &str = "Pasted text";

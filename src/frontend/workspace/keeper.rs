@@ -10,8 +10,9 @@ use super::comparison::Comparison;
 use super::item::{Item, ItemKind, Summary, draft_of};
 use super::migration;
 use crate::audit::record::is_comparison;
+use crate::common::digest::sha256;
 use crate::common::json::{Document, Json};
-use crate::frontend::link::{SEPARATOR, sha256};
+use crate::frontend::link::SEPARATOR;
 
 const ENTRY: &str = "recompute-tax:record:";
 /// It holds a scenario with no key but `gpu_prices`.

@@ -25,6 +25,7 @@ mod keeper;
 mod links;
 
 // All three together, and what can be done to them.
+mod arrival;
 mod history;
 mod notice;
 mod state;
@@ -39,6 +40,7 @@ mod visit;
 #[cfg(test)]
 mod tests;
 
+pub use arrival::Arrival;
 pub use draft::{BLANK_RECORD, Draft};
 pub use explored::{Explored, Provenance};
 pub use history::Way;

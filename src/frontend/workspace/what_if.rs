@@ -77,6 +77,14 @@ impl WhatIf {
         Self { limit: self.limit.masked(), caveats, ..Self::of(&self.name, self.run.flattened()) }
     }
 
+    /// A second pasted log gets a number, since it does not take the first one's place.
+    pub fn named_as_pasted(&self, file: RunFile) -> RunFile {
+        let usual = file.usual_name();
+        let names = [usual.clone()].into_iter().chain((2..).map(|number| format!("{usual} {number}")));
+        let mut free = names.filter(|name| self.run.measurements().all(|known| known.name != name));
+        file.renamed(free.next().unwrap_or_default())
+    }
+
     /// Whether this file describes another run, and cannot add to this one.
     pub fn is_replaced_by(&self, file: &RunFile) -> bool {
         match self.run.files.iter().find(|known| known.is_trainers_own()) {
@@ -107,6 +115,8 @@ impl WhatIf {
             run = run.without_error();
             run.files.retain(|known| match &**known {
                 RunFile::Trainer(beside) if beside.is_deepspeeds() => is_revision && names_same_deepspeed,
+                // They are of the run as it was.
+                RunFile::Measured { .. } => false,
                 _ => is_revision && !known.is_trainers_own(),
             });
         }

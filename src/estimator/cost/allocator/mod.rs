@@ -59,6 +59,22 @@ impl Trace {
         None
     }
 
+    /// The most that the allocator holds on a GPU of this capacity, which is all of it if the run does not complete.
+    pub fn peak_reserved(&self, capacity: u64) -> u64 {
+        let (mut allocator, mut blocks, mut peak) = (CachingAllocator::default(), Vec::new(), 0);
+        for &event in &self.events {
+            match event {
+                Event::Allocate { bytes, stream } => {
+                    let Ok(block) = allocator.allocate(bytes, stream, capacity) else { return capacity };
+                    blocks.push(block);
+                    peak = peak.max(allocator.reserved_bytes());
+                }
+                Event::Free(request) => allocator.free(blocks[request as usize]),
+            }
+        }
+        peak
+    }
+
     /// The least capacity on which it completes, to half a percent. A larger GPU can fail where a smaller one does not,
     /// since it gives its cache back at other moments, so this is one such edge.
     pub fn least_capacity(&self) -> u64 {

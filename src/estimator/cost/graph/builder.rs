@@ -366,6 +366,7 @@ impl<'a> Builder<'a> {
             stored_bytes,
             stored_gradient_bytes,
             full_gradient_bytes,
+            reference_bytes: own.reference_bytes,
             gathered_bytes: own.gathered_bytes,
             optimizer_bytes,
             optimizer_scratch_bytes: own.optimizer_scratch_bytes,

@@ -16,6 +16,8 @@ pub struct Weights {
     pub adapter_parameters: f64,
     /// With the reference model's.
     pub stored_bytes: f64,
+    /// The reference model's part of that.
+    pub reference_bytes: f64,
     /// The part of `stored_bytes` that is routed experts.
     pub expert_bytes: f64,
     /// What FSDP gathers before the block can run.
@@ -179,6 +181,7 @@ impl Weights {
             self.fetched_bytes += own;
         } else {
             self.stored_bytes += bytes;
+            self.reference_bytes += bytes - own.ceil();
         }
         if weight.experts.is_some() {
             self.expert_bytes += own;
@@ -265,7 +268,9 @@ pub struct Parameter {
     pub tensor: TensorId,
     pub kind: WeightKind,
     pub sides: Option<[f64; 2]>,
+    /// With its copy in the reference model, which takes `reference_bytes`.
     pub stored_bytes: f64,
+    pub reference_bytes: f64,
     pub stored_gradient_bytes: f64,
     pub full_gradient_bytes: f64,
     pub gathered_bytes: f64,

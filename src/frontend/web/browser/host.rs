@@ -22,4 +22,8 @@ extern "C" {
     /// Has a worker do a job. The answer is undefined if a later request has overtaken this one.
     #[wasm_bindgen(method)]
     pub fn ask(this: &Host, job: &str, request: JsValue) -> js_sys::Promise;
+
+    /// Likewise in a new worker, which no other request overtakes.
+    #[wasm_bindgen(method, js_name = askOnce)]
+    pub fn ask_once(this: &Host, job: &str, request: JsValue, progress: &Closure<dyn Fn(f64)>) -> js_sys::Promise;
 }

@@ -8,12 +8,10 @@ use wasm_bindgen::JsCast;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{Blob, BlobPropertyBag, File, HtmlAnchorElement, Response, Url};
 
-use crate::api::MOST_FILE_BYTES;
-
-/// Bytes, not text, so that the page decodes a file as the command does. One past the limit is enough to refuse it.
-pub async fn bytes_of(file: &File) -> Option<Vec<u8>> {
-    let start = file.slice_with_i32_and_i32(0, MOST_FILE_BYTES as i32 + 1).ok()?;
-    Some(Uint8Array::new(&JsFuture::from(start.array_buffer()).await.ok()?).to_vec())
+/// The file's first bytes, and not its text, so that the page decodes a file as the command does.
+pub async fn bytes_of(file: &File, most: usize) -> Option<Uint8Array> {
+    let start = file.slice_with_f64_and_f64(0.0, most as f64).ok()?;
+    Some(Uint8Array::new(&JsFuture::from(start.array_buffer()).await.ok()?))
 }
 
 pub fn download(name: &str, media_type: &str, text: &str) {

@@ -35,9 +35,18 @@ pub fn MemoryBar(#[prop(into)] bar: Signal<Bar>) -> impl IntoView {
             </span>
         }
     };
+    let measured = move || {
+        bar.read().measured.clone().map(|(share, words)| {
+            view! {
+                <div class="measured" class:early={share < 0.5} style:left=css_percent(share)>
+                    <span>{words}</span>
+                </div>
+            }
+        })
+    };
     let key = |segment: &Segment| segment.part.name();
     view! {
-        <div class="memory" role="img" aria-label=move || bar.read().in_words()>
+        <div class="memory" class:has-measured=move || bar.read().measured.is_some() role="img" aria-label=move || bar.read().in_words()>
             <div class="memory-bar">
                 <div class="capacity" style:width=length(|bar| bar.capacity)></div>
                 <div class="segments">
@@ -51,6 +60,7 @@ pub fn MemoryBar(#[prop(into)] bar: Signal<Bar>) -> impl IntoView {
                 <div class="usable" class:early={move || bar.read().usable < 0.5} style:left=length(|bar| bar.usable)>
                     <span>{move || bar.read().mark.clone()}</span>
                 </div>
+                {measured}
             </div>
             <div class="legend">
                 <Keyed items=segments key=key children=legend />

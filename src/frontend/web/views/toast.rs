@@ -27,7 +27,20 @@ pub fn Toast() -> impl IntoView {
     });
     view! {
         <div class="toasts" role="status">
-            {move || notice.get().map(|notice| view! { <NoticeView notice /> })}
+            <Show when=move || app.reading.read().is_none() fallback=Reading>
+                {move || notice.get().map(|notice| view! { <NoticeView notice /> })}
+            </Show>
+        </div>
+    }
+}
+
+#[component]
+fn Reading() -> impl IntoView {
+    let app = use_app();
+    view! {
+        <div class="notice">
+            <p>"Reading the snapshot. It stays in this browser."</p>
+            <progress aria-label="Reading the snapshot" value=move || app.reading.get()></progress>
         </div>
     }
 }

@@ -166,7 +166,7 @@ impl Page {
     }
 
     fn drop_files(&mut self, files: &[(&str, &str)]) {
-        self.import(files.iter().map(|(name, text)| Ok(File::new(name, *text))).collect());
+        self.import(files.iter().map(|(name, text)| File::new(name, *text).into()).collect());
     }
 
     fn reload(&mut self) {

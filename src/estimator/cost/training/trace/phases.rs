@@ -106,7 +106,12 @@ impl<'a, 'b> Run<'a, 'b> {
             self.stage.loaded_whole_bytes(),
         );
         for block in self.blocks.all() {
-            self.tracer.allocate_all(block.for_each_weight(MemoryPart::Weights, |weight| weight.stored_bytes));
+            self.tracer.allocate_all(
+                block.for_each_weight(MemoryPart::Weights, |weight| weight.stored_bytes - weight.reference_bytes),
+            );
+        }
+        for block in self.blocks.all() {
+            self.tracer.allocate_all(block.for_each_weight(MemoryPart::Weights, |weight| weight.reference_bytes));
         }
         self.tracer.free(unsharded);
 

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::events::{Event, Request, Trace};
 use crate::estimator::cost::allocator::{self, SMALL};
-use crate::estimator::cost::breakdown::{MemoryBreakdown, Moment};
+use crate::estimator::cost::breakdown::{MemoryBreakdown, MemoryPart, Moment};
 use crate::estimator::cost::inventory::{Allocated, Entry, Inventory};
 
 /// The highest point of a moment.
@@ -83,6 +85,36 @@ impl<'a> Trace<'a> {
             }
         }
         alive.iter().flatten().map(Request::entry).collect()
+    }
+
+    /// For each size, the most bytes that are alive at once of the tensors that do not outlast a micro-batch's passes.
+    pub fn most_by_size(&self) -> HashMap<u64, f64> {
+        let (mut now, mut made, mut changes) = (Moment::Loading, Vec::new(), Vec::new());
+        for (index, &event) in self.events.iter().enumerate() {
+            match event {
+                Event::Enter(moment) => now = moment,
+                // Our buffers are sums, and no single blocks.
+                Event::Allocate(Request { part, bytes, .. }) => {
+                    made.push((now.is_in_micro_batch() && part != MemoryPart::Buffers).then_some((index, bytes)))
+                }
+                Event::Free(id) => {
+                    let brief = made[id].filter(|_| now.is_in_micro_batch());
+                    changes.extend(brief.into_iter().flat_map(|(birth, bytes)| [(birth, bytes), (index, -bytes)]))
+                }
+                Event::Become(..) | Event::Rest => {}
+            }
+        }
+        let in_order =
+            changes.into_iter().sorted_by_key(|(index, _)| *index).map(|(_, bytes)| (bytes.abs() as u64, bytes));
+        let sums = in_order
+            .into_grouping_map()
+            .fold((0.0, 0.0), |(live, most), _, bytes| (live + bytes, f64::max(most, live + bytes)));
+        sums.into_iter().map(|(size, (_, most))| (size, most)).collect()
+    }
+
+    pub fn weight_sizes(&self) -> Vec<f64> {
+        let weights = self.requests().filter(|(_, request)| request.part == MemoryPart::Weights);
+        weights.map(|(_, request)| request.bytes).unique_by(|&bytes| bytes as u64).collect()
     }
 
     fn requests(&self) -> impl Iterator<Item = (Moment, &Request<'a>)> {

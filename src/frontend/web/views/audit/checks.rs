@@ -1,5 +1,6 @@
 //! The reasons for the verdict: the problems, then the checks that failed, then the rest.
 
+use crate::common::code::Code;
 use leptos::prelude::*;
 
 use crate::audit::record::fields;
@@ -26,12 +27,14 @@ pub fn Reasons() -> impl IntoView {
             |problem: &Problem| if app.draft.read().is_changed() { for_form(problem.clone()) } else { problem.clone() };
         app.audit.get().record.problems.iter().filter(is_mistake).map(reworded).collect::<Vec<_>>()
     });
-    let with_outcome = move |outcome| {
-        Memo::new(move |_| {
-            Vec::from_iter(app.audit.read().checks.iter().filter(|check| check.outcome == outcome).cloned())
-        })
+    let those = move |is_meant: fn(&Check) -> bool| {
+        Memo::new(move |_| Vec::from_iter(app.audit.read().checks.iter().filter(|check| is_meant(check)).cloned()))
     };
-    let [failed, passed, unknown] = [Outcome::Review, Outcome::Pass, Outcome::Unknown].map(with_outcome);
+    let (failed, passed) =
+        (those(|check| check.outcome == Outcome::Review), those(|check| check.outcome == Outcome::Pass));
+    // A reviewer can make this one run, so it is not folded away with the others.
+    let unconfirmed = those(|check| check.outcome == Outcome::Unknown && check.code == Code::MeasurementMismatch);
+    let unknown = those(|check| check.outcome == Outcome::Unknown && check.code != Code::MeasurementMismatch);
     let has_run = move || !failed.read().is_empty() || !passed.read().is_empty();
     let is_blank = move || !has_run() && problems.read().is_empty();
     let against_claim = Memo::new(move |_| report::estimate_against_claim(&app.audit.read()));
@@ -50,6 +53,7 @@ pub fn Reasons() -> impl IntoView {
             <section class="card checks" aria-label="Checks">
                 <p class="advice">{against_claim}</p>
                 <CheckList checks=failed />
+                <CheckList checks=unconfirmed />
                 <CheckList checks=passed />
                 <Show when=move || !unknown.read().is_empty()>
                     <Fold title=not_run>
@@ -122,8 +126,9 @@ fn Evidence() -> impl IntoView {
         let audit = app.audit.read();
         let measured =
             audit.measurement.as_ref().and_then(|measured| report::measured_against_estimated(measured, Unit::Gb));
-        report::claimed_against_derived(&audit)
+        report::measured_files(&audit)
             .into_iter()
+            .chain(report::claimed_against_derived(&audit))
             .chain(measured)
             .chain(section("Notes", audit.notes()))
             .collect::<Vec<Block>>()

@@ -1,3 +1,4 @@
+use crate::frontend::workspace::Arrival;
 use leptos::prelude::*;
 
 use crate::api::File;
@@ -29,7 +30,9 @@ pub fn JsonEditor() -> impl IntoView {
         move || app.draft.with(|draft| draft.unfinished.is_none() && kind_of(draft.record()) != DocumentKind::Record);
     let explore = move || {
         let draft = app.draft.get_untracked();
-        app.act(|workspace| workspace.import(vec![Ok(File::new(&draft.name, draft.document.text.as_str()))]));
+        app.act(|workspace| {
+            workspace.import(vec![Arrival::from(File::new(&draft.name, draft.document.text.as_str()))])
+        });
         app.focus.send(Focus::Answer);
     };
     let copy = move || app.copy(app.draft.read_untracked().document.text.clone(), Notice::new("The record is copied."));

@@ -20,7 +20,7 @@ pub fn HeadlineCard() -> impl IntoView {
     let estimated = Memo::new(move |_| {
         let (unit, limit) = (app.unit.get(), app.what_if.read().limit());
         let loss = results.allocator_loss.get().map(|(loss, _)| loss);
-        app.explored.read().candidate().map(|run| Headline::with_loss(run, loss, unit, limit))
+        app.explored.read().estimated.as_ref().ok().map(|(run, own)| Headline::with_loss(run, own, loss, unit, limit))
     });
     let headline = Memo::new(move |_| estimated.get().unwrap_or_default());
     view! {

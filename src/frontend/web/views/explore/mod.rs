@@ -13,10 +13,12 @@ mod settings;
 mod alternatives;
 mod hardware;
 mod headline;
+mod measured;
 mod no_estimate;
 mod options;
 mod panel;
 
+use crate::frontend::report::measured::standing;
 use leptos::context::Provider;
 use leptos::prelude::*;
 
@@ -28,6 +30,7 @@ use crate::frontend::workspace::{ItemKind, Tab};
 
 use form::{HowItRuns, WhatRuns};
 use headline::HeadlineCard;
+use measured::MeasuredCard;
 use panel::PanelCard;
 use paste_box::PasteBox;
 
@@ -68,9 +71,10 @@ fn Answers() -> impl IntoView {
         <Provider value=results>
             <FollowedRow kind=ItemKind::Run />
             <HeadlineCard />
+            <MeasuredCard />
             <PanelCard />
             <p class="help footnote">
-                "These are estimates. "
+                {move || standing(&app.what_if.read().run)} " "
                 <Button look=Look::Link on_press=move || app.show(Tab::Accuracy)>
                     "How accurate are they?"
                 </Button>

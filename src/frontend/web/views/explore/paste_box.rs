@@ -45,7 +45,7 @@ pub fn PasteBox() -> impl IntoView {
     };
     view! {
         <div class="paste-box">
-            <label for=id.clone()>"Paste a config, script or error"</label>
+            <label for=id.clone()>"Paste a config, script, error or log"</label>
             <textarea
                 id=id
                 name="paste"
