@@ -1,222 +1,186 @@
-//! docs/accuracy.md, which is made from the fixtures. `UPDATE=1 cargo test` writes it again.
+//! The accuracy page's data, and docs/accuracy.md with its plot. `UPDATE=1 cargo test` writes them again.
 
 #[path = "support/pages.rs"]
 mod pages;
+#[path = "support/records.rs"]
+mod records;
 #[path = "support/reference.rs"]
 mod reference;
 #[path = "support/scenarios.rs"]
 mod scenarios;
-#[path = "support/time_tables.rs"]
-mod time_tables;
 #[path = "support/times.rs"]
 mod times;
+#[path = "support/virtual_gpu.rs"]
+mod virtual_gpu;
 
-use pages::{assert_current, signed, table, three_digits};
-use reference::{Case, cases, median};
-use scenarios::GIB;
+use pages::assert_current;
+use recompute_tax::chart::{self, Colour, Size, svg};
+use recompute_tax::report::accuracy::{Accuracy, Case, Evidence};
+use reference::{cases, median};
+use scenarios::{figure, peak};
+use times::{ranked_pairs, timed};
 
-const INTRODUCTION: &str = "Every case in fixtures/reference, beside its estimate. \
-    \"Kept\" is the memory that the forward pass leaves for the backward pass. An error is the estimate less the \
-    reference, in percent of the reference; the tax's is in points. The summary gives errors without their sign. The \
-    memory and FLOPs have no fitted constant. Time has its own tables, at the end. Three published runs that lie well above the estimate are not among these \
-    cases: docs/trainers.md lists them under Limits.";
-
-const LEGEND: &str = "A case names its model, its length and what is not a default. L, H and V are a changed model's \
-    layers, hidden size and vocabulary; B is the micro-batch, GA gradient accumulation, and \"by\" a chunk's tokens; \
-    DP, TP, SP, PP and VS are data, tensor, sequence and pipeline parallel and virtual stages. Attention FLOPs are \
-    counted as dense, as PyTorch counts them. Each table has its worst case first, and = marks an estimate that \
-    equals the reference in the digits shown.";
-
-struct Evidence {
-    file: &'static str,
-    title: &'static str,
-    method: &'static str,
-    misses: &'static str,
-}
-
-const EVIDENCE: [Evidence; 14] = [
-    Evidence {
-        file: "h100",
-        title: "Runs on an H100",
-        method: "Real steps on an H100 80GB HBM3 with torch 2.11 and transformers 5.27.1, by tests/pytorch/gpu_cases.py.",
-        misses: "The peaks include 32 to 87 MiB that is presumably cuBLAS workspace. Pythia in fp32 under sdpa \
-            holds one copy of the attention output less on the GPU than in the estimate.",
-    },
-    Evidence {
-        file: "h200",
-        title: "Eager attention on an H200",
-        method: "The same script and versions on an H200, for runs whose peak falls in eager attention's backward pass.",
-        misses: "There CUDA's softmax takes one more score matrix, which the peak includes. The cost model was written against the fp16 case.",
-    },
-    Evidence {
-        file: "two-process",
-        title: "Runs on two CPU processes",
-        method: "A small Llama in fp32 under data parallel, FSDP, and tensor and sequence parallel over gloo, and on one \
-            process for comparison, with torch 2.16.0 and transformers 5.27.1, by tests/pytorch/two_processes.py.",
-        misses: "Their held bytes include 5,056 bytes of random-number state for each checkpoint. The estimate leaves \
-            that out, which shows in the smallest cases.",
-    },
-    Evidence {
-        file: "traced",
-        title: "Traces",
-        method: "The real model code of transformers 5.27.1 and peft 0.22.0, run on fake tensors in torch 2.16.0, with \
-            each storage followed from birth to release.",
-        misses: "A trace adds the temporary of CUDA's softmax. It has no other kernel workspace and no allocator \
-            slack, and its flash kernel is a stand-in that keeps what FlashAttention keeps. The cost model was written against these cases.",
-    },
-    Evidence {
-        file: "traced-random",
-        title: "Traces of random cut-down models",
-        method: "The same tracing, on scenarios and model sizes drawn at random.",
-        misses: "LoRA on experts, the timing of accumulated gradients and GPT-2's embeddings under LoRA were written \
-            against these cases, so they are no unseen test.",
-    },
-    Evidence {
-        file: "traced-unseen",
-        title: "Traces of unseen scenarios",
-        method: "A second random draw of 108, which the cost model was not changed to meet.",
-        misses: "Three could not be traced, because PEFT or PyTorch refuses them; the estimate warns of each.",
-    },
-    Evidence {
-        file: "liger",
-        title: "Traces of Liger's kernels",
-        method: "The same tracing with Liger 0.8.7, whose own Python runs with each kernel's launch skipped.",
-        misses: "A kernel's FLOPs are not counted, so these cases have bytes only. None has been held against a GPU.",
-    },
-    Evidence {
-        file: "linear-attention",
-        title: "Traces of linear attention",
-        method: "The same tracing for Qwen3.5 and Qwen3-Next, on flash-linear-attention 0.6.2 with each kernel's launch \
-            skipped. Eleven are whole models, and 60 have random sizes.",
-        misses: "The cost model was not changed to meet 30 of the random ones. These cases have bytes only, and none \
-            has been held against a GPU.",
-    },
-    Evidence {
-        file: "families",
-        title: "Traces of the families of 2025 and 2026",
-        method: "The same tracing, on whole models at 32k and 64k tokens.",
-        misses: "The cost model was written against these cases. LFM2 has bytes only. None has been held against a GPU.",
-    },
-    Evidence {
-        file: "families-random",
-        title: "Traces of those families at random sizes",
-        method: "The same tracing, on a random draw. It also has Mamba-2, on \
-            mamba-ssm 2.3.2 with each launch skipped and a stand-in for causal-conv1d, and the families with sparse attention.",
-        misses: "Gemma 4 under LoRA, and the repeating of a single key head, were written against this draw, and \
-            the rest was not. The misses are Llama 4's backward pass under LoRA, MiniMax M3's masks in chunked prefill, and DeepSeek V4's compressors.",
-    },
-    Evidence {
-        file: "families-more",
-        title: "Traces of 16 further families at random sizes",
-        method: "The same tracing, on five runs of each family that the trainers' examples name and the sets above lack.",
-        misses: "The families were written against an earlier draw. The largest misses are the working memory of prefill, \
-            and LFM2's convolutions under LoRA.",
-    },
-    Evidence {
-        file: "published-vllm",
-        title: "vLLM's start-up logs",
-        method: "The weights and the activation peak that vLLM 0.19 logged on an H100. The estimate is from the source \
-            of 0.35, whose sampler has the same tensors at its peak. The peak is held to 10 %.",
-        misses: "The peak leaves out about 0.1 GiB of kernel buffers, and a vision tower's own pass. Under a pipeline the \
-            log is of a stage that does not sample, and the estimate of the one that does. For gpt-oss, 0.19 kept a \
-            second copy of the scales, which 0.35 frees. That is also the 3.4 GiB by which a log of gpt-oss-120b is above \
-            our 61.0. Another, at 66.0, agrees with the Marlin kernel's wider padding, which we do not count.",
-    },
-    Evidence {
-        file: "published-fine-tuning",
-        title: "Published runs with QLoRA or Liger",
-        method: "Peaks of Mistral-7B on A100s from the benchmarks of fms-acceleration, held to 10 %.",
-        misses: "Their layer kernels are IBM's, not Liger's, and take about 0.25 GiB more for each sequence. Five more \
-            runs there ran out of memory, and none of them fits by our estimate.",
-    },
-    Evidence {
-        file: "published",
-        title: "Published figures",
-        method: "Peaks from other people's A100 benchmarks, the formulas of Korthikanti et al., and sizes from public \
-            issues and pull requests.",
-        misses: "The benchmarks ran older releases or their own model code, so they are held to 8 %, and to 15 % on two \
-            GPUs. The formulas' rows show agreement with a formula, not with a measurement.",
-    },
+const OWN_RUNS: [&str; 2] = ["h100", "h200"];
+const SEEN_TRACES: [&str; 7] =
+    ["traced", "traced-random", "liger", "linear-attention", "families", "families-random", "families-more"];
+/// A case stands for the first of these that it has.
+const FIGURES: [&str; 6] = [
+    "peak_bytes",
+    "weight_bytes",
+    "activation_peak_bytes",
+    "layer_activation_bytes",
+    "kv_cache_bytes",
+    "forward_flops",
 ];
 
-/// The page shows this file too, and reads only headings, one-line plain paragraphs and tables.
+const MISSES: [&str; 6] = [
+    "No trainer has been run on a real GPU, and no \"fits\" at a real GPU's edge.",
+    "One published LoRA run under FSDP took 55.8 GiB where we give 37.7, and two QLoRA runs failed where we fit. They are not among the cases.",
+    "Others' runs of torchtitan and Axolotl reserved up to twice our peak. Part of that may be tensors that we miss.",
+    "In small traced models, Llama 4 under LoRA and MiniMax M3's prefill are low, and LFM2 is high. TRL's ORPO is high.",
+    "vLLM's activation peak is mostly low. Under a pipeline it is high, since the log is of a stage that does not sample.",
+    "Short steps, eager attention and torchtitan on many GPUs take longer than we estimate.",
+];
+
+fn case(set: &str, of: &reference::Case, figure: &str, reference: f64, estimate: f64) -> Case {
+    let source = of.line["source"].as_str().map(String::from);
+    Case { set: set.into(), label: of.label(), figure: figure.into(), reference, estimate, source }
+}
+
+fn memory(sets: &[&str]) -> Vec<Case> {
+    let of_set = |set: &&str| {
+        let of_case = |one: reference::Case| {
+            let (name, reference) =
+                FIGURES.iter().find_map(|name| Some((name, one.reference(name)?))).expect("a figure");
+            case(set, &one, name, reference, one.estimated(name).round())
+        };
+        cases(set).into_iter().map(of_case).collect::<Vec<_>>()
+    };
+    sets.iter().flat_map(of_set).collect()
+}
+
+fn time(sets: &[&str]) -> Vec<Case> {
+    let of_set =
+        |set| timed(set).into_iter().map(move |run| case(set, &run.case, "time_ms", run.measured_ms, run.estimated_ms));
+    sets.iter().copied().flat_map(of_set).collect()
+}
+
+fn on_virtual_gpu(runs: Vec<virtual_gpu::Case>) -> Vec<Case> {
+    let case = |run: virtual_gpu::Case| Case {
+        set: "virtual-gpu".into(),
+        figure: "peak_bytes".into(),
+        reference: figure(&run.measured, "peak_bytes"),
+        estimate: peak(&run.on(&run.gpu)),
+        label: run.name.replace(['"', '{', '}'], "").replace(',', " "),
+        source: None,
+    };
+    runs.into_iter().map(case).collect()
+}
+
+fn remarks() -> Vec<String> {
+    let own: Vec<_> = OWN_RUNS
+        .iter()
+        .chain(&SEEN_TRACES)
+        .chain(&["traced-unseen", "two-process"])
+        .flat_map(|set| cases(set))
+        .collect();
+    let errors = |name| own.iter().filter_map(|case| case.error(name)).map(f64::abs).collect::<Vec<_>>();
+    let worst = |name| errors(name).into_iter().fold(0.0, f64::max);
+    let runs = timed("h100");
+    let pairs = ranked_pairs(&runs);
+    let ranked = pairs.iter().filter(|(fast, slow)| fast.estimated_ms < slow.estimated_ms).count();
+    vec![
+        "Memory and FLOPs have no fitted constant, and a step's time has two.".into(),
+        format!(
+            "In our own runs and traces, the kept activations are off by a median of {:.1} % and at worst {:.1} %, and the FLOP tax by at most {:.1} points.",
+            median(errors("held_bytes")),
+            worst("held_bytes"),
+            worst("recompute_flops")
+        ),
+        format!("Of {} pairs of policies timed on an H100, we rank {ranked} rightly.", pairs.len()),
+    ]
+}
+
+fn accuracy() -> Accuracy {
+    let loops =
+        ["loops.jsonl", "near-full.jsonl", "longest.jsonl"].into_iter().flat_map(virtual_gpu::scripts).collect();
+    let published = memory(&["published-fine-tuning", "published"]).into_iter();
+    let (published_peaks, formulas) = published.partition(|case| case.figure == "peak_bytes");
+    let kinds = [
+        ("Real GPUs", "Peaks of our own runs on an H100 and an H200", memory(&OWN_RUNS)),
+        (
+            "Real trainers",
+            "Peaks of six trainers on a virtual GPU; we mended what they showed",
+            on_virtual_gpu(virtual_gpu::trainers()),
+        ),
+        ("Plain loops", "Peaks of scripts that fill a virtual GPU", on_virtual_gpu(loops)),
+        ("Two processes", "Peaks under FSDP, data and tensor parallel, on CPUs", memory(&["two-process"])),
+        ("Unseen traces", "Peaks on fake tensors, drawn after the model was written", memory(&["traced-unseen"])),
+        ("Other traces", "The same, of which most were used in writing it", memory(&SEEN_TRACES)),
+        ("Others' runs", "Published peaks on A100s", published_peaks),
+        ("Formulas", "Published formulas and sizes, which are no measurement", formulas),
+        ("vLLM's logs", "Its weights and its activation peak, on an H100", memory(&["published-vllm"])),
+        (
+            "Time, calibrated",
+            "Steps on H100, H200 and A100, some used in calibrating",
+            time(&["h100", "h200", "published-times"]),
+        ),
+        ("Time, unseen", "Others' steps on many GPUs, and first tokens", time(&["reported-times"])),
+    ];
+    let kinds =
+        kinds.into_iter().map(|(name, about, cases)| Evidence { name: name.into(), about: about.into(), cases });
+    Accuracy { remarks: remarks(), misses: MISSES.map(String::from).into(), kinds: kinds.collect() }
+}
+
+fn markdown(accuracy: &Accuracy) -> String {
+    let table = accuracy.table();
+    let row = |cells: &[String]| format!("| {} |\n", cells.join(" | "));
+    let rows: String = table.rows.iter().map(|own| row(&own.cells)).collect();
+    let misses: String = accuracy.misses.iter().map(|miss| format!("- {miss}\n")).collect();
+    format!(
+        "# Accuracy\n\nAn error is the estimate less the reference, in percent of the reference. The median leaves out the sign.\n\n\
+         {}|---|---|--:|--:|--:|\n{rows}\n![The error of each case, by kind of evidence](accuracy.svg)\n\n{}\n\n\
+         ## Known misses\n\n{misses}\n\
+         [Every case](../www/accuracy.json) is also a download on the page, under **How accurate are they?** \
+         [The reference files](../fixtures/reference/README.md) say how each set was made, and \
+         [the virtual GPU](virtual-gpu.md) how often a \"fits\" ran.\n",
+        row(&table.columns),
+        accuracy.remarks.join("\n"),
+    )
+}
+
 #[test]
 fn the_accuracy_page_is_current() {
-    let (mut summary, mut sections) = (Vec::new(), String::new());
-    for Evidence { file, title, method, misses } in EVIDENCE {
-        let mut cases = cases(file);
-        cases.sort_by_cached_key(|case| (std::cmp::Reverse((10.0 * worst_error(case)).round() as u64), case.label()));
-        let spreads = ["held_bytes", "peak_bytes", "recompute_flops"].map(|name| median_and_worst(&cases, name));
-        summary.push([vec![title.into(), cases.len().to_string()], spreads.concat()].concat());
-        let rows = if file.starts_with("published") { published(&cases) } else { measured(&cases, file) };
-        sections += &format!("\n## {title}\n\n{method}\n\n{misses}\n\n{rows}");
-    }
-    let header = [
-        "Evidence",
-        "Cases",
-        "Kept, median %",
-        "Kept, worst %",
-        "Peak, median %",
-        "Peak, worst %",
-        "Tax, median points",
-        "Tax, worst points",
-    ];
-    let summary = table(&header, summary, "--:");
-    let page = format!("# Accuracy\n\n{INTRODUCTION}\n\n{summary}\n{LEGEND}\n{sections}{}", time_tables::sections());
-    assert_current("docs/accuracy.md", &page);
-}
-
-fn worst_error(case: &Case) -> f64 {
-    let shown: &[&str] = match case.reference("held_bytes") {
-        Some(_) => &["held_bytes", "peak_bytes", "recompute_flops"],
-        None => &PUBLISHED.map(|figure| figure.0),
+    let accuracy = accuracy();
+    // A case to a line, so that a change shows in a diff.
+    let json = serde_json::to_string(&accuracy).unwrap().replace(r#"{"set":"#, "\n{\"set\":") + "\n";
+    assert_current("www/accuracy.json", &json);
+    assert_current("docs/accuracy.md", &markdown(&accuracy));
+    let colour = |colour| match colour {
+        Colour::Panel => "#fff",
+        Colour::Blue => "#2f6fde",
+        Colour::Line => "#dde",
+        _ => "#333",
     };
-    shown.iter().filter_map(|name| case.error(name)).map(f64::abs).fold(0.0, f64::max)
+    let plot = chart::accuracy::errors(&accuracy, Size { width: 640.0, height: 280.0 });
+    assert_current("docs/accuracy.svg", &svg::standalone(&plot, |own| colour(own).into()));
+
+    let csv = accuracy.csv();
+    assert_eq!(csv.lines().count(), 1 + accuracy.kinds.iter().map(|kind| kind.cases.len()).sum::<usize>());
+    assert!(csv.contains("\"Real GPUs\",h100,\"gpt2 1k full B8 eager\",peak_bytes,"));
 }
 
-fn median_and_worst(cases: &[Case], name: &str) -> Vec<String> {
-    let errors: Vec<f64> = cases.iter().filter_map(|case| case.error(name)).map(f64::abs).collect();
-    let Some(worst) = errors.iter().copied().reduce(f64::max) else { return vec!["–".into(); 2] };
-    vec![format!("{:.2}", median(errors)), format!("{worst:.2}")]
-}
-
-/// The reference, the estimate and the error.
-fn compared(case: &Case, name: &str, unit: f64) -> Vec<String> {
-    let (reference, error) = case.reference(name).zip(case.error(name)).expect("a measured figure");
-    let [reference, estimate] = [reference, case.estimated(name)].map(|value| three_digits(value / unit));
-    let estimate = if estimate == reference { "=".into() } else { estimate };
-    vec![reference, estimate, signed(error)]
-}
-
-fn measured(cases: &[Case], file: &str) -> String {
-    let (name, unit) = if file == "two-process" { ("MiB", GIB / 1024.0) } else { ("GiB", GIB) };
-    let (held, peak) = (format!("Kept, {name}"), format!("Peak, {name}"));
-    let mut header = vec!["Case", &held, "Estimate", "Error %", &peak, "Estimate", "Error %"];
-    header.extend(cases[0].reference("recompute_flops").map(|_| "Tax error"));
-    let row = |case: &Case| {
-        let mut row =
-            [vec![case.label()], compared(case, "held_bytes", unit), compared(case, "peak_bytes", unit)].concat();
-        row.extend(case.error("recompute_flops").map(signed));
-        row
+#[test]
+fn the_median_has_no_sign_and_the_worst_keeps_its_own() {
+    let case = |estimate| Case {
+        set: "".into(),
+        label: "".into(),
+        figure: "".into(),
+        reference: 100.0,
+        estimate,
+        source: None,
     };
-    table(&header, cases.iter().map(row), "--:")
-}
-
-const PUBLISHED: [(&str, &str, f64); 6] = [
-    ("weight_bytes", "weights, GiB", GIB),
-    ("activation_peak_bytes", "activation peak, GiB", GIB),
-    ("peak_bytes", "peak, GiB", GIB),
-    ("layer_activation_bytes", "layers' activations, GiB", GIB),
-    ("kv_cache_bytes", "KV cache, GiB", GIB),
-    ("forward_flops", "forward pass, TFLOPs", 1e12),
-];
-
-fn published(cases: &[Case]) -> String {
-    let row = |case: &Case| {
-        let &(name, words, unit) =
-            PUBLISHED.iter().find(|figure| case.reference(figure.0).is_some()).expect("a figure");
-        let source = case.line["source"].as_str().expect("a source");
-        [vec![case.label(), words.into()], compared(case, name, unit), vec![source.into()]].concat()
-    };
-    table(&["Case", "Figure", "Published", "Estimate", "Error %", "Source"], cases.iter().map(row), "---")
+    let kind = Evidence { name: "".into(), about: "".into(), cases: [101.0, 97.0, 105.0, 80.0].map(case).into() };
+    let accuracy = Accuracy { kinds: vec![kind], ..Accuracy::default() };
+    assert_eq!(accuracy.table().rows[0].cells[2..], ["4", "4.0 %", "−20.0 %"]);
 }

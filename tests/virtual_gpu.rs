@@ -7,14 +7,17 @@ mod pages;
 mod records;
 #[path = "support/scenarios.rs"]
 mod scenarios;
+#[path = "support/virtual_gpu.rs"]
+mod virtual_gpu;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use pages::{assert_current, signed, table};
 use records::{parsed, run};
-use scenarios::{GIB, estimate, figure, items, peak};
+use scenarios::{GIB, estimate, figure, peak};
 use serde_json::{Value, json};
+use virtual_gpu::{Case, lines, scripts, trainers};
 
 /// What the virtual GPU keeps from the allocator.
 const CONTEXT_BYTES: f64 = 0.5 * GIB;
@@ -23,64 +26,7 @@ const CONTEXT_BYTES: f64 = 0.5 * GIB;
 const KNOWN_FALSE_FIT: &str =
     r#""policy":"mlp","loss":"plain","lora_rank":16,"allocator":"native","attention":"sdpa","sequence_length":4315"#;
 
-struct Case {
-    name: String,
-    /// The command's arguments and its input.
-    arguments: Vec<String>,
-    input: String,
-    gpu: String,
-    gpus: f64,
-    measured: Value,
-}
-
-fn folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/reference/virtual-gpu")
-}
-
-fn trainers() -> Vec<Case> {
-    let mut folders: Vec<PathBuf> = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path()).collect();
-    folders.sort();
-    let case = |folder: PathBuf| {
-        let case = parsed(&fs::read_to_string(folder.join("case.json")).ok()?);
-        let files = items(&case["files"]).iter().map(|file| folder.join(file.as_str().unwrap()).display().to_string());
-        // What the files do not say, such as the images in a sample.
-        let given = case["given"].as_array().into_iter().flatten().map(|word| word.as_str().unwrap().to_owned());
-        Some(Case {
-            name: folder.file_name()?.display().to_string(),
-            arguments: files.chain(given).collect(),
-            input: String::new(),
-            gpu: case["gpu"].as_str()?.into(),
-            gpus: figure(&case, "gpus"),
-            measured: case["measured"].clone(),
-        })
-    };
-    folders.into_iter().filter_map(case).collect()
-}
-
-fn scripts(file: &str) -> Vec<Case> {
-    let case = |line: Value| Case {
-        name: line["scenario"].to_string(),
-        arguments: vec!["-".into()],
-        input: line["scenario"].to_string(),
-        gpu: line["scenario"]["gpu"].as_str().unwrap().into(),
-        gpus: 1.0,
-        measured: line["measured"].clone(),
-    };
-    lines(file).into_iter().map(case).collect()
-}
-
-fn lines(file: &str) -> Vec<Value> {
-    fs::read_to_string(folder().join(file)).unwrap().lines().map(parsed).collect()
-}
-
 impl Case {
-    fn on(&self, gpu: &str) -> Value {
-        let gpus = self.gpus.to_string();
-        let flags = ["estimate", "--json", "--gpu", gpu, "--gpus", &gpus];
-        let arguments: Vec<&str> = flags.into_iter().chain(self.arguments.iter().map(String::as_str)).collect();
-        parsed(&run(&arguments, &self.input).stdout)
-    }
-
     /// The same GPU with another size, since trainers choose types and kernels by the GPU.
     fn fits_in(&self, gpu: &Value, bytes: f64) -> bool {
         let mut gpu = gpu.clone();

@@ -6,7 +6,7 @@ import { initSync, work } from "#wasm-bindings";
 function receive({ data }) {
   if ("module" in data) return void initSync({ module: data.module });
   try {
-    postMessage({ answer: work(data.job, data.request, (/** @type {number} */ progress) => postMessage({ progress })) });
+    postMessage({ answer: work(data.job, data.request, (progress) => postMessage({ progress })) });
   } catch (error) {
     postMessage({ failure: String(error) });
   }

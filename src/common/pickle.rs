@@ -265,3 +265,36 @@ fn signed(bytes: &[u8]) -> Node<'static> {
         _ => Node::Other,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Pickle, PickleError};
+
+    fn read(body: &[u8], most_bytes: usize) -> Result<Vec<Option<i64>>, PickleError> {
+        let bytes = [b"\x80\x04", body].concat();
+        Ok(Pickle::read(&bytes, most_bytes, &|_| ())?.root().items().map(|item| item.integer()).collect())
+    }
+
+    /// What Python writes for `[0, 255, 65535, -1, 2**31, -2**40, 2**70, True, None, 0.5]`.
+    #[test]
+    fn integers_keep_their_sign_and_size() {
+        let body =
+            b"]\x94(K\x00K\xffM\xff\xffJ\xff\xff\xff\xff\x8a\x05\x00\x00\x00\x80\x00\x8a\x06\x00\x00\x00\x00\x00\xff\
+                     \x8a\x09\x00\x00\x00\x00\x00\x00\x00\x00@\x88NG?\xe0\x00\x00\x00\x00\x00\x00e.";
+        let whole = [0, 255, 65535, -1, 1 << 31, -1 << 40].map(Some);
+        assert_eq!(read(body, 1000).unwrap(), [&whole[..], &[None, Some(1), None, None]].concat());
+    }
+
+    #[test]
+    fn memory_is_bounded_and_neither_depth_nor_sharing_adds_to_it() {
+        assert_eq!(read(&[b'N'; 100_000], 1 << 20), Err(PickleError::TooManyValues));
+        // Each tuple holds the one before it twice: 2^200 values, if they were copied.
+        let doubled: Vec<u8> = (0..200).flat_map(|index| [0x94, b'h', index, 0x86]).collect();
+        assert_eq!(read(&[b"N", &doubled[..], b"."].concat(), 1 << 20).unwrap().len(), 2);
+        let deep = [b"N", &[0x85; 1_000_000][..], b"."].concat();
+        assert_eq!(read(&deep, 1 << 30).unwrap().len(), 1);
+        assert_eq!(read(b"]\x94h\x00a.", 1000).unwrap(), [None], "a list that holds itself");
+        assert_eq!(read(b"Nr\xff\xff\xff\xff.", 1000), Err(PickleError::Damaged(3)));
+        assert_eq!(read(b"X\xff\xff\xff\xffabc.", 1000), Err(PickleError::CutShort));
+    }
+}

@@ -11,8 +11,8 @@ use crate::common::quantity::{MAX_TOKENS, Unit, parse_tokens, print};
 use crate::common::words::is_unprintable;
 use crate::estimator::model::catalogue;
 use crate::estimator::scenario::{Key, Policy};
-use crate::frontend::link;
 use crate::frontend::report::{self, markdown, text};
+use crate::frontend::{chart, link};
 
 const RECORDS: [&str; 6] = [
     include_str!("../../fixtures/pass/synthetic.json"),
@@ -84,15 +84,30 @@ impl Random {
 
 /// `read` says whether it accepted the input, and panics if a rule is broken.
 fn fuzz(name: &str, seeds: &[String], read: impl Fn(&[u8]) -> bool + std::panic::RefUnwindSafe) {
+    let mutated = |random: &mut Random| {
+        let mut input = random.pick(seeds).to_vec();
+        (0..=random.below(2) * random.below(5)).for_each(|_| random.mutate(&mut input, seeds));
+        input
+    };
+    fuzz_with(name, mutated, read);
+}
+
+fn fuzz_with(
+    name: &str,
+    mutated: impl Fn(&mut Random) -> Vec<u8>,
+    read: impl Fn(&[u8]) -> bool + std::panic::RefUnwindSafe,
+) {
     let setting = |name| std::env::var(name).map_or(0, |value| value.parse().expect("a whole number"));
     let end = Instant::now() + Duration::from_secs(setting("FUZZ_SECONDS"));
     let mut random = Random(setting("FUZZ_SEED"));
     let (mut cases, mut accepted) = (0u64, 0u64);
     while cases < 400 || Instant::now() < end {
-        let mut input = random.pick(seeds).to_vec();
-        (0..=random.below(2) * random.below(5)).for_each(|_| random.mutate(&mut input, seeds));
+        let input = mutated(&mut random);
         let outcome = std::panic::catch_unwind(|| read(&input));
-        accepted += u64::from(outcome.unwrap_or_else(|_| panic!("on the input b\"{}\"", input.escape_ascii())));
+        accepted +=
+            u64::from(outcome.unwrap_or_else(|_| {
+                panic!("on case {cases}, b\"{}\"", input[..input.len().min(20_000)].escape_ascii())
+            }));
         cases += 1;
     }
     println!("{name}: {cases} cases, {accepted} accepted");
@@ -213,6 +228,62 @@ fn errors() {
         assert!(!text::render(&report::diagnosis::blocks(&diagnosed, Unit::Gib), 80).contains("NaN"));
         true
     });
+}
+
+/// Whether the file is a measurement. One in `every` is also held against a run, through its form in a link.
+fn read_measurement(bytes: &[u8], every: usize) -> bool {
+    let Some(run) = load(bytes).filter(|run| run.measurements().count() > 0) else { return false };
+    let keys = Document::read(include_bytes!("../../fixtures/snapshots/scenario.json")).unwrap().value;
+    let run = Run::of_json(&Run { keys, ..run }.to_json()).expect("what was read can be stored");
+    if bytes.iter().map(|&byte| usize::from(byte)).sum::<usize>() % every == 0 {
+        let Ok(resolved) = run.resolve() else { return true };
+        let shown = text::render(&report::measured::blocks(&resolved, Unit::Gib), 80);
+        assert!(!shown.contains("NaN") && !shown.contains(|c: char| !c.is_ascii_whitespace() && is_unprintable(c)));
+        let chart =
+            chart::measured::timeline(&resolved.gap().unwrap(), Unit::Gib, chart::Size { width: 600.0, height: 300.0 });
+        assert!(!format!("{chart:?}").contains("NaN"));
+    }
+    true
+}
+
+#[test]
+fn snapshots() {
+    const SEEDS: [&[u8]; 2] = [
+        include_bytes!("../../fixtures/snapshots/mid-run.pickle"),
+        include_bytes!("../../fixtures/snapshots/growing.pickle"),
+    ];
+    const OPCODES: &[u8] = b"(.]})aestuhjqrKMJNXR\x85\x86\x8a\x8c\x94";
+    let mutated = |random: &mut Random| {
+        let mut bytes = SEEDS[random.below(SEEDS.len())].to_vec();
+        let at = random.below(bytes.len() - 300);
+        match random.below(8) {
+            0 => bytes.truncate(at),
+            1 => _ = bytes.splice(at..at, vec![OPCODES[random.below(OPCODES.len())]; random.below(100)]),
+            2 => bytes.copy_within(at..at + 200, at + random.below(100)),
+            3 => bytes[at] = random.below(256) as u8,
+            // Sizes, addresses and times change, and the pickle mostly stays whole, so that its replay is reached.
+            _ => {
+                let is_number = |window: &[u8]| matches!(window, [b'h' | b'j', .., b'J', _] | [.., 0x8A, 5..=8]);
+                let numbers: Vec<usize> =
+                    (at..bytes.len() - 12).filter(|&at| is_number(&bytes[at..at + 4])).take(3000).collect();
+                for _ in 0..random.below(40).min(numbers.len()) {
+                    bytes[numbers[random.below(numbers.len())] + 4 + random.below(3)] = random.below(256) as u8;
+                }
+            }
+        }
+        bytes
+    };
+    fuzz_with("snapshots", mutated, |bytes| read_measurement(bytes, 16));
+}
+
+#[test]
+fn logs() {
+    let seeds = [
+        "{'memory/max_allocated (GiB)': 19.67,\n'memory/device_reserved (GiB)': 22.15,\n'train_steps_per_second': 2.3}\n",
+        "step: 4\nmemory: 66.91GiB(37.51%)  tps: 10,050  tflops: 314.71\n 20%|██ | 2/10 [00:11<00:16,  2.00s/it]\n",
+        "{'memory(GiB)': 26.6,\n'train_speed(iter/s)': 0.449}\n| 23552MiB /  81559MiB |\n",
+    ];
+    fuzz("logs", &seeds.map(String::from), |bytes| read_measurement(bytes, 4));
 }
 
 #[test]

@@ -1,7 +1,12 @@
 /** How soon the page gives its first answer, and how soon it answers a key. */
 
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { chromium } from "@playwright/test";
-import { App, fixture } from "../support/app.mjs";
+import { App, fixture, fixturePath } from "../support/app.mjs";
 import { CHROMIUM } from "../support/browsers.mjs";
 import { serve } from "../support/server.mjs";
 
@@ -149,6 +154,26 @@ const SEARCHES = ["megatron", "torchtitan", "axolotl", undefined].flatMap((train
   return trainer === "megatron" ? [searching, typing] : [searching];
 });
 
+/** From the choice of the file to its figures, and on to their explanation. */
+async function largeSnapshot(browser, url, line) {
+  const folder = mkdtempSync(join(tmpdir(), "recompute-tax-"));
+  const file = join(folder, "large.pickle");
+  const script = fileURLToPath(new URL("large_snapshot.py", import.meta.url));
+  execFileSync("python3", [script, fixturePath("snapshots/checkpointing-off.pickle"), file]);
+  const app = await new App(await browser.newPage()).open(url);
+  await app.explore("snapshots/scenario.json");
+  const start = performance.now();
+  const seconds = async (shown) => {
+    await shown.waitFor();
+    return `${((performance.now() - start) / 1000).toFixed(1)} s`;
+  };
+  await app.page.locator('input[type="file"]').setInputFiles(file);
+  const times = [await seconds(app.measured), await seconds(app.measured.getByRole("application"))];
+  line(`a snapshot of ${Math.round(statSync(file).size / 1e6)} MB: read, explained`, times.join(", "));
+  await app.page.close();
+  rmSync(folder, { recursive: true });
+}
+
 export async function pageSpeeds(line) {
   const [browser, host] = await Promise.all([chromium.launch(CHROMIUM), serve({ gzip: true })]);
   line("first answer, empty cache, loopback", await firstAnswers(browser, host.url));
@@ -184,5 +209,6 @@ export async function pageSpeeds(line) {
     line(name, longest);
     await app.page.close();
   }
+  await largeSnapshot(browser, host.url, line);
   await Promise.all([browser.close(), host.close()]);
 }

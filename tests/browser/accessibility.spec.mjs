@@ -56,6 +56,11 @@ const VIEWS = {
     );
     await expect(app.comparison()).toBeVisible();
   },
+  measured: async (app) => {
+    await app.click("Explore");
+    await app.measure("scenario.json", "growing.pickle", "checkpointing-off.pickle");
+    await app.unfold("Each figure against its estimate");
+  },
   accuracy: (app) => app.accuracy().then(() => expect(app.page.getByRole("application")).toBeVisible()),
 };
 

@@ -102,14 +102,16 @@ test("a saved chart is named for what it shows, and stands alone", async ({ app,
   expect(shown).toMatch(/Peak against tax\s+llama-3.1-8b training at 32,768 tokens on 8 × h100-sxm/);
 });
 
-test("the accuracy page plots and lists every case, and serves the measuring script", async ({ app, page }) => {
+test("the accuracy page is one screen, with the cases and the measuring script to download", async ({ app, page }) => {
   await app.click("How accurate are they?");
-  await expect(chart(page)).toContainText("79 cases");
+  await expect(app.row("Real GPUs")).toContainText("86");
+  await expect(page.getByText("Measure your own run")).toBeInViewport({ ratio: 1 });
   await chart(page).press("ArrowRight");
-  await expect(readout(page)).toContainText(/GiB, estimated as .* an error of/);
-  await expect(page.locator("main")).not.toContainText("cargo");
-  await app.unfold("All 79 cases");
-  await expect(page.getByRole("table", { name: "Runs on an H100" }).locator("tbody tr")).toHaveCount(79);
+  await expect(readout(page)).toContainText(/: −[0-9.]+ % in peak_bytes/);
+  const counts = await page.locator('td[data-label="Cases"]').allInnerTexts();
+  const lines = (await app.download("Download the cases")).trim().split("\n");
+  expect(lines.length - 1).toBe(counts.reduce((sum, count) => sum + Number(count.replace(",", "")), 0));
+  await app.unfold("Measure your own run");
   expect(await app.download("Download measure.py")).toContain("# /// script");
 });
 

@@ -114,7 +114,7 @@ test("markup stays text in the page and in the saved page, which opens from disk
   await expect(saved.page.getByLabel("Text to copy")).toHaveValue(/^#r3\./);
   await saved.click("Dismiss");
   await saved.accuracy();
-  await expect(saved.page.getByRole("heading", { name: "Runs on an H100" })).toBeVisible();
+  await expect(saved.row("Real GPUs")).toBeVisible();
   expect(saved.errors).toEqual([]);
 });
 

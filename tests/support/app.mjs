@@ -19,6 +19,7 @@ export class App {
     this.typed = page.getByRole("region", { name: "What to type" });
     this.panel = page.locator(".panel");
     this.refusal = page.locator(".refusal");
+    this.measured = page.getByRole("region", { name: "Measured" });
     this.notice = page.locator(".notice");
   }
 
@@ -119,6 +120,21 @@ export class App {
       Buffer.from(typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
     const payloads = files.map(([name, content]) => ({ name, mimeType: "application/json", buffer: bytes(content) }));
     return this.page.locator('input[type="file"]').first().setInputFiles(payloads);
+  }
+
+  /** Chooses files of fixtures/snapshots. */
+  chooseSnapshots = (...names) =>
+    this.page
+      .locator('input[type="file"]')
+      .first()
+      .setInputFiles(names.map((name) => fixturePath(`snapshots/${name}`)));
+
+  /** The same, and waits until they are held against the estimate. */
+  async measure(...names) {
+    await this.chooseSnapshots(...names);
+    await expect(this.page.locator(".chips")).toContainText(names.at(-1));
+    await expect(this.measured.locator("[data-measured]")).toContainText("Measured");
+    await this.settled();
   }
 
   /** Chooses a record's file, and waits until it is open. */

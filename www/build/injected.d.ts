@@ -27,10 +27,11 @@ declare module "#wasm-bindings" {
       accuracy(): Promise<string>;
       savedPage(fragment: string): Promise<string>;
       ask(job: string, request: unknown): Promise<unknown>;
+      askOnce(job: string, request: unknown, progress: (share: number) => void): Promise<unknown>;
     },
     root: unknown,
   ): void;
-  export function work(job: string, request: unknown): unknown;
+  export function work(job: string, request: unknown, progress: (share: number) => void): unknown;
   export function check(record: Uint8Array): unknown;
   type OnRun = (names: string[], contents: Uint8Array[], keys: Uint8Array) => unknown;
   export const load: OnRun;

@@ -58,7 +58,7 @@ writeFileSync("measure.py", measureScript());
 
 const code = await pageCode(bindings);
 const wasmUrl = `page-${shortHash([wasm])}.wasm`;
-const extras = ["accuracy.md", "measure.py", ...readdirSync("schema").map((name) => `schema/${name}`)];
+const extras = ["accuracy.json", "measure.py", ...readdirSync("schema").map((name) => `schema/${name}`)];
 const kept = [source("service-worker.js"), ...extras].map((path) => readFileSync(path));
 const version = shortHash([...Object.values(code), wasm, ...kept]);
 const release = { version, wasm: { url: wasmUrl, integrity: integrity(wasm) }, extras };
@@ -67,7 +67,7 @@ const files = {
   "index.html": hostedPage(code, wasmUrl, version),
   [wasmUrl]: wasm,
   "service-worker.js": await bundle("service-worker.js", { constants: { RELEASE: release }, format: "iife" }),
-  "recompute-tax.html": singleFile(code, wasm.toString("base64"), "", readFileSync("accuracy.md", "utf8")),
+  "recompute-tax.html": singleFile(code, wasm.toString("base64"), "", readFileSync("accuracy.json", "utf8")),
   "recompute-tax.mjs": await bundle("api.js", {
     bindings: resolve("module.js"),
     constants: { WASM_BASE64: readFileSync("module_bg.wasm").toString("base64") },

@@ -4,10 +4,10 @@ import { toBase64 } from "./base64.js";
 import { element } from "./dom.js";
 import { singleFile } from "./template.js";
 
-/** The accuracy page: inside a single file, or else from the host or the service worker. Empty if neither has it. */
+/** The accuracy page's data: inside a single file, or else from the host or the service worker. Empty if neither has it. */
 export async function accuracy() {
   if (!element("page-wasm").dataset.url) return element("page-accuracy").textContent;
-  const response = await fetch("accuracy.md").catch(() => undefined);
+  const response = await fetch("accuracy.json").catch(() => undefined);
   return response?.ok ? response.text() : "";
 }
 

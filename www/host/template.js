@@ -35,7 +35,7 @@ export function hostedPage(code, wasmUrl, version) {
  * @param {Code} code
  * @param {string} wasm In base64.
  * @param {string} fragment The link fragment of the record to open with; empty for none.
- * @param {string} accuracy The accuracy page, which the hosted app fetches.
+ * @param {string} accuracy The accuracy page's data as JSON, which the hosted app fetches.
  */
 export function singleFile(code, wasm, fragment, accuracy) {
   if (!/^[\w.-]*$/.test(fragment)) throw new Error("a saved page can carry only a link fragment");
@@ -43,6 +43,6 @@ export function singleFile(code, wasm, fragment, accuracy) {
     policy: code.policy.replace(HOSTED_ONLY, ""),
     wasm,
     fragment,
-    accuracy: accuracy.replaceAll("<", "‹"),
+    accuracy: accuracy.replaceAll("<", "\\u003c"),
   });
 }

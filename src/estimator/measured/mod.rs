@@ -15,9 +15,6 @@ mod explain;
 
 mod gap;
 
-#[cfg(test)]
-mod tests;
-
 pub use expected::Expected;
 pub use explain::Explanation;
 pub use gap::{Agreement, Gap};

@@ -1,27 +1,41 @@
-//! Each reference peak against its estimate.
+//! The error of each reference case, in a row for its kind of evidence.
+
+use itertools::Itertools;
 
 use super::canvas::Canvas;
 use super::scale::Axis;
 use super::shapes::{Chart, Colour, Readout, Size};
-use crate::common::quantity::print::{figure, several};
-use crate::frontend::report::accuracy::Case;
+use crate::frontend::report::accuracy::{Accuracy, Case, signed_percent};
 
-/// `subject` says where the cases come from.
-pub fn estimate_against_reference(cases: &[&Case], subject: &str, size: Size) -> Chart {
-    let places: Vec<_> = cases.iter().map(|case| (case.reference_gib, case.estimate_gib)).collect();
-    let all: Vec<f64> = places.iter().flat_map(|&(reference, estimate)| [reference, estimate]).collect();
-    let (x, y) = (Axis::logarithmic("Reference peak, GiB", &all), Axis::logarithmic("Estimated peak, GiB", &all));
-    let (least, most) = x.ends();
-    let mut canvas = Canvas::new("Estimate against measurement", size, x, y);
-    canvas.dashed(&[(least, least), (most, most)]);
-    canvas.name_series(Colour::Quiet, most, "On the line, the estimate is exact");
-    canvas.dots(Colour::Blue, 6.0, &places);
-    canvas.name_series(Colour::Blue, least, &several(cases.len(), "case"));
-    for (case, place) in cases.iter().zip(places) {
-        let [reference, estimate] = [case.reference_gib, case.estimate_gib].map(figure);
-        let text =
-            format!("{}: {reference} GiB, estimated as {estimate} GiB, an error of {} %.", case.label, case.error);
-        canvas.point(place, Readout { text, patch: None });
+/// A row's dots are spread over so many lines, so that equal errors do not hide each other.
+const LINES: usize = 7;
+
+pub fn errors(accuracy: &Accuracy, size: Size) -> Chart {
+    let rows = accuracy.kinds.len() as f64;
+    let middle = |row: usize| rows - row as f64 - 0.5;
+    let all = accuracy.kinds.iter().flat_map(|kind| &kind.cases).map(Case::error_percent).collect_vec();
+    let names = accuracy.kinds.iter().enumerate().map(|(row, kind)| (middle(row), &kind.name[..])).collect_vec();
+    let x = Axis::linear("Error of the estimate, %", &all);
+    let mut canvas =
+        Canvas::new("The error of each case", size, x, Axis::named("Left of 0, the real run took more", rows, &names));
+    canvas.dashed(&[(0.0, 0.0), (0.0, rows)]);
+    for (row, kind) in accuracy.kinds.iter().enumerate() {
+        let cases = kind
+            .cases
+            .iter()
+            .sorted_by(|one, other| one.error_percent().total_cmp(&other.error_percent()))
+            .collect_vec();
+        let height = |index: usize| middle(row) + 0.5 * ((index * 3 % LINES) as f64 / (LINES - 1) as f64 - 0.5);
+        let places = cases.iter().enumerate().map(|(index, case)| (case.error_percent(), height(index))).collect_vec();
+        canvas.dots(
+            Colour::Blue,
+            4.0,
+            &places.iter().copied().unique_by(|(x, y)| [(10.0 * x) as i64, (100.0 * y) as i64]).collect_vec(),
+        );
+        for (case, place) in cases.into_iter().zip(places) {
+            let text = format!("{}: {} in {}.", case.label, signed_percent(case.error_percent()), case.figure);
+            canvas.point(place, Readout { text, patch: None });
+        }
     }
-    canvas.finish(subject.into())
+    canvas.finish("All reference cases".into())
 }

@@ -66,10 +66,6 @@ impl Axis {
         Self { label: label.into(), from: 0.0, to, logarithmic: false, ticks }
     }
 
-    pub fn ends(&self) -> (f64, f64) {
-        (self.from, self.to)
-    }
-
     /// From 0 at the axis's start to 1 at its end.
     pub fn share(&self, value: f64) -> f64 {
         match self.logarithmic {

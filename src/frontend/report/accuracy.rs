@@ -1,85 +1,95 @@
-//! The accuracy page, which is the generated page of the docs read back as blocks.
+//! How close our estimates are to every reference case. tests/accuracy_page.rs writes the data, as www/accuracy.json.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::{Block, Table};
+use crate::common::quantity::print::count;
 
-pub fn blocks(page: &str) -> Vec<Block> {
-    let (mut blocks, mut heading) = (Vec::new(), "");
-    for part in page.split("\n\n").map(str::trim) {
-        if part.starts_with('#') {
-            heading = part.trim_start_matches(['#', ' ']);
-            blocks.push(Block::Heading(heading.into()));
-        } else if part.starts_with('|') {
-            let mut rows =
-                part.lines().map(|line| line.trim_matches('|').split('|').map(str::trim).collect::<Vec<_>>());
-            let mut table = Table::new(heading, &rows.next().unwrap_or_default(), 1);
-            rows.skip(1).for_each(|cells| table.row(&cells));
-            let cases = table.rows.len();
-            let table = Block::Table(table);
-            blocks.push(if cases > 10 {
-                Block::Details(format!("All {cases} cases, the worst first"), vec![table])
-            } else {
-                table
-            });
-        } else {
-            blocks.push(Block::Paragraph(part.into()));
-        }
-    }
-    blocks
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Accuracy {
+    /// What else has been held against a reference, in sentences.
+    pub remarks: Vec<String>,
+    pub misses: Vec<String>,
+    pub kinds: Vec<Evidence>,
 }
 
-/// A peak that was measured, traced or published, beside its estimate.
-#[derive(Debug, Clone, PartialEq)]
+/// One kind of evidence.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// Short enough for a chart's axis.
+    pub name: String,
+    pub about: String,
+    pub cases: Vec<Case>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Case {
-    /// The heading of its table.
-    pub evidence: String,
+    /// Its file in fixtures/reference.
+    pub set: String,
     pub label: String,
-    pub reference_gib: f64,
-    pub estimate_gib: f64,
-    /// In percent with its sign, from more digits than the two figures have.
-    pub error: String,
+    /// Such as `peak_bytes`. It has the unit of the next two.
+    pub figure: String,
+    pub reference: f64,
+    pub estimate: f64,
+    /// Of a figure that others have published.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
 }
 
-/// The page's tables have a peak either under its own heading, or in a row that names it; its estimate and the error
-/// follow.
-pub fn cases(blocks: &[Block]) -> Vec<Case> {
-    let of_block = |block: &Block| match block {
-        Block::Table(table) => table.rows.iter().filter_map(|row| case(table, &row.cells)).collect(),
-        Block::Details(_, inner) => cases(inner),
-        Block::Heading(_) | Block::Paragraph(_) | Block::List(_) | Block::Code(_) | Block::Bar(_) => Vec::new(),
-    };
-    blocks.iter().flat_map(of_block).collect()
+impl Case {
+    /// Below zero, the real run took more.
+    pub fn error_percent(&self) -> f64 {
+        100.0 * (self.estimate / self.reference - 1.0)
+    }
 }
 
-fn case(table: &Table, cells: &[String]) -> Option<Case> {
-    let column = |name: &str| table.columns.iter().position(|column| column == name);
-    let published = || column("Published").filter(|&at| cells[at - 1] == "peak, GiB");
-    let in_mib = || column("Peak, MiB").map(|at| (at, 1024.0));
-    let (at, per_gib) = column("Peak, GiB").or_else(published).map(|at| (at, 1.0)).or_else(in_mib)?;
-    let [reference, estimate, error] = cells.get(at..at + 3)? else { return None };
-    let gib = |text: &str| Some(text.parse::<f64>().ok()? / per_gib);
-    Some(Case {
-        evidence: table.title.clone(),
-        label: cells[0].clone(),
-        reference_gib: gib(reference)?,
-        estimate_gib: gib(if estimate == "=" { reference } else { estimate })?,
-        error: error.clone(),
-    })
+pub fn signed_percent(error: f64) -> String {
+    if error.abs() < 0.05 { "0.0 %".into() } else { format!("{error:+.1} %").replace('-', "−") }
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_reference_with_a_peak_is_a_case() {
-        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-        let read = |path| std::fs::read_to_string(path).unwrap();
-        let cases = super::cases(&super::blocks(&read(folder.join("docs/accuracy.md"))));
-        let files = std::fs::read_dir(folder.join("fixtures/reference")).unwrap().map(|file| file.unwrap().path());
-        let files = files.filter(|path| path.is_file()).map(read);
-        let peaks: usize = files.map(|text| text.lines().filter(|line| line.contains("\"peak_bytes\"")).count()).sum();
-        assert_eq!(cases.len(), peaks);
-        for case in cases {
-            let shown = 100.0 * (case.estimate_gib / case.reference_gib - 1.0);
-            assert!((shown - case.error.parse::<f64>().unwrap()).abs() < 1.1, "{case:?}");
+impl Evidence {
+    /// The least first.
+    fn errors(&self) -> Vec<f64> {
+        self.cases.iter().map(Case::error_percent).sorted_by(|one, other| one.abs().total_cmp(&other.abs())).collect()
+    }
+
+    /// Without their signs.
+    pub fn median_error_percent(&self) -> Option<f64> {
+        let errors = self.errors();
+        let at = |index: usize| errors.get(index).map(|error| error.abs());
+        Some(at(errors.len().checked_sub(1)? / 2)?.midpoint(at(errors.len() / 2)?))
+    }
+
+    pub fn worst_error_percent(&self) -> Option<f64> {
+        self.errors().pop()
+    }
+}
+
+impl Accuracy {
+    pub fn table(&self) -> Table {
+        let mut table =
+            Table::new("The error of our estimates", &["Evidence", "What is compared", "Cases", "Median", "Worst"], 2);
+        for kind in &self.kinds {
+            let median = kind.median_error_percent().map_or("–".into(), |error| format!("{error:.1} %"));
+            let worst = kind.worst_error_percent().map_or("–".into(), signed_percent);
+            table.row(&[&kind.name, &kind.about, &count(kind.cases.len() as f64), &median, &worst]);
         }
+        table
+    }
+
+    pub fn misses(&self) -> Vec<Block> {
+        super::section("Known misses", &self.misses)
+    }
+
+    pub fn csv(&self) -> String {
+        let text = |text: &str| format!("\"{}\"", text.replace('"', "\"\""));
+        let line = |kind: &Evidence, case: &Case| {
+            let Case { set, label, figure, reference, estimate, source } = case;
+            let [name, label, source] = [&kind.name[..], label, source.as_deref().unwrap_or_default()].map(text);
+            format!("{name},{set},{label},{figure},{reference},{estimate},{:.2},{source}\n", case.error_percent())
+        };
+        let lines = self.kinds.iter().flat_map(|kind| kind.cases.iter().map(move |case| line(kind, case)));
+        format!("evidence,set,case,figure,reference,estimate,error_percent,source\n{}", lines.format(""))
     }
 }

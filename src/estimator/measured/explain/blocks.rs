@@ -25,6 +25,8 @@ const TIE: f64 = 0.002;
 struct Tried {
     run: Explanation,
     misfit: Misfit,
+    /// How many of its differences are rare ones.
+    rare: f64,
 }
 
 struct Search<'a> {
@@ -35,7 +37,7 @@ struct Search<'a> {
 
 /// More than one is given only where the blocks cannot tell them apart.
 pub fn from_blocks(scenario: &Scenario, peak: &Compared, recording: &Recording) -> Vec<Explanation> {
-    let stated = Tried::of(Explanation::of(scenario), recording);
+    let stated = Tried::of(Explanation::of(scenario), 0.0, recording);
     let search = Search { recording, peak, stated: stated.misfit };
     if stated.misfit.total() < NOISE {
         return Vec::new();
@@ -51,21 +53,29 @@ pub fn from_blocks(scenario: &Scenario, peak: &Compared, recording: &Recording) 
 }
 
 impl Tried {
-    fn of(run: Explanation, recording: &Recording) -> Self {
-        Self { misfit: Misfit::of(&run.scenario, &run.estimate, recording), run }
+    fn of(run: Explanation, rare: f64, recording: &Recording) -> Self {
+        Self { misfit: Misfit::of(&run.scenario, &run.estimate, recording), run, rare }
+    }
+
+    /// A rare difference must fit clearly better than a common one to come before it.
+    fn rank(&self) -> f64 {
+        self.misfit.total() + self.rare * NOISE
     }
 }
 
 impl Search<'_> {
     /// Each of these runs with each further difference, the best first. Of equals, the likelier comes first.
     fn extended<'a>(&self, from: impl IntoIterator<Item = &'a Tried>) -> Vec<Tried> {
-        let further = |Tried { run, .. }: &'a Tried| {
+        let further = |Tried { run, rare, .. }: &'a Tried| {
             let own = &run.scenario;
-            let all = [batch_shapes(own, self.recording), Difference::common(own), Difference::rarer(own)].concat();
-            all.into_iter().filter_map(|difference| run.and(difference))
+            let common = [batch_shapes(own, self.recording), Difference::common(own)]
+                .concat()
+                .into_iter()
+                .map(|one| (one, *rare));
+            let all = common.chain(Difference::rarer(own).into_iter().map(move |one| (one, rare + 1.0)));
+            all.filter_map(|(difference, rare)| Some(Tried::of(run.and(difference)?, rare, self.recording)))
         };
-        let tried = from.into_iter().flat_map(further).map(|run| Tried::of(run, self.recording));
-        tried.sorted_by_key(|one| (one.misfit.total() / TIE).round() as u64).collect()
+        from.into_iter().flat_map(further).sorted_by_key(|one| (one.rank() / TIE).round() as u64).collect()
     }
 
     /// An explanation gives the peak, mends much, and spoils nothing.
@@ -75,7 +85,7 @@ impl Search<'_> {
             one.misfit.total() <= most && one.misfit.worsening(&self.stated) < NOISE && one.run.gives(self.peak)
         };
         let all = ranked.iter().filter(explains).collect_vec();
-        all.iter().filter(|one| one.misfit.total() <= all[0].misfit.total() + TIE).map(|&one| one.clone()).collect()
+        all.iter().filter(|one| one.rank() <= all[0].rank() + TIE).map(|&one| one.clone()).collect()
     }
 }
 

@@ -53,7 +53,12 @@ impl Difference {
                 Self::Optimizer(Optimizer::Adamw8bit),
                 Self::LoraRank(None),
             ],
-            Mode::Prefill => vec![Self::Logits(Logits::All), Self::Logits(Logits::Last), Self::Unchunked],
+            Mode::Prefill => vec![
+                Self::Logits(Logits::All),
+                Self::Logits(Logits::Last),
+                Self::Unchunked,
+                Self::Weights(Some(WeightType::Fp8)),
+            ],
         };
         let sharding = (0..=3).map(Self::ZeroStage).filter(|_| run.mode == Mode::Training && run.replicas() > 1.0);
         let attention = attention.into_iter().filter(|_| run.stack != Stack::Vllm);
@@ -62,9 +67,8 @@ impl Difference {
 
     /// Those that only a snapshot's blocks can show.
     pub fn rarer(run: &Scenario) -> Vec<Self> {
-        let weights = [WeightType::Int8, WeightType::Fp8].map(|own| Self::Weights(Some(own)));
         let mut all = vec![Self::Attention(Attention::Sdpa), Self::Precision(run.precision.with_master_copy())];
-        all.extend(weights.into_iter().filter(|_| run.has_frozen_weights()));
+        all.extend(run.has_frozen_weights().then_some(Self::Weights(Some(WeightType::Int8))));
         if run.mode == Mode::Prefill {
             return [all, vec![Self::Cache(None), Self::Cache(Some(CacheType::Fp8))]].concat();
         }

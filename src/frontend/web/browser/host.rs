@@ -12,7 +12,7 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     pub fn reloaded(this: &Host) -> bool;
 
-    /// The text of docs/accuracy.md, which is fetched only when it is wanted.
+    /// The text of www/accuracy.json, which is fetched only when it is wanted.
     #[wasm_bindgen(method)]
     pub fn accuracy(this: &Host) -> js_sys::Promise;
 

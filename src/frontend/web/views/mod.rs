@@ -15,7 +15,7 @@ use leptos::prelude::*;
 
 use super::app::use_app;
 use crate::frontend::workspace::Tab;
-use accuracy::Accuracy;
+use accuracy::AccuracyView;
 use audit::AuditView;
 use compare::Compare;
 use explore::Explore;
@@ -50,7 +50,7 @@ pub fn Page() -> impl IntoView {
         .into_any(),
         Tab::Accuracy => view! {
             <OneColumn>
-                <Accuracy />
+                <AccuracyView />
             </OneColumn>
         }
         .into_any(),
