@@ -120,7 +120,7 @@ impl GapExplained {
         Self {
             label: explanation.label(),
             changes: JsonObject(changes_json(&explanation.scenario.changes_from(stated))),
-            peak_bytes: explanation.estimate.peak_bytes().round(),
+            peak_bytes: explanation.peak_bytes().round(),
         }
     }
 }

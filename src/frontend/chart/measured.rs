@@ -12,6 +12,8 @@ use crate::estimator::measured::{Agreement, Gap, NamedGroup, POINTS, Recording};
 use crate::estimator::scenario::{Mode, Scenario};
 
 const MIB: f64 = GIB / 1024.0;
+/// A part is shown from this share of the whole.
+const LEAST_SHARE: f64 = 0.005;
 const FORWARD: f64 = POINTS[0] as f64;
 const PASSES: f64 = FORWARD + POINTS[1] as f64;
 const WHOLE: f64 = PASSES + POINTS[2] as f64;
@@ -19,18 +21,20 @@ const WHOLE: f64 = PASSES + POINTS[2] as f64;
 /// None for a log.
 pub fn timeline(gap: &Gap, unit: Unit, size: Size) -> Option<Chart> {
     let recording = gap.measurement.recording.as_ref()?;
-    let parts = by_part(&gap.named_groups());
-    let totals = (0..WHOLE as usize).map(|point| parts.iter().map(|(_, live)| live[point]).sum::<f64>()).collect_vec();
+    let parts = series(gap, recording);
+    let totals = (0..WHOLE as usize).map(|point| parts.iter().map(|part| part.bytes[point]).sum::<f64>()).collect_vec();
     let explained = gap.explanations.first().filter(|_| gap.agreement() == Agreement::Explained);
-    let estimates =
-        [(&gap.scenario, &gap.estimate)].into_iter().chain(explained.map(|one| (&one.scenario, &one.estimate)));
-    let lines = estimates.map(|(scenario, estimate)| line(recording, scenario, estimate)).collect_vec();
+        let as_it_ran = explained.map(|one| {
+        let counted = line(recording, &one.scenario, &one.estimate);
+        counted.into_iter().map(|(x, bytes)| (x, bytes + one.kept_bytes())).collect()
+    });
+    let lines = [line(recording, &gap.scenario, &gap.estimate)].into_iter().chain(as_it_ran).collect_vec();
 
-    let x = match recording.shows_pass {
+let x = match recording.shows_pass {
         true => {
             let ticks = [
                 (FORWARD / 2.0, "forward"),
-                (FORWARD, "loss"),
+                (FORWARD + 1.0, "loss"),
                 (FORWARD.midpoint(PASSES), "backward"),
                 (PASSES.midpoint(WHOLE), "update"),
             ];
@@ -45,11 +49,9 @@ pub fn timeline(gap: &Gap, unit: Unit, size: Size) -> Option<Chart> {
     );
     let mut canvas = Canvas::with_margin("Measured memory against the estimate", size, x, y);
     let edges = (0..=WHOLE as u32).map(f64::from).collect_vec();
-    let series = parts.iter().map(|(part, live)| {
-        (Colour::of_part(*part), capitalised(part.described()), live.iter().map(|bytes| bytes / unit.size()).collect())
-    });
-    canvas.stack(&edges, series);
-    let in_unit = |line: &[(f64, f64)]| line.iter().map(|&(x, bytes)| (x, bytes / unit.size())).collect_vec();
+        let in_depths = |part: &Series| (part.colour, capitalised(part.name), part.bytes.iter().map(|bytes| bytes / unit.size()).collect());
+    canvas.stack(&edges, parts.iter().map(in_depths));
+let in_unit = |line: &[(f64, f64)]| line.iter().map(|&(x, bytes)| (x, bytes / unit.size())).collect_vec();
     let names = [(Colour::Ink, "Estimate, as stated"), (Colour::Bad, "Estimate, as it ran")];
     for (line, (colour, name)) in lines.iter().map(|line| in_unit(line)).zip(names) {
         canvas.line(colour, &line);
@@ -60,8 +62,8 @@ pub fn timeline(gap: &Gap, unit: Unit, size: Size) -> Option<Chart> {
         );
     }
     for (point, total) in totals.iter().enumerate() {
-        let live = parts.iter().filter(|(_, live)| live[point] >= 0.01 * total);
-        let live = live.map(|(part, live)| format!("{} {}", part.described(), unit.number(live[point])));
+        let live = parts.iter().filter(|part| part.bytes[point] >= LEAST_SHARE * total);
+        let live = live.map(|part| format!("{} {}", part.name, unit.number(part.bytes[point])));
         canvas.moment(
             (point as f64 + 0.5, total / unit.size()),
             format!("Measured {}: {}.", unit.bytes(*total), live.format(", ")),
@@ -70,17 +72,34 @@ pub fn timeline(gap: &Gap, unit: Unit, size: Size) -> Option<Chart> {
     Some(canvas.finish(format!("{}; {}", gap.scenario.describe_run(), gap.scenario.describe_plan())))
 }
 
-/// The bytes of each part at each point.
-fn by_part(groups: &[NamedGroup]) -> Vec<(MemoryPart, Vec<f64>)> {
-    let share = |named: &NamedGroup, part: MemoryPart| match part {
-        _ if part == named.part => 1.0 - named.optimizer_share,
-        MemoryPart::Optimizer => named.optimizer_share,
-        _ => 0.0,
+struct Series {
+    name: &'static str,
+    colour: Colour,
+    /// At each point.
+    bytes: Vec<f64>,
+}
+
+/// One for each part that is large enough to see, and one for the blocks that were not expected.
+fn series(gap: &Gap, recording: &Recording) -> Vec<Series> {
+    let (groups, unexpected) = (gap.named_groups(), gap.unexpected());
+    let strange = |named: &NamedGroup| {
+        let is_listed = unexpected.iter().any(|listed| listed.group == named.group);
+        if is_listed { named.unexpected_bytes / named.group.at_peak_bytes } else { 0.0 }
     };
-    let at = |part, point: usize| {
-        groups.iter().map(|named| share(named, part) * f64::from(named.group.live_mib[point]) * MIB).sum()
+    let added_up = |name, colour, share: &dyn Fn(&NamedGroup) -> f64| {
+        let at = |point: usize| groups.iter().map(|named| share(named) * f64::from(named.group.live_mib[point]) * MIB).sum();
+        Series { name, colour, bytes: (0..WHOLE as usize).map(at).collect() }
     };
-    MemoryPart::ALL.iter().map(|&part| (part, (0..WHOLE as usize).map(|point| at(part, point)).collect())).collect()
+    let of_part = |&part: &MemoryPart| {
+        let share = |named: &NamedGroup| match part {
+            _ if part == named.part => 1.0 - named.optimizer_share,
+            MemoryPart::Optimizer => named.optimizer_share,
+            _ => 0.0,
+        };
+        added_up(part.described(), Colour::of_part(part), &|named| share(named) * (1.0 - strange(named)))
+    };
+    let all = MemoryPart::ALL.iter().map(of_part).chain([added_up("not expected", Colour::Bad, &strange)]);
+    all.filter(|one| one.bytes.iter().any(|&bytes| bytes > LEAST_SHARE * recording.tensor_peak_bytes)).collect()
 }
 
 /// The highest point of each of our moments, stretched to meet the recording at the loss and at the update. Without
@@ -100,9 +119,9 @@ fn line(recording: &Recording, scenario: &Scenario, estimate: &Estimate) -> Vec<
         corners.collect_vec()
     };
     [
-        spread(0.0, FORWARD - 1.0, |moment| matches!(moment, Moment::TowerForward | Moment::Forward(_))),
-        spread(FORWARD - 1.0, FORWARD + 1.0, |moment| matches!(moment, Moment::Head | Moment::LossBackward)),
-        spread(FORWARD + 1.0, PASSES, |moment| {
+        spread(0.0, FORWARD, |moment| matches!(moment, Moment::TowerForward | Moment::Forward(_))),
+        spread(FORWARD, FORWARD + 2.0, |moment| matches!(moment, Moment::Head | Moment::LossBackward)),
+        spread(FORWARD + 2.0, PASSES, |moment| {
             matches!(moment, Moment::Backward(_) | Moment::TowerBackward | Moment::EndOfBackward)
         }),
         spread(PASSES, WHOLE, |moment| moment == Moment::Optimizer),

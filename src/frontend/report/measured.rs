@@ -105,7 +105,7 @@ pub fn verdict(gap: &Gap, unit: Unit) -> String {
 pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
     let (agreement, has_blocks) = (gap.agreement(), gap.measurement.recording.is_some());
     let main = gap.deciding().iter().find(|figure| !figure.agrees()).or(gap.figures.first());
-    let against = main.map(|main| {
+    let against = main.filter(|_| agreement != Agreement::Unknown).map(|main| {
         let (estimated, error) = (range(main.expected, unit), format!("{:.0} %", 100.0 * main.our_error));
         let standing = if main.agrees() { "within" } else { "beyond" };
         let of = counted(main.quantity);
@@ -117,7 +117,7 @@ pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
         (_, true, []) => format!(
             "With {} we estimate {}, and blocks of the same sizes.",
             first.label(),
-            unit.bytes(first.estimate.peak_bytes())
+            unit.bytes(first.peak_bytes())
         ),
         (_, true, _) => format!("It would have the same blocks with {}.", listed(&others, "or")),
         (_, false, []) => {
@@ -133,6 +133,9 @@ pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
             Some("Something keeps tensors from earlier steps, such as a list of losses or outputs.")
         }
         (Agreement::Unknown | Agreement::Agrees, _) => None,
+        _ if gap.explanations.first().is_some_and(|first| first.kept_bytes() > 0.0) => {
+            Some("The output holds all the logits. To free them, keep only the loss: loss = model(…).loss.")
+        }
         (_, Some(Quantity::Reserved)) if is_more => {
             Some("Or nothing is wrong: with batches of many lengths, PyTorch's cache can grow to fill the GPU.")
         }
@@ -147,7 +150,8 @@ pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
         }
         (Agreement::Explained, _) => None,
     };
-    against.into_iter().chain(explanation).chain(doubt.map(String::from)).collect()
+    let left_out = is_more.then_some("The verdict and the plans leave the difference out.");
+    against.into_iter().chain(explanation).chain(doubt.into_iter().chain(left_out).map(String::from)).collect()
 }
 
 /// Which file is which, where the run has two of one kind.
@@ -213,7 +217,7 @@ fn part_name(named: &NamedGroup) -> String {
     match named.part {
         MemoryPart::Weights if named.optimizer_share > 0.0 => "Weights and optimizer state".into(),
         MemoryPart::Weights if named.tensor.is_none() && named.group.size.is_some() => {
-            "Never freed, as weights are".into()
+            "Lasts like a weight".into()
         }
         part => capitalised(part.described()),
     }
@@ -233,7 +237,7 @@ fn groups_table(title: &str, groups: &[NamedGroup], bytes: fn(&NamedGroup) -> f6
     let columns = keep(["Part", "A tensor of that size", "Made by", "Blocks", "In all"]);
     let mut table = Table { title: title.into(), figures_from: columns.len() - 2, columns, rows: Vec::new() };
     for named in groups {
-        let tensor = named.tensor.as_ref().map_or("none of ours", |tensor| &tensor.name);
+        let tensor = named.tensor.as_deref().unwrap_or("none of ours");
         let (tensor, blocks) = match named.group.size {
             Some(size) => (tensor, format!("{} × {}", count((bytes(named) / size).ceil()), small(size, unit))),
             None => ("–", "other sizes".into()),

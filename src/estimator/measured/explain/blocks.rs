@@ -54,7 +54,7 @@ pub fn from_blocks(scenario: &Scenario, peak: &Compared, recording: &Recording) 
 
 impl Tried {
     fn of(run: Explanation, rare: f64, recording: &Recording) -> Self {
-        Self { misfit: Misfit::of(&run.scenario, &run.estimate, recording), run, rare }
+        Self { misfit: Misfit::of(&run, recording), run, rare }
     }
 
     /// A rare difference must fit clearly better than a common one to come before it.

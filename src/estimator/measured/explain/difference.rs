@@ -5,7 +5,7 @@ use std::fmt;
 use crate::common::quantity::print::count;
 use crate::estimator::scenario::{
     Attention, CacheType, KernelLibrary, Logits, Loss, Mode, Optimizer, Policy, Precision, Scenario, Stack,
-    TrainedTables, WeightType,
+    TrainedTables, Trainer, WeightType,
 };
 
 const RANKS: [f64; 6] = [8.0, 16.0, 32.0, 64.0, 128.0, 256.0];
@@ -34,6 +34,8 @@ pub enum Difference {
     Logits(Logits),
     Cache(Option<CacheType>),
     Unchunked,
+    /// The loop holds the model's output, and with it the logits, from one forward pass to the next. No key says that.
+    KeptLogits,
 }
 
 impl Difference {
@@ -62,7 +64,8 @@ impl Difference {
         };
         let sharding = (0..=3).map(Self::ZeroStage).filter(|_| run.mode == Mode::Training && run.replicas() > 1.0);
         let attention = attention.into_iter().filter(|_| run.stack != Stack::Vllm);
-        of_mode.into_iter().chain(precisions).chain(attention).chain(weights).chain(sharding).collect()
+        let is_own_loop = run.mode == Mode::Training && run.trainer == Trainer::Loop && run.loss == Loss::Plain;
+        of_mode.into_iter().chain(is_own_loop.then_some(Self::KeptLogits)).chain(precisions).chain(attention).chain(weights).chain(sharding).collect()
     }
 
     /// Those that only a snapshot's blocks can show.
@@ -99,7 +102,7 @@ impl Difference {
             Self::Liger(false) if run.kernels == KernelLibrary::Liger => {
                 Self::Kernels(KernelLibrary::Torch).applied(&run.with_loss(Loss::Plain))
             }
-            Self::Liger(false) => run.clone(),
+            Self::Liger(false) | Self::KeptLogits => run.clone(),
             Self::Unchunked => run.unchunked(),
             Self::Precision(precision) => run.changed(|s| s.precision = precision),
             Self::Attention(attention) => run.changed(|s| s.attention = attention),
@@ -162,6 +165,7 @@ impl fmt::Display for Difference {
             Self::Length(tokens) => format!("a length of {}", count(tokens)),
             Self::Logits(Logits::Last) => "only the last token's logits".into(),
             Self::Cache(cache_type) => either(cache_type.is_some(), "an fp8 cache", "a cache that is not quantised"),
+            Self::KeptLogits => "the model's output kept in a variable".into(),
             Self::Unchunked => "the prompt read at once".into(),
         })
     }

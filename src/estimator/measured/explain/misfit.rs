@@ -1,13 +1,14 @@
 //! How unlike a run's estimate is to a recording.
 
+use super::explanation::Explanation;
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use crate::estimator::cost::{self, Estimate, Footprint, MemoryPart};
-use crate::estimator::measured::naming::is_stored_as;
-use crate::estimator::measured::snapshot::{Lifetime, Recording};
-use crate::estimator::scenario::{Scenario, Stack};
+use crate::estimator::cost::{self, Footprint, MemoryPart};
+use crate::estimator::measured::naming::{has_logits_size, is_stored_as};
+use crate::estimator::measured::snapshot::{BlockGroup, Lifetime, Recording};
+use crate::estimator::scenario::Stack;
 
 /// Sizes this close are nearly one, as where a trainer drops the prompt's logits. Their bytes count with this weight.
 const NEAR: f64 = 1.06;
@@ -27,15 +28,15 @@ pub struct Misfit {
 }
 
 impl Misfit {
-    pub fn of(scenario: &Scenario, estimate: &Estimate, recording: &Recording) -> Self {
-        let ours = cost::footprint(scenario, estimate);
+    pub fn of(run: &Explanation, recording: &Recording) -> Self {
+        let ours = cost::footprint(&run.scenario, &run.estimate);
         let share = |bytes: f64| bytes.abs() / recording.tensor_peak_bytes.max(1.0);
-        let [gradients, weights_and_state] = surplus_at_update(scenario, &ours, recording).map(share);
+        let [gradients, weights_and_state] = surplus_at_update(run, &ours, recording).map(share);
         let is_weight = |size: f64| ours.weight_sizes.iter().any(|&bytes| is_stored_as(bytes, size));
         let standing = recording.groups.iter().filter(|group| group.lifetime == Lifetime::Standing);
         let strange = standing.filter(|group| !group.size.is_some_and(is_weight)).map(|group| group.at_peak_bytes);
         Self {
-            peak: share(estimate.peak_bytes() - recording.tensor_peak_bytes),
+            peak: share(run.peak_bytes() - recording.tensor_peak_bytes),
             gradients,
             weights_and_state,
             temporaries: share(amiss_in_sizes(&ours, recording)),
@@ -62,16 +63,18 @@ pub fn most_by_size(recording: &Recording) -> HashMap<u64, f64> {
     temporaries.filter_map(|group| Some((group.size? as u64, group.most_bytes))).into_grouping_map().sum()
 }
 
-/// Ours less the recording's: in gradients, and in all else.
-fn surplus_at_update(scenario: &Scenario, ours: &Footprint, recording: &Recording) -> [f64; 2] {
+/// Ours less the recording's: in gradients and kept logits, and in all else.
+fn surplus_at_update(run: &Explanation, ours: &Footprint, recording: &Recording) -> [f64; 2] {
     let Some((ours, theirs)) = ours.at_update.zip(recording.after_update_bytes) else { return [0.0; 2] };
-    let surplus = ours.total() - ours[MemoryPart::Working] - theirs;
+    let (scenario, surplus) = (&run.scenario, ours.total() + run.kept_bytes() - ours[MemoryPart::Working] - theirs);
     // These two keep their gradients in buffers that stand for good, which a lifetime does not tell from weights.
     if scenario.uses_deepspeed() || scenario.stack == Stack::Megatron || !recording.shows_pass {
         return [0.0, surplus];
     }
-    let gradients = recording.groups.iter().filter(|group| group.lifetime == Lifetime::UntilUpdate);
-    let in_gradients = ours[MemoryPart::Gradients] - gradients.map(|group| group.most_bytes).sum::<f64>();
+    let is_output = |group: &BlockGroup| group.size.is_some_and(|size| has_logits_size(scenario, size));
+    let lasts = |group: &&BlockGroup| group.lifetime == Lifetime::PastPass || group.lifetime == Lifetime::LeftOver && is_output(group);
+    let gradients = recording.groups.iter().filter(lasts);
+    let in_gradients = ours[MemoryPart::Gradients] + run.kept_bytes() - gradients.map(|group| group.most_bytes).sum::<f64>();
     [in_gradients, surplus - in_gradients]
 }
 

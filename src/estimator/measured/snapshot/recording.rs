@@ -24,11 +24,11 @@ pub enum Lifetime {
     Standing,
     /// Likewise, and made by an optimizer's step.
     Optimizer,
-    /// From one of the step's passes until its update, as gradients do.
-    UntilUpdate,
+    /// From one of the step's passes until after it, as gradients do.
+    PastPass,
     /// Made in a pass, and still there after the gradients have gone.
     LeftOver,
-    /// From early in the forward pass into the backward pass.
+    /// From the layers' forward pass until after it.
     Kept,
     Brief,
 }
@@ -141,16 +141,14 @@ fn lifetime(block: &Block, events: usize, updates: &[Update], pass: Option<Pass>
     let made_by = block.birth.and_then(|birth| {
         updates.get(updates.partition_point(|update| update.events.end < birth)).filter(|own| birth > own.events.start)
     });
-    // The loss's own tensors are alive at the turn too, but are made just before it.
-    let early = pass.turn - (pass.turn - pass.start) / 100;
     // A recording that ends with the update does not show what outlives the gradients.
     let outlives_gradients = block.death.is_none() && events > update.end + 1;
-    match block.is_alive_at(update.start) {
+    match block.is_alive_at(update.start) || block.birth > Some(pass.start) && block.is_alive_at(pass.end) {
         _ if made_by.is_some_and(|own| block.is_alive_at(own.events.end)) => Lifetime::Optimizer,
-        true if block.birth >= Some(pass.step_start) && !outlives_gradients => Lifetime::UntilUpdate,
+        true if block.birth >= Some(pass.step_start) && !outlives_gradients => Lifetime::PastPass,
         true if block.birth >= Some(pass.training_start) => Lifetime::LeftOver,
         true => Lifetime::Standing,
-        false if block.is_alive_at(pass.turn) && block.birth <= Some(early) => Lifetime::Kept,
+        false if block.is_alive_at(pass.turn) => Lifetime::Kept,
         false => Lifetime::Brief,
     }
 }

@@ -24,7 +24,7 @@ pub struct Update {
 #[derive(Clone, Copy)]
 pub struct Pass {
     pub start: usize,
-    /// Where the forward pass turns into the backward pass.
+    /// Where the layers' forward pass ends.
     pub turn: usize,
     pub end: usize,
     /// Where its step's first micro-batch starts.
@@ -35,6 +35,14 @@ pub struct Pass {
     pub update: usize,
     /// How deeply its blocks' lives nest at the turn.
     nesting: i64,
+}
+
+/// A large block that is made and freed within the recording.
+#[derive(Clone, Copy)]
+struct Life {
+    birth: usize,
+    death: usize,
+    bytes: u64,
 }
 
 pub fn updates(history: &History) -> Vec<Update> {
@@ -66,12 +74,12 @@ fn steps(updates: &[Update]) -> Vec<Range<usize>> {
 
 /// The whole micro-batch with the highest peak, and the latest of those that are equal.
 pub fn fullest_pass(blocks: &Blocks, updates: &[Update]) -> Option<Pass> {
-    let lives = blocks.all.iter().filter(|block| block.bytes >= SMALL).filter_map(|block| block.birth.zip(block.death));
-    let lives = lives.collect_vec();
+    let life = |block: &Block| Some(Life { birth: block.birth?, death: block.death?, bytes: block.bytes });
+    let lives = blocks.all.iter().filter(|block| block.bytes >= SMALL).filter_map(life).collect_vec();
     let of_step = |(update, step): (usize, Range<usize>)| {
-        let born = &lives[lives.partition_point(|life| life.0 < step.start)..];
-        let within = born.iter().take_while(|life| life.0 < step.end).filter(|life| life.1 < step.end);
-        passes(&within.copied().collect_vec(), update)
+        let born = &lives[lives.partition_point(|life| life.birth < step.start)..];
+        let within = born.iter().take_while(|life| life.birth < step.end).filter(|life| life.death < step.end);
+        passes(&without_outputs(within.copied().collect()), update)
     };
     let all = steps(updates).into_iter().enumerate().flat_map(of_step).collect_vec();
     // Loading and generation overlap their blocks too, but do not nest them as a backward pass does.
@@ -88,13 +96,22 @@ pub fn fullest_pass(blocks: &Blocks, updates: &[Update]) -> Option<Pass> {
     Some(Pass { step_start, training_start: trained[0].start, ..fullest })
 }
 
+/// A loop may keep a micro-batch's logits until the next one has its own, which would join the two.
+fn without_outputs(mut lives: Vec<Life>) -> Vec<Life> {
+    let usual = median(lives.iter().map(|life| life.bytes as f64)).unwrap_or(0.0);
+    lives.retain(|life| life.bytes as f64 <= 4.0 * usual || life.death - life.birth < LEAST_PASS_EVENTS);
+    lives
+}
+
 /// Within a micro-batch some large tensor is always alive, and between two of them none is.
-fn passes(lives: &[(usize, usize)], update: usize) -> Vec<Pass> {
+fn passes(lives: &[Life], update: usize) -> Vec<Pass> {
     let (mut all, mut first, mut end) = (Vec::new(), 0, 0);
-    for (index, &(_, death)) in lives.iter().enumerate() {
-        end = end.max(death);
-        if lives.get(index + 1).is_none_or(|&(birth, _)| birth > end) {
-            let (start, (turn, nesting)) = (lives[first].0, turn_of(&lives[first..=index], end));
+    for (index, life) in lives.iter().enumerate() {
+        end = end.max(life.death);
+        if lives.get(index + 1).is_none_or(|next| next.birth > end) {
+            let (own, start) = (&lives[first..=index], lives[first].birth);
+            let (deepest, nesting) = deepest_event(own, end);
+            let turn = start_of_loss(own, deepest).unwrap_or(deepest);
             all.push(Pass { start, turn, end, step_start: start, training_start: start, update, nesting });
             first = index + 1;
         }
@@ -102,12 +119,21 @@ fn passes(lives: &[(usize, usize)], update: usize) -> Vec<Pass> {
     all
 }
 
-/// The backward pass frees tensors in the reverse of their order. So the turn is the event that lies deepest within
-/// the most lives, where an event's depth in a life is its distance to the nearer end.
-fn turn_of(lives: &[(usize, usize)], end: usize) -> (usize, i64) {
-    let start = lives[0].0;
+/// The layers repeat their sizes, so the loss makes the first new size after a long stretch with none. Experts' sizes
+/// follow their routing, and then there is no such stretch.
+fn start_of_loss(lives: &[Life], deepest: usize) -> Option<usize> {
+    let least_stretch = (deepest - lives[0].birth) / 3;
+    let firsts = lives.iter().unique_by(|life| life.bytes).map(|life| life.birth);
+    let (_, birth) = firsts.tuple_windows().find(|(before, birth)| birth - before > least_stretch)?;
+    Some(birth - 1).filter(|&turn| turn < deepest + least_stretch)
+}
+
+/// The backward pass frees tensors in the reverse of their order. So the turn is near the event that lies deepest
+/// within the most lives, where an event's depth in a life is its distance to the nearer end. With that depth.
+fn deepest_event(lives: &[Life], end: usize) -> (usize, i64) {
+    let start = lives[0].birth;
     let mut bends = vec![0i64; end - start + 1];
-    for &(birth, death) in lives {
+    for &Life { birth, death, .. } in lives {
         let middle = birth + (death - birth) / 2;
         for (event, bend) in [(birth, 1), (middle, -2), (2 * middle - birth, 1)] {
             bends[event - start] += bend;

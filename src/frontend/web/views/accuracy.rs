@@ -12,7 +12,7 @@ use crate::frontend::web::app::use_app;
 use crate::frontend::web::browser::{address, transfer};
 use crate::frontend::web::components::{Blocks, Button, ChartView, Fold, Look, chart_size};
 
-const CHART_HEIGHT: f64 = 300.0;
+const CHART_HEIGHT: f64 = 320.0;
 
 const FILES: [(&str, &str); 3] = [
     ("Download measure.py", "measure.py"),
