@@ -100,6 +100,10 @@ export type EstimateResult = {
  */
 scenario: JsonObject, files?: FilesRead,
 /**
+ * With a log or a snapshot among the files.
+ */
+measured?: Measured,
+/**
  * Always `estimated`.
  */
 basis: Basis,
@@ -417,7 +421,7 @@ export type Basis = "measured" | "traced" | "estimated" | "synthetic";
 /**
  * The kind of a problem or a finding. A code keeps its name in every later release.
  */
-export type Code = "unreadable" | "bad-encoding" | "not-json" | "bad-syntax" | "unsupported-file" | "too-large" | "too-deep" | "number-too-large" | "damaged-link" | "unsupported-version" | "bad-usage" | "not-an-object" | "missing-key" | "unknown-key" | "duplicate-key" | "wrong-type" | "unknown-value" | "out-of-range" | "blank" | "negative" | "not-positive" | "bad-date" | "bad-model" | "unsupported-model" | "bad-layout" | "wrong-mode" | "flop-tax-over-limit" | "recompute-exceeds-forward" | "saving-exceeds-vram" | "flop-tax-mismatch" | "scenario-mismatch" | "scenario-does-not-fit";
+export type Code = "unreadable" | "bad-encoding" | "not-json" | "bad-syntax" | "unsupported-file" | "too-large" | "too-deep" | "number-too-large" | "damaged-link" | "unsupported-version" | "bad-usage" | "not-an-object" | "missing-key" | "unknown-key" | "duplicate-key" | "wrong-type" | "unknown-value" | "out-of-range" | "blank" | "negative" | "not-positive" | "bad-date" | "bad-model" | "unsupported-model" | "bad-layout" | "wrong-mode" | "flop-tax-over-limit" | "recompute-exceeds-forward" | "saving-exceeds-vram" | "flop-tax-mismatch" | "scenario-mismatch" | "measurement-mismatch" | "scenario-does-not-fit";
 
 export type Fit = "fits" | "tight" | "does not fit" | "unknown";
 
@@ -595,3 +599,85 @@ diff: string | null,
  * What the fix takes beside the diff, such as another way to start the run.
  */
 by_hand: Array<string>, };
+
+/**
+ * A figure that the files do not hold is null.
+ */
+export type Measured = {
+/**
+ * As `torch.cuda.max_memory_allocated()` gives it.
+ */
+peak_bytes: number | null,
+/**
+ * As `torch.cuda.max_memory_reserved()` gives it.
+ */
+peak_reserved_bytes: number | null,
+/**
+ * From nvidia-smi: all that was used of the GPU at one moment.
+ */
+process_bytes: number | null,
+/**
+ * These three are from vLLM's start.
+ */
+weight_bytes: number | null, activation_peak_bytes: number | null, kv_cache_bytes: number | null, step_time_ms: number | null, growth_bytes_per_step: number | null, verdict: Agreement,
+/**
+ * Each measured figure that has an estimate.
+ */
+comparisons: Array<FigureCompared>,
+/**
+ * Other settings that would give what was measured, the likeliest first.
+ */
+explanations: Array<GapExplained>,
+/**
+ * Where nothing explains the gap: a snapshot's largest blocks that the estimate does not have.
+ */
+unexpected_blocks: Array<UnexpectedBlocks>,
+/**
+ * Those that are taken to be of this run.
+ */
+files: Array<FileMeasured>, };
+
+export type FigureCompared = {
+/**
+ * The measured figure's key.
+ */
+figure: Quantity,
+/**
+ * The estimate is a range where it depends on the allocator's cache.
+ */
+least_estimated_bytes: number, most_estimated_bytes: number,
+/**
+ * Whether the measured figure is within our error of that.
+ */
+agrees: boolean, };
+
+export type GapExplained = {
+/**
+ * Such as "checkpointing off".
+ */
+label: string, changes: JsonObject,
+/**
+ * Our estimate with those changes.
+ */
+peak_bytes: number, };
+
+export type UnexpectedBlocks = { block_bytes: number, total_bytes: number,
+/**
+ * The part that they live like.
+ */
+part: MemoryPart,
+/**
+ * The line of Python that made one of them. Null without stacks.
+ */
+origin: string | null, };
+
+export type FileMeasured = { name: string, sources: Array<Source>, sha256: string, };
+
+export type Agreement = "agrees" | "explained" | "grows" | "unexplained" | "unknown";
+
+/**
+ * What a figure in bytes counts. Its name is its key in JSON. The first that a file has tells the most.
+ */
+export type Quantity = "peak_bytes" | "peak_reserved_bytes" | "weight_bytes" | "activation_peak_bytes" | "kv_cache_bytes" | "process_bytes";
+
+export type Source = "snapshot" | "axolotl" | "torchtitan" | "megatron" | "unsloth" | "swift" | "transformers" | "memory_summary" | "nvidia-smi" | "vllm";

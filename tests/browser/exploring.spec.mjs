@@ -227,7 +227,7 @@ test("every example can be explored, and the working lists the kept tensors", as
   await app.view("What to change");
   await app.click("Open");
   const examples = (await page.getByRole("menuitem").allTextContents()).slice(2);
-  expect(examples).toHaveLength(15);
+  expect(examples).toHaveLength(16);
   await page.keyboard.press("Escape");
   for (const name of examples) {
     await app.example(name);

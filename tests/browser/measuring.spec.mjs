@@ -32,7 +32,7 @@ test("a snapshot that comes before its run waits for it, and is read with progre
   await app.chooseSnapshots("mid-run.pickle");
   await expect(app.measured).toContainText("add the run's config");
   expect(await page.evaluate(() => [...window.shares].filter((share) => share > 0).length)).toBeGreaterThan(0);
-  await app.measure("scenario.json", "mid-run.pickle");
+  await app.chooseSnapshots("scenario.json");
   await expect(app.measured.getByRole("heading")).toContainText("a length of 5,000");
   for (const name of ["Weights", "Optimizer state", "Kept activations", "Logits and loss", "Estimate, as it ran"]) {
     await expect(app.measured.getByRole("application")).toContainText(name);

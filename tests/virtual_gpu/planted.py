@@ -36,10 +36,19 @@ def try_planted(machine: Machine, name: str) -> Json:
     folder = recorded(machine, run)
     case, measured = (json.loads((folder / file).read_text()) for file in ("case.json", "measured.json"))
     files = [str(folder / file) for file in (*case["files"], SNAPSHOT)]
-    read = machine.ask_about("estimate", "--json", "--gpu", case["gpu"], "--gpus", str(case["gpus"]), *files)["measured"]
-        # A change may bring others with it, as a loss does its size of chunk.
-    changes = read["explanations"][0]["changes"] if read["verdict"] == "explained" else {}
-    is_named = isinstance(run["planted"], dict) and run["planted"].items() <= changes.items()
-    found = run["planted"] if is_named else changes or read["verdict"]
-    label = read["explanations"][0]["label"] if changes else None
-    return run | {"peak_bytes": measured["peak_bytes"], "read_bytes": read["peak_bytes"], "found": found, "label": label}
+    read = machine.ask_about("estimate", "--json", "--gpu", case["gpu"], "--gpus", str(case["gpus"]), *files)[
+        "measured"
+    ]
+    # A snapshot's explanations are all shown, since it cannot tell them apart. A change may bring others with it.
+    shown = read["explanations"] if read["verdict"] == "explained" else []
+    is_named = isinstance(run["planted"], dict) and any(
+        run["planted"].items() <= one["changes"].items() for one in shown
+    )
+    label = ", or with ".join(one["label"] for one in shown) or None
+    found = run["planted"] if is_named else label or read["verdict"]
+    return run | {
+        "peak_bytes": measured["peak_bytes"],
+        "read_bytes": read["peak_bytes"],
+        "found": found,
+        "label": label,
+    }

@@ -124,7 +124,7 @@ export function workers(module, work) {
   };
   /** @type {Record<string, Lane>} */
   const lanes = {};
-    return {
+  return {
     /** @type {(job: string, request: unknown) => Promise<unknown>} */
     ask(job, request) {
       lanes[job] ??= new Lane(job, startWorker, work);

@@ -1,4 +1,12 @@
-//! What kernels and links have been measured to reach on each GPU. docs/time.md says how each figure was taken.
+//! What kernels and links have been measured to reach on each GPU.
+//!
+//! - Products: NVIDIA's aiconfigurator at 095f58a5, the median of those with every side from 4,096. For AMD,
+//!   stas00/ml-engineering at 744d01e. The H200 has the H100's rates, since it is the same chip.
+//! - Causal attention from 8k tokens: aiconfigurator for vLLM's kernel, and the FlashAttention-3 paper for
+//!   FlashAttention 2 and cuDNN on Hopper.
+//! - Links and hops: aiconfigurator's largest and smallest all-gathers. The network is assumed: a card for each GPU.
+//! - The host's link: our offloading runs on an H100, and older PCIe in proportion. The host's own costs are from
+//!   tests/pytorch/host_costs.py on an EPYC.
 
 use super::figures::Gpu;
 use crate::common::choice::choices;

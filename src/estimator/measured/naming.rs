@@ -68,17 +68,21 @@ impl<'a> Known<'a> {
         match group.lifetime {
             Lifetime::Standing => MemoryPart::Weights,
             Lifetime::Optimizer => MemoryPart::Optimizer,
-            Lifetime::PastPass | Lifetime::Kept if group.size.is_some_and(|size| self.is_of_output(size)) => MemoryPart::Loss,
+            Lifetime::PastPass | Lifetime::Kept if group.size.is_some_and(|size| self.is_of_output(size)) => {
+                MemoryPart::Loss
+            }
             Lifetime::PastPass => MemoryPart::Gradients,
             Lifetime::Kept => MemoryPart::Activations,
-            Lifetime::Brief | Lifetime::LeftOver if group.size.is_some_and(|size| self.is_of_loss(size)) => MemoryPart::Loss,
+            Lifetime::Brief | Lifetime::LeftOver if group.size.is_some_and(|size| self.is_of_loss(size)) => {
+                MemoryPart::Loss
+            }
             Lifetime::Brief | Lifetime::LeftOver => MemoryPart::Working,
         }
     }
 
     /// Whether it may be logits, or has a size that only the loss's tensors have.
     fn is_of_loss(&self, size: f64) -> bool {
-                let alike = self.made.iter().filter(|entry| entry.bytes.round() == size);
+        let alike = self.made.iter().filter(|entry| entry.bytes.round() == size);
         has_logits_size(self.scenario, size) || alike.map(|entry| entry.part).all_equal_value() == Ok(MemoryPart::Loss)
     }
 
@@ -88,10 +92,12 @@ impl<'a> Known<'a> {
         has_logits_size(self.scenario, size) && !self.made.iter().any(is_others)
     }
 
-/// The quantised weight whose scales would take this much.
+    /// The quantised weight whose scales would take this much.
     fn weight_with_scales(&self, size: f64) -> Option<&Entry> {
         let standing = self.recording.groups.iter().filter(|group| group.lifetime == Lifetime::Standing);
-        let has_them = |weight: &Entry, values: f64| is_stored_as(weight.bytes, values) && is_stored_as(weight.bytes - values, size);
+        let has_them = |weight: &Entry, values: f64| {
+            is_stored_as(weight.bytes, values) && is_stored_as(weight.bytes - values, size)
+        };
         let mut weights = self.at_peak.of_part(MemoryPart::Weights);
         weights.find(|weight| standing.clone().filter_map(|group| group.size).any(|values| has_them(weight, values)))
     }
@@ -100,15 +106,19 @@ impl<'a> Known<'a> {
         self.at_peak.of_part(part).filter(|entry| has_size(entry, size)).map(Entry::total_bytes).sum()
     }
 
-        /// The recording's peak may fall at another moment than ours, so a temporary of any moment is expected.
+    /// The recording's peak may fall at another moment than ours, so a temporary of any moment is expected.
     fn excess_bytes(&self, group: &BlockGroup, size: f64) -> f64 {
-        let measured = self.recording.groups.iter().filter(|other| other.size == group.size).map(|other| other.at_peak_bytes);
+        let measured =
+            self.recording.groups.iter().filter(|other| other.size == group.size).map(|other| other.at_peak_bytes);
         let expected = MemoryPart::ALL.iter().map(|&part| self.bytes_at_peak(part, size));
-        let elsewhere = self.most_by_size.get(&(size as u64)).filter(|_| matches!(group.lifetime, Lifetime::Brief | Lifetime::Kept));
+        let elsewhere = self
+            .most_by_size
+            .get(&(size as u64))
+            .filter(|_| matches!(group.lifetime, Lifetime::Brief | Lifetime::Kept));
         measured.sum::<f64>() - expected.sum::<f64>() - elsewhere.unwrap_or(&0.0)
     }
 
-/// State from before the recording has the lifetime of weights, and often their sizes.
+    /// State from before the recording has the lifetime of weights, and often their sizes.
     fn unseen_optimizer_share(&self, size: f64) -> f64 {
         let [weights, state] = [MemoryPart::Weights, MemoryPart::Optimizer].map(|part| self.bytes_at_peak(part, size));
         let is_seen = self.recording.groups.iter().any(|group| group.lifetime == Lifetime::Optimizer);
@@ -132,4 +142,3 @@ fn has_size(entry: &Entry, size: f64) -> bool {
         _ => entry.bytes.round() == size,
     }
 }
-

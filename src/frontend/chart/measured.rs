@@ -24,13 +24,13 @@ pub fn timeline(gap: &Gap, unit: Unit, size: Size) -> Option<Chart> {
     let parts = series(gap, recording);
     let totals = (0..WHOLE as usize).map(|point| parts.iter().map(|part| part.bytes[point]).sum::<f64>()).collect_vec();
     let explained = gap.explanations.first().filter(|_| gap.agreement() == Agreement::Explained);
-        let as_it_ran = explained.map(|one| {
+    let as_it_ran = explained.map(|one| {
         let counted = line(recording, &one.scenario, &one.estimate);
         counted.into_iter().map(|(x, bytes)| (x, bytes + one.kept_bytes())).collect()
     });
     let lines = [line(recording, &gap.scenario, &gap.estimate)].into_iter().chain(as_it_ran).collect_vec();
 
-let x = match recording.shows_pass {
+    let x = match recording.shows_pass {
         true => {
             let ticks = [
                 (FORWARD / 2.0, "forward"),
@@ -49,9 +49,11 @@ let x = match recording.shows_pass {
     );
     let mut canvas = Canvas::with_margin("Measured memory against the estimate", size, x, y);
     let edges = (0..=WHOLE as u32).map(f64::from).collect_vec();
-        let in_depths = |part: &Series| (part.colour, capitalised(part.name), part.bytes.iter().map(|bytes| bytes / unit.size()).collect());
+    let in_depths = |part: &Series| {
+        (part.colour, capitalised(part.name), part.bytes.iter().map(|bytes| bytes / unit.size()).collect())
+    };
     canvas.stack(&edges, parts.iter().map(in_depths));
-let in_unit = |line: &[(f64, f64)]| line.iter().map(|&(x, bytes)| (x, bytes / unit.size())).collect_vec();
+    let in_unit = |line: &[(f64, f64)]| line.iter().map(|&(x, bytes)| (x, bytes / unit.size())).collect_vec();
     let names = [(Colour::Ink, "Estimate, as stated"), (Colour::Bad, "Estimate, as it ran")];
     for (line, (colour, name)) in lines.iter().map(|line| in_unit(line)).zip(names) {
         canvas.line(colour, &line);
@@ -87,7 +89,8 @@ fn series(gap: &Gap, recording: &Recording) -> Vec<Series> {
         if is_listed { named.unexpected_bytes / named.group.at_peak_bytes } else { 0.0 }
     };
     let added_up = |name, colour, share: &dyn Fn(&NamedGroup) -> f64| {
-        let at = |point: usize| groups.iter().map(|named| share(named) * f64::from(named.group.live_mib[point]) * MIB).sum();
+        let at =
+            |point: usize| groups.iter().map(|named| share(named) * f64::from(named.group.live_mib[point]) * MIB).sum();
         Series { name, colour, bytes: (0..WHOLE as usize).map(at).collect() }
     };
     let of_part = |&part: &MemoryPart| {

@@ -39,7 +39,9 @@ impl MeasuredRequest {
             tone: gap.agreement().into(),
             verdict: measured::verdict(&gap, unit),
             reasons: measured::reasons(&gap, unit).join(" "),
-            as_it_ran: explained.map(|one| Patch::of(&one.scenario.changes_from(&run.scenario))).filter(|patch| !patch.is_empty()),
+            as_it_ran: explained
+                .map(|one| Patch::of(&one.scenario.changes_from(&run.scenario)))
+                .filter(|patch| !patch.is_empty()),
             on_pair: measured::on_pair(&run, unit),
             unexpected: Vec::from_iter(measured::unexpected_blocks(&gap, unit)),
             chart: chart::measured::timeline(&gap, unit, self.chart_size),

@@ -87,7 +87,14 @@ pub fn verdict(gap: &Gap, unit: Unit) -> String {
     let opening = what_was_measured(&gap.measurement, unit);
     let verdict = match gap.agreement() {
         Agreement::Agrees => "the estimate agrees".into(),
-        Agreement::Explained => format!("this is what the run takes with {}", gap.explanations[0].label()),
+        Agreement::Explained => {
+            // A snapshot's explanations are equally likely, and a log's are not.
+            let shown = if gap.measurement.recording.is_some() { usize::MAX } else { 1 };
+            format!(
+                "this is what the run takes with {}",
+                gap.explanations.iter().take(shown).map(|one| one.label()).join(", or with ")
+            )
+        }
         Agreement::Grows => {
             let step = if gap.measurement.recording.is_some() { "step" } else { "logged step" };
             format!("memory grows by {} with each {step}", small(gap.measurement.growth_bytes.unwrap_or(0.0), unit))
@@ -114,12 +121,10 @@ pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
     let others = gap.explanations.iter().skip(1).map(|one| one.label()).collect_vec();
     let explanation = gap.explanations.first().map(|first| match (agreement, has_blocks, &others[..]) {
         (Agreement::Agrees, ..) => format!("Its blocks are those of {}.", first.label()),
-        (_, true, []) => format!(
-            "With {} we estimate {}, and blocks of the same sizes.",
-            first.label(),
-            unit.bytes(first.peak_bytes())
-        ),
-        (_, true, _) => format!("It would have the same blocks with {}.", listed(&others, "or")),
+        (_, true, []) => {
+            format!("Our estimate for that is {}, with blocks of the same sizes.", unit.bytes(first.peak_bytes()))
+        }
+        (_, true, _) => "These make blocks of the same sizes, so the snapshot cannot tell them apart.".into(),
         (_, false, []) => {
             "A log gives only a total, so another cause may have the same sum. A snapshot would tell.".into()
         }
@@ -216,9 +221,7 @@ pub fn figures(gap: &Gap, unit: Unit) -> Block {
 fn part_name(named: &NamedGroup) -> String {
     match named.part {
         MemoryPart::Weights if named.optimizer_share > 0.0 => "Weights and optimizer state".into(),
-        MemoryPart::Weights if named.tensor.is_none() && named.group.size.is_some() => {
-            "Lasts like a weight".into()
-        }
+        MemoryPart::Weights if named.tensor.is_none() && named.group.size.is_some() => "Lasts like a weight".into(),
         part => capitalised(part.described()),
     }
 }

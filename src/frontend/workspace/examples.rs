@@ -5,30 +5,35 @@ use super::what_if::{EXAMPLE_FILES, WhatIf};
 use crate::api::{File, Run};
 use crate::audit::record::fields::OBSERVED_AT;
 use crate::common::json::Document;
+use crate::common::pickle::is_pickle;
 
 macro_rules! fixture {
     ($path:literal) => {
-        include_str!(concat!("../../../fixtures/", $path))
+        include_bytes!(concat!("../../../fixtures/", $path))
     };
 }
 
 pub struct Example {
     pub label: &'static str,
-    /// A scenario or a record; or a trainer's file and its error.
-    texts: &'static [&'static str],
+    /// A scenario or a record; or a run's file, and then its error or its snapshot.
+    contents: &'static [&'static [u8]],
 }
 
-const fn example(label: &'static str, texts: &'static [&'static str]) -> Example {
-    Example { label, texts }
+const fn example(label: &'static str, contents: &'static [&'static [u8]]) -> Example {
+    Example { label, contents }
 }
 
 /// Explore opens on the first.
-pub static RUNS: [Example; 11] = [
+pub static RUNS: [Example; 12] = [
     example("LoRA of Llama 3.1 8B on one H100", &[fixture!("scenarios/opening.json")]),
     example("QLoRA of Qwen3 8B on a 16 GB card", &[fixture!("scenarios/qlora.json")]),
     example(
         "A crash, with its config (synthetic)",
         &[fixture!("trainers/axolotl.yaml"), fixture!("errors/logits.log")],
+    ),
+    example(
+        "A memory snapshot, explained (synthetic)",
+        &[fixture!("snapshots/scenario.json"), fixture!("snapshots/checkpointing-off.pickle")],
     ),
     example("Qwen3 14B in Unsloth on a Colab T4", &[fixture!("scenarios/unsloth-t4.json")]),
     example("GRPO of Qwen3 4B on one A100", &[fixture!("scenarios/grpo.json")]),
@@ -49,13 +54,14 @@ pub static RECORDS: [Example; 4] = [
 
 impl Example {
     fn document(&self) -> Document {
-        Document::read(self.texts[0].as_bytes()).expect("an example is JSON")
+        Document::read(self.contents[0]).expect("an example is JSON")
     }
 
     /// For one of `RUNS`.
     pub fn what_if(&self) -> WhatIf {
-        let files: Vec<File> =
-            EXAMPLE_FILES.iter().zip(self.texts).map(|(name, text)| File::new(name, *text)).collect();
+        let [config, log, snapshot] = EXAMPLE_FILES;
+        let file = |(name, bytes): (&str, &&[u8])| File::new(if is_pickle(bytes) { snapshot } else { name }, *bytes);
+        let files: Vec<File> = [config, log].into_iter().zip(self.contents).map(file).collect();
         let run = Run::of_files(&files).expect("an example is one run");
         WhatIf { is_example: true, ..WhatIf::of(&format!("Example: {}", self.label), run) }
     }

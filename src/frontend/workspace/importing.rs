@@ -92,6 +92,7 @@ impl Workspace {
                 files.sort_by_key(|file| !file.is_trainers_own());
                 files.into_iter().try_for_each(|file| self.add_file(file))?
             }
+            Content::Scenario(keys) if self.what_if().awaits_its_run() => self.add_keys(&keys),
             Content::Scenario(keys) if self.what_if().run.files.is_empty() || is_complete(&keys) => {
                 let is_whole = keys.get(Key::Model.name()).is_some() || keys.get(Key::SequenceLength.name()).is_some();
                 if !is_whole {

@@ -11,7 +11,7 @@ use crate::common::words::shortened;
 use crate::estimator::scenario::Key;
 
 /// The names of an example's files, which tell them from the user's.
-pub const EXAMPLE_FILES: [&str; 2] = ["example.yml", "example.log"];
+pub const EXAMPLE_FILES: [&str; 3] = ["example.yml", "example.log", "example.pickle"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct WhatIf {
@@ -75,6 +75,12 @@ impl WhatIf {
         let questions = gathered.questions.iter().chain(missing).map(|question| question.text.clone());
         let caveats = self.caveats.iter().cloned().chain(gathered.warnings()).chain(questions).collect();
         Self { limit: self.limit.masked(), caveats, ..Self::of(&self.name, self.run.flattened()) }
+    }
+
+    /// Whether it has a measurement or an error, and nothing yet that says what was run.
+    pub fn awaits_its_run(&self) -> bool {
+        let has_outcome = self.run.error().is_some() || self.run.measurements().next().is_some();
+        has_outcome && !self.run.has_trainers_file() && self.run.keys.get(Key::Model.name()).is_none()
     }
 
     /// A second pasted log gets a number, since it does not take the first one's place.

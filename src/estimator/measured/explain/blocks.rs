@@ -15,7 +15,7 @@ const BEAM: usize = 3;
 /// A difference must remove this share of the misfit. What a trainer does beyond our model leaves some under any settings.
 const SHARE_TO_EXPLAIN: f64 = 0.5;
 /// A second difference must do more, and so must a first one where the peaks agree.
-const SHARE_TO_CONVINCE: f64 = 0.65;
+const SHARE_TO_CONVINCE: f64 = 0.6;
 /// A change of misfit under this share of the peak is no sign of anything.
 const NOISE: f64 = 0.03;
 /// Explanations whose misfits are this close cannot be told apart.
@@ -66,14 +66,15 @@ impl Tried {
 impl Search<'_> {
     /// Each of these runs with each further difference, the best first. Of equals, the likelier comes first.
     fn extended<'a>(&self, from: impl IntoIterator<Item = &'a Tried>) -> Vec<Tried> {
-        let further = |Tried { run, rare, .. }: &'a Tried| {
-            let own = &run.scenario;
-            let common = [batch_shapes(own, self.recording), Difference::common(own)]
-                .concat()
-                .into_iter()
-                .map(|one| (one, *rare));
-            let all = common.chain(Difference::rarer(own).into_iter().map(move |one| (one, rare + 1.0)));
-            all.filter_map(|(difference, rare)| Some(Tried::of(run.and(difference)?, rare, self.recording)))
+        let further = |parent: &'a Tried| {
+            let own = &parent.run.scenario;
+            let common =
+                [batch_shapes(own, self.recording), Difference::common(own)].concat().into_iter().map(|one| (one, 0.0));
+            let all = common.chain(Difference::rarer(own).into_iter().map(|one| (one, 1.0)));
+            let tried = all.filter_map(|(difference, rare)| {
+                Some(Tried::of(parent.run.and(difference)?, parent.rare + rare, self.recording))
+            });
+            tried.filter(|one| parent.run.differences.is_empty() || one.misfit.total() <= parent.misfit.total() - NOISE)
         };
         from.into_iter().flat_map(further).sorted_by_key(|one| (one.rank() / TIE).round() as u64).collect()
     }

@@ -65,7 +65,14 @@ impl Difference {
         let sharding = (0..=3).map(Self::ZeroStage).filter(|_| run.mode == Mode::Training && run.replicas() > 1.0);
         let attention = attention.into_iter().filter(|_| run.stack != Stack::Vllm);
         let is_own_loop = run.mode == Mode::Training && run.trainer == Trainer::Loop && run.loss == Loss::Plain;
-        of_mode.into_iter().chain(is_own_loop.then_some(Self::KeptLogits)).chain(precisions).chain(attention).chain(weights).chain(sharding).collect()
+        of_mode
+            .into_iter()
+            .chain(is_own_loop.then_some(Self::KeptLogits))
+            .chain(precisions)
+            .chain(attention)
+            .chain(weights)
+            .chain(sharding)
+            .collect()
     }
 
     /// Those that only a snapshot's blocks can show.

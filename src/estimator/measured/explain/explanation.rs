@@ -46,8 +46,9 @@ impl Explanation {
             .differences
             .iter()
             .all(|earlier| std::mem::discriminant(earlier) != std::mem::discriminant(&difference));
-        let scenario = Some(difference.applied(&self.scenario))
-            .filter(|own| is_new && (*own != self.scenario || difference == Difference::KeptLogits) && layout_divides(own))?;
+        let scenario = Some(difference.applied(&self.scenario)).filter(|own| {
+            is_new && (*own != self.scenario || difference == Difference::KeptLogits) && layout_divides(own)
+        })?;
         Some(Self { differences: [&self.differences[..], &[difference]].concat(), ..Self::of(&scenario) })
     }
 

@@ -67,14 +67,19 @@ pub fn most_by_size(recording: &Recording) -> HashMap<u64, f64> {
 fn surplus_at_update(run: &Explanation, ours: &Footprint, recording: &Recording) -> [f64; 2] {
     let Some((ours, theirs)) = ours.at_update.zip(recording.after_update_bytes) else { return [0.0; 2] };
     let (scenario, surplus) = (&run.scenario, ours.total() + run.kept_bytes() - ours[MemoryPart::Working] - theirs);
-    // These two keep their gradients in buffers that stand for good, which a lifetime does not tell from weights.
+    // These two keep their gradients in buffers that stand for good, which a lifetime does not tell from weights. They
+    // also go on copying and freeing gradients around the step that a snapshot marks, so any part of ours may be gone.
     if scenario.uses_deepspeed() || scenario.stack == Stack::Megatron || !recording.shows_pass {
-        return [0.0, surplus];
+        let may_be_gone = ours[MemoryPart::Gradients] + ours[MemoryPart::Buffers];
+        return [0.0, surplus - surplus.clamp(0.0, may_be_gone.max(0.0))];
     }
     let is_output = |group: &BlockGroup| group.size.is_some_and(|size| has_logits_size(scenario, size));
-    let lasts = |group: &&BlockGroup| group.lifetime == Lifetime::PastPass || group.lifetime == Lifetime::LeftOver && is_output(group);
+    let lasts = |group: &&BlockGroup| {
+        group.lifetime == Lifetime::PastPass || group.lifetime == Lifetime::LeftOver && is_output(group)
+    };
     let gradients = recording.groups.iter().filter(lasts);
-    let in_gradients = ours[MemoryPart::Gradients] + run.kept_bytes() - gradients.map(|group| group.most_bytes).sum::<f64>();
+    let in_gradients =
+        ours[MemoryPart::Gradients] + run.kept_bytes() - gradients.map(|group| group.most_bytes).sum::<f64>();
     [in_gradients, surplus - in_gradients]
 }
 
