@@ -34,7 +34,7 @@ const FIGURES: [&str; 6] = [
 ];
 
 const MISSES: [&str; 6] = [
-    "No trainer has been run on a real GPU, and no \"fits\" at a real GPU's edge.",
+    "Real GPUs have run only our own loops, and none of those at the edge of its memory. Trainers ran on a virtual GPU.",
     "One published LoRA run under FSDP took 55.8 GiB where we give 37.7, and two QLoRA runs failed where we fit. They are not among the cases.",
     "Others' runs of torchtitan and Axolotl reserved up to twice our peak. Part of that may be tensors that we miss.",
     "In small traced models, Llama 4 under LoRA and MiniMax M3's prefill are low, and LFM2 is high. TRL's ORPO is high.",
@@ -107,7 +107,7 @@ fn accuracy() -> Accuracy {
     let published = memory(&["published-fine-tuning", "published"]).into_iter();
     let (published_peaks, formulas) = published.partition(|case| case.figure == "peak_bytes");
     let kinds = [
-        ("Real GPUs", "Peaks of our own runs on an H100 and an H200", memory(&OWN_RUNS)),
+        ("Real GPUs", "Peaks of our own plain loops on an H100 and an H200", memory(&OWN_RUNS)),
         ("Real trainers", "Peaks on a virtual GPU, after we mended our model", on_virtual_gpu(virtual_gpu::trainers())),
         ("Plain loops", "Peaks of scripts that fill a virtual GPU", on_virtual_gpu(loops)),
         ("Two processes", "Peaks of FSDP, data and tensor parallel on CPUs", memory(&["two-process"])),

@@ -102,7 +102,8 @@ fn growth_is_pointed_out_with_the_blocks_that_stay() {
 
     let log = |rise: f64| (0..8).map(|step| axolotl(20.0 + rise * f64::from(step))).collect::<String>();
     assert_eq!(measured(LORA, &log(0.25))["growth_bytes_per_step"].as_f64(), Some(0.25 * GIB));
-    assert!(measured(LORA, &log(0.0))["growth_bytes_per_step"].is_null());
+    assert!(measured(LORA, &(log(0.25) + &axolotl(21.75)))["growth_bytes_per_step"].is_number(), "a peak may repeat");
+    assert!([0.0, 0.01].iter().all(|&rise| measured(LORA, &log(rise))["growth_bytes_per_step"].is_null()));
 }
 
 #[test]
@@ -149,6 +150,22 @@ fn each_log_gives_its_figures_under_the_keys_for_what_they_count() {
         ),
         ("{'loss': '1', 'memory(GiB)': '22', 'train_speed(s/it)': '2'}", [None, reserved, None, step]),
         (r#"{"loss": 1.0, "memory(GiB)": 22.0, "train_speed(iter/s)": 0.5}"#, [None, reserved, None, step]),
+        (
+            "[INFO] cuda memory usage while training: 6.000GB (+16.000GB cache, +0.500GB misc)",
+            [None, reserved, None, None],
+        ),
+        (
+            "step: 1  memory: 22.00GiB(27.78%)  tps: 400  tflops: 1\nstep: 10  memory: 22.00GiB(27.78%)  tps: 2,048  tflops: 9",
+            [None, reserved, None, step],
+        ),
+        (
+            "index, memory.used [MiB], memory.total [MiB]\n0, 23552 MiB, 81559 MiB\n1, 4 MiB, 81559 MiB\n",
+            [None, None, Some(23552.0 * MIB), None],
+        ),
+        (
+            "max_memory_allocated: 20 GiB\ntorch.cuda.max_memory_reserved()=23622320128\n",
+            [allocated, reserved, None, None],
+        ),
         (metrics, [allocated, None, None, step]),
         (summary, [allocated, reserved, None, None]),
         (smi, [None, None, Some(23552.0 * MIB), None]),
@@ -185,6 +202,9 @@ fn vllms_start_is_held_against_its_weights_activations_and_cache() {
     assert_eq!(read["comparisons"].as_array().unwrap().iter().filter(|one| one["agrees"] == true).count(), 3);
     assert_eq!(measured(server, &log(8.49))["explanations"][0]["changes"], json!({"weight_dtype": "fp8"}));
     assert_eq!(measured(LORA, &log(14.99))["verdict"], "unknown");
+    let on_4090 =
+        log(14.99) + "the current vLLM instance can use total_gpu_memory (23.52GiB) x gpu_memory_utilization (0.90)";
+    assert_eq!(answer(&[server.as_bytes(), on_4090.as_bytes()])["scenario"]["gpu"]["name"], "rtx-4090");
 }
 
 #[test]
@@ -202,6 +222,7 @@ fn a_logs_gap_gets_the_settings_that_would_give_it() {
     for (keys, label) in [
         (json!({"policy": "none"}), "checkpointing off"),
         (json!({"precision": "bf16-autocast"}), "fp32 weights"),
+        (json!({"micro_batch": 2}), "a micro-batch of 2"),
         (json!({"sequence_length": 2100}), "a length of 2,100"),
     ] {
         let read = measured(LORA, &axolotl(peak_of(&changed(LORA, keys)) / GIB - 0.01));
@@ -271,7 +292,7 @@ fn two_snapshots_in_either_order_make_a_record_that_they_confirm() {
     let named = &record["measurement"]["with_recomputation"];
     assert_eq!((&named["name"], &named["sha256"]), (&json!("as-stated.pickle"), &with["files"][0]["sha256"]));
 
-    for (files, expected) in [(&[][..], "unknown"), (&[WITH], "unknown"), (&[WITHOUT, WITH], "pass")] {
+    for (files, expected) in [(&[][..], "unknown"), (&[WITHOUT, WITH], "pass")] {
         let report = confirm(&record, files);
         assert_eq!(
             (report["status"].as_str(), outcome(&report, "measurement-mismatch").as_str()),
@@ -301,6 +322,7 @@ fn a_changed_figure_or_another_file_calls_for_review() {
         assert_eq!(codes(&report), ["measurement-mismatch"]);
         assert_says(&report["issues"][0]["message"], &[words]);
     }
+    assert_says(&refusal(&confirm(&record, &[WITH]), "bad-usage")["message"], &["the run without recomputation"]);
     assert_says(&confirm(&record, &[SCENARIO])["issues"][0]["message"], &["no snapshot"]);
 }
 
@@ -310,4 +332,55 @@ fn a_measured_record_needs_the_run_that_recomputes() {
     assert!(output.code == 2 && output.stderr.contains("the run that recomputes"), "{}", output.stderr);
     let of_one = run(&["record", SCENARIO, WITH, "--max-tax", "100"], "");
     assert!(parsed(&of_one.stdout)["basis"] == "estimated" && of_one.stderr.contains("takes two snapshots or logs"));
+}
+
+#[test]
+fn the_settings_that_a_log_repeats_give_way_to_the_runs_own_file() {
+    let config = "base_model: Qwen/Qwen3-8B\nsequence_len: 2048\nmicro_batch_size: 2\n";
+    let echo = |model: &str| {
+        format!(
+            "[INFO] config:\n{{\n  \"base_model\": \"{model}\",\n  \"micro_batch_size\": 3,\n  \"batch_size\": 3,\n  \"gradient_accumulation_steps\": 1,\n  \"sequence_len\": 2048\n}}\n"
+        )
+    };
+    for outcome in [axolotl(60.0), String::from_utf8(fixture("fixtures/errors/logits.log")).unwrap()] {
+        let log = echo("Qwen/Qwen3-8B") + &outcome;
+        let batch = |files: &[&[u8]]| answer(files)["scenario"]["micro_batch"].as_f64();
+        assert_eq!(batch(&[log.as_bytes()]), Some(3.0));
+        assert_eq!(answer(&[log.as_bytes()])["files"]["unmodelled"], json!([]));
+        assert_eq!(
+            [batch(&[log.as_bytes(), config.as_bytes()]), batch(&[config.as_bytes(), log.as_bytes()])],
+            [Some(2.0); 2]
+        );
+        let of_another = echo("Qwen/Qwen3-4B") + &outcome;
+        assert_says(
+            &refusal(&answer(&[config.as_bytes(), of_another.as_bytes()]), "bad-usage")["message"],
+            &["cannot be of one run"],
+        );
+    }
+}
+
+#[test]
+fn a_model_of_a_like_size_is_not_taken_for_the_snapshots() {
+    let mut scenario = parsed(&String::from_utf8(fixture(SCENARIO)).unwrap());
+    scenario["model"]["intermediate_size"] = json!(14_000);
+    let text = run(&["estimate", "-", WITHOUT], scenario.to_string()).stdout;
+    assert!(text.contains("its weights do not have this model's sizes"), "{text}");
+}
+
+#[test]
+fn two_logs_of_a_run_give_the_higher_peak_and_an_ambiguous_unit_is_named() {
+    let both = answer(&[LORA.as_bytes(), axolotl(9.0).as_bytes(), b"max_memory_allocated: 20 GiB"]);
+    assert_eq!(both["measured"]["peak_bytes"].as_f64(), Some(20.0 * GIB));
+    assert_says(&refusal(&answer(&[b"max_memory_allocated: 19.7 GB"]), "wrong-type")["message"], &["write GiB"]);
+}
+
+#[test]
+fn two_files_that_are_both_off_by_as_much_call_for_review() {
+    let mut record = measured_record([WITH, WITHOUT]);
+    for run in ["with_recomputation", "without_recomputation"] {
+        record["measurement"][run]["bytes"] = json!(record["measurement"][run]["bytes"].as_f64().unwrap() - 3e9);
+    }
+    assert_eq!(codes(&confirm(&record, &[])), ["scenario-mismatch"; 2]);
+    let leaking = run(&["record", SCENARIO, WITHOUT, "fixtures/snapshots/growing.pickle", "--max-tax", "100"], "");
+    assert!(leaking.stderr.contains("differ in more than recomputation"), "{}", leaking.stderr);
 }

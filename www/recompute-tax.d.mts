@@ -680,4 +680,4 @@ export type Agreement = "agrees" | "explained" | "grows" | "unexplained" | "unkn
  */
 export type Quantity = "peak_bytes" | "peak_reserved_bytes" | "weight_bytes" | "activation_peak_bytes" | "kv_cache_bytes" | "process_bytes";
 
-export type Source = "snapshot" | "axolotl" | "torchtitan" | "megatron" | "unsloth" | "swift" | "transformers" | "memory_summary" | "nvidia-smi" | "vllm";
+export type Source = "snapshot" | "axolotl" | "torchtitan" | "megatron" | "unsloth" | "swift" | "transformers" | "memory_summary" | "nvidia-smi" | "vllm" | "printed";

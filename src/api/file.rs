@@ -12,7 +12,7 @@ use crate::common::problem::Problem;
 use crate::common::words::shortened;
 use crate::estimator::diagnosis::{MOST_LOG_BYTES, OutOfMemory};
 use crate::estimator::launch::{FileEdit, TrainerFile};
-use crate::estimator::measured::{MOST_SNAPSHOT_BYTES, Measurement};
+use crate::estimator::measured::{MOST_SNAPSHOT_BYTES, Measurement, ambiguous_unit};
 use crate::estimator::scenario::Key;
 
 /// A snapshot may be this large. Every other kind of file has a lower limit of its own.
@@ -119,6 +119,7 @@ impl File {
         }
         match as_one() {
             Ok(Some(content)) => Ok(Some(content)),
+            _ if let Some(problem) = ambiguous_unit(&text) => Err(problem),
             _ if is_like_json => Ok(None),
             _ if text.contains("Traceback (most recent") => OutOfMemory::read(&self.bytes).map(|_| None),
             other => other,

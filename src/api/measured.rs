@@ -56,10 +56,15 @@ impl Resolved {
         Some(if !recomputes(&self.scenario) {
             refusal(
                 Key::Policy.name(),
-                "A measured record needs the settings of the run that recomputes. Give its policy.",
+                "These settings recompute nothing. A measured record needs those of the run that recomputes, so set policy to that run's.",
             )
         } else if recomputing.measurement.ran_out_of_memory || baseline.measurement.ran_out_of_memory {
             refusal("", "One of the two runs ran out of memory, so its peak was not measured.")
+        } else if recomputing.measurement.has_other_state(baseline.measurement) {
+            refusal(
+                "",
+                "The two snapshots differ in their weights or optimizer state, so they differ in more than recomputation.",
+            )
         } else {
             Ok(measured::record(&self.candidate(), [recomputing, baseline], today, limit))
         })

@@ -13,6 +13,8 @@ mod run;
 
 mod changing;
 
+mod echoes;
+
 // What follows from it.
 mod patch;
 mod resolve;

@@ -12,7 +12,7 @@ use crate::common::code::Code;
 use crate::common::json::{Document, Json};
 use crate::common::problem::Problem;
 use crate::estimator::diagnosis::OutOfMemory;
-use crate::estimator::gpu::Gpu;
+use crate::estimator::gpu::{self, Gpu};
 use crate::estimator::launch::{Gathered, Launch};
 use crate::estimator::plan::layouts::layout_keys;
 use crate::estimator::reading::{choices_in, is_saved};
@@ -67,12 +67,14 @@ impl Run {
     /// Files of one run, in any order. Nothing may be given twice, but a config takes the place of a model's name.
     pub(crate) fn of_files(files: &[File]) -> Result<Self, Problem> {
         let mut run = Self::default();
-        for file in files {
-            let named = |problem: Problem| match files.len() {
-                1 => problem,
-                _ => Problem::new(problem.code, &problem.field, format!("{}: {}", file.name, problem.located())),
-            };
-            file.content().and_then(|content| run.join(content)).map_err(named)?;
+        let named = |file: &File, problem: Problem| match files.len() {
+            1 => problem,
+            _ => Problem::new(problem.code, &problem.field, format!("{}: {}", file.name, problem.located())),
+        };
+        let mut contents: Vec<_> = files.iter().map(File::content).collect();
+        run.drop_echoes(contents.iter_mut().flatten());
+        for (file, content) in files.iter().zip(contents) {
+            content.and_then(|content| run.join(content)).map_err(|problem| named(file, problem))?;
         }
         let has_config = run.files.iter().any(|file| matches!(**file, RunFile::Config { .. }));
         match run.keys.get(Key::Model.name()).filter(|_| has_config) {
@@ -142,7 +144,8 @@ impl Run {
             RunFile::Config { .. } => key == Key::Model,
             RunFile::Error { error, .. } => key == Key::Gpu && error.capacity.is_some(),
             RunFile::Mentions { keys, .. } => key == Key::Gpu && keys.get(key.name()).is_some(),
-            RunFile::Trainer(_) | RunFile::Quantisation { .. } | RunFile::Measured { .. } => false,
+            RunFile::Measured { measurement, .. } => key == Key::Gpu && measurement.capacity_bytes.is_some(),
+            RunFile::Trainer(_) | RunFile::Quantisation { .. } => false,
         };
         self.files.iter().map(Arc::as_ref).find(gives).filter(|_| self.keys.member(key.name()).is_none())
     }
@@ -151,10 +154,14 @@ impl Run {
         self.files.iter().find_map(|file| if let RunFile::Mentions { keys, .. } = &**file { Some(keys) } else { None })
     }
 
-    /// The one that a report mentions, unless its error is from a GPU of another capacity.
+    /// The one that a report mentions, unless its error is from a GPU of another capacity. Else one of a logged capacity.
     pub(crate) fn implied_gpu(&self) -> Option<Gpu> {
+        let logged = || self.measurements().find_map(|file| file.measurement.capacity_bytes).map(gpu::with_capacity);
         let mentioned = self.mentions().and_then(|keys| Gpu::read(keys.get(Key::Gpu.name())?).ok());
-        mentioned.filter(|gpu| self.error().is_none_or(|error| error.could_be_on(gpu))).or_else(|| self.error()?.gpu())
+        mentioned
+            .filter(|gpu| self.error().is_none_or(|error| error.could_be_on(gpu)))
+            .or_else(|| self.error()?.gpu())
+            .or_else(logged)
     }
 
     /// The trainer's files, with the keys that override them: what the error tells, the config, and the user's own.

@@ -1,4 +1,7 @@
-"""Writes a synthetic snapshot of about 100 MB, in which a recorded run's last step repeats: large_snapshot.py FROM TO"""
+"""Writes a synthetic snapshot of about 100 MB: large_snapshot.py FROM TO
+
+A recorded run's last step repeats. Its addresses do not pair up across steps, so only its size means anything.
+"""
 
 import pickle
 import sys

@@ -12,8 +12,9 @@ test("a pasted log is a mark on the bar, and is explained", async ({ app }) => {
   await app.set({ policy: "full" });
   await app.paste(`{'loss': 1.2, 'memory/max_allocated (GiB)': ${gib}}`);
   await expect(mark(app)).toContainText(`Measured ${Number(gib).toFixed(1)} GiB at the peak`);
-  await expect(app.measured.getByRole("heading")).toContainText("what the run takes with checkpointing off");
+  await expect(app.measured.getByRole("heading")).toContainText("what the run would take with checkpointing off");
   await expect(app.measured.getByRole("heading")).toBeInViewport();
+  await expect(app.headline).toContainText("The run that was measured took");
   await app.click("Estimate the run as it ran");
   await expect(app.input("policy")).toHaveValue("none");
   await expect(app.measured.getByRole("heading")).toContainText("the estimate agrees");

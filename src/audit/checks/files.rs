@@ -3,7 +3,7 @@
 
 use super::check::{Check, Facts, Titles};
 use crate::audit::record::fields::SAVED;
-use crate::audit::record::measured::{FileFigures, FilePair, MEASUREMENT, SLOWDOWN};
+use crate::audit::record::measured::{FileFigures, FilePair, MEASUREMENT, RUNS, SLOWDOWN};
 use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
@@ -23,9 +23,10 @@ pub fn check(facts: &Facts) -> Option<Check> {
     let Some(pair) = facts.pair else {
         return (!facts.files.is_empty()).then(|| check.unknown("The record names no files."));
     };
-    let is_given = |named: &&FileFigures| facts.files.iter().any(|file| named.is(file.measurement));
+    let is_given = |named: &FileFigures| facts.files.iter().any(|file| named.is(file.measurement));
+    let lacking = pair.files().into_iter().zip(RUNS).filter(|(named, _)| !is_given(named));
     let lacking: Vec<String> =
-        pair.files().iter().filter(|named| !is_given(named)).map(|named| quoted(&named.name)).collect();
+        lacking.map(|(named, run)| format!("{} of the run {run}", quoted(&named.name))).collect();
     let [with, without] = pair.files().map(|file| count(file.bytes));
     let formula = format!("{without} − {with} bytes = {} GB", pair.saved_gb().compact());
     let findings = [in_the_record(facts, pair), in_the_files(facts, pair)].concat();

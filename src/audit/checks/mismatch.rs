@@ -3,13 +3,14 @@
 use super::check::{Check, Derived, Facts, Outcome, Titles};
 use super::slips;
 use crate::audit::record::fields::{self, Field, RECOMPUTE, SAVED, TOLERANCE, VRAM};
-use crate::audit::record::measured::FilePair;
+use crate::audit::record::measured::{FilePair, MEASUREMENT, RUNS};
 use crate::audit::record::{Record, StatedScenario, derive};
 use crate::common::code::Code;
 use crate::common::problem::Problem;
 use crate::common::quantity::print::percent;
-use crate::common::quantity::{Exact, GB, Rounding, TERA};
+use crate::common::quantity::{Exact, GB, Rounding, TERA, Unit};
 use crate::estimator::cost::Tradeoff;
+use crate::estimator::measured::Compared;
 
 const CODE: Code = Code::ScenarioMismatch;
 const TITLES: Titles = Titles {
@@ -75,12 +76,30 @@ pub fn derive(record: &Record, tradeoff: Option<&Tradeoff>, pair: Option<&FilePa
     derive::figures(tradeoff).into_iter().filter(|(key, _)| *key != VRAM || *names_gpu).filter_map(compare).collect()
 }
 
+/// Two figures that are both wrong may still have the right difference.
+fn files_apart(facts: &Facts, tolerance_percent: f64) -> Vec<Problem> {
+    let compared = facts.pair.zip(facts.record.scenario()).and_then(|(pair, scenario)| pair.compared(scenario));
+    let is_apart =
+        |figure: &Compared| !figure.agrees() && figure.gap_percent().is_some_and(|gap| gap.abs() > tolerance_percent);
+    let finding = |(figure, run): (Compared, &str)| {
+        let [measured, ours] =
+            [figure.measured, figure.expected.nearest(figure.measured)].map(|bytes| Unit::Gb.bytes(bytes));
+        Problem::new(
+            CODE,
+            MEASUREMENT,
+            format!("The run {run} took {measured}, but the scenario gives an estimated {ours}."),
+        )
+    };
+    compared.into_iter().flatten().zip(RUNS).filter(|(figure, _)| is_apart(figure)).map(finding).collect()
+}
+
 pub fn check(facts: &Facts) -> Check {
     let check = Check::new(CODE, &TITLES);
     if facts.derived.is_empty() {
         return facts.without_scenario(check);
     }
     let Some(tolerance) = tolerance(facts.record) else { return check.unknown("It needs a valid tolerance_percent.") };
+    let in_files = files_apart(facts, tolerance.to_f64());
     let tolerance = tolerance.text(12, Rounding::Nearest);
     let formula = format!("|claimed − derived| ≤ {tolerance} % of derived");
     let finding = |row: &Derived| {
@@ -97,7 +116,7 @@ pub fn check(facts: &Facts) -> Check {
         Problem::new(CODE, key, message)
     };
     let findings: Vec<Problem> =
-        facts.derived.iter().filter(|row| row.outcome == Outcome::Review).map(finding).collect();
+        facts.derived.iter().filter(|row| row.outcome == Outcome::Review).map(finding).chain(in_files).collect();
     if !findings.is_empty() {
         let detail = findings.iter().map(|finding| finding.message.as_str()).collect::<Vec<_>>().join(" ");
         let formula = format!("|claimed − derived| > {tolerance} % of derived");

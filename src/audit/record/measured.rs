@@ -8,7 +8,7 @@ use super::fields::{BASIS, FORWARD, POPULATION, RECOMPUTE, SAVED, VRAM};
 use crate::common::json::Json;
 use crate::common::quantity::GB;
 use crate::estimator::cost;
-use crate::estimator::measured::{Expected, Measurement, Quantity};
+use crate::estimator::measured::{Compared, Expected, Measurement, Quantity};
 use crate::estimator::plan::Candidate;
 use crate::estimator::scenario::{Policy, Scenario};
 
@@ -16,6 +16,8 @@ use crate::estimator::scenario::{Policy, Scenario};
 pub const MEASUREMENT: &str = "measurement";
 /// Signed, so its name has "delta".
 pub const SLOWDOWN: &str = "step_time_delta_percent";
+
+pub const RUNS: [&str; 2] = ["with recomputation", "without recomputation"];
 
 #[derive(Debug, Clone, Copy)]
 pub struct MeasuredFile<'a> {
@@ -66,6 +68,7 @@ impl FilePair {
         record.get(MEASUREMENT)?.masked().to()
     }
 
+    /// In the order of `RUNS`.
     pub fn files(&self) -> [&FileFigures; 2] {
         [&self.with_recomputation, &self.without_recomputation]
     }
@@ -86,10 +89,16 @@ impl FilePair {
         percent.map_or(Json::Null, |percent| Json::rounded(percent, 4))
     }
 
+    /// Each file's figure beside our estimate of its run.
+    pub fn compared(&self, run: &Scenario) -> Option<[Compared; 2]> {
+        let of =
+            |file: &FileFigures, run: &Scenario| Compared::of(self.saving_of, file.bytes, run, &cost::estimate(run));
+        Some([of(&self.with_recomputation, run)?, of(&self.without_recomputation, &run.with_policy(Policy::None))?])
+    }
+
     /// Our estimate of the same difference. Where that is a range, the figure in it that is nearest.
     pub fn estimated_saving_bytes(&self, run: &Scenario) -> Option<f64> {
-        let expected = |run: &Scenario| Expected::of(self.saving_of, run, &cost::estimate(run));
-        let (with, without) = expected(run).zip(expected(&run.with_policy(Policy::None)))?;
+        let [with, without] = self.compared(run)?.map(|figure| figure.expected);
         let range = Expected { least: without.least - with.most, most: without.most - with.least };
         Some(range.nearest(self.without_recomputation.bytes - self.with_recomputation.bytes).max(0.0))
     }

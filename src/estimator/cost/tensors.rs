@@ -69,8 +69,8 @@ pub fn first_failure(scenario: &Scenario, estimate: &Estimate) -> Option<Failure
 pub struct Footprint {
     /// What is alive in the optimizer's step. Prefill has none.
     pub at_update: Option<MemoryBreakdown>,
-    /// The bytes of each weight.
-    pub weight_sizes: Vec<f64>,
+    /// For each size of weight, the bytes of all that have it.
+    pub weights_by_size: HashMap<u64, f64>,
     /// For each size of activation or temporary, the most bytes that are alive at once.
     pub most_by_size: HashMap<u64, f64>,
 }
@@ -78,16 +78,19 @@ pub struct Footprint {
 pub fn footprint(scenario: &Scenario, estimate: &Estimate) -> Footprint {
     if scenario.mode == Mode::Prefill {
         let inventory = prefill::inventory(scenario, estimate);
-        let entries = [MemoryPart::Working, MemoryPart::Loss].into_iter().flat_map(|part| inventory.of_part(part));
-        let most_by_size = entries.map(|entry| (entry.bytes as u64, entry.total_bytes())).into_grouping_map().sum();
-        let weight_sizes = inventory.of_part(MemoryPart::Weights).map(|entry| entry.bytes).collect();
-        return Footprint { at_update: None, weight_sizes, most_by_size };
+        let by_size = |parts: &[MemoryPart]| {
+            let entries = parts.iter().flat_map(|&part| inventory.of_part(part));
+            entries.map(|entry| (entry.bytes as u64, entry.total_bytes())).into_grouping_map().sum()
+        };
+        let (weights_by_size, most_by_size) =
+            (by_size(&[MemoryPart::Weights]), by_size(&[MemoryPart::Working, MemoryPart::Loss]));
+        return Footprint { at_update: None, weights_by_size, most_by_size };
     }
     on_fullest(scenario, estimate, |trace| {
         let update = trace.timeline().into_iter().find(|(moment, _)| *moment == Moment::Optimizer);
         Footprint {
             at_update: update.map(|(_, live)| live),
-            weight_sizes: trace.weight_sizes(),
+            weights_by_size: trace.weights_by_size(),
             most_by_size: trace.most_by_size(),
         }
     })

@@ -86,12 +86,7 @@ impl OutOfMemory {
         self.capacity.is_none_or(|capacity| (capacity / gpu.capacity() - 1.0).abs() <= 0.03)
     }
 
-    /// A preset of that capacity, or else a GPU of which nothing more is known.
     pub fn gpu(&self) -> Option<Gpu> {
-        let capacity = self.capacity?;
-        let distance = |gpu: &&Gpu| (gpu.capacity() / capacity - 1.0).abs();
-        // Several cards have each capacity, and the usual ones come first.
-        let nearest = [0.002, 0.01].into_iter().find_map(|within| gpu::presets().find(|gpu| distance(gpu) < within));
-        Some(nearest.cloned().unwrap_or(Gpu::of_capacity(capacity)))
+        self.capacity.map(gpu::with_capacity)
     }
 }

@@ -24,6 +24,14 @@ pub fn usual() -> impl Iterator<Item = &'static Gpu> {
     PRESETS.iter().filter(|preset| !preset.is_rare).map(|preset| &preset.gpu)
 }
 
+/// A preset of that capacity, or else a GPU of which nothing more is known.
+pub fn with_capacity(bytes: f64) -> Gpu {
+    let distance = |gpu: &&Gpu| (gpu.capacity() / bytes - 1.0).abs();
+    // Several cards have each capacity, and the usual ones come first.
+    let nearest = [0.002, 0.01].into_iter().find_map(|within| presets().find(|gpu| distance(gpu) < within));
+    nearest.cloned().unwrap_or(Gpu::of_capacity(bytes))
+}
+
 pub fn names() -> Vec<&'static str> {
     presets().map(|gpu| gpu.name.as_str()).collect()
 }

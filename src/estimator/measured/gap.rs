@@ -56,7 +56,7 @@ impl Gap {
 
     /// The figures that the verdict rests on. A cache says little beside the tensors' own peak, and a server's is what
     /// its other figures leave.
-    pub fn deciding(&self) -> &[Compared] {
+    fn deciding(&self) -> &[Compared] {
         let of_server = |figure: &&Compared| matches!(figure.quantity, Quantity::Weights | Quantity::ActivationPeak);
         &self.figures[..self.figures.iter().take_while(of_server).count().max(1).min(self.figures.len())]
     }
@@ -79,6 +79,17 @@ impl Gap {
             _ if !self.explanations.is_empty() => Agreement::Explained,
             _ => Agreement::Unexplained,
         }
+    }
+
+    /// Where nothing explains the gap, whether that is because the snapshot has other weights.
+    pub fn is_of_another_model(&self) -> bool {
+        let recording = self.measurement.recording.as_ref().filter(|_| self.agreement() == Agreement::Unexplained);
+        recording.is_some_and(|recording| explain::is_of_another_model(&self.scenario, recording))
+    }
+
+    /// The figure that the verdict is about.
+    pub fn main_figure(&self) -> Option<&Compared> {
+        self.deciding().iter().find(|figure| !figure.agrees()).or(self.figures.first())
     }
 
     /// The run as it probably ran.

@@ -1,5 +1,7 @@
 //! The memory and the step times that trainers, vLLM and nvidia-smi print. docs/measurements.md says what each counts.
 
+use crate::common::code::Code;
+use crate::common::problem::Problem;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -11,8 +13,10 @@ use crate::common::quantity::GIB;
 const MIB: f64 = GIB / 1024.0;
 /// A GPU with less in use is idle, or only drives a display.
 const LEAST_PROCESS_BYTES: f64 = GIB;
-/// A peak that rises in each of a log's last so many lines is growth. Batches of random lengths do that in one log of 720.
-const RISING_LINES: usize = 6;
+/// Growth is a peak that has risen so often, and by this share in all, since it last fell. Batches of random lengths do
+/// that in one log of 720.
+const LEAST_RISES: usize = 5;
+const LEAST_GROWTH: f64 = 0.02;
 
 /// A space stands for any white space, `IS` for what parts a key from its value, and `NUMBER` for a figure.
 fn pattern(words: &str) -> Regex {
@@ -23,7 +27,7 @@ fn pattern(words: &str) -> Regex {
 
 /// Each pattern's figure is in its own unit, unless the pattern also captures one. Every GB here is a GiB.
 #[rustfmt::skip]
-const MEMORY_LINES: [(Source, Quantity, &str, f64); 14] = [
+const MEMORY_LINES: [(Source, Quantity, &str, f64); 16] = [
     (Source::Axolotl, Quantity::Allocated, r"memory/max_(?:mem_)?allocated \((?:GiB|gib)\)ISNUMBER", GIB),
     (Source::Axolotl, Quantity::Reserved, r"memory/device_(?:mem_)?reserved \((?:GiB|gib)\)ISNUMBER", GIB),
     (Source::Torchtitan, Quantity::Reserved, r"memory: NUMBERGiB\([0-9.]+%\) [tw]ps:", GIB),
@@ -37,6 +41,8 @@ const MEMORY_LINES: [(Source, Quantity, &str, f64); 14] = [
     (Source::Vllm, Quantity::ActivationPeak, r"activation peak memory takes NUMBER GiB", GIB),
     (Source::Vllm, Quantity::ActivationPeak, r"NUMBER GiB for peak activation", GIB),
     (Source::Vllm, Quantity::Cache, r"(?:Available KV cache memory:|reserved for KV Cache is) NUMBER GiB", GIB),
+    (Source::Printed, Quantity::Allocated, r"(?m)max_memory_allocated(?:\(\))?ISNUMBER(?: ([KMG]iB)| bytes|\r?$)", 1.0),
+    (Source::Printed, Quantity::Reserved, r"(?m)max_memory_reserved(?:\(\))?ISNUMBER(?: ([KMG]iB)| bytes|\r?$)", 1.0),
     (Source::NvidiaSmi, Quantity::Process, r"\| NUMBERMiB / [0-9]+MiB \|", MIB),
 ];
 
@@ -44,6 +50,10 @@ struct Patterns {
     memory: Vec<Regex>,
     /// With `skip_memory_metrics=False`, the four terms of Trainer's peak.
     trainers_terms: [Regex; 4],
+    /// Up to 0.11, Axolotl logs what its tensors take between steps, and its cache.
+    older_axolotls_terms: Regex,
+    printed_ambiguously: Regex,
+    vllms_capacity: Regex,
     megatrons_time: Regex,
     swifts_time: Regex,
     swifts_rate: Regex,
@@ -64,6 +74,9 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns {
         "train_mem_gpu_peaked_delta",
     ]
     .map(|key| pattern(&format!("{key}ISNUMBER(MB)?"))),
+    older_axolotls_terms: pattern(r"memory usage while training: NUMBERGB \(\+NUMBERGB cache"),
+    printed_ambiguously: pattern(r"max_memory_(?:allocated|reserved)(?:\(\))?ISNUMBER ([MG]B)"),
+    vllms_capacity: pattern(r"(?:total_gpu_memory \(|on device \([0-9.]+/)NUMBER GiB"),
     megatrons_time: pattern(r"elapsed time per iteration \(ms\): NUMBER"),
     swifts_time: pattern(r"train_speed\(s/it\)ISNUMBER"),
     swifts_rate: pattern(r"train_speed\(iter/s\)ISNUMBER"),
@@ -101,8 +114,15 @@ impl Measurement {
         }
         let trainers_peak = PATTERNS.trainers_terms.iter().map(|term| last(term, text)).sum::<Option<f64>>();
         found.add(Source::Trainer, Quantity::Allocated, trainers_peak.as_slice());
-        found.tokens_per_gpu_second =
-            median(figures(&PATTERNS.torchtitans_rate, text, 1.0).into_iter()).filter(|&rate| rate > 0.0);
+        let sum = |terms: Captures| Some(GIB * (figure(&terms[1])? + figure(&terms[2])?));
+        found.add(
+            Source::Axolotl,
+            Quantity::Reserved,
+            &PATTERNS.older_axolotls_terms.captures_iter(text).filter_map(sum).collect_vec(),
+        );
+        found.add(Source::NvidiaSmi, Quantity::Process, &in_csv(text));
+        found.capacity_bytes = last(&PATTERNS.vllms_capacity, text).filter(|&gib| gib >= 1.0).map(|gib| gib * GIB);
+        found.tokens_per_gpu_second = median_rate(figures(&PATTERNS.torchtitans_rate, text, 1.0));
         // A progress bar may be of anything, so alone it is no measurement.
         let (source, seconds) = stated_step_seconds(text).unzip();
         found.sources = found.sources.into_iter().chain(source).sorted().dedup().collect();
@@ -124,9 +144,35 @@ impl Measurement {
     }
 }
 
+/// That of the median time.
+fn median_rate(rates: Vec<f64>) -> Option<f64> {
+    median(rates.into_iter().filter(|&rate| rate > 0.0).map(f64::recip)).map(f64::recip)
+}
+
 fn growth(peaks: &[f64]) -> Option<f64> {
-    let rises = peaks.last_chunk::<RISING_LINES>()?.iter().tuple_windows().map(|(one, next)| next - one);
-    median(rises.clone()).filter(|_| rises.clone().all(|rise| rise > 0.0)).map(f64::round)
+    let rises = peaks.iter().rev().tuple_windows().map(|(next, one)| next - one).take_while(|&rise| rise >= 0.0);
+    let rises = rises.filter(|&rise| rise > 0.0).collect_vec();
+    let is_growth = rises.len() >= LEAST_RISES && rises.iter().sum::<f64>() >= LEAST_GROWTH * peaks.last()?;
+    median(rises.into_iter()).filter(|_| is_growth).map(f64::round)
+}
+
+/// Each figure under `memory.used` in the output of `nvidia-smi --format=csv`.
+fn in_csv(text: &str) -> Vec<f64> {
+    const HEADING: &str = "memory.used [MiB]";
+    let mut lines = text.lines().skip_while(|line| !line.contains(HEADING));
+    let column = lines.next().and_then(|line| line.split(',').position(|name| name.trim() == HEADING));
+    let used = |line: &str| figure(line.split(',').nth(column?)?.trim().trim_end_matches(" MiB"));
+    lines.filter(|line| !line.contains(HEADING)).map_while(used).map(|mib| mib * MIB).collect()
+}
+
+/// A script's own figure in GB or MB may have been divided by powers of 1,000 or of 1,024.
+pub fn ambiguous_unit(text: &str) -> Option<Problem> {
+    let unit = &PATTERNS.printed_ambiguously.captures(text)?[2];
+    let binary = unit.replace('B', "iB");
+    let message = format!(
+        "The peak is in {unit}, which may be decimal or binary. If it is binary, write {binary}. Else give it in bytes."
+    );
+    Some(Problem::new(Code::WrongType, "", message))
 }
 
 fn stated_step_seconds(text: &str) -> Option<(Source, f64)> {

@@ -39,6 +39,8 @@ choices! {
         MemorySummary = "memory_summary",
         NvidiaSmi = "nvidia-smi",
         Vllm = "vllm",
+        /// A script's own print of `max_memory_allocated()` or `max_memory_reserved()`.
+        Printed = "printed",
     }
 }
 
@@ -53,6 +55,8 @@ pub struct Measurement {
     pub tokens_per_gpu_second: Option<f64>,
     /// From each step to the next; in a log, from each logged step to the next.
     pub growth_bytes: Option<f64>,
+    /// The GPU's, where a log gives it.
+    pub capacity_bytes: Option<f64>,
     /// The run then wanted more than these figures.
     pub ran_out_of_memory: bool,
     pub recording: Option<Recording>,
@@ -65,8 +69,13 @@ impl Measurement {
 
     /// Whether one that comes from a link or from storage could have been read from a file.
     pub fn is_sound(&self) -> bool {
-        let figures =
-            self.bytes.values().chain(&self.step_seconds).chain(&self.tokens_per_gpu_second).chain(&self.growth_bytes);
+        let figures = self
+            .bytes
+            .values()
+            .chain(&self.step_seconds)
+            .chain(&self.tokens_per_gpu_second)
+            .chain(&self.growth_bytes)
+            .chain(&self.capacity_bytes);
         let is_digest = self.sha256.len() == 64 && self.sha256.bytes().all(|digit| digit.is_ascii_hexdigit());
         is_digest && figures.copied().all(is_figure) && self.recording.as_ref().is_none_or(Recording::is_sound)
     }
@@ -74,6 +83,12 @@ impl Measurement {
     /// Its most telling figure in bytes.
     pub fn main_figure(&self) -> Option<(Quantity, f64)> {
         self.bytes.first_key_value().map(|(quantity, bytes)| (*quantity, *bytes))
+    }
+
+    /// Whether both are snapshots, and an update leaves a twentieth more in one than in the other.
+    pub fn has_other_state(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|one| one.recording.as_ref()?.after_update_bytes);
+        own.zip(others).is_some_and(|(own, others)| own.max(others) > 1.05 * own.min(others))
     }
 
     /// The most telling quantity that both have, with this one's figure and the other's.
@@ -98,9 +113,13 @@ impl Measurement {
         bare
     }
 
-    /// With the other's figures where it has none.
+    /// With the other's figures where it has none. Of two logs' figures the higher counts; a snapshot keeps its own,
+    /// which its blocks add up to.
     pub fn joined(mut self, other: &Self) -> Self {
-        other.bytes.iter().for_each(|(quantity, bytes)| _ = self.bytes.entry(*quantity).or_insert(*bytes));
+        for (quantity, bytes) in &other.bytes {
+            let own = self.bytes.entry(*quantity).or_insert(*bytes);
+            *own = if self.recording.is_some() { *own } else { own.max(*bytes) };
+        }
         Self {
             sources: self.sources.iter().chain(&other.sources).copied().unique().collect(),
             step_seconds: self.step_seconds.or(other.step_seconds),

@@ -15,9 +15,10 @@ mod explain;
 
 mod gap;
 
-pub use expected::Expected;
+pub use expected::{Compared, Expected};
 pub use explain::Explanation;
 pub use gap::{Agreement, Gap};
+pub use logs::ambiguous_unit;
 pub use measurement::{Measurement, Quantity, Source};
 pub use naming::NamedGroup;
 pub use snapshot::{MOST_SNAPSHOT_BYTES, POINTS, Recording};

@@ -52,11 +52,13 @@ impl<'a> Known<'a> {
         let unnamed = NamedGroup { group, part, tensor: None, unexpected_bytes: 0.0, optimizer_share: 0.0 };
         let Some(size) = group.size else { return unnamed };
         let alike = self.at_peak.of_part(part).chain(&self.made).filter(|entry| has_size(entry, size));
-        let tensor = alike.min_by_key(|entry| (entry.part != part, entry.bytes != size, entry.shape.is_empty()));
+        let tensor = alike.min_by_key(|entry| {
+            (entry.part != part, entry.bytes != size, entry.shape.is_empty(), !entry.name.contains("logits"))
+        });
         match self.weight_with_scales(size).filter(|_| part == MemoryPart::Weights && tensor.is_none()) {
             Some(weight) => NamedGroup { tensor: Some(format!("{} (scales)", weight.name)), ..unnamed },
             None => NamedGroup {
-                tensor: tensor.map(|entry| entry.name.clone()),
+                tensor: tensor.map(|entry| entry.name.clone()).or((part == MemoryPart::Loss).then(|| "logits".into())),
                 unexpected_bytes: self.excess_bytes(group, size).clamp(0.0, group.at_peak_bytes),
                 optimizer_share: if part == MemoryPart::Weights { self.unseen_optimizer_share(size) } else { 0.0 },
                 ..unnamed

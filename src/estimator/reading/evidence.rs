@@ -169,7 +169,7 @@ fn reasoned(scenario: &Scenario) -> Vec<(Feature, bool)> {
         (Feature::Pipeline, scenario.stages() > 1 && scenario.stack != Stack::Megatron),
         (Feature::ExpertParallel, scenario.expert_parallel > 1.0),
         (Feature::StateOffload, scenario.optimizer_offload || scenario.parameter_offload),
-        (Feature::ColocatedVllm, scenario.generates() && scenario.generator.is_colocated()),
+        (Feature::ColocatedVllm, scenario.has_colocated_vllm()),
         (Feature::GenerationTime, scenario.generates()),
         (Feature::PagedState, scenario.optimizer.is_paged()),
         (Feature::QuantisedWeights, scenario.weight_dtype.is_some() && !is_qlora(scenario)),

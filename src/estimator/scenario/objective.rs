@@ -19,6 +19,10 @@ impl Scenario {
         self.objective == Objective::Grpo
     }
 
+    pub fn has_colocated_vllm(&self) -> bool {
+        self.generates() && self.generator.is_colocated()
+    }
+
     pub fn has_reference(&self) -> bool {
         self.objective.compares_each_batch() || self.generates() && self.reference_model
     }

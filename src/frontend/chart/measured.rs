@@ -101,7 +101,7 @@ fn series(gap: &Gap, recording: &Recording) -> Vec<Series> {
         };
         added_up(part.described(), Colour::of_part(part), &|named| share(named) * (1.0 - strange(named)))
     };
-    let all = MemoryPart::ALL.iter().map(of_part).chain([added_up("not expected", Colour::Bad, &strange)]);
+    let all = MemoryPart::ALL.iter().map(of_part).chain([added_up("not expected", Colour::Purple, &strange)]);
     all.filter(|one| one.bytes.iter().any(|&bytes| bytes > LEAST_SHARE * recording.tensor_peak_bytes)).collect()
 }
 

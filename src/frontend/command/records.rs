@@ -7,7 +7,7 @@ use super::output::{Exit, done, for_terminal, print};
 use super::{arguments, files, input};
 use crate::Answer;
 use crate::api::{Content, RunFile};
-use crate::audit::{Audit, Status};
+use crate::audit::{Audit, Check, Outcome, Status};
 use crate::common::choice::Choice;
 use crate::common::code::Code;
 use crate::common::json::{Document, MAX_BYTES};
@@ -35,6 +35,18 @@ fn evidence(matches: &ArgMatches) -> Result<Vec<RunFile>, Problem> {
     matches.get_many::<PathBuf>("confirm").into_iter().flatten().map(read).collect()
 }
 
+/// Files that cannot confirm the record must not end in a pass.
+fn confirmed(document: &Document, files: &[RunFile]) -> Audit {
+    let audit = Audit::with_files(document, &Vec::from_iter(files.iter().filter_map(RunFile::as_measured)));
+    let is_open = |check: &&Check| check.code == Code::MeasurementMismatch && check.outcome == Outcome::Unknown;
+    match audit.checks.iter().find(is_open).filter(|_| !files.is_empty()) {
+        Some(check) => {
+            Audit::refusing(Problem::new(Code::BadUsage, "", format!("{}. {}", check.title(), check.detail)))
+        }
+        None => audit,
+    }
+}
+
 /// Each file is read, reported and dropped before the next.
 pub fn check(matches: &ArgMatches) -> u8 {
     let format = if matches.get_flag("json") { "json" } else { arguments::text(matches, "format").unwrap_or("text") };
@@ -44,9 +56,7 @@ pub fn check(matches: &ArgMatches) -> u8 {
         let name = input::name(path);
         let document = input::record(path);
         let audit = match (&document, &evidence) {
-            (Ok(document), Ok(files)) => {
-                Audit::with_files(document, &Vec::from_iter(files.iter().filter_map(RunFile::as_measured)))
-            }
+            (Ok(document), Ok(files)) => confirmed(document, files),
             (Err(problem), _) | (_, Err(problem)) => Audit::refusing(problem.clone()),
         };
         counts[audit.status() as usize] += 1;

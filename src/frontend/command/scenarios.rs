@@ -152,8 +152,7 @@ pub fn record(matches: &ArgMatches) -> Exit {
     if !problems.is_empty() {
         return Err(problems);
     }
-    let one_run =
-        "The record is an estimate. A measured one takes two snapshots or logs, with recomputation and without.";
+    let one_run = "The record is an estimate. A measured one takes two snapshots or logs of one kind, each with a figure of memory.";
     let on_files = report::measured::on_pair(&run, Unit::Gb).or(run.measurement().map(|_| one_run.into()));
     for remark in warnings(&run.scenario).iter().map(Warning::to_string).chain(run.notes()).chain(on_files) {
         eprintln!("note: {}", printable(&remark));

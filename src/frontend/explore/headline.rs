@@ -1,7 +1,7 @@
 //! Whether the run fits, what that costs, and what its memory is made of.
 
 use crate::api::Resolved;
-use crate::estimator::measured::Measurement;
+use crate::estimator::measured::{Compared, Measurement, Quantity};
 use serde::{Deserialize, Serialize};
 
 use super::query::is_over;
@@ -76,7 +76,9 @@ impl Headline {
             fits: estimate.has_room(),
             peak_bytes: estimate.peak_bytes().round(),
             need: summary::need(candidate, unit),
-            remark: summary::not_counted(scenario).or(trade.filter(|_| estimate.has_room())),
+            remark: summary::not_counted(scenario)
+                .or(measurement.and_then(|own| took_more(candidate, own, unit)))
+                .or(trade.filter(|_| estimate.has_room())),
             stats,
             bar: Bar::of(candidate, measurement, unit),
             warnings: warnings
@@ -85,6 +87,14 @@ impl Headline {
                 .collect(),
         }
     }
+}
+
+/// Only for a peak of tensors, since reserved memory takes a replay to judge.
+fn took_more(Candidate { scenario, tradeoff }: &Candidate, measurement: &Measurement, unit: Unit) -> Option<String> {
+    let peak = *measurement.bytes.get(&Quantity::Allocated)?;
+    let compared = Compared::of(Quantity::Allocated, peak, scenario, &tradeoff.estimate)?;
+    let words = format!("That is for these settings. The run that was measured took {}: see below.", unit.bytes(peak));
+    (compared.gap_bytes() > 0.0 && !compared.agrees()).then_some(words)
 }
 
 fn tax(candidate: &Candidate, figures: &FigureSheet, limit: Option<f64>) -> Stat {

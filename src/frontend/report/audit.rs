@@ -4,14 +4,14 @@ use super::{Block, Table, Tone, estimate, measured, section};
 use crate::audit::measurement::{Quantity, ScriptResults};
 use crate::audit::record::Basis;
 use crate::audit::record::fields::LIMIT;
-use crate::audit::record::measured::FileFigures;
+use crate::audit::record::measured::{FileFigures, RUNS};
 use crate::audit::{Audit, Outcome, SCOPE, Status};
 use crate::common::VERSION;
 use crate::common::digest::sha256;
 use crate::common::json::Document;
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{duration, percent, several};
-use crate::common::words::shortened;
+use crate::common::words::{capitalised, shortened};
 
 impl From<Outcome> for Tone {
     fn from(outcome: Outcome) -> Self {
@@ -145,7 +145,7 @@ pub fn measured_files(audit: &Audit) -> Vec<Block> {
             format!(
                 "The slowdown is measured: a step takes {} {}.",
                 percent(slowdown.abs()),
-                if slowdown < 0.0 { "less" } else { "longer" }
+                if slowdown < 0.0 { "less, though recomputation only adds work" } else { "longer" }
             )
         });
     let which = format!(
@@ -155,13 +155,14 @@ pub fn measured_files(audit: &Audit) -> Vec<Block> {
     let line = |(file, run): (&FileFigures, &str)| {
         let time = file.step_time_ms.map_or(String::new(), |ms| format!(", {} a step", duration(ms / 1000.0)));
         format!(
-            "{run}: {}{time}, from {}. SHA-256 {}",
+            "{}: {}{time}, from {}. SHA-256 {}",
+            capitalised(run),
             Unit::Gb.bytes(file.bytes),
             shortened(&file.name, 80),
             shortened(&file.sha256, 64)
         )
     };
-    let files = pair.files().into_iter().zip(["With recomputation", "Without"]).map(line);
+    let files = pair.files().into_iter().zip(RUNS).map(line);
     section("What is measured", [which].into_iter().chain(files))
 }
 

@@ -20,7 +20,7 @@ pub const HOW_TO_RECORD: &str = "torch.cuda.memory._record_memory_history(max_en
 /// Under any view of the run's figures.
 pub fn standing(run: &Run) -> &'static str {
     match run.measurements().next() {
-        Some(_) => "These are estimates, but for the figures that are called measured.",
+        Some(_) => "These are estimates, except where they are called measured.",
         None => "These are estimates.",
     }
 }
@@ -60,6 +60,7 @@ fn source_title(source: Source) -> &'static str {
         Source::MemorySummary => "memory_summary()",
         Source::NvidiaSmi => "nvidia-smi",
         Source::Vllm => "vLLM's log",
+        Source::Printed => "your script's output",
     }
 }
 
@@ -74,9 +75,13 @@ impl From<Agreement> for Tone {
 }
 
 /// Such as "Measured 21.3 GiB reserved".
+fn measured(quantity: Quantity, bytes: f64, unit: Unit) -> String {
+    format!("Measured {} {}", unit.bytes(bytes), counted(quantity))
+}
+
 pub fn what_was_measured(measurement: &Measurement, unit: Unit) -> String {
     match (measurement.main_figure(), measurement.step_seconds) {
-        (Some((quantity, bytes)), _) => format!("Measured {} {}", unit.bytes(bytes), counted(quantity)),
+        (Some((quantity, bytes)), _) => measured(quantity, bytes, unit),
         (None, Some(seconds)) => format!("Measured {} a step", duration(seconds)),
         (None, None) => "Measured no memory".into(),
     }
@@ -84,17 +89,19 @@ pub fn what_was_measured(measurement: &Measurement, unit: Unit) -> String {
 
 /// The answer in one sentence.
 pub fn verdict(gap: &Gap, unit: Unit) -> String {
-    let opening = what_was_measured(&gap.measurement, unit);
+    let opening = gap.main_figure().map(|main| measured(main.quantity, main.measured, unit));
+    let opening = opening.unwrap_or_else(|| what_was_measured(&gap.measurement, unit));
     let verdict = match gap.agreement() {
         Agreement::Agrees => "the estimate agrees".into(),
-        Agreement::Explained => {
-            // A snapshot's explanations are equally likely, and a log's are not.
-            let shown = if gap.measurement.recording.is_some() { usize::MAX } else { 1 };
+        // A snapshot's explanations are equally likely, and a log's are guesses in their order.
+        Agreement::Explained if gap.measurement.recording.is_some() => {
             format!(
                 "this is what the run takes with {}",
-                gap.explanations.iter().take(shown).map(|one| one.label()).join(", or with ")
+                gap.explanations.iter().map(|one| one.label()).join(", or with ")
             )
         }
+        Agreement::Explained => format!("this is what the run would take with {}", gap.explanations[0].label()),
+        Agreement::Unexplained if gap.is_of_another_model() => "its weights do not have this model's sizes".into(),
         Agreement::Grows => {
             let step = if gap.measurement.recording.is_some() { "step" } else { "logged step" };
             format!("memory grows by {} with each {step}", small(gap.measurement.growth_bytes.unwrap_or(0.0), unit))
@@ -111,7 +118,7 @@ pub fn verdict(gap: &Gap, unit: Unit) -> String {
 /// What stands behind the verdict, and how far it can be trusted.
 pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
     let (agreement, has_blocks) = (gap.agreement(), gap.measurement.recording.is_some());
-    let main = gap.deciding().iter().find(|figure| !figure.agrees()).or(gap.figures.first());
+    let main = gap.main_figure();
     let against = main.filter(|_| agreement != Agreement::Unknown).map(|main| {
         let (estimated, error) = (range(main.expected, unit), format!("{:.0} %", 100.0 * main.our_error));
         let standing = if main.agrees() { "within" } else { "beyond" };
@@ -122,7 +129,7 @@ pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
     let explanation = gap.explanations.first().map(|first| match (agreement, has_blocks, &others[..]) {
         (Agreement::Agrees, ..) => format!("Its blocks are those of {}.", first.label()),
         (_, true, []) => {
-            format!("Our estimate for that is {}, with blocks of the same sizes.", unit.bytes(first.peak_bytes()))
+            format!("With that change we estimate {}, with blocks of like sizes.", unit.bytes(first.peak_bytes()))
         }
         (_, true, _) => "These make blocks of the same sizes, so the snapshot cannot tell them apart.".into(),
         (_, false, []) => {
@@ -134,6 +141,10 @@ pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
     });
     let is_more = main.is_some_and(|main| main.gap_bytes() > 0.0 && !main.agrees());
     let doubt = match (agreement, main.map(|main| main.quantity)) {
+        (Agreement::Grows, _) if !has_blocks => {
+            Some("Either its batches get longer, or something keeps tensors from earlier steps.")
+        }
+        _ if gap.is_of_another_model() => Some("It is probably the snapshot of another run."),
         (Agreement::Grows, _) => {
             Some("Something keeps tensors from earlier steps, such as a list of losses or outputs.")
         }
@@ -155,8 +166,17 @@ pub fn reasons(gap: &Gap, unit: Unit) -> Vec<String> {
         }
         (Agreement::Explained, _) => None,
     };
-    let left_out = is_more.then_some("The verdict and the plans leave the difference out.");
-    against.into_iter().chain(explanation).chain(doubt.into_iter().chain(left_out).map(String::from)).collect()
+    let left_out = is_more.then_some("Every other figure here is for the settings as they are stated.");
+    let cache = gap.figures.iter().skip(1).find(|figure| figure.quantity == Quantity::Cache && !figure.agrees()).map(|cache| {
+        let (own, ours) = (unit.bytes(cache.measured), range(cache.expected, unit));
+        format!("But its KV cache has {own}, where we expect {ours}. Check the GPU, and the share of it that vLLM may take.")
+    });
+    against
+        .into_iter()
+        .chain(explanation)
+        .chain(cache)
+        .chain(doubt.into_iter().chain(left_out).map(String::from))
+        .collect()
 }
 
 /// Which file is which, where the run has two of one kind.
@@ -182,10 +202,11 @@ fn range(Expected { least, most }: Expected, unit: Unit) -> String {
 
 /// A single block is seldom as large as the unit.
 fn small(bytes: f64, unit: Unit) -> String {
-    match unit {
+    let (size, name) = if unit == Unit::Gib { (GIB / 1024.0, "MiB") } else { (1e6, "MB") };
+    match bytes / size {
         _ if bytes >= unit.size() => unit.bytes(bytes),
-        Unit::Gib => format!("{} MiB", figure(bytes * 1024.0 / GIB)),
-        Unit::Gb => format!("{} MB", figure(bytes / 1e6)),
+        whole @ 100.0.. => format!("{} {name}", count(whole)),
+        small => format!("{} {name}", figure(small)),
     }
 }
 
@@ -198,8 +219,11 @@ fn signed(value: Option<f64>) -> String {
 /// Each figure beside its estimate.
 pub fn figures(gap: &Gap, unit: Unit) -> Block {
     let sources = gap.measurement.sources.iter().map(|&source| source_title(source)).collect_vec();
-    let mut table =
-        Table::new(&format!("From {}", listed(&sources, "and")), &["Figure", "Measured", "Estimated", "Difference"], 1);
+    let mut table = Table::new(
+        &format!("From {}", listed(&sources, "and")),
+        &["Figure", "Measured", "Estimated", "Above the estimate"],
+        1,
+    );
     for (&quantity, &bytes) in &gap.measurement.bytes {
         let compared = gap.figures.iter().find(|figure| figure.quantity == quantity);
         let estimated = compared.map_or("unknown".into(), |figure| range(figure.expected, unit));
@@ -207,7 +231,7 @@ pub fn figures(gap: &Gap, unit: Unit) -> Block {
             title(quantity),
             &unit.bytes(bytes),
             &estimated,
-            &signed(compared.and_then(|figure| figure.gap_percent())),
+            &signed(compared.and_then(|figure| figure.gap_percent()).filter(|&gap| gap != 0.0)),
         ]);
     }
     if let Some(seconds) = gap.step_seconds() {

@@ -39,11 +39,13 @@ pub fn further(ways: &[Suggestion], scenario: &Scenario) -> String {
             _ => format!("{} to reach {length}", listed(&steps_between(scenario, plan), "and")),
         }
     };
+    // The longest context of an automatic layout may be in another one.
+    let within = if scenario.gpus > Some(1.0) { " in this layout" } else { "" };
     match ways {
         [] if scenario.not_counted.is_some() => "How much further it can go is unknown too.".into(),
         [] if cost::estimate(scenario).is_late() => "It fits, but its first token misses the latency budget.".into(),
         [] if scenario.latency_budget_ms.is_some() => "One more user would not fit, or not be in time.".into(),
         [] => "To go much further takes more GPU memory.".into(),
-        _ => format!("To go further, {}.", ways.iter().map(way).collect::<Vec<_>>().join(", or ")),
+        _ => format!("To go further{within}, {}.", ways.iter().map(way).collect::<Vec<_>>().join(", or ")),
     }
 }

@@ -64,7 +64,7 @@ pub fn report(run: &Resolved, caveats: &[String], unit: Unit) -> Vec<Block> {
     let assumptions = estimate::assumptions(scenario, unit).into_iter().skip(1);
     let doubts = doubts(current).into_iter().map(|doubt| doubt.to_string());
     let standing =
-        if run.measurement().is_some() { "but for the figures that are called measured" } else { "and no measurement" };
+        if run.measurement().is_some() { "except where they are called measured" } else { "and no measurement" };
     [
         vec![
             Block::Heading(title),

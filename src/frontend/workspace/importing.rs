@@ -49,9 +49,13 @@ impl Workspace {
         if self.take_as_evidence(&files) {
             return;
         }
-        let (contents, bytes): (Vec<_>, Vec<_>) =
+        let (mut contents, bytes): (Vec<_>, Vec<_>) =
             files.into_iter().map(|file| ((file.name, file.content), file.refused_bytes)).unzip();
         let is_on_compare = self.showing.tab == Tab::Compare;
+        if !is_on_compare {
+            let open = if self.what_if().has_example_files() { &Run::default() } else { &self.what_if().run };
+            open.drop_echoes(contents.iter_mut().filter_map(|(_, content)| content.as_mut().ok()));
+        }
         match &contents[..] {
             [] => {}
             [(name, Ok(content))] if !is_on_compare || matches!(content, Content::Comparison(_)) => self

@@ -40,7 +40,7 @@ impl WhatIf {
         !is_as_opened || self.limit != Json::Null
     }
 
-    fn has_example_files(&self) -> bool {
+    pub fn has_example_files(&self) -> bool {
         let is_ours = |file: &Arc<RunFile>| EXAMPLE_FILES.contains(&file.name());
         self.is_example && !self.run.files.is_empty() && self.run.files.iter().all(is_ours)
     }
@@ -79,7 +79,7 @@ impl WhatIf {
 
     /// Whether it has a measurement or an error, and nothing yet that says what was run.
     pub fn awaits_its_run(&self) -> bool {
-        let has_outcome = self.run.error().is_some() || self.run.measurements().next().is_some();
+        let has_outcome = self.run.files.iter().any(|file| file.is_outcome());
         has_outcome && !self.run.has_trainers_file() && self.run.keys.get(Key::Model.name()).is_none()
     }
 
@@ -115,14 +115,14 @@ impl WhatIf {
         if self.has_example_files() {
             run.files.clear();
         } else if let Some(earlier) = self.run.files.iter().find(|known| known.is_trainers_own()) {
-            let [before, after] = [&**earlier, &file].map(|own| Run::default().with_file(own.clone()).gather());
-            let is_revision = earlier.is_of_kind(&file) && before.named_model == after.named_model;
+            let is_revision = earlier.is_of_kind(&file) && earlier.named_model() == file.named_model();
+            // The file that a log was repeating is of the very run that wrote that log.
+            let is_same_run = is_revision && earlier.may_be_echo() && !file.may_be_echo();
             let names_same_deepspeed = earlier.deepspeed_setting() == file.deepspeed_setting();
-            run = run.without_error();
+            run = if is_same_run { run } else { run.without_error() };
             run.files.retain(|known| match &**known {
                 RunFile::Trainer(beside) if beside.is_deepspeeds() => is_revision && names_same_deepspeed,
-                // They are of the run as it was.
-                RunFile::Measured { .. } => false,
+                RunFile::Measured { .. } => is_same_run,
                 _ => is_revision && !known.is_trainers_own(),
             });
         }

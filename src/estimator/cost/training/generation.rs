@@ -56,7 +56,7 @@ fn vllm_bytes(scenario: &Scenario, kernels: &Kernels, weights: &Weights) -> f64 
 
 /// What vLLM's share lacks for its weights and one sequence. It does not start without that.
 pub fn vllm_shortfall_bytes(scenario: &Scenario) -> f64 {
-    if !(scenario.generates() && scenario.generator.is_colocated()) {
+    if !scenario.has_colocated_vllm() {
         return 0.0;
     }
     let need = prefill::estimate(&scenario.as_served(1.0, scenario.sequence_length)).peak_bytes();

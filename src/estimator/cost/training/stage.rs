@@ -294,7 +294,7 @@ impl<'a> Stage<'a> {
     pub fn layer_cost(&self, position: usize, policy: Policy, minimise: Minimise) -> LayerCost {
         let layer = self.layers[position];
         let profile = self.step.profile(layer, policy);
-        let of_tower = self.tower_needs(policy).filter(|_| position == 0);
+        let of_tower = (position == 0).then(|| self.tower_needs(policy)).flatten();
         let [tower_forward, tower_backward] = of_tower.map_or([0.0; 2], |needs| needs.map(|(_, need)| need.total()));
         LayerCost {
             held_bytes: profile.held_bytes,

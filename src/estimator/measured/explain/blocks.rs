@@ -83,7 +83,10 @@ impl Search<'_> {
     fn best(&self, ranked: &[Tried], before: &Tried, share: f64) -> Vec<Tried> {
         let most = before.misfit.total() - (share * before.misfit.total()).max(NOISE);
         let explains = |one: &&Tried| {
-            one.misfit.total() <= most && one.misfit.worsening(&self.stated) < NOISE && one.run.gives(self.peak)
+            one.misfit.total() <= most
+                && !one.misfit.lacks_weights
+                && one.misfit.worsening(&self.stated) < NOISE
+                && one.run.gives(self.peak)
         };
         let all = ranked.iter().filter(explains).collect_vec();
         all.iter().filter(|one| one.rank() <= all[0].rank() + TIE).map(|&one| one.clone()).collect()

@@ -12,7 +12,8 @@ pub fn from_figures(scenario: &Scenario, figures: &[Compared]) -> Vec<Explanatio
     let (stated, main) = (Explanation::of(scenario), &figures[0]);
     let is_lower = main.gap_bytes() < 0.0;
     let factors: &[f64] = if is_lower { &[] } else { &[2.0, 4.0] };
-    let larger = factors.iter().map(|factor| Difference::MicroBatch(factor * scenario.micro_batch));
+    let larger = factors.iter().map(|factor| factor * scenario.micro_batch).chain([scenario.micro_batch + 1.0]);
+    let larger = larger.map(Difference::MicroBatch);
     let longer = factors.iter().map(|factor| Difference::Length(factor * scenario.sequence_length));
     let tried = Difference::common(scenario).into_iter().chain(larger).chain(longer).filter_map(|one| stated.and(one));
     let gives_all = |one: &Explanation| figures.iter().all(|figure| one.gives(figure));

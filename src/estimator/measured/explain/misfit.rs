@@ -1,5 +1,6 @@
 //! How unlike a run's estimate is to a recording.
 
+use super::difference::Difference;
 use super::explanation::Explanation;
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use itertools::Itertools;
 use crate::estimator::cost::{self, Footprint, MemoryPart};
 use crate::estimator::measured::naming::{has_logits_size, is_stored_as};
 use crate::estimator::measured::snapshot::{BlockGroup, Lifetime, Recording};
-use crate::estimator::scenario::Stack;
+use crate::estimator::scenario::{Scenario, Stack};
 
 /// Sizes this close are nearly one, as where a trainer drops the prompt's logits. Their bytes count with this weight.
 const NEAR: f64 = 1.06;
@@ -25,6 +26,8 @@ pub struct Misfit {
     temporaries: f64,
     /// The recording's standing blocks that have the size of none of the run's weights.
     strange_weights: f64,
+    /// Whether most of the run's weights have no block of their size.
+    pub lacks_weights: bool,
 }
 
 impl Misfit {
@@ -32,7 +35,7 @@ impl Misfit {
         let ours = cost::footprint(&run.scenario, &run.estimate);
         let share = |bytes: f64| bytes.abs() / recording.tensor_peak_bytes.max(1.0);
         let [gradients, weights_and_state] = surplus_at_update(run, &ours, recording).map(share);
-        let is_weight = |size: f64| ours.weight_sizes.iter().any(|&bytes| is_stored_as(bytes, size));
+        let is_weight = |size: f64| ours.weights_by_size.keys().any(|&bytes| is_stored_as(bytes as f64, size));
         let standing = recording.groups.iter().filter(|group| group.lifetime == Lifetime::Standing);
         let strange = standing.filter(|group| !group.size.is_some_and(is_weight)).map(|group| group.at_peak_bytes);
         Self {
@@ -41,6 +44,7 @@ impl Misfit {
             weights_and_state,
             temporaries: share(amiss_in_sizes(&ours, recording)),
             strange_weights: share(strange.sum()),
+            lacks_weights: lacks_weights(&run.scenario, &ours, recording),
         }
     }
 
@@ -61,6 +65,25 @@ pub fn most_by_size(recording: &Recording) -> HashMap<u64, f64> {
     let temporaries =
         recording.groups.iter().filter(|group| matches!(group.lifetime, Lifetime::Kept | Lifetime::Brief));
     temporaries.filter_map(|group| Some((group.size? as u64, group.most_bytes))).into_grouping_map().sum()
+}
+
+/// Whether the recording lacks the model's weights in every type that they may have.
+pub fn is_of_another_model(scenario: &Scenario, recording: &Recording) -> bool {
+    let stated = Explanation::of(scenario);
+    let changes_weights = |one: &Difference| matches!(one, Difference::Precision(_) | Difference::Weights(_));
+    let others = Difference::common(scenario).into_iter().filter(changes_weights).filter_map(|one| stated.and(one));
+    others.chain([stated.clone()]).all(|run| Misfit::of(&run, recording).lacks_weights)
+}
+
+/// Sharding flattens or pads weights, and other quantisers than bitsandbytes pack them in their own ways.
+fn lacks_weights(scenario: &Scenario, ours: &Footprint, recording: &Recording) -> bool {
+    let is_whole = scenario.stack == Stack::Transformers && scenario.world_size() == 1.0 && !scenario.uses_deepspeed();
+    let is_seen = |bytes: u64| {
+        recording.groups.iter().filter_map(|group| group.size).any(|size| is_stored_as(bytes as f64, size))
+    };
+    let (seen, lacking): (Vec<_>, Vec<_>) = ours.weights_by_size.iter().partition(|(bytes, _)| is_seen(**bytes));
+    let sum = |sizes: Vec<(&u64, &f64)>| sizes.into_iter().map(|(_, bytes)| *bytes as u64).sum::<u64>();
+    is_whole && (scenario.weight_dtype.is_none() || scenario.uses_bitsandbytes()) && sum(lacking) > sum(seen)
 }
 
 /// Ours less the recording's: in gradients and kept logits, and in all else.

@@ -10,3 +10,4 @@ pub use blocks::from_blocks;
 pub use difference::Difference;
 pub use explanation::Explanation;
 pub use figures::from_figures;
+pub use misfit::is_of_another_model;

@@ -130,12 +130,15 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// The innermost Python frame outside PyTorch, as `forward in modeling_llama.py:501`. It has no folder's name.
+    /// The innermost Python frame outside PyTorch, as `forward in transformers/modeling_llama.py:501`. It names no
+    /// folder but an installed package's.
     pub fn origin(&self) -> Option<String> {
         self.frames?.items().take(MOST_FRAMES).find_map(|frame| {
             let path = frame.get("filename")?.text(MOST_TEXT)?.replace('\\', "/");
             let file = path.rsplit('/').next().filter(|file| file.ends_with(".py") && !path.contains("/torch/"))?;
-            Some(format!("{} in {file}:{}", frame.get("name")?.text(MOST_TEXT)?, number(frame, "line")?))
+            let package = path.split_once("-packages/").and_then(|(_, rest)| rest.split_once('/'));
+            let package = package.map_or(String::new(), |(name, _)| format!("{name}/"));
+            Some(format!("{} in {package}{file}:{}", frame.get("name")?.text(MOST_TEXT)?, number(frame, "line")?))
         })
     }
 }

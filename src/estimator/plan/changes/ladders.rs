@@ -95,7 +95,7 @@ fn generation_batches(scenario: &Scenario) -> Ladder {
 fn vllm_shares(scenario: &Scenario) -> Ladder {
     let shares = (1..=9).map(|tenths| f64::from(tenths) / 10.0);
     let nearest_first = shares.sorted_by_key(|share| OrderedFloat((share - scenario.vllm_share).abs()));
-    nearest_first.filter(|_| scenario.generates() && scenario.generator.is_colocated()).map(Change::VllmShare).collect()
+    nearest_first.filter(|_| scenario.has_colocated_vllm()).map(Change::VllmShare).collect()
 }
 
 /// Squares of whole tokens, each with about half the pixels of the one before.

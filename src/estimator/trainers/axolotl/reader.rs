@@ -79,6 +79,10 @@ fn read(reader: &mut Reader) {
     reader.model("base_model");
     reader.copy_size_or("sequence_len", Key::SequenceLength, 512);
     reader.copy_size_or("micro_batch_size", Key::MicroBatch, 1);
+    // Axolotl's log has all three, and then this one only follows from the others.
+    if !reader.has("micro_batch_size") || !reader.has("gradient_accumulation_steps") {
+        reader.does_not_count_any(&[(&["batch_size"], "the micro-batch that follows from a global batch")]);
+    }
     reader.copy_size_or("gradient_accumulation_steps", Key::GradientAccumulation, 1);
     match reader.text("rl").as_deref() {
         None | Some("false") => {}

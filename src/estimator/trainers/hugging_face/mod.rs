@@ -122,7 +122,7 @@ pub fn with_gradient_scaler(scenario: &Scenario) -> Vec<Rejection> {
 /// What the objective and the images rule out, in any layout.
 pub fn of_the_task(scenario: &Scenario) -> Vec<Rejection> {
     let (completions, tokens) = (scenario.completions_at_once(), scenario.image_tokens());
-    let splits_vllm = scenario.generates() && scenario.generator.is_colocated();
+    let splits_vllm = scenario.has_colocated_vllm();
     those_that_hold([
         (
             scenario.generates() && !scenario.generates_whole_groups(),

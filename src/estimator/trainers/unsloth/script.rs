@@ -30,7 +30,7 @@ fn loader(scenario: &Scenario) -> Vec<Setting> {
         ("use_exact_model_name", is_plain),
     ];
     settings.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name, true.into())));
-    if scenario.generates() && scenario.generator.is_colocated() {
+    if scenario.has_colocated_vllm() {
         settings.extend([("fast_inference", true.into()), ("gpu_memory_utilization", scenario.vllm_share.into())]);
         settings.push(("unsloth_vllm_standby", (scenario.generator == Generator::Sleeping).into()));
         settings.extend(scenario.lora_rank.map(|rank| ("max_lora_rank", rank.into())));

@@ -1,5 +1,6 @@
 //! How close the estimates are to measurements, and how to make one's own.
 
+use crate::frontend::workspace::Tab;
 use leptos::html;
 use leptos::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -43,6 +44,7 @@ pub fn AccuracyView() -> impl IntoView {
 
 #[component]
 fn Summary(accuracy: Accuracy) -> impl IntoView {
+    let app = use_app();
     let (table, remarks, misses) =
         (vec![Block::Table(accuracy.table())], accuracy.remarks.join(" "), accuracy.misses());
     let (accuracy, frame) = (StoredValue::new(accuracy), NodeRef::<html::Div>::new());
@@ -54,6 +56,9 @@ fn Summary(accuracy: Accuracy) -> impl IntoView {
     view! {
         <div class="lead">
             <h2>"How accurate are the estimates?"</h2>
+            <Button look=Look::Link on_press=move || app.show(Tab::Explore)>
+                "Back to Explore"
+            </Button>
             <Button look=Look::Small on_press=download>
                 "Download the cases"
             </Button>

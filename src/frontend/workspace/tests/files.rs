@@ -251,3 +251,18 @@ fn pasted_files_do_not_mix_with_those_of_an_example() {
     page.paste(include_str!("../../../../fixtures/trainers/trl.yaml"));
     assert_eq!(names(&page), ["trl.yaml"]);
 }
+
+#[test]
+fn a_log_and_its_config_add_up_in_any_order_and_a_revised_config_leaves_the_log_behind() {
+    let config = "base_model: Qwen/Qwen3-8B\nsequence_len: 2048\nmicro_batch_size: 2\n";
+    let log = "[INFO] config:\n{\n  \"base_model\": \"Qwen/Qwen3-8B\",\n  \"micro_batch_size\": 3,\n  \"sequence_len\": 2048\n}\n\
+               {'loss': 1.2, 'memory/max_allocated (GiB)': 60.5}\n";
+    let mut dropped = Page::new();
+    dropped.drop_files(&[("train.log", log), ("run.yaml", config)]);
+    for mut page in [Page::pasted(&[config, log]), Page::pasted(&[log, config]), dropped] {
+        page.reload();
+        assert_eq!((page.text("micro_batch").as_str(), page.what_if().run.measurements().count()), ("2", 1));
+        page.paste(&config.replace("2048", "4096"));
+        assert_eq!(page.what_if().run.measurements().count(), 0);
+    }
+}

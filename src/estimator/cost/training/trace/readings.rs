@@ -112,9 +112,9 @@ impl<'a> Trace<'a> {
         sums.into_iter().map(|(size, (_, most))| (size, most)).collect()
     }
 
-    pub fn weight_sizes(&self) -> Vec<f64> {
+    pub fn weights_by_size(&self) -> HashMap<u64, f64> {
         let weights = self.requests().filter(|(_, request)| request.part == MemoryPart::Weights);
-        weights.map(|(_, request)| request.bytes).unique_by(|&bytes| bytes as u64).collect()
+        weights.map(|(_, request)| (request.bytes as u64, request.bytes)).into_grouping_map().sum()
     }
 
     fn requests(&self) -> impl Iterator<Item = (Moment, &Request<'a>)> {

@@ -1,5 +1,6 @@
 //! Where the user's own text comes in, and the files that make up the run.
 
+use crate::common::quantity::Unit;
 use std::sync::Arc;
 
 use leptos::prelude::*;
@@ -28,7 +29,7 @@ pub fn PasteBox() -> impl IntoView {
             // The parts of one text share its name.
             let is_part = files.iter().filter(|other| other.name() == file.name()).count() > 1;
             let name = shortened(file.name(), 60);
-            view! { <Chip file=file.clone() name=if is_part { format!("{name}: {}", file.title()) } else { name } /> }
+            view! { <Chip file=file.clone() name=if is_part { format!("{name}: {}", told_apart(file, app.unit.get())) } else { name } /> }
         };
         files.iter().map(chip).collect_view()
     };
@@ -67,6 +68,12 @@ pub fn PasteBox() -> impl IntoView {
             </ul>
         </div>
     }
+}
+
+/// Most snapshots have one name.
+fn told_apart(file: &RunFile, unit: Unit) -> String {
+    let figure = file.measurement().and_then(|measurement| measurement.main_figure());
+    figure.map_or(file.title().into(), |(_, bytes)| format!("{} of {}", file.title(), unit.bytes(bytes)))
 }
 
 #[component]
