@@ -107,7 +107,7 @@ fn accuracy() -> Accuracy {
     let published = memory(&["published-fine-tuning", "published"]).into_iter();
     let (published_peaks, formulas) = published.partition(|case| case.figure == "peak_bytes");
     let kinds = [
-        ("Real GPUs", "Peaks of our own plain loops on an H100 and an H200", memory(&OWN_RUNS)),
+        ("Real GPUs", "Peaks of our own plain loops, on H100 and H200", memory(&OWN_RUNS)),
         ("Real trainers", "Peaks on a virtual GPU, after we mended our model", on_virtual_gpu(virtual_gpu::trainers())),
         ("Plain loops", "Peaks of scripts that fill a virtual GPU", on_virtual_gpu(loops)),
         ("Two processes", "Peaks of FSDP, data and tensor parallel on CPUs", memory(&["two-process"])),

@@ -384,3 +384,15 @@ fn two_files_that_are_both_off_by_as_much_call_for_review() {
     let leaking = run(&["record", SCENARIO, WITHOUT, "fixtures/snapshots/growing.pickle", "--max-tax", "100"], "");
     assert!(leaking.stderr.contains("differ in more than recomputation"), "{}", leaking.stderr);
 }
+
+#[test]
+fn a_run_that_took_more_is_offered_no_plan_that_takes_more_still() {
+    let planned_peak = |log: &str| {
+        let files = [File::new("run.json", LORA.as_bytes()), File::new("train.log", log.as_bytes())];
+        let plan = parsed(&Answer::from(load(&files).and_then(|run| run.plan())).to_string());
+        plan["best"]["estimate"]["memory"]["peak_bytes"].as_f64().unwrap()
+    };
+    let own = peak_of(LORA);
+    assert!(planned_peak(&axolotl(own / GIB)) > 1.2 * own);
+    assert_eq!(planned_peak(&axolotl(own / GIB + 5.0)), own);
+}

@@ -1,5 +1,6 @@
 //! The use cases on a run's logs and snapshots: holding them against its estimate, and making a record of two.
 
+use crate::estimator::cost::{self, Estimate};
 use itertools::Itertools;
 
 use super::resolve::Resolved;
@@ -47,6 +48,21 @@ impl Resolved {
 
     pub fn gap(&self) -> Option<Gap> {
         self.measurement().map(|measurement| Gap::of(measurement, &self.scenario))
+    }
+
+    /// Whether the measured run took more than these settings should, and than its own files should. The room that
+    /// our estimate shows may then not be there.
+    pub fn took_more(&self) -> bool {
+        self.measurement().is_some_and(|measurement| {
+            let is_above = |run: &Self| measurement.peak_above(&run.scenario, &cost::estimate(&run.scenario)).is_some();
+            is_above(self) && self.run.as_filed().resolve().as_ref().map_or(true, is_above)
+        })
+    }
+
+    /// Whether this is still the run that was measured, and what it took is more than its GPU holds.
+    pub fn is_too_large_as_measured(&self, estimate: &Estimate) -> bool {
+        let peak = self.measurement().and_then(|measurement| measurement.peak_above(&self.scenario, estimate));
+        peak.is_some_and(|peak| peak > self.scenario.room_bytes()) && self.run.as_filed().keys == self.run.keys
     }
 
     /// None without a pair of files.

@@ -27,6 +27,8 @@ pub struct Plans {
     /// The best layouts, if the run gives `gpus`.
     pub layouts: Vec<Ranked>,
     pub prospect: Prospect,
+    /// The run fits by our estimate but was measured to take more, so its best plan is to stay as it is.
+    pub stays: bool,
 }
 
 pub enum Prospect {
@@ -53,6 +55,9 @@ pub struct Winner {
 impl Resolved {
     /// `chosen` is the trainer to write for, if that is not the run's own. At most `layouts` of those are ranked.
     pub fn plans(&self, chosen: Option<Trainer>, layouts: usize) -> Plans {
+        if self.took_more() && self.candidate().estimate().has_room() {
+            return self.staying();
+        }
         let layouts =
             self.scenario.gpus.map(|gpus| ranked(&Space::of(&self.reading), gpus, layouts)).unwrap_or_default();
         let laid_out = layouts.first().map_or(&self.scenario, |winner| &winner.laid_out);
@@ -72,7 +77,17 @@ impl Resolved {
                 }
             }
         };
-        Plans { layouts, prospect }
+        Plans { layouts, prospect, stays: false }
+    }
+
+    fn staying(&self) -> Plans {
+        let own = Winner { merits: vec![Merit::Simplest], proposal: self.proposal_of(Vec::new(), self) };
+        let picks = self.with_roomiest(&self.scenario, vec![own]);
+        Plans {
+            layouts: Vec::new(),
+            prospect: Prospect::Fits { best: Box::new(self.assessment()), picks },
+            stays: true,
+        }
     }
 
     /// What would let a run that fits go further.
@@ -97,6 +112,10 @@ impl Resolved {
                 None => picks.push(Winner { merits: vec![merit], proposal }),
             }
         }
+        self.with_roomiest(laid_out, picks)
+    }
+
+    fn with_roomiest(&self, laid_out: &Scenario, mut picks: Vec<Winner>) -> Vec<Winner> {
         let roomiest = roomiest(laid_out);
         let estimate = cost::estimate(&roomiest);
         let peak = |pick: &Winner| pick.proposal.candidate.estimate().peak_bytes();

@@ -1,6 +1,6 @@
 //! What a run's estimate gives for each quantity that can be measured, and how far off it may be.
 
-use super::measurement::Quantity;
+use super::measurement::{Measurement, Quantity};
 use crate::common::quantity::GIB;
 use crate::estimator::cost::{self, Estimate, MemoryPart};
 use crate::estimator::scenario::{Mode, Objective, Scenario, Stack, Trainer};
@@ -91,6 +91,15 @@ impl Compared {
 
     pub fn agrees(&self) -> bool {
         self.gap_bytes().abs() <= self.our_error * self.expected.nearest(self.measured) + UNCOUNTED_BYTES
+    }
+}
+
+impl Measurement {
+    /// The peak of tensors, if it is above the estimate by more than our error. Reserved memory takes a replay to judge.
+    pub fn peak_above(&self, scenario: &Scenario, estimate: &Estimate) -> Option<f64> {
+        let peak = *self.bytes.get(&Quantity::Allocated)?;
+        let compared = Compared::of(Quantity::Allocated, peak, scenario, estimate)?;
+        (compared.gap_bytes() > 0.0 && !compared.agrees()).then_some(peak)
     }
 }
 

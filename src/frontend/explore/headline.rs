@@ -1,7 +1,7 @@
 //! Whether the run fits, what that costs, and what its memory is made of.
 
 use crate::api::Resolved;
-use crate::estimator::measured::{Compared, Measurement, Quantity};
+use crate::estimator::measured::Measurement;
 use serde::{Deserialize, Serialize};
 
 use super::query::is_over;
@@ -89,12 +89,9 @@ impl Headline {
     }
 }
 
-/// Only for a peak of tensors, since reserved memory takes a replay to judge.
 fn took_more(Candidate { scenario, tradeoff }: &Candidate, measurement: &Measurement, unit: Unit) -> Option<String> {
-    let peak = *measurement.bytes.get(&Quantity::Allocated)?;
-    let compared = Compared::of(Quantity::Allocated, peak, scenario, &tradeoff.estimate)?;
-    let words = format!("That is for these settings. The run that was measured took {}: see below.", unit.bytes(peak));
-    (compared.gap_bytes() > 0.0 && !compared.agrees()).then_some(words)
+    let peak = unit.bytes(measurement.peak_above(scenario, &tradeoff.estimate)?);
+    Some(format!("That is for these settings. The run that was measured took {peak}: see below."))
 }
 
 fn tax(candidate: &Candidate, figures: &FigureSheet, limit: Option<f64>) -> Stat {

@@ -15,7 +15,7 @@ use crate::estimator::plan::changes::steps_between;
 use crate::estimator::scenario::Mode;
 use crate::estimator::settings::Settings;
 use crate::frontend::report::diagnosis::CANNOT_BE_FILED;
-use crate::frontend::report::{self, Block, layouts, outlook, peak_mark, time_or_unknown};
+use crate::frontend::report::{self, Block, layouts, peak_mark, time_or_unknown};
 
 /// A plan is shown only if it is this much faster, or takes this much less, than each that comes before it.
 const LEAST_GAIN: f64 = 0.03;
@@ -86,7 +86,7 @@ pub fn answer(query: &RunQuery) -> Option<Options> {
         None if failure.is_some() && run.run.has_failed() && fits => (None, Vec::new()),
         None => current.plans(),
     };
-    let further = (fits && !run.run.has_failed()).then(|| outlook::further(&run.further(), &run.scenario));
+    let further = (fits && !run.run.has_failed()).then(|| report::run::further(run));
     Some(Options { lead, cards: current.among(cards), further, failure })
 }
 

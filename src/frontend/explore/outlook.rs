@@ -41,6 +41,7 @@ fn longest(run: &Resolved, current: &Candidate, unit: Unit) -> Stat {
     let note = match (longest, summary::model_limit(scenario, longest), scenario.mode) {
         (None, ..) => "no length fits".into(),
         _ if scenario.not_counted.is_some() => "or less: not all is counted".into(),
+        _ if run.took_more() => "if it runs as stated".into(),
         (_, Some(limit), _) => limit,
         _ if current.estimate().fit() == Fit::Tight => "with a safe margin".into(),
         (_, None, Mode::Training) => "tokens, at this batch".into(),

@@ -13,7 +13,7 @@ use crate::estimator::scenario::{Loss, Minimise, Mode, Scenario, Trainer};
 
 /// With `gpus`: the layout that the best plan is in.
 pub fn layout(plans: &Plans, current: &Scenario) -> Option<String> {
-    let gpus = several(current.gpus? as usize, "GPU");
+    let gpus = several(current.gpus.filter(|_| !plans.stays)? as usize, "GPU");
     Some(match plans.layouts.first() {
         None => format!("No layout on {gpus} will do. What follows is for the plainest: {}.", layouts::name(current)),
         Some(winner) => format!("The best layout on {gpus}: {}.", layouts::name(&winner.plan.scenario)),
@@ -22,6 +22,7 @@ pub fn layout(plans: &Plans, current: &Scenario) -> Option<String> {
 
 pub fn answer(plans: &Plans, current: &Scenario, unit: Unit) -> String {
     let best = match &plans.prospect {
+        Prospect::Fits { .. } if plans.stays => return summary::NO_ROOM_TO_SPEND.into(),
         Prospect::Fits { best, .. } => best,
         Prospect::NothingFits { late: Some(late), .. } => return nothing_in_time(late),
         Prospect::NothingFits { leanest, .. } => return nothing_fits(leanest, unit),

@@ -26,21 +26,27 @@ pub fn five_lines(run: &Resolved, assessment: &Assessment, unit: Unit) -> [Strin
         None => "No length fits with these settings.".into(),
         longest => {
             let limit = summary::model_limit(scenario, longest).map_or(String::new(), |limit| format!(", but {limit}"));
-            format!("Longest context with a safe margin: {} tokens{limit}.", summary::longest(longest))
+            let doubt = if run.took_more() { ", if it runs as stated" } else { "" };
+            format!("Longest context with a safe margin{doubt}: {} tokens{limit}.", summary::longest(longest))
         }
     };
-    let verdict = match run.run.has_failed() && current.estimate().has_room() {
-        true => format!("{} {}.", summary::FAILED, summary::need(current, unit).concat()),
-        false => summary::verdict_and_need(current, unit) + ".",
+    let verdict = match summary::overruled(run, current.estimate()).filter(|_| current.estimate().has_room()) {
+        Some(words) => format!("{words} {}.", summary::need(current, unit).concat()),
+        None => summary::verdict_and_need(current, unit) + ".",
     };
     [scenario.title(), verdict, second, summary::speed(current), longest]
+}
+
+/// What would take a run that fits further.
+pub fn further(run: &Resolved) -> String {
+    if run.took_more() { summary::NO_ROOM_TO_SPEND.into() } else { outlook::further(&run.further(), &run.scenario) }
 }
 
 /// What is in the way of a run that does not fit, or what would take one that does further.
 pub fn next_step(run: &Resolved, assessment: &Assessment, unit: Unit) -> Vec<String> {
     let estimate = assessment.estimate();
     let outlook = match estimate.has_room() {
-        true => outlook::further(&run.further(), &run.scenario),
+        true => further(run),
         false => outlook::in_the_way(&run.scenario, estimate, unit),
     };
     run.padded().map(|padded| summary::uneven_length(run, &padded, unit)).into_iter().chain([outlook]).collect()

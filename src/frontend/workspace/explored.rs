@@ -90,10 +90,11 @@ impl Explored {
         let replayed = |estimate: &Estimate| Some(estimate.with_allocator_loss(allocator_loss?).fit());
         let fit = self.candidate().map(Candidate::estimate).and_then(|own| own.certain_fit().or_else(|| replayed(own)));
         let Some(fit) = fit else { return ("Checking:", Tone::Neutral) };
+        let overruled = || summary::overruled(self.resolved()?, self.candidate()?.estimate());
         match fit {
             Fit::DoesNotFit if self.awaits_search => ("Trying layouts:", Tone::Neutral),
-            Fit::Fits | Fit::Tight | Fit::Unknown if self.run.has_failed() => (summary::FAILED, Tone::Caution),
-            fit => summary::verdict(fit),
+            Fit::DoesNotFit => summary::verdict(fit),
+            fit => overruled().map_or(summary::verdict(fit), |words| (words, Tone::Caution)),
         }
     }
 

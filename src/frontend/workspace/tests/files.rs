@@ -168,6 +168,17 @@ fn a_run_that_failed_is_never_said_to_fit() {
 }
 
 #[test]
+fn a_run_that_was_measured_to_be_too_large_is_not_said_to_fit_until_it_is_changed() {
+    let config = "base_model: Qwen/Qwen3-0.6B\nsequence_len: 2048\nmicro_batch_size: 1\n";
+    let mut page = Page::pasted(&[config, "{'loss': 1.2, 'memory/max_allocated (GiB)': 60.5}\n"]);
+    assert_eq!(page.verdict(), "Fits:");
+    page.set(&[("gpu", "a100-40")]);
+    assert_eq!(page.verdict(), "Too large as measured. As stated, it");
+    page.set(&[("sequence_length", "1024")]);
+    assert_eq!(page.verdict(), "Fits:");
+}
+
+#[test]
 fn a_link_carries_the_run_and_none_of_its_text() {
     let mut page = Page::pasted(&[AXOLOTL, ERROR]);
     let opened = link::open(&page.fragment()).unwrap();
