@@ -242,6 +242,10 @@ fn what_is_no_measurement_is_not_taken_for_one() {
     ] {
         assert_eq!(answer(&[LORA.as_bytes(), text.as_bytes()])["status"], "invalid");
     }
+    for rate in ["0.0", "0.4e-30"] {
+        let read = measured(LORA, &format!("{{'memory(GiB)': 26.5, 'train_speed(iter/s)': {rate}}}"));
+        assert_eq!((read["peak_reserved_bytes"].as_f64(), &read["step_time_ms"]), (Some(26.5 * GIB), &Value::Null));
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
-use super::measurement::{Measurement, Quantity, Source, median};
+use super::measurement::{Measurement, Quantity, Source, is_figure, median};
 use crate::common::quantity::GIB;
 
 const MIB: f64 = GIB / 1024.0;
@@ -126,8 +126,7 @@ impl Measurement {
         // A progress bar may be of anything, so alone it is no measurement.
         let (source, seconds) = stated_step_seconds(text).unzip();
         found.sources = found.sources.into_iter().chain(source).sorted().dedup().collect();
-        found.step_seconds =
-            seconds.or_else(|| progress_seconds(text)).filter(|seconds| seconds.is_normal() && *seconds > 0.0);
+        found.step_seconds = seconds.or_else(|| progress_seconds(text).filter(is_duration));
         (!found.sources.is_empty()).then(|| Self { sha256: Self::of_file(file).sha256, ..found })
     }
 
@@ -187,7 +186,12 @@ fn stated_step_seconds(text: &str) -> Option<(Source, f64)> {
         (Source::Unsloth, of_unsloth()),
         (Source::Trainer, of_trainer()),
     ];
-    found.into_iter().find_map(|(source, seconds)| Some((source, seconds?)))
+    found.into_iter().find_map(|(source, seconds)| Some((source, seconds.filter(is_duration)?)))
+}
+
+/// A rate that is rounded to 0 gives none.
+fn is_duration(seconds: &f64) -> bool {
+    *seconds > 0.0 && is_figure(*seconds)
 }
 
 /// The first bar is training's, and those with another total are evaluations'.
