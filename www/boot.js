@@ -53,6 +53,7 @@ async function start() {
     ...workers(module, work),
   };
   mount(host, app);
+  return wasm;
 }
 
 // After a panic the figures on the screen no longer follow the inputs, which must not pass in silence.
@@ -66,6 +67,7 @@ start()
     const message = paragraph("banner", `Recompute Tax could not start. ${explain(error)}`);
     message.setAttribute("role", "alert");
     app.replaceChildren(message);
+    return undefined;
   })
-  // Last, so that the worker finds the wasm in the HTTP cache. After a failure too: an update may be the cure.
-  .then(() => (source.dataset.url ? keepOffline() : undefined));
+  // After a failure too: an update may be the cure.
+  .then((wasm) => (source.dataset.url ? keepOffline(source.dataset.url, wasm) : undefined));

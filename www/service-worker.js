@@ -27,9 +27,17 @@ async function fetchPage() {
 }
 
 /** The wasm is named for its content, so any cached copy is right. The hash keeps out a cut or substituted one. */
-function fetchWasm() {
+async function fetchWasm() {
   const { url, integrity } = RELEASE.wasm;
+  const loaded = await caches.match(url, { cacheName: `${PREFIX}handover` });
+  if (loaded && (await integrityOf(loaded.clone())) === integrity) return loaded;
   return fetch(url, { integrity, cache: "force-cache" }).catch(() => fetch(url, { integrity, cache: "reload" }));
+}
+
+/** @param {Response} response */
+async function integrityOf(response) {
+  const digest = await crypto.subtle.digest("SHA-256", await response.arrayBuffer());
+  return `sha256-${btoa(String.fromCharCode(...new Uint8Array(digest)))}`;
 }
 
 async function store() {

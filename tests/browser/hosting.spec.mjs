@@ -64,6 +64,7 @@ test("a first visit asks its own folder alone, for each file once, within its po
 
   expect(urls.filter((url) => !url.startsWith(host.url) && !url.startsWith("blob:"))).toEqual([]);
   expect(host.requests).toEqual([...new Set(host.requests)]);
+  expect(await page.evaluate(() => caches.keys())).toHaveLength(1);
   expect(errors).toEqual([]);
   await expect(updateButton(page)).toBeHidden();
   const policy = await page.locator('meta[http-equiv="Content-Security-Policy"]').getAttribute("content");

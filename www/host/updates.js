@@ -19,9 +19,13 @@ function offerUpdate(registration) {
   });
 }
 
-/** Where service workers are refused (plain HTTP, some private windows), the page just stays online-only. */
-export async function keepOffline() {
-  const registration = await register();
+/**
+ * Where service workers are refused (plain HTTP, some private windows), the page just stays online-only.
+ * @param {string} url The wasm's.
+ * @param {Uint8Array<ArrayBuffer> | undefined} wasm
+ */
+export async function keepOffline(url, wasm) {
+  const registration = await register(url, wasm);
   if (!registration) return;
 
   const offerIfWaiting = () => {
@@ -37,10 +41,22 @@ export async function keepOffline() {
   addEventListener("focus", () => registration.update().catch(() => {}));
 }
 
-async function register() {
+/**
+ * On a first visit it leaves the wasm for the worker, since a private window's HTTP cache takes no file so large.
+ * @param {string} url
+ * @param {Uint8Array<ArrayBuffer> | undefined} wasm
+ */
+async function register(url, wasm) {
+  // By this name, the worker deletes the cache once it has its own.
+  const handover = `recompute-tax ${new URL("./", location.href)} handover`;
   try {
+    if (wasm && !(await navigator.serviceWorker.getRegistration())) {
+      const response = new Response(wasm, { headers: { "Content-Type": "application/wasm" } });
+      await (await caches.open(handover)).put(url, response);
+    }
     return await navigator.serviceWorker.register("service-worker.js");
   } catch {
+    await globalThis.caches?.delete(handover).catch(() => {});
     return undefined;
   }
 }
