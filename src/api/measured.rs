@@ -1,6 +1,5 @@
 //! The use cases on a run's logs and snapshots: holding them against its estimate, and making a record of two.
 
-use crate::estimator::cost::{self, Estimate};
 use itertools::Itertools;
 
 use super::resolve::Resolved;
@@ -8,8 +7,9 @@ use crate::audit::record::measured::{self, MeasuredFile};
 use crate::common::code::Code;
 use crate::common::json::Json;
 use crate::common::problem::Problem;
-use crate::estimator::measured::{Gap, Measurement};
-use crate::estimator::scenario::{Key, Mode, Policy, Scenario};
+use crate::estimator::cost;
+use crate::estimator::measured::{Gap, Measurement, Quantity};
+use crate::estimator::scenario::{Key, Mode, Policy, Scenario, Stack};
 
 /// Two files of one kind, which are therefore of two runs.
 pub struct Pair<'a> {
@@ -60,8 +60,12 @@ impl Resolved {
     }
 
     /// Whether this is still the run that was measured, and what it took is more than its GPU holds.
-    pub fn is_too_large_as_measured(&self, estimate: &Estimate) -> bool {
-        let peak = self.measurement().and_then(|measurement| measurement.peak_above(&self.scenario, estimate));
+    pub fn is_too_large_as_measured(&self) -> bool {
+        // A server fills its share whatever the requests are, so its peak is not what it needs.
+        if self.scenario.stack == Stack::Vllm {
+            return false;
+        }
+        let peak = self.measurement().and_then(|measurement| measurement.bytes.get(&Quantity::Allocated).copied());
         peak.is_some_and(|peak| peak > self.scenario.room_bytes()) && self.run.as_filed().keys == self.run.keys
     }
 

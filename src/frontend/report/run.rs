@@ -30,7 +30,7 @@ pub fn five_lines(run: &Resolved, assessment: &Assessment, unit: Unit) -> [Strin
             format!("Longest context with a safe margin{doubt}: {} tokens{limit}.", summary::longest(longest))
         }
     };
-    let verdict = match summary::overruled(run, current.estimate()).filter(|_| current.estimate().has_room()) {
+    let verdict = match summary::overruled(run).filter(|_| current.estimate().has_room()) {
         Some(words) => format!("{words} {}.", summary::need(current, unit).concat()),
         None => summary::verdict_and_need(current, unit) + ".",
     };

@@ -4,7 +4,7 @@ use super::{Tone, time_or_unknown};
 use crate::api::{Longest, Proposal, Resolved};
 use crate::common::quantity::Unit;
 use crate::common::quantity::print::{count, duration, job_tokens, percent, price, roughly, several, short_tokens};
-use crate::estimator::cost::{Estimate, Fit};
+use crate::estimator::cost::Fit;
 use crate::estimator::plan::Candidate;
 use crate::estimator::scenario::{Loss, Mode, Policy, Scenario, Stack, default_max_num_seqs};
 
@@ -13,9 +13,9 @@ pub const NO_ROOM_TO_SPEND: &str =
     "The measured run took more than these settings should, so we offer nothing that takes more memory.";
 
 /// In place of the verdict that it fits, for a run whose error or measurement says otherwise.
-pub fn overruled(run: &Resolved, estimate: &Estimate) -> Option<&'static str> {
+pub fn overruled(run: &Resolved) -> Option<&'static str> {
     let failed = run.run.has_failed().then_some("It failed, though by our estimate it");
-    failed.or_else(|| run.is_too_large_as_measured(estimate).then_some("Too large as measured. As stated, it"))
+    failed.or_else(|| run.is_too_large_as_measured().then_some("Too large as measured. As stated, it"))
 }
 
 /// The words before the peak.

@@ -90,7 +90,7 @@ impl Explored {
         let replayed = |estimate: &Estimate| Some(estimate.with_allocator_loss(allocator_loss?).fit());
         let fit = self.candidate().map(Candidate::estimate).and_then(|own| own.certain_fit().or_else(|| replayed(own)));
         let Some(fit) = fit else { return ("Checking:", Tone::Neutral) };
-        let overruled = || summary::overruled(self.resolved()?, self.candidate()?.estimate());
+        let overruled = || summary::overruled(self.resolved()?);
         match fit {
             Fit::DoesNotFit if self.awaits_search => ("Trying layouts:", Tone::Neutral),
             Fit::DoesNotFit => summary::verdict(fit),

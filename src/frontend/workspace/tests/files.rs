@@ -179,6 +179,26 @@ fn a_run_that_was_measured_to_be_too_large_is_not_said_to_fit_until_it_is_change
 }
 
 #[test]
+fn a_measured_peak_that_is_too_large_counts_even_within_our_error() {
+    let verdict = |gib: f64| {
+        let config = "base_model: Qwen/Qwen3-0.6B\nsequence_len: 8448\nmicro_batch_size: 1\n";
+        let mut page = Page::pasted(&[config, &format!("{{'loss': 1.2, 'memory/max_allocated (GiB)': {gib}}}\n")]);
+        page.set(&[("gpu", "a100-40")]);
+        page.verdict()
+    };
+    assert_eq!(verdict(38.8), "Too large as measured. As stated, it");
+    assert_eq!(verdict(37.0), "Fits, but only just:");
+}
+
+#[test]
+fn a_server_that_fills_its_share_is_not_too_large() {
+    let mut page = Page::pasted(&["vllm serve Qwen/Qwen3-0.6B --max-model-len 2048", "max_memory_allocated: 39 GiB\n"]);
+    page.set(&[("gpu", "a100-40")]);
+    assert!(page.explored().resolved().unwrap().measurement().is_some());
+    assert_eq!(page.verdict(), "Fits:");
+}
+
+#[test]
 fn a_link_carries_the_run_and_none_of_its_text() {
     let mut page = Page::pasted(&[AXOLOTL, ERROR]);
     let opened = link::open(&page.fragment()).unwrap();
